@@ -1,0 +1,77 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+/** What each folder of src/ may import. Everything runs toward `domain`. */
+const MAY_IMPORT = {
+  domain: [],
+  receiver: [],
+  local: [],
+  crypto: ['domain'],
+  egress: ['domain'],
+  workflows: ['domain'],
+  db: ['domain'],
+  temporal: ['domain'],
+  telemetry: ['domain'],
+  activities: ['domain', 'crypto', 'egress', 'db', 'telemetry'],
+  api: ['domain', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
+};
+
+const importDirection = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
+  const banned = [...Object.keys(MAY_IMPORT), 'cli'].filter((other) => ![folder, ...allowed].includes(other));
+  const patterns = [
+    {
+      regex: `^(\\.\\./)+(${banned.join('|')})/`,
+      message: `src/${folder} may import only: ${allowed.join(', ') || 'itself'}.`,
+    },
+  ];
+  if (folder !== 'db' && folder !== 'local') {
+    patterns.push({ regex: '^(typeorm|pg)$', message: 'TypeORM and SQL live in src/db.' });
+  }
+  if (folder === 'receiver') {
+    patterns.push({ regex: '^(?!node:|\\./)', message: 'The receiver kit loads only Node built-ins.' });
+  }
+  return { files: [`src/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+});
+
+export default defineConfig(
+  { ignores: ['dist', '.olesa'] },
+  js.configs.recommended,
+  {
+    files: ['**/*.{ts,tsx}'],
+    extends: [tseslint.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-extraneous-class': ['error', { allowWithDecorator: true }],
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+    },
+  },
+  importDirection,
+  {
+    files: ['src/**'],
+    ignores: ['src/cli/**'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        { object: 'process', property: 'env', message: 'Only src/cli reads the environment.' },
+      ],
+    },
+  },
+  {
+    // Tests handle replies as untyped JSON, the way an outside program would.
+    files: ['test/**/*.ts'],
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': 'off',
+      '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-non-null-assertion': 'off',
+      '@typescript-eslint/no-unsafe-argument': 'off',
+      '@typescript-eslint/no-unsafe-assignment': 'off',
+      '@typescript-eslint/no-unsafe-call': 'off',
+      '@typescript-eslint/no-unsafe-member-access': 'off',
+      '@typescript-eslint/no-unsafe-return': 'off',
+    },
+  },
+);

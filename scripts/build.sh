@@ -1,0 +1,8 @@
+#!/bin/sh
+# Compiles the service into dist/, with the workflow bundle that workers load.
+set -eu
+rm -rf dist
+tsc -p tsconfig.build.json
+node dist/temporal/build-bundle.js
+chmod +x dist/cli/main.js
+touch dist/.built

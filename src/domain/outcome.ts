@@ -1,0 +1,70 @@
+/** The general reasons for which an attempt fails. Never an address, a stack or the receiver's text. */
+export const ATTEMPT_ERRORS = [
+  'http_status',
+  'redirect',
+  'timeout',
+  'connection_failed',
+  'tls_error',
+  'dns_error',
+  'address_blocked',
+] as const;
+export type AttemptError = (typeof ATTEMPT_ERRORS)[number];
+
+/** Each hint says what to fix, and belongs to one general reason. */
+export const HINTS = {
+  request_rejected: 'http_status',
+  signature_rejected: 'http_status',
+  path_not_found: 'http_status',
+  method_not_allowed: 'http_status',
+  body_too_large: 'http_status',
+  rate_limited: 'http_status',
+  server_error: 'http_status',
+  use_final_url: 'redirect',
+  connect_timeout: 'timeout',
+  reply_timeout: 'timeout',
+  connection_refused: 'connection_failed',
+  connection_closed: 'connection_failed',
+  host_unreachable: 'connection_failed',
+  reply_not_http: 'connection_failed',
+  certificate_expired: 'tls_error',
+  certificate_not_yet_valid: 'tls_error',
+  certificate_chain_incomplete: 'tls_error',
+  certificate_name_mismatch: 'tls_error',
+  certificate_untrusted: 'tls_error',
+  tls_handshake_failed: 'tls_error',
+  name_not_found: 'dns_error',
+  dns_unavailable: 'dns_error',
+  address_not_public: 'address_blocked',
+} as const satisfies Record<string, AttemptError>;
+export type Hint = keyof typeof HINTS;
+
+/** How one attempt ended. A receiver's failure is this value; only the service's own faults are thrown. */
+export interface Outcome {
+  httpStatus: number | null;
+  /** Null on success, as is `hint`. */
+  error: AttemptError | null;
+  hint: Hint | null;
+  /** The pause that a 429 or 503 asked for with `Retry-After`. */
+  retryAfterMs?: number;
+}
+
+export function failure(hint: Hint, httpStatus: number | null = null): Outcome {
+  return { httpStatus, error: HINTS[hint], hint };
+}
+
+const HINT_BY_STATUS: Partial<Record<number, Hint>> = {
+  401: 'signature_rejected',
+  403: 'signature_rejected',
+  404: 'path_not_found',
+  405: 'method_not_allowed',
+  410: 'path_not_found',
+  413: 'body_too_large',
+  429: 'rate_limited',
+};
+
+/** Any 2xx is success, and nothing else is. */
+export function outcomeOfStatus(status: number): Outcome {
+  if (status >= 200 && status < 300) return { httpStatus: status, error: null, hint: null };
+  if (status >= 300 && status < 400) return failure('use_final_url', status);
+  return failure(HINT_BY_STATUS[status] ?? (status >= 500 ? 'server_error' : 'request_rejected'), status);
+}
