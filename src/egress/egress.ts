@@ -1,0 +1,112 @@
+import { setMaxListeners } from 'node:events';
+import { isIP } from 'node:net';
+import { failure, type Outcome } from '../domain/outcome.js';
+import { createClassifier, type Classifier } from './address-classifier.js';
+import { ConnectionPool } from './connection-pool.js';
+import { pinnedPost } from './pinned-post.js';
+import { resolveName, type DnsAnswer } from './resolver.js';
+import {
+  checkUrl,
+  fixedAddresses,
+  hostOf,
+  permittedAddresses,
+  problemUnlessLoopback,
+  URL_PROBLEMS,
+} from './url-policy.js';
+
+const MAX_ADDRESSES = 16;
+
+export interface EgressOptions {
+  /** Also allows loopback hosts, on any port and over `http`. Unsafe in production. */
+  allowLoopback: boolean;
+  blockedCidrs: string[];
+  /** `ip` or `ip:port`. Empty for the system's. */
+  dnsServers: string[];
+  sendTimeoutMs: number;
+  dnsTimeoutMs: number;
+  /** Replaces the trusted roots. Only for in-process tests, which cannot set `NODE_EXTRA_CA_CERTS`. */
+  ca?: string;
+}
+
+/** The one way out to receivers: it decides where a request may go, and connects nowhere else. */
+export class Egress {
+  private readonly classify: Classifier;
+  private readonly pool: ConnectionPool;
+  private readonly closing = new AbortController();
+
+  constructor(private readonly options: EgressOptions) {
+    this.classify = createClassifier(options);
+    this.pool = new ConnectionPool(options.sendTimeoutMs, options.ca);
+    // Every look-up under way listens to it.
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /**
+   * For connecting a receiver: the URL to store, or a sentence that tells the customer what to change.
+   * A name that does not resolve yet is accepted, unless the URL is one that only a loopback host may have.
+   */
+  async vetUrl(input: string): Promise<{ url: string } | { problem: string }> {
+    const checked = checkUrl(input, this.classify);
+    if ('problem' in checked) return checked;
+
+    const url = checked.url.href;
+    const resolved = await this.resolve(url);
+    if ('addresses' in resolved) return { url };
+
+    const problem = problemUnlessLoopback(checked.url);
+    if (problem) return { problem };
+    return resolved.failure.error === 'address_blocked' ? { problem: URL_PROBLEMS.forbiddenName } : { url };
+  }
+
+  /** Resolves the URL's host afresh, drops forbidden addresses, and keeps at most 16. */
+  async resolve(url: string): Promise<{ addresses: string[] } | { failure: Outcome }> {
+    const parsed = new URL(url);
+    if (!this.options.allowLoopback && problemUnlessLoopback(parsed)) {
+      return { failure: failure('address_not_public') };
+    }
+    const answer = await this.lookUp(hostOf(parsed));
+    if ('hint' in answer) return { failure: failure(answer.hint) };
+
+    const addresses = permittedAddresses(parsed, answer.addresses, this.classify).slice(0, MAX_ADDRESSES);
+    return addresses.length > 0 ? { addresses } : { failure: failure('address_not_public') };
+  }
+
+  /**
+   * One POST, connected only to one of `addresses`, which are checked again here. A receiver's failure is a
+   * value. Only our own faults, such as running out of file descriptors, are thrown.
+   */
+  async post(request: {
+    url: string;
+    addresses: string[];
+    headers: Record<string, string>;
+    body: Buffer;
+  }): Promise<Outcome> {
+    const url = new URL(request.url);
+    const host = hostOf(url);
+    // Node dials an IP literal without a look-up, so the literal itself has to be among the addresses.
+    const offered = isIP(host) ? request.addresses.filter((address) => address === host) : request.addresses;
+    const addresses = permittedAddresses(url, offered, this.classify);
+    if (addresses.length === 0) return failure('address_not_public');
+
+    return pinnedPost(this.pool, {
+      target: { url, addresses },
+      headers: request.headers,
+      body: request.body,
+      timeoutMs: this.options.sendTimeoutMs,
+      signal: this.closing.signal,
+    });
+  }
+
+  /** Closes every connection. Look-ups and POSTs that this cuts short throw: no receiver is to blame. */
+  close(): void {
+    this.closing.abort(new Error('Egress is closed.'));
+    this.pool.close();
+  }
+
+  private async lookUp(host: string): Promise<DnsAnswer> {
+    const addresses = fixedAddresses(host);
+    if (addresses) return { addresses };
+    const { dnsServers, dnsTimeoutMs } = this.options;
+    return resolveName(host, { servers: dnsServers, timeoutMs: dnsTimeoutMs, signal: this.closing.signal });
+  }
+}

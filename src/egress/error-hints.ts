@@ -1,0 +1,72 @@
+import type { Hint } from '../domain/outcome.js';
+
+/** How far a request had come: opening TCP, shaking hands over TLS, or sending and awaiting the reply. */
+export type Phase = 'connect' | 'handshake' | 'reply';
+
+/** We ran out of something, which says nothing about the receiver. */
+const OWN_FAULTS = new Set(['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM']);
+
+const HINT_BY_CODE: Partial<Record<string, Hint>> = {
+  ECONNREFUSED: 'connection_refused',
+  ECONNRESET: 'connection_closed',
+  ECONNABORTED: 'connection_closed',
+  EPIPE: 'connection_closed',
+  EHOSTUNREACH: 'host_unreachable',
+  ENETUNREACH: 'host_unreachable',
+  EPROTO: 'tls_handshake_failed',
+
+  CERT_HAS_EXPIRED: 'certificate_expired',
+  CERT_NOT_YET_VALID: 'certificate_not_yet_valid',
+  ERR_TLS_CERT_ALTNAME_INVALID: 'certificate_name_mismatch',
+  ERR_TLS_CERT_ALTNAME_FORMAT: 'certificate_name_mismatch',
+  HOSTNAME_MISMATCH: 'certificate_name_mismatch',
+
+  // The server sent its own certificate alone.
+  UNABLE_TO_VERIFY_LEAF_SIGNATURE: 'certificate_chain_incomplete',
+  UNABLE_TO_GET_ISSUER_CERT: 'certificate_chain_incomplete',
+  // The server sent a chain, but it leads to no root that we know.
+  UNABLE_TO_GET_ISSUER_CERT_LOCALLY: 'certificate_untrusted',
+  DEPTH_ZERO_SELF_SIGNED_CERT: 'certificate_untrusted',
+  SELF_SIGNED_CERT_IN_CHAIN: 'certificate_untrusted',
+  CERT_CHAIN_TOO_LONG: 'certificate_untrusted',
+  CERT_REJECTED: 'certificate_untrusted',
+  CERT_REVOKED: 'certificate_untrusted',
+  CERT_SIGNATURE_FAILURE: 'certificate_untrusted',
+  CERT_UNTRUSTED: 'certificate_untrusted',
+  INVALID_CA: 'certificate_untrusted',
+  INVALID_PURPOSE: 'certificate_untrusted',
+  PATH_LENGTH_EXCEEDED: 'certificate_untrusted',
+};
+
+const HINT_BY_PHASE: Record<Phase, Hint> = {
+  connect: 'host_unreachable',
+  handshake: 'tls_handshake_failed',
+  reply: 'connection_closed',
+};
+
+/** What the receiver should fix, going by the error's code alone. Undefined when the fault is our own. */
+export function hintOfError(error: Error, phase: Phase): Hint | undefined {
+  const codes = codesOf(error);
+  if (codes.some((code) => OWN_FAULTS.has(code))) return undefined;
+
+  // Of several dead addresses, "unreachable" says least: it may be only that we have no route for IPv6.
+  const hints = codes.map((code) => hintOfCode(code, phase));
+  return hints.find((hint) => hint !== 'host_unreachable') ?? 'host_unreachable';
+}
+
+export function hintOfTimeout(phase: Phase): Hint {
+  return phase === 'reply' ? 'reply_timeout' : 'connect_timeout';
+}
+
+function hintOfCode(code: string, phase: Phase): Hint {
+  if (code === 'ETIMEDOUT') return hintOfTimeout(phase);
+  if (code.startsWith('HPE_')) return 'reply_not_http';
+  // Under TLS 1.3 a server's refusal, such as for want of a client certificate, comes after our side is done.
+  if (code.startsWith('ERR_SSL_')) return 'tls_handshake_failed';
+  return HINT_BY_CODE[code] ?? HINT_BY_PHASE[phase];
+}
+
+/** When every address fails, Node reports one error that holds each address's own. */
+function codesOf(error: NodeJS.ErrnoException & { errors?: Error[] }): string[] {
+  return error.errors?.flatMap(codesOf) ?? [error.code ?? ''];
+}

@@ -1,0 +1,106 @@
+import type { ClientRequest } from 'node:http';
+import { failure, type Outcome } from '../domain/outcome.js';
+import type { ConnectionPool, Target } from './connection-pool.js';
+import { hintOfError, hintOfTimeout, type Phase } from './error-hints.js';
+import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
+
+/** Room for a status line behind a few 1xx replies. */
+const RAW_REPLY_BYTES = 4096;
+
+export interface PinnedPost {
+  target: Target;
+  headers: Record<string, string>;
+  body: Buffer;
+  /** From the first connect to the head of the reply. */
+  timeoutMs: number;
+  /** Once it is aborted, a broken connection is our own doing, and is thrown. */
+  signal: AbortSignal;
+}
+
+interface Exchange {
+  outcome: Outcome;
+  /** A kept-alive connection closed before any reply: the server was probably dropping it as idle. */
+  stale: boolean;
+}
+
+/** Sends the POST, and once more on a new connection if the first was stale. Both share one deadline. */
+export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Outcome> {
+  const deadline = performance.now() + post.timeoutMs;
+  const headers = { ...post.headers, 'Content-Length': post.body.length };
+
+  const send = async (): Promise<Exchange> => {
+    post.signal.throwIfAborted();
+    const result = await exchange(pool.open(post.target, headers), post.body, deadline);
+    if (result.outcome.httpStatus === null) post.signal.throwIfAborted();
+    return result;
+  };
+
+  const first = await send();
+  if (!first.stale) return first.outcome;
+  pool.discardIdle(post.target);
+  return (await send()).outcome;
+}
+
+/** Settles at the head of the reply, the first error or the deadline, whichever comes first. */
+function exchange(request: ClientRequest, body: Buffer, deadline: number): Promise<Exchange> {
+  const progress = watch(request);
+
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(
+      () => {
+        settle(failure(hintOfTimeout(progress.phase)));
+        request.destroy();
+      },
+      Math.max(deadline - performance.now(), 1),
+    );
+
+    function settle(outcome: Outcome, stale = false): void {
+      clearTimeout(timer);
+      resolve({ outcome, stale });
+    }
+
+    request.on('response', (reply) => {
+      settle(outcomeOfReply(reply));
+      if (reply.statusCode === 101) request.destroy();
+      else discardBody(request, reply);
+    });
+    request.on('upgrade', (reply, socket) => {
+      settle(outcomeOfReply(reply));
+      socket.destroy();
+    });
+    request.on('error', (error) => {
+      const hint = hintOfError(error, progress.phase);
+      if (hint === undefined) {
+        clearTimeout(timer);
+        reject(error);
+      } else if (hint === 'reply_not_http') {
+        settle(outcomeOfRawReply(progress.received) ?? failure(hint));
+      } else {
+        settle(failure(hint), hint === 'connection_closed' && request.reusedSocket && !progress.received);
+      }
+    });
+    request.end(body);
+  });
+}
+
+/** Keeps track of how far the request has come, and of the first bytes of its reply. */
+function watch(request: ClientRequest): { phase: Phase; received: string } {
+  const progress = { phase: 'connect' as Phase, received: '' };
+
+  request.once('socket', (socket) => {
+    if (request.reusedSocket) {
+      progress.phase = 'reply';
+    } else {
+      socket.once('connect', () => (progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply'));
+      socket.once('secureConnect', () => (progress.phase = 'reply'));
+    }
+
+    const record = (chunk: Buffer): void => {
+      progress.received += chunk.toString('latin1', 0, RAW_REPLY_BYTES - progress.received.length);
+    };
+    // Ahead of the parser, which reports its errors from inside the same event.
+    socket.prependListener('data', record);
+    request.once('response', () => socket.off('data', record));
+  });
+  return progress;
+}

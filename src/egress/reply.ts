@@ -1,0 +1,31 @@
+import type { ClientRequest, IncomingMessage } from 'node:http';
+import { outcomeOfStatus, type Outcome } from '../domain/outcome.js';
+import { retryAfterMs } from './retry-after.js';
+
+const MAX_DRAIN_BYTES = 64 * 1024;
+const MAX_DRAIN_MS = 1000;
+
+export function outcomeOfReply({ statusCode = 0, headers }: IncomingMessage): Outcome {
+  const outcome = outcomeOfStatus(statusCode);
+  const pause = retryAfterMs(statusCode, headers['retry-after'], Date.now());
+  return pause === undefined ? outcome : { ...outcome, retryAfterMs: pause };
+}
+
+/** Reads the final status line from the start of a reply whose headers the HTTP parser refused. */
+export function outcomeOfRawReply(start: string): Outcome | undefined {
+  const finalHead = start.split(/\r?\n\r?\n/).find((head) => !/^HTTP\/1\.[01] 1\d\d/.test(head));
+  const status = /^HTTP\/1\.[01] ([2-5]\d\d)[ \r\n]/.exec(finalHead ?? '')?.[1];
+  return status ? outcomeOfStatus(Number(status)) : undefined;
+}
+
+/** Reads a short, prompt body away so that the connection can be reused. Any other costs the connection. */
+export function discardBody(request: ClientRequest, reply: IncomingMessage): void {
+  const timer = setTimeout(() => request.destroy(), MAX_DRAIN_MS).unref();
+  request.once('close', () => clearTimeout(timer));
+
+  let bytes = 0;
+  reply.on('data', (chunk: Buffer) => {
+    bytes += chunk.length;
+    if (bytes > MAX_DRAIN_BYTES) request.destroy();
+  });
+}

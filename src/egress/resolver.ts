@@ -1,0 +1,54 @@
+import { NODATA, NOTFOUND, Resolver } from 'node:dns/promises';
+
+/** How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. */
+const GRACE_MS = 500;
+
+export type DnsAnswer = { addresses: string[] } | { hint: 'name_not_found' | 'dns_unavailable' };
+
+export interface DnsOptions {
+  /** Empty for the system's. */
+  servers: string[];
+  timeoutMs: number;
+  /** Aborting it makes the look-up throw. */
+  signal: AbortSignal;
+}
+
+/**
+ * Asks for A and AAAA records at once, and lists IPv4 first. Each look-up has a resolver of its own, so nothing
+ * is cached, it can be cancelled alone, and a dead name holds no thread that another needs.
+ */
+export async function resolveName(
+  name: string,
+  { servers, timeoutMs, signal }: DnsOptions,
+): Promise<DnsAnswer> {
+  signal.throwIfAborted();
+  // The waits double from try to try, so a lost packet is sent again well inside the deadline.
+  const resolver = new Resolver({ timeout: Math.ceil(timeoutMs / 5), tries: 4 });
+  if (servers.length > 0) resolver.setServers(servers);
+
+  const cancel = (): void => resolver.cancel();
+  const timers = [setTimeout(cancel, timeoutMs)];
+  signal.addEventListener('abort', cancel);
+
+  const families = await Promise.all(
+    [resolver.resolve4(name), resolver.resolve6(name)].map(async (query) => {
+      const addresses = await query.catch(noneIfAbsent);
+      if (addresses?.length) timers.push(setTimeout(cancel, GRACE_MS));
+      return addresses;
+    }),
+  );
+
+  timers.forEach(clearTimeout);
+  signal.removeEventListener('abort', cancel);
+  signal.throwIfAborted();
+
+  const addresses = families.flatMap((family) => family ?? []);
+  if (addresses.length > 0) return { addresses };
+  return { hint: families.includes(undefined) ? 'dns_unavailable' : 'name_not_found' };
+}
+
+/** An empty list when DNS says that there are no such records, and undefined when it gives no answer. */
+function noneIfAbsent(error: unknown): string[] | undefined {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === NOTFOUND || code === NODATA ? [] : undefined;
+}
