@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import http, { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import https from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
-import type { TLSSocket } from 'node:tls';
 
 export interface ReceivedRequest {
   method: string;
@@ -66,8 +65,7 @@ export async function startReceiver(options: ReceiverOptions = {}): Promise<Rece
   server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
     const at = Date.now();
     const { method = '', url = '', headers } = incoming;
-    const servername =
-      (incoming.socket as TLSSocket & { servername?: string | false }).servername || undefined;
+    const servername = (incoming.socket as Socket & { servername?: string | false }).servername || undefined;
     const chunks: Buffer[] = [];
     incoming.on('data', (chunk: Buffer) => chunks.push(chunk));
     incoming.on('end', () => {
