@@ -30,6 +30,9 @@ export interface LocalTemporal {
   stop(mode?: 'graceful' | 'kill'): Promise<void>;
 }
 
+/** Passed as a relative path: SQLite reads it as a URI, where a folder's `#` or `?` would end it. */
+const DATABASE = 'temporal.db';
+
 const PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];
 
 const DYNAMIC_CONFIG = [
@@ -49,19 +52,19 @@ export function startTemporal(options: TemporalOptions): Promise<LocalTemporal> 
       options.uiPort === undefined ? undefined : await choosePort(options.uiPort, "Temporal's Web UI");
 
     await mkdir(dataDir, { recursive: true, mode: 0o700 });
-    const database = join(dataDir, 'temporal.db');
-    const markUsable = await prepareDatabase(database);
+    const markUsable = await prepareDatabase(join(dataDir, DATABASE));
 
     const server = await spawnTethered({
       name: 'Temporal',
       command: binary,
       args: [
-        ...['server', 'start-dev', '--ip', LOOPBACK, '--port', String(port), '--db-filename', database],
+        ...['server', 'start-dev', '--ip', LOOPBACK, '--port', String(port), '--db-filename', DATABASE],
         ...(uiPort === undefined ? ['--headless'] : ['--ui-port', String(uiPort)]),
         ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma]),
         ...DYNAMIC_CONFIG.flatMap((value) => ['--dynamic-config-value', value]),
       ],
       env: { ...serverEnv(options.env), HOME: dataDir, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+      cwd: dataDir,
       logFile: join(dataDir, 'temporal.log'),
       // SQLite loses nothing to a kill, and the next start finds the ports free.
       orphanSignal: 'KILL',

@@ -34,6 +34,8 @@ export interface Program {
   logFile: string;
   /** What it gets when this process dies first. */
   orphanSignal: 'INT' | 'KILL';
+  /** Default: the root folder, which every user can enter. */
+  cwd?: string;
   user?: User;
   /** A folder that it finds open as descriptor 3. */
   folder?: string;
@@ -111,7 +113,16 @@ export function serverEnv(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return { PATH: env.PATH, LD_LIBRARY_PATH: env.LD_LIBRARY_PATH, LC_ALL: 'C' };
 }
 
-function launch({ command, args, env, logFile, orphanSignal, user, folder }: Program): ChildProcess {
+function launch({
+  command,
+  args,
+  env,
+  logFile,
+  orphanSignal,
+  cwd = '/',
+  user,
+  folder,
+}: Program): ChildProcess {
   const log = openSync(logFile, 'a', 0o600);
   const extra: number[] = [];
   try {
@@ -119,7 +130,7 @@ function launch({ command, args, env, logFile, orphanSignal, user, folder }: Pro
     return spawn('/bin/sh', ['-c', TETHER, 'tether', orphanSignal, command, ...args], {
       ...user,
       env,
-      cwd: '/',
+      cwd,
       detached: true,
       stdio: ['pipe', log, log, ...extra],
     });

@@ -24,7 +24,7 @@ let cleanups: (() => unknown)[];
 
 beforeEach(async () => {
   folder = await mkdtemp(join(tmpdir(), 'olesa-local-'));
-  dataDir = join(folder, 'my data');
+  dataDir = join(folder, 'my data #1');
   cleanups = [];
 });
 
