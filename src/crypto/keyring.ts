@@ -1,0 +1,62 @@
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
+
+const CIPHER = 'aes-256-gcm';
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+export class UnreadableSecretError extends Error {
+  override readonly name = 'UnreadableSecretError';
+}
+
+/** Names a key without revealing it, and whatever its place in the list. */
+function keyIdOf(key: Buffer): string {
+  return createHmac('sha256', key).update('olesa-webhooks key id').digest('hex').slice(0, 16);
+}
+
+/**
+ * Seals receivers' secrets as `v1.<key id>.<base64 of nonce, ciphertext and tag>`. The receiver's id is the
+ * associated data, so a sealed secret copied to another row does not open. The first key seals; all open.
+ */
+export class Keyring {
+  private readonly sealingKey: Buffer;
+  private readonly keysById: Map<string, Buffer>;
+  /** What every secret sealed under the first key begins with. */
+  readonly currentPrefix: string;
+
+  constructor(keys: readonly [Buffer, ...Buffer[]]) {
+    this.sealingKey = keys[0];
+    this.keysById = new Map(keys.map((key) => [keyIdOf(key), key]));
+    this.currentPrefix = `v1.${keyIdOf(this.sealingKey)}.`;
+  }
+
+  seal(secret: string, receiverId: string): string {
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv(CIPHER, this.sealingKey, nonce).setAAD(Buffer.from(receiverId));
+    const box = Buffer.concat([nonce, cipher.update(secret), cipher.final(), cipher.getAuthTag()]);
+    return this.currentPrefix + box.toString('base64');
+  }
+
+  open(sealed: string, receiverId: string): string {
+    const [, keyId = '', encoded = ''] = sealed.split('.');
+    const key = this.keysById.get(keyId);
+    if (!key) {
+      throw new UnreadableSecretError(
+        `OLESA_ENCRYPTION_KEYS lacks the key (id ${keyId}) that stored secrets are encrypted with. Add it to the list.`,
+      );
+    }
+    const box = Buffer.from(encoded, 'base64');
+    try {
+      const decipher = createDecipheriv(CIPHER, key, box.subarray(0, NONCE_BYTES), {
+        authTagLength: TAG_BYTES,
+      })
+        .setAAD(Buffer.from(receiverId))
+        .setAuthTag(box.subarray(-TAG_BYTES));
+      return Buffer.concat([
+        decipher.update(box.subarray(NONCE_BYTES, -TAG_BYTES)),
+        decipher.final(),
+      ]).toString();
+    } catch {
+      throw new UnreadableSecretError(`The stored secret of receiver ${receiverId} has been altered.`);
+    }
+  }
+}

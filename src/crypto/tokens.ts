@@ -1,0 +1,18 @@
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+
+export const API_KEY_PREFIX = 'olesa_key_';
+
+export function newToken(prefix: string): string {
+  return prefix + randomBytes(32).toString('base64url');
+}
+
+/** Tokens hold 256 random bits, so a fast unsalted hash is enough, and can be looked up. */
+export function hashToken(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}
+
+/** Compares in constant time. */
+export function isOneOf(token: string, known: readonly string[]): boolean {
+  const hash = hashToken(token);
+  return known.some((candidate) => timingSafeEqual(hash, hashToken(candidate)));
+}

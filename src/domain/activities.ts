@@ -1,0 +1,62 @@
+/**
+ * What passes between workflows and activities, and so stays in Temporal's history: ids, checked addresses and
+ * outcome codes. Running workflows hold these shapes, so a field may be added but never changed.
+ */
+import type { DeliveryStatus } from './delivery.js';
+import type { Outcome } from './outcome.js';
+import type { RetrySettings } from './retry-policy.js';
+
+export const YOUR_TURN_SIGNAL = 'yourTurn';
+
+export interface DeliverWebhookInput {
+  deliveryId: string;
+  /** 1, unless this workflow replaces a lost one. */
+  firstAttempt: number;
+  retry: RetrySettings;
+  sendTimeoutMs: number;
+}
+
+export interface AttemptId {
+  deliveryId: string;
+  number: number;
+}
+
+export interface AttemptResult extends Outcome {
+  /** Unix milliseconds. */
+  startedAt: number;
+  durationMs: number;
+  /** Whether the database already holds this result. */
+  recorded: boolean;
+}
+
+export interface CheckedAddresses {
+  /** The scheme, host and port that the addresses were checked for. */
+  origin: string;
+  addresses: string[];
+  /** Unix milliseconds. */
+  checkedAt: number;
+}
+
+/** An attempt ends with a result to journal, or with nothing to do because the delivery is over. */
+export type AttemptEnd =
+  { next: 'journal'; result: AttemptResult } | { next: 'stop'; status: DeliveryStatus };
+export type DnsVerdict = AttemptEnd | { next: 'wait' } | { next: 'post'; checked: CheckedAddresses };
+export type PostVerdict = AttemptEnd | { next: 'resolve' };
+
+export interface JournalInput extends AttemptId {
+  result: AttemptResult | 'cancelled';
+  retry: RetrySettings;
+}
+
+export interface JournalState {
+  status: DeliveryStatus;
+  /** What is left of the pause before the next attempt; 0 unless pending. */
+  pauseMs: number;
+}
+
+/** Each is safe to repeat: a local activity runs again whenever its workflow task does. */
+export interface DeliveryActivities {
+  checkDns: (attempt: AttemptId) => Promise<DnsVerdict>;
+  postSigned: (input: AttemptId & { checked: CheckedAddresses }) => Promise<PostVerdict>;
+  writeJournal: (input: JournalInput) => Promise<JournalState>;
+}

@@ -1,0 +1,78 @@
+/** Every error code of the API, with its HTTP status and title. The codes are stable. */
+export const PROBLEMS = {
+  bad_request: [400, 'The request is malformed'],
+  invalid_json: [400, 'The body is not valid JSON'],
+  account_required: [400, 'The platform token needs an account to act for'],
+  unauthorized: [401, 'The key is missing, unknown or revoked'],
+  forbidden: [403, 'The key does not open this route'],
+  not_found: [404, 'Not found'],
+  receiver_limit_reached: [409, 'The account has too many active receivers'],
+  status_conflict: [409, 'The run was already reported with another status'],
+  body_too_large: [413, 'The body is too large'],
+  unsupported_media_type: [415, 'The body must be application/json'],
+  validation_failed: [422, 'A field is not valid'],
+  rate_limited: [429, 'Too many requests'],
+  internal_error: [500, 'The service failed'],
+  database_unavailable: [503, 'The database is unavailable'],
+} as const;
+export type ProblemCode = keyof typeof PROBLEMS;
+
+export interface FieldError {
+  field: string;
+  message: string;
+}
+
+/** A refusal that the caller can act on. Its message says what to change. */
+export class Problem extends Error {
+  override readonly name = 'Problem';
+
+  constructor(
+    readonly code: ProblemCode,
+    detail: string,
+    readonly extras: { errors?: FieldError[]; retryAfterSeconds?: number } = {},
+  ) {
+    super(detail);
+  }
+
+  get status(): number {
+    return PROBLEMS[this.code][0];
+  }
+
+  /** The RFC 9457 form. */
+  toJSON(): { status: number; title: string; detail: string; code: ProblemCode; errors?: FieldError[] } {
+    const [status, title] = PROBLEMS[this.code];
+    return { status, title, detail: this.message, code: this.code, errors: this.extras.errors };
+  }
+}
+
+export function notFound(thing: string): Problem {
+  return new Problem('not_found', `There is no such ${thing}. Check its id, and the account it belongs to.`);
+}
+
+export function invalid(...errors: FieldError[]): Problem {
+  const detail = errors.map(({ field, message }) => `${field}: ${message}`).join(' ');
+  return new Problem('validation_failed', detail, { errors });
+}
+
+interface SchemaIssue {
+  message: string;
+  path?: readonly unknown[];
+  /** The unknown fields that a strict object refused. */
+  keys?: string[];
+}
+
+const MOST_ERRORS = 20;
+const LONGEST_FIELD_NAME = 100;
+
+/** A 422 from a schema's issues. It stays small however large the input was. */
+export function invalidInput(issues: readonly SchemaIssue[]): Problem {
+  const errors = issues.flatMap(({ message, path = [], keys }) =>
+    keys
+      ? keys.map((key) => ({
+          field: key.slice(0, LONGEST_FIELD_NAME),
+          message: 'Remove this unknown field.',
+        }))
+      : [{ field: path.join('.') || 'body', message }],
+  );
+  return invalid(...errors.slice(0, MOST_ERRORS));
+}

@@ -1,0 +1,23 @@
+import { type DestinationStream, type Logger, pino } from 'pino';
+
+export type { Logger };
+
+/** Drivers hang query parameters and rows on their errors, so only these fields of one are ever logged. */
+function describeError(error: unknown): object {
+  if (!(error instanceof Error)) return { message: String(error) };
+  const { name, message, stack, cause, code } = error as NodeJS.ErrnoException;
+  return { name, message, code, stack, cause: cause instanceof Error ? cause.message : undefined };
+}
+
+/** One JSON object a line, on standard output unless told otherwise. */
+export function createLogger(level: string, destination?: DestinationStream): Logger {
+  return pino(
+    {
+      level,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      serializers: { err: describeError },
+    },
+    destination,
+  );
+}
