@@ -1,0 +1,121 @@
+import type { AttemptId, AttemptResult, JournalState } from '../domain/activities.js';
+import type { DeliveryStatus } from '../domain/delivery.js';
+import type { Database } from './database.js';
+
+/** An attempt `a` as an `AttemptResult`. */
+const RESULT = `json_build_object(
+  'httpStatus', a.http_status, 'error', a.error, 'hint', a.hint, 'retryAfterMs', coalesce(a.retry_after_ms, 0),
+  'startedAt', floor(extract(epoch FROM a.started_at) * 1000), 'durationMs', a.duration_ms, 'recorded', true)`;
+
+const STANDING = `
+  d.status, d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId",
+  d.run_id AS "runId", r.url,
+  coalesce(extract(epoch FROM d.lease_until - now()) * 1000, 0)::float AS "leaseLeftMs",
+  (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $2) AS recorded`;
+
+const READ_STANDING = `
+  SELECT ${STANDING} FROM deliveries d JOIN receivers r ON r.id = d.receiver_id WHERE d.id = $1`;
+
+const READ_PARCEL = `
+  SELECT ${STANDING}, r.sealed_secret AS "sealedSecret", e.body
+  FROM deliveries d JOIN receivers r ON r.id = d.receiver_id JOIN events e ON e.id = d.event_id
+  WHERE d.id = $1`;
+
+/** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
+const RECORD_ATTEMPT = `
+  INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
+  SELECT id, $2, $3, $4, $5, $6, $7, $8 FROM deliveries WHERE id = $1
+  ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
+  RETURNING ${RESULT} AS result`;
+
+const STATE = `status, coalesce(ceil(extract(epoch FROM next_attempt_at - now()) * 1000), 0)::float AS "pauseMs"`;
+
+/**
+ * Copies a recorded attempt into its entry, once, and ends its turn. A success counts even after a cancellation,
+ * since the receiver has the event. `$3` is the pause before the next attempt, or null after the last.
+ */
+const FINISH_ATTEMPT = `
+  UPDATE deliveries d SET
+    attempts = a.number, http_status = a.http_status, error = a.error, last_attempt_at = a.started_at,
+    status = CASE WHEN a.error IS NULL THEN 'succeeded'
+                  WHEN d.status = 'pending' AND $3::float IS NULL THEN 'failed'
+                  ELSE d.status END,
+    next_attempt_at = CASE WHEN a.error IS NOT NULL AND d.status = 'pending'
+                           THEN now() + $3 * interval '1 millisecond' END,
+    changed_at = now(), queued = false, lease_until = NULL, started = true
+  FROM attempts a
+  WHERE d.id = $1 AND a.delivery_id = $1 AND a.number = $2 AND d.attempts < $2
+  RETURNING ${STATE}`;
+
+const CANCEL = `
+  UPDATE deliveries SET
+    status = 'cancelled', changed_at = now(), next_attempt_at = NULL, queued = false, lease_until = NULL
+  WHERE id = $1 AND (status = 'pending' OR status = 'cancelled' AND lease_until IS NOT NULL)
+  RETURNING ${STATE}`;
+
+/** Where a delivery stands before one of its attempts. */
+export interface Standing {
+  status: DeliveryStatus;
+  accountId: string;
+  receiverId: string;
+  eventId: string;
+  runId: string;
+  url: string;
+  leaseLeftMs: number;
+  /** Set when this attempt has already been made. */
+  recorded: AttemptResult | null;
+}
+
+/** A standing, with what it takes to send. A pending delivery's receiver is active, and so has its secret. */
+export interface Parcel extends Standing {
+  sealedSecret: string;
+  body: Buffer;
+}
+
+/** What the activities read and write. A missing delivery has been erased, and counts as cancelled. */
+export class AttemptStore {
+  constructor(private readonly db: Database) {}
+
+  async standing({ deliveryId, number }: AttemptId): Promise<Standing | undefined> {
+    return (await this.db.query<Standing>(READ_STANDING, [deliveryId, number]))[0];
+  }
+
+  async parcel({ deliveryId, number }: AttemptId): Promise<Parcel | undefined> {
+    return (await this.db.query<Parcel>(READ_PARCEL, [deliveryId, number]))[0];
+  }
+
+  /** Returns the result that stands, which is an earlier one if the attempt was made twice. */
+  async record({ deliveryId, number }: AttemptId, result: AttemptResult): Promise<AttemptResult> {
+    const { startedAt, durationMs, httpStatus, error, hint, retryAfterMs } = result;
+    const values = [
+      deliveryId,
+      number,
+      new Date(startedAt),
+      durationMs,
+      httpStatus,
+      error,
+      hint,
+      retryAfterMs,
+    ];
+    const [row] = await this.db.query<{ result: AttemptResult }>(RECORD_ATTEMPT, values);
+    return row?.result ?? result;
+  }
+
+  async finish({ deliveryId, number }: AttemptId, pauseMs: number | null): Promise<JournalState> {
+    const [state] = await this.db.query<JournalState>(FINISH_ATTEMPT, [deliveryId, number, pauseMs]);
+    return state ?? this.state(deliveryId);
+  }
+
+  /** Leaves a delivery that has succeeded or failed as it is. */
+  async cancel(deliveryId: string): Promise<JournalState> {
+    const [state] = await this.db.query<JournalState>(CANCEL, [deliveryId]);
+    return state ?? this.state(deliveryId);
+  }
+
+  private async state(deliveryId: string): Promise<JournalState> {
+    const [state] = await this.db.query<JournalState>(`SELECT ${STATE} FROM deliveries WHERE id = $1`, [
+      deliveryId,
+    ]);
+    return state ?? { status: 'cancelled', pauseMs: 0 };
+  }
+}

@@ -1,0 +1,70 @@
+/** Steps through the accounts that have a queue, in order, at one index probe each however long it is. */
+function queuedAccounts(name: string, after: string): string {
+  return `${name} (account_id) AS (
+    (SELECT account_id FROM deliveries WHERE queued AND account_id > ${after} ORDER BY account_id LIMIT 1)
+    UNION ALL
+    SELECT next.account_id FROM ${name} previous, LATERAL (
+      SELECT account_id FROM deliveries WHERE queued AND account_id > previous.account_id
+      ORDER BY account_id LIMIT 1
+    ) next
+  )`;
+}
+
+/**
+ * Gives turns to at most $2 queued deliveries, within the caps per receiver ($3), per account ($4) and in all
+ * ($5), each for $6 milliseconds.
+ *
+ * The account with the fewest sends under way goes first, and within it the receiver with the fewest. Equal
+ * accounts go in a ring that begins after $1. Only busy accounts can be at a cap, so a stretch of the ring that
+ * is longer than $2 by their number holds all that can be served: the cost does not grow with the backlog.
+ */
+export const CLAIM_TURNS = `
+  WITH RECURSIVE
+  busy AS MATERIALIZED (SELECT * FROM lock_and_count_sends()),
+  ${queuedAccounts('ahead', '$1')},
+  ${queuedAccounts('behind', "''")},
+  ring AS (
+    SELECT *, (SELECT coalesce(sum(sends), 0) FROM busy WHERE busy.account_id = accounts.account_id) AS sends
+    FROM (
+      SELECT account_id, 1 AS lap FROM ahead
+      UNION ALL
+      SELECT account_id, 2 FROM behind WHERE account_id <= $1
+      LIMIT $2::integer + (SELECT count(DISTINCT account_id) FROM busy)
+    ) accounts
+  ),
+  by_receiver AS (
+    SELECT ring.*, head.*, coalesce(busy.sends, 0) + head.place AS receiver_load
+    FROM ring
+    CROSS JOIN LATERAL (
+      SELECT id FROM receivers WHERE account_id = ring.account_id AND disabled_at IS NULL OFFSET 0
+    ) receiver
+    LEFT JOIN busy ON busy.receiver_id = receiver.id
+    CROSS JOIN LATERAL (
+      SELECT id, started, next_attempt_at, row_number() OVER (ORDER BY next_attempt_at, seq) AS place
+      FROM deliveries WHERE queued AND account_id = ring.account_id AND receiver_id = receiver.id
+      ORDER BY next_attempt_at, seq
+      LIMIT greatest(least($2, $3::integer - coalesce(busy.sends, 0), $4::integer - ring.sends), 0)
+    ) head
+  ),
+  by_account AS (
+    SELECT *, sends + row_number() OVER (PARTITION BY account_id ORDER BY receiver_load, next_attempt_at) AS load
+    FROM by_receiver
+  ),
+  chosen AS MATERIALIZED (
+    SELECT id, started, row_number() OVER (ORDER BY load, lap, account_id) AS place
+    FROM by_account WHERE load <= $4
+    ORDER BY load, lap, account_id
+    LIMIT greatest(least($2, $5::integer - (SELECT coalesce(sum(sends), 0) FROM busy)), 0)
+  ),
+  leased AS (
+    UPDATE deliveries SET queued = false, started = true, lease_until = now() + $6 * interval '1 millisecond'
+    WHERE id = ANY (ARRAY(
+      SELECT still.id FROM chosen, LATERAL (
+        SELECT id, queued FROM deliveries WHERE id = chosen.id FOR NO KEY UPDATE SKIP LOCKED
+      ) still WHERE still.queued
+    ))
+    RETURNING id, account_id, receiver_id, event_id, run_id, trigger, attempts
+  )
+  SELECT id, account_id AS "accountId", receiver_id AS "receiverId", event_id AS "eventId", run_id AS "runId",
+         trigger, attempts, chosen.started
+  FROM leased JOIN chosen USING (id) ORDER BY chosen.place`;

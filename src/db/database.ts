@@ -1,0 +1,98 @@
+import type pg from 'pg';
+import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
+import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
+import { ENTITIES } from './entities.js';
+import { DatabaseUnavailableError, isOutage } from './outage.js';
+
+const POOL_SIZE = 16;
+const BULK_TIMEOUT_MS = 5 * 60_000;
+
+export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
+
+/** One connection: repositories for plain reads and writes, and SQL for the set-based statements. */
+export interface Session {
+  manager: EntityManager;
+  query: Query;
+  /** For the one statement of a transaction that may touch a whole backlog. It gets minutes, not seconds. */
+  bulkQuery: Query;
+}
+
+class SnakeCaseColumns extends DefaultNamingStrategy {
+  override columnName(property: string): string {
+    return property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  }
+}
+
+/** The pool. Every call has a deadline, and reports an outage as `DatabaseUnavailableError`. */
+export class Database {
+  private constructor(private readonly source: DataSource) {}
+
+  static async open(url: string): Promise<Database> {
+    const source = new DataSource({
+      type: 'postgres',
+      url,
+      entities: ENTITIES,
+      namingStrategy: new SnakeCaseColumns(),
+      installExtensions: false,
+      applicationName: 'olesa-webhooks',
+      poolSize: POOL_SIZE,
+      connectTimeoutMS: DB_CONNECT_TIMEOUT_MS,
+      // A broken idle connection just leaves the pool; the next call reports the outage.
+      poolErrorHandler: () => undefined,
+      extra: {
+        keepAlive: true,
+        statement_timeout: DB_STATEMENT_TIMEOUT_MS,
+        idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
+        query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
+        options: '-c jit=off',
+      } satisfies pg.PoolConfig,
+    });
+    return new Database(await source.initialize());
+  }
+
+  readonly query: Query = (sql, values) => this.session(({ query }) => query(sql, values));
+
+  async session<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const runner = this.source.createQueryRunner();
+    let client: pg.Client | undefined;
+    try {
+      client = (await runner.connect()) as pg.Client;
+      return await work(sessionOn(client, runner.manager));
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      // The connection may still be busy with the statement that timed out, so it is not reused.
+      void client?.end();
+      throw new DatabaseUnavailableError(error);
+    } finally {
+      await runner.release();
+    }
+  }
+
+  transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return this.session((session) => session.manager.transaction(() => work(session)));
+  }
+
+  async isUp(): Promise<boolean> {
+    return this.query('SELECT').then(
+      () => true,
+      () => false,
+    );
+  }
+
+  close(): Promise<void> {
+    return this.source.destroy();
+  }
+}
+
+function sessionOn(client: pg.Client, manager: EntityManager): Session {
+  const rowsOf = async <Row>(config: pg.QueryConfig & { query_timeout?: number }): Promise<Row[]> =>
+    (await client.query(config)).rows as Row[];
+  return {
+    manager,
+    query: (text, values) => rowsOf({ text, values }),
+    bulkQuery: async (text, values) => {
+      await client.query(`SET LOCAL statement_timeout = ${BULK_TIMEOUT_MS}`);
+      return rowsOf({ text, values, query_timeout: BULK_TIMEOUT_MS });
+    },
+  };
+}

@@ -1,0 +1,111 @@
+import { type EventBody, eventIdOf, eventOf, type RunEvent } from '../domain/event.js';
+import { notFound, Problem } from '../domain/problem.js';
+import type { Acceptance, Report } from '../domain/report.js';
+import { DAY_MS } from '../domain/time.js';
+import type { Database } from './database.js';
+import { StoredEvent } from './entities.js';
+import { notify } from './wakeups.js';
+
+/**
+ * Writes events and what is owed for them in one statement, and so one commit. Events go in by id, so that
+ * overlapping batches cannot deadlock. `FOR KEY SHARE` makes a racing DELETE come wholly before or after.
+ */
+const INSERT_EVENTS = `
+  WITH active AS MATERIALIZED (
+    SELECT id, account_id, created_at FROM receivers
+    WHERE account_id = ANY ($2) AND disabled_at IS NULL
+    FOR KEY SHARE
+  ), stored AS (
+    INSERT INTO events (id, account_id, run_id, type, finished_at, body, whole_output, reported_by)
+    SELECT *, $8::uuid
+    FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::timestamptz[], $6::bytea[], $7::bytea[])
+    ORDER BY 1
+    ON CONFLICT (id) DO NOTHING
+    RETURNING id, account_id, run_id, type, finished_at
+  ), owed AS (
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id)
+    SELECT e.account_id, r.id, e.id, e.type, e.run_id
+    FROM stored e JOIN active r ON r.account_id = e.account_id
+    WHERE date_trunc('second', r.created_at) <= e.finished_at
+    ORDER BY array_position($1, e.id)
+    RETURNING event_id
+  )
+  SELECT e.id, e.type, count(owed.event_id)::integer AS deliveries, true AS ours,
+         (SELECT ${notify('olesa_queue')}) AS notified
+  FROM stored e LEFT JOIN owed ON owed.event_id = e.id
+  GROUP BY e.id, e.type`;
+
+const FIND_EARLIER = `
+  SELECT id, type, coalesce(reported_by = $2, false) AS ours,
+         (SELECT count(*)::integer FROM deliveries WHERE event_id = e.id AND trigger = 'event') AS deliveries
+  FROM events e WHERE id = ANY ($1)`;
+
+interface Known {
+  id: string;
+  type: string;
+  deliveries: number;
+  /** Whether this caller's report is the one that made the event. */
+  ours: boolean;
+}
+
+export class EventStore {
+  constructor(
+    private readonly db: Database,
+    private readonly retentionDays: number,
+  ) {}
+
+  /**
+   * Answers each report, in order, once all are committed. A caller that may be run again gives a `reportedBy`
+   * id, and then gets its first answer again rather than "duplicate".
+   */
+  async accept(reports: Report[], reportedBy: string | null = null): Promise<(Acceptance | Problem)[]> {
+    const events = reports.map(eventOf);
+    const retainedSince = Date.now() - this.retentionDays * DAY_MS;
+    const firsts = new Map<string, RunEvent>();
+    for (const event of events) {
+      if (event.finishedAt.getTime() >= retainedSince && !firsts.has(event.id)) firsts.set(event.id, event);
+    }
+
+    const known = new Map((await this.insert([...firsts.values()], reportedBy)).map((row) => [row.id, row]));
+    const others = events.map(({ id }) => id).filter((id) => !known.has(id));
+    if (others.length > 0) {
+      for (const row of await this.db.query<Known>(FIND_EARLIER, [others, reportedBy]))
+        known.set(row.id, row);
+    }
+    return events.map((event) => answer(event, known.get(event.id), firsts.get(event.id) === event));
+  }
+
+  async acceptOne(report: Report, reportedBy?: string): Promise<Acceptance> {
+    const [result] = (await this.accept([report], reportedBy)) as [Acceptance | Problem];
+    if (result instanceof Problem) throw result;
+    return result;
+  }
+
+  /** The run as it was reported, with the whole output. */
+  async getRun(accountId: string, runId: string): Promise<EventBody> {
+    const event = await this.db.session(({ manager }) =>
+      manager.findOneBy(StoredEvent, { accountId, id: eventIdOf(accountId, runId) }),
+    );
+    if (!event) throw notFound('run');
+    const body = JSON.parse(event.body.toString()) as EventBody;
+    return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
+  }
+
+  private insert(events: RunEvent[], reportedBy: string | null): Promise<Known[]> {
+    const columns = ['id', 'accountId', 'runId', 'type', 'finishedAt', 'body', 'wholeOutput'] as const;
+    const arrays = columns.map((column) => events.map((event) => event[column]));
+    return this.db.query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
+  }
+}
+
+function answer(event: RunEvent, known: Known | undefined, isFirst: boolean): Acceptance | Problem {
+  if (!known) return { event_id: event.id, deliveries: 0, duplicate: false };
+  if (known.type !== event.type) {
+    return new Problem(
+      'status_conflict',
+      `This run has already made an ${known.type} event. A run ends once: report a new run under a new run_id.`,
+    );
+  }
+  const duplicate = !(known.ours && isFirst);
+  return { event_id: event.id, deliveries: duplicate ? 0 : known.deliveries, duplicate };
+}

@@ -1,0 +1,18 @@
+export interface PageRequest {
+  limit: number;
+  offset: number;
+}
+
+export interface Page<T> extends PageRequest {
+  items: T[];
+  hasMore: boolean;
+}
+
+/** Reads one row past the page to learn whether there is more, and never counts. */
+export async function readPage<T>(
+  { limit, offset }: PageRequest,
+  find: (window: { take: number; skip: number }) => Promise<T[]>,
+): Promise<Page<T>> {
+  const rows = await find({ take: limit + 1, skip: offset });
+  return { items: rows.slice(0, limit), limit, offset, hasMore: rows.length > limit };
+}

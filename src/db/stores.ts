@@ -1,0 +1,36 @@
+import { leaseMs } from '../domain/deadlines.js';
+import type { SendCaps } from '../domain/delivery.js';
+import { ApiKeyStore } from './api-key-store.js';
+import { AttemptStore } from './attempt-store.js';
+import { CancellationStore } from './cancellation-store.js';
+import type { Database } from './database.js';
+import { EventStore } from './event-store.js';
+import { JournalStore } from './journal-store.js';
+import { ReceiverStore } from './receiver-store.js';
+import { TurnStore } from './turn-store.js';
+
+export interface StoreSettings {
+  retentionDays: number;
+  caps: SendCaps;
+  sendTimeoutMs: number;
+}
+
+export class Stores {
+  readonly apiKeys: ApiKeyStore;
+  readonly attempts: AttemptStore;
+  readonly cancellations: CancellationStore;
+  readonly events: EventStore;
+  readonly journal: JournalStore;
+  readonly receivers: ReceiverStore;
+  readonly turns: TurnStore;
+
+  constructor(db: Database, { retentionDays, caps, sendTimeoutMs }: StoreSettings) {
+    this.apiKeys = new ApiKeyStore(db);
+    this.attempts = new AttemptStore(db);
+    this.cancellations = new CancellationStore(db);
+    this.events = new EventStore(db, retentionDays);
+    this.journal = new JournalStore(db);
+    this.receivers = new ReceiverStore(db);
+    this.turns = new TurnStore(db, caps, leaseMs(sendTimeoutMs));
+  }
+}
