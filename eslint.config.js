@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   egress: ['domain'],
   workflows: ['domain'],
   db: ['domain'],
-  temporal: ['domain'],
+  temporal: ['domain', 'telemetry'],
   telemetry: ['domain'],
   activities: ['domain', 'crypto', 'egress', 'db', 'telemetry'],
   api: ['domain', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],

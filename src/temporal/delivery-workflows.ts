@@ -1,0 +1,83 @@
+import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import { type DeliverWebhookInput, YOUR_TURN_SIGNAL } from '../domain/activities.js';
+import { type DeliveryIdentity, type Turn, workflowIdOf } from '../domain/delivery.js';
+import { type RetrySettings, workflowRetryPolicy } from '../domain/retry-policy.js';
+import type { TemporalLink } from './link.js';
+import { searchAttributesOf } from './search-attributes.js';
+
+/** Local activities run inside the workflow task, so this is how long a dead worker's sends wait to resume. */
+const WORKFLOW_TASK_TIMEOUT = '30 s';
+
+export interface DeliveryWorkflowOptions {
+  retry: RetrySettings;
+  sendTimeoutMs: number;
+  /** Hand the first task straight to this process's worker. Only for a process that has one. */
+  eager: boolean;
+}
+
+function unlessNotFound<T>(call: Promise<T>): Promise<T | 'not_found'> {
+  return call.catch((error: unknown) => {
+    if (error instanceof WorkflowNotFoundError) return 'not_found';
+    throw error;
+  });
+}
+
+/** Starts, wakes and cancels `DeliverWebhook` workflows. */
+export class DeliveryWorkflows {
+  constructor(
+    private readonly link: TemporalLink,
+    private readonly options: DeliveryWorkflowOptions,
+  ) {}
+
+  /**
+   * Gets the delivery moving, whatever became of its workflow: one that is open is told of its turn, and one
+   * that is new, lost or failed is started with the attempts it has left. An operator's stop is final.
+   */
+  giveTurn(turn: Turn): Promise<'moving' | 'stopped_by_operator'> {
+    return this.link.call(async (client) => {
+      if (!turn.started && (await this.start(client, turn))) return 'moving';
+
+      const handle = client.workflow.getHandle(workflowIdOf(turn));
+      if ((await unlessNotFound(handle.signal(YOUR_TURN_SIGNAL))) !== 'not_found') return 'moving';
+
+      const closed = await unlessNotFound(handle.describe());
+      if (closed !== 'not_found' && ['CANCELLED', 'TERMINATED'].includes(closed.status.name)) {
+        return 'stopped_by_operator';
+      }
+      await this.start(client, turn);
+      return 'moving';
+    });
+  }
+
+  async cancel(delivery: DeliveryIdentity): Promise<void> {
+    await this.link.call((client) =>
+      unlessNotFound(client.workflow.getHandle(workflowIdOf(delivery)).cancel()),
+    );
+  }
+
+  /** False when the workflow is open already. */
+  private async start(client: Client, turn: Turn): Promise<boolean> {
+    const { sendTimeoutMs, eager, retry } = this.options;
+    const input: DeliverWebhookInput = {
+      deliveryId: turn.id,
+      firstAttempt: turn.attempts + 1,
+      retry,
+      sendTimeoutMs,
+    };
+    try {
+      await client.workflow.start('DeliverWebhook', {
+        workflowId: workflowIdOf(turn),
+        taskQueue: this.link.settings.taskQueue,
+        args: [input],
+        retry: workflowRetryPolicy(input.firstAttempt, retry),
+        typedSearchAttributes: searchAttributesOf(turn),
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+        requestEagerStart: eager,
+      });
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
+  }
+}

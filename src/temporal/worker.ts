@@ -1,0 +1,78 @@
+import { setTimeout } from 'node:timers/promises';
+import { type NativeConnection, Worker } from '@temporalio/worker';
+import { leaseMs } from '../domain/deadlines.js';
+import type { Logger } from '../telemetry/logger.js';
+import { BUNDLE_PATH } from './bundle-path.js';
+import type { TemporalLink } from './link.js';
+
+const RECONNECT_MS = 1_000;
+
+export interface WorkerOptions {
+  activities: object;
+  /** The cap on all sends under way. */
+  maxSends: number;
+  sendTimeoutMs: number;
+}
+
+/** The Temporal worker of this process. It waits for Temporal to come up, and then runs until stopped. */
+export class DeliveryWorker {
+  private worker?: Worker;
+  private stopping = false;
+  private finished?: Promise<void>;
+
+  constructor(
+    private readonly link: TemporalLink,
+    private readonly options: WorkerOptions,
+    private readonly log: Logger,
+  ) {}
+
+  /** Rejects if the worker dies. The caller must then end the process. */
+  run(): Promise<void> {
+    return (this.finished = this.work());
+  }
+
+  get isRunning(): boolean {
+    return this.worker?.getState() === 'RUNNING';
+  }
+
+  /** Takes no new work, and lets the sends under way finish. */
+  async stop(): Promise<void> {
+    this.stopping = true;
+    if (this.isRunning) this.worker?.shutdown();
+    await this.finished;
+  }
+
+  private async work(): Promise<void> {
+    const connection = await this.connect();
+    if (!connection) return;
+    // A send holds a workflow task and an activity slot for as long as it hangs, so both outnumber the sends.
+    const slots = 2 * this.options.maxSends + 16;
+    this.worker = await Worker.create({
+      connection,
+      namespace: this.link.settings.namespace,
+      taskQueue: this.link.settings.taskQueue,
+      workflowBundle: { codePath: BUNDLE_PATH },
+      activities: this.options.activities,
+      enableNonLocalActivities: false,
+      maxCachedWorkflows: slots,
+      maxConcurrentWorkflowTaskExecutions: slots,
+      maxConcurrentLocalActivityExecutions: slots,
+      shutdownGraceTime: leaseMs(this.options.sendTimeoutMs),
+    });
+    const running = this.worker.run();
+    if (this.stopping) this.worker.shutdown();
+    await running;
+  }
+
+  private async connect(): Promise<NativeConnection | undefined> {
+    for (let failures = 0; !this.stopping; failures++) {
+      try {
+        return (await this.link.ready()).connection;
+      } catch (err) {
+        if (failures % 60 === 0) this.log.warn({ err }, 'The worker is waiting for Temporal');
+        await setTimeout(RECONNECT_MS);
+      }
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,1 @@
+export { DeliverWebhook } from './deliver-webhook.js';
