@@ -1,0 +1,75 @@
+import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { z } from 'zod';
+import { API_KEY_PREFIX, hashToken, newToken } from '../../crypto/tokens.js';
+import type { ApiKey } from '../../db/entities.js';
+import type { PageRequest } from '../../db/page.js';
+import { Stores } from '../../db/stores.js';
+import { NOT_AN_OBJECT, printable } from '../../domain/fields.js';
+import { formatTime } from '../../domain/time.js';
+import { Id, NamedAccount, Route } from '../http/route.js';
+import { pageParameters, type PageReply, pageReply, presentPage, timeReply } from '../http/schemas.js';
+
+const SCOPES_MESSAGE = 'Give a list of at most 100 scope names, such as ["agents"].';
+
+const newKey = z.object(
+  {
+    // The length comes first, so that a huge list is refused before each of its items is.
+    scopes: z
+      .array(z.unknown(), SCOPES_MESSAGE)
+      .max(100, SCOPES_MESSAGE)
+      .pipe(z.array(printable(1, 128))),
+    name: printable(0, 256).nullish(),
+  },
+  NOT_AN_OBJECT,
+);
+type NewKey = z.output<typeof newKey>;
+
+const keyReply = z.object({
+  id: z.uuid(),
+  name: z.string().nullable(),
+  scopes: z.array(z.string()),
+  created_at: timeReply,
+  revoked_at: timeReply.nullable(),
+});
+type KeyReply = z.output<typeof keyReply>;
+
+const issuedReply = keyReply.extend({ key: z.string().describe('Shown only this once.') });
+type IssuedReply = z.output<typeof issuedReply>;
+
+function presentKey({ id, name, scopes, createdAt, revokedAt }: ApiKey): KeyReply {
+  return { id, name, scopes, created_at: formatTime(createdAt), revoked_at: formatTime(revokedAt) };
+}
+
+@ApiTags('Platform')
+@Controller('v1/platform/accounts/:account_id/api-keys')
+export class ApiKeysController {
+  constructor(private readonly stores: Stores) {}
+
+  @Post()
+  @Route({ access: 'platform', summary: 'Issue an API key', status: 201, reply: issuedReply })
+  async issue(
+    @NamedAccount() accountId: string,
+    @Body({ schema: newKey }) body: NewKey,
+  ): Promise<IssuedReply> {
+    const key = newToken(API_KEY_PREFIX);
+    const { scopes, name = null } = body;
+    const stored = await this.stores.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name });
+    return { ...presentKey(stored), key };
+  }
+
+  @Get()
+  @Route({ access: 'platform', summary: "List an account's API keys", reply: pageReply(keyReply) })
+  async list(
+    @NamedAccount() accountId: string,
+    @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
+  ): Promise<PageReply<KeyReply>> {
+    return presentPage(await this.stores.apiKeys.list(accountId, page), presentKey);
+  }
+
+  @Delete(':id')
+  @Route({ access: 'platform', summary: 'Revoke an API key, at once', status: 204 })
+  revoke(@NamedAccount() accountId: string, @Id('id', 'API key') id: string): Promise<void> {
+    return this.stores.apiKeys.revoke(accountId, id);
+  }
+}

@@ -1,0 +1,69 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { hashToken, isOneOf } from '../../crypto/tokens.js';
+import type { Stores } from '../../db/stores.js';
+import { accountId } from '../../domain/fields.js';
+import { invalidInput, Problem } from '../../domain/problem.js';
+import { RateLimit } from './rate-limit.js';
+
+/** Who may use a route. The platform's token opens all of them, and `account` ones for the account it names. */
+export type Access = 'public' | 'account' | 'operator' | 'platform';
+
+export interface Tokens {
+  platform: string[];
+  operator: string[];
+}
+
+export const ACCOUNT_HEADER = 'X-Olesa-Account-Id';
+const REQUIRED_SCOPE = 'agents';
+const REQUESTS_A_MINUTE = 1_200;
+
+/** Decides who is calling. It runs before a body is read, so that a stranger cannot make us parse one. */
+export class Gate {
+  private readonly requests = new RateLimit(REQUESTS_A_MINUTE, 'requests');
+
+  constructor(
+    private readonly tokens: Tokens,
+    private readonly stores: Stores,
+  ) {}
+
+  /** Throws a `Problem`, or returns the account that the caller acts for on an `account` route. */
+  async admit(access: Access, headers: IncomingHttpHeaders): Promise<string | undefined> {
+    if (access === 'public') return undefined;
+    const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+    if (!token) throw new Problem('unauthorized', 'Send the header "Authorization: Bearer <key>".');
+
+    const isPlatform = isOneOf(token, this.tokens.platform);
+    if (!isPlatform && isOneOf(token, this.tokens.operator)) {
+      if (access === 'operator') return undefined;
+      throw new Problem(
+        'forbidden',
+        'The operator token opens only the run look-up, the status and the metrics.',
+      );
+    }
+    if (access !== 'account') {
+      if (isPlatform) return undefined;
+      throw new Problem('unauthorized', 'This route needs the platform token. API keys do not open it.');
+    }
+
+    const account = isPlatform ? accountNamedIn(headers) : await this.accountOfKey(token);
+    await this.requests.consume(account);
+    return account;
+  }
+
+  private async accountOfKey(token: string): Promise<string> {
+    const key = await this.stores.apiKeys.findUsable(hashToken(token));
+    if (!key) throw new Problem('unauthorized', 'This API key is unknown or revoked. Use a current one.');
+    if (!key.scopes.includes(REQUIRED_SCOPE)) {
+      throw new Problem('forbidden', `Use an API key that has the "${REQUIRED_SCOPE}" scope.`);
+    }
+    return key.accountId;
+  }
+}
+
+function accountNamedIn(headers: IncomingHttpHeaders): string {
+  const header = headers[ACCOUNT_HEADER.toLowerCase()];
+  if (!header) throw new Problem('account_required', `With the platform token, also send ${ACCOUNT_HEADER}.`);
+  const { data, error } = accountId.safeParse(header);
+  if (error) throw invalidInput(error.issues.map(({ message }) => ({ message, path: [ACCOUNT_HEADER] })));
+  return data;
+}

@@ -1,0 +1,34 @@
+import { Controller, Get, Query } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { Stores } from '../../db/stores.js';
+import { Account, Id, Route } from '../http/route.js';
+import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import {
+  type EntryReply,
+  entryReply,
+  type JournalQuery,
+  journalQuery,
+  presentEntry,
+} from './deliveries.schemas.js';
+
+@ApiTags('Journal')
+@Controller('v1/webhooks/:id')
+export class JournalController {
+  constructor(private readonly stores: Stores) {}
+
+  @Get('deliveries')
+  @Route({
+    access: 'account',
+    summary: "Read a receiver's journal, newest first",
+    reply: pageReply(entryReply),
+  })
+  async list(
+    @Account() account: string,
+    @Id('id', 'receiver') id: string,
+    @Query({ schema: journalQuery }) { status, event_id, run_id, ...page }: JournalQuery,
+  ): Promise<PageReply<EntryReply>> {
+    const receiver = await this.stores.receivers.get(account, id);
+    const filter = { status, eventId: event_id, runId: run_id };
+    return presentPage(await this.stores.journal.list(receiver, filter, page), presentEntry);
+  }
+}

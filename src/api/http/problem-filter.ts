@@ -1,0 +1,59 @@
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { DatabaseUnavailableError } from '../../db/outage.js';
+import { Problem } from '../../domain/problem.js';
+import type { Logger } from '../../telemetry/logger.js';
+
+export const PROBLEM_JSON = 'application/problem+json';
+
+export function sendProblem(reply: FastifyReply, problem: Problem): void {
+  const { retryAfterSeconds } = problem.extras;
+  if (retryAfterSeconds) reply.header('Retry-After', retryAfterSeconds);
+  if (problem.status === 401) reply.header('WWW-Authenticate', 'Bearer');
+  // Hanging up on a client that is still sending would show it a broken pipe, and not this reply.
+  if (problem.status === 413) reply.removeHeader('connection');
+  // As bytes, or Fastify would add a charset, which this media type does not have.
+  void reply
+    .status(problem.status)
+    .type(PROBLEM_JSON)
+    .send(Buffer.from(JSON.stringify(problem)));
+}
+
+/** The framework's own refusals, in our words. */
+function problemOfStatus(status: number, reply: FastifyReply): Problem {
+  switch (status) {
+    case 404:
+      return new Problem('not_found', 'No route has this method and path. They are listed at /docs.');
+    case 413:
+      return new Problem('body_too_large', `Send at most ${reply.request.routeOptions.bodyLimit} bytes.`);
+    case 415:
+      return new Problem(
+        'unsupported_media_type',
+        'Send JSON, with the header "Content-Type: application/json".',
+      );
+    default:
+      return new Problem('bad_request', 'Check the path, the headers and the length of the body.');
+  }
+}
+
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  constructor(private readonly log: Logger) {}
+
+  catch(error: unknown, host: ArgumentsHost): void {
+    const reply = host.switchToHttp().getResponse<FastifyReply>();
+    sendProblem(reply, this.problemOf(error, reply));
+  }
+
+  private problemOf(err: unknown, reply: FastifyReply): Problem {
+    if (err instanceof Problem) return err;
+    if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus(), reply);
+    if (err instanceof DatabaseUnavailableError) {
+      return new Problem('database_unavailable', 'Send the same request again shortly.', {
+        retryAfterSeconds: 5,
+      });
+    }
+    this.log.error({ err, route: reply.request.routeOptions.url }, 'A request failed');
+    return new Problem('internal_error', "This is the service's fault, and it has been logged. Try again.");
+  }
+}

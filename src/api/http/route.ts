@@ -1,0 +1,82 @@
+import {
+  applyDecorators,
+  createParamDecorator,
+  type ExecutionContext,
+  HttpCode,
+  Param,
+  type PipeTransform,
+} from '@nestjs/common';
+import { RouteConfig } from '@nestjs/platform-fastify';
+import { ApiBearerAuth, ApiHeader, ApiOperation, ApiResponse } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { accountId, uuid } from '../../domain/fields.js';
+import { invalidInput, notFound } from '../../domain/problem.js';
+import { type Access, ACCOUNT_HEADER } from '../auth/gate.js';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    access?: Access;
+  }
+  interface FastifyRequest {
+    accountId?: string;
+  }
+}
+
+interface RouteOptions {
+  access: Access;
+  summary: string;
+  status?: number;
+  reply?: z.ZodType;
+}
+
+/** Declares who may call a handler and what it answers, for the gate and for OpenAPI alike. */
+export function Route({ access, summary, status = 200, reply }: RouteOptions): MethodDecorator {
+  const actsForAccount = ApiHeader({
+    name: ACCOUNT_HEADER,
+    required: false,
+    description: 'With the platform token: the account to act for. Ignored beside an API key.',
+  });
+  return applyDecorators(
+    RouteConfig({ access }),
+    HttpCode(status),
+    ApiOperation({ summary }),
+    ApiResponse({ status, description: 'Success', ...(reply && { standardSchema: reply }) }),
+    ApiResponse({
+      status: 'default',
+      description: 'An error',
+      content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
+    }),
+    ...(access === 'public' ? [] : [ApiBearerAuth()]),
+    ...(access === 'account' ? [actsForAccount] : []),
+  );
+}
+
+/** The account that the caller acts for, on a route with `account` access. */
+export const Account = createParamDecorator(
+  (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<FastifyRequest>().accountId,
+);
+
+/** A UUID in the path. A malformed one is as unknown as another account's. */
+export function Id(name: string, thing: string): ParameterDecorator {
+  const pipe: PipeTransform = {
+    transform(value: unknown): string {
+      const { data } = uuid.safeParse(value);
+      if (!data) throw notFound(thing);
+      return data;
+    },
+  };
+  return Param(name, pipe);
+}
+
+/** The `account_id` in a platform route's path. */
+export function NamedAccount(): ParameterDecorator {
+  const pipe: PipeTransform = {
+    transform(value: unknown): string {
+      const { data, error } = z.object({ account_id: accountId }).safeParse({ account_id: value });
+      if (error) throw invalidInput(error.issues);
+      return data.account_id;
+    },
+  };
+  return Param('account_id', pipe);
+}

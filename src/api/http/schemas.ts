@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import type { Page } from '../../db/page.js';
+import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
+
+/** Wire forms that several resources share. */
+
+export const timeReply = z.string().meta({ format: 'date-time', example: '2026-09-22T09:00:00+00:00' });
+
+export const problemReply = z.object({
+  status: z.int(),
+  title: z.string(),
+  detail: z.string().describe('What to change.'),
+  code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
+  errors: z.array(z.object({ field: z.string(), message: z.string() })).optional(),
+});
+
+/** A query parameter that is left empty, as in `?status=&limit=`, counts as left out. */
+export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>> {
+  return z
+    .preprocess((value) => (value === '' ? undefined : value), schema)
+    .optional()
+    .transform((value) => value ?? schema.parse(undefined));
+}
+
+function wholeNumber(min: number, max: number): z.ZodType<number> {
+  const message = `Give a whole number from ${min} to ${max}.`;
+  return z.coerce.number(message).int({ error: message, abort: true }).min(min, message).max(max, message);
+}
+
+export const pageParameters = {
+  limit: parameter(wholeNumber(1, 200).default(50)),
+  offset: parameter(wholeNumber(0, 1_000_000_000).default(0)),
+};
+
+export interface PageReply<T> {
+  data: T[];
+  limit: number;
+  offset: number;
+  has_more: boolean;
+}
+
+export function pageReply(item: z.ZodType): z.ZodType {
+  return z.object({ data: z.array(item), limit: z.int(), offset: z.int(), has_more: z.boolean() });
+}
+
+export function presentPage<T, R>(page: Page<T>, present: (item: T) => R): PageReply<R> {
+  return { data: page.items.map(present), limit: page.limit, offset: page.offset, has_more: page.hasMore };
+}

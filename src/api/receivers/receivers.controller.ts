@@ -1,0 +1,56 @@
+import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { Stores } from '../../db/stores.js';
+import { Account, Id, Route } from '../http/route.js';
+import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import {
+  type ConnectedReply,
+  connectedReply,
+  type NewReceiver,
+  newReceiver,
+  presentReceiver,
+  type ReceiverReply,
+  receiverReply,
+  type ReceiversQuery,
+  receiversQuery,
+} from './receivers.schemas.js';
+import { ReceiversService } from './receivers.service.js';
+
+@ApiTags('Receivers')
+@Controller('v1/webhooks')
+export class ReceiversController {
+  constructor(
+    private readonly stores: Stores,
+    private readonly service: ReceiversService,
+  ) {}
+
+  @Post()
+  @Route({ access: 'account', summary: 'Connect a receiver', status: 201, reply: connectedReply })
+  connect(
+    @Account() account: string,
+    @Body({ schema: newReceiver }) body: NewReceiver,
+  ): Promise<ConnectedReply> {
+    return this.service.connect(account, body);
+  }
+
+  @Get()
+  @Route({ access: 'account', summary: 'List receivers, newest first', reply: pageReply(receiverReply) })
+  async list(
+    @Account() account: string,
+    @Query({ schema: receiversQuery }) { status, ...page }: ReceiversQuery,
+  ): Promise<PageReply<ReceiverReply>> {
+    return presentPage(await this.stores.receivers.list(account, status, page), presentReceiver);
+  }
+
+  @Get(':id')
+  @Route({ access: 'account', summary: 'Read a receiver', reply: receiverReply })
+  async get(@Account() account: string, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
+    return presentReceiver(await this.stores.receivers.get(account, id));
+  }
+
+  @Delete(':id')
+  @Route({ access: 'account', summary: 'Disable a receiver and cancel its pending deliveries', status: 204 })
+  disable(@Account() account: string, @Id('id', 'receiver') id: string): Promise<void> {
+    return this.stores.receivers.disable(account, id);
+  }
+}

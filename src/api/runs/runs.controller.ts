@@ -1,0 +1,33 @@
+import { Controller, Get } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { z } from 'zod';
+import { Stores } from '../../db/stores.js';
+import { RUN_STATUSES } from '../../domain/report.js';
+import { Account, Id, Route } from '../http/route.js';
+import { timeReply } from '../http/schemas.js';
+
+const runReply = z.object({
+  run_id: z.guid(),
+  event_id: z.uuid(),
+  kind: z.string(),
+  status: z.enum(RUN_STATUSES),
+  output: z.string().nullable(),
+  error: z.enum(['agent_failed']).nullable(),
+  cost: z.string(),
+  finished_at: timeReply,
+});
+type RunReply = z.output<typeof runReply>;
+
+@ApiTags('Runs')
+@Controller('v1/runs')
+export class RunsController {
+  constructor(private readonly stores: Stores) {}
+
+  @Get(':run_id')
+  @Route({ access: 'account', summary: 'Read a run with its whole output', reply: runReply })
+  async get(@Account() account: string, @Id('run_id', 'run') runId: string): Promise<RunReply> {
+    const { id, created_at, data } = await this.stores.events.getRun(account, runId);
+    const { run_id, kind, status, output, error, cost } = data;
+    return { run_id, event_id: id, kind, status, output, error, cost, finished_at: created_at };
+  }
+}

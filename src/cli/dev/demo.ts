@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import getPort from 'get-port';
+import type { Cleanup } from '../cleanup.js';
+import { printable, startLocalReceiver } from '../local-receiver.js';
+import { UserError } from '../user-error.js';
+import type { DevState } from './state.js';
+
+export const DEMO_ACCOUNT = 'demo';
+const SAMPLE_TIMEOUT_MS = 60_000;
+
+/** The demo account and its local receiver, made through the public API like any other. */
+export class Demo {
+  private onDelivered?: () => void;
+
+  constructor(
+    private readonly api: { url: string; platformToken: string },
+    private readonly state: DevState,
+    private readonly cleanup: Cleanup,
+  ) {}
+
+  /** Keeps the stored key while it works. */
+  async ensureKey(): Promise<void> {
+    if (this.state.apiKey && (await this.call('GET', '/v1/webhooks', undefined, this.state.apiKey)).ok)
+      return;
+    const path = `/v1/platform/accounts/${DEMO_ACCOUNT}/api-keys`;
+    this.state.apiKey = (await this.post<{ key: string }>(path, { scopes: ['agents'], name: 'dev' })).key;
+  }
+
+  /** Listens where it did before, if it can. Returns whether the receiver had to be connected anew. */
+  async ensureReceiver(): Promise<boolean> {
+    const known = this.state.receiver;
+    const port = await getPort({ port: known?.port });
+    await this.listen(port);
+
+    const path = `/v1/webhooks/${known?.id ?? ''}`;
+    if (known?.port === port && (await this.call('GET', path)).ok) return false;
+    if (known) await this.call('DELETE', path);
+    const url = `http://127.0.0.1:${port}/demo`;
+    const { id, secret } = await this.post<{ id: string; secret: string }>('/v1/webhooks', { url });
+    this.state.receiver = { id, port, secret };
+    return true;
+  }
+
+  async deliverSample(): Promise<void> {
+    const delivered = new Promise<void>((resolve, reject) => {
+      this.onDelivered = resolve;
+      const late = new UserError('The sample event did not arrive within a minute. The log above says why.');
+      setTimeout(reject, SAMPLE_TIMEOUT_MS, late).unref();
+    });
+    const report = { kind: 'sample', status: 'succeeded', output: 'Hello from O·LESA.', cost: '0.0100' };
+    await this.post('/v1/platform/runs', { account_id: DEMO_ACCOUNT, run_id: randomUUID(), ...report });
+    await delivered;
+  }
+
+  private async listen(port: number): Promise<void> {
+    const server = await startLocalReceiver({
+      host: '127.0.0.1',
+      port,
+      secrets: () => [this.state.receiver?.secret ?? ''],
+      onRefusal: (why) => console.log(`The demo receiver refused a request: ${why}`),
+      onEvent: (event) => {
+        console.log(`\nDelivered and verified: ${event.type}\n${printable(event)}\n`);
+        this.onDelivered?.();
+        return 204;
+      },
+    });
+    this.cleanup.add(() => server.close());
+  }
+
+  private call(
+    method: string,
+    path: string,
+    body?: object,
+    token = this.api.platformToken,
+  ): Promise<Response> {
+    return fetch(this.api.url + path, {
+      method,
+      headers: {
+        Authorization: `Bearer ${token}`,
+        'X-Olesa-Account-Id': DEMO_ACCOUNT,
+        'Content-Type': 'application/json',
+      },
+      body: JSON.stringify(body),
+    });
+  }
+
+  private async post<T>(path: string, body: object): Promise<T> {
+    const reply = await this.call('POST', path, body);
+    if (!reply.ok) throw new UserError(`The demo could not POST ${path}: ${await reply.text()}`);
+    return (await reply.json()) as T;
+  }
+}

@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { resolve } from 'node:path';
+import pretty from 'pino-pretty';
+import { z } from 'zod';
+import { lockFolder } from '../../local/folder-lock.js';
+import { createLogger } from '../../telemetry/logger.js';
+import { Cleanup, stopRequested } from '../cleanup.js';
+import { listenError } from '../listen-error.js';
+import { startService } from '../service.js';
+import { type Environment, filledIn, readSettings, readVariables, type Settings } from '../settings.js';
+import { port } from '../variables.js';
+import { banner } from './banner.js';
+import { Demo } from './demo.js';
+import { startServers } from './servers.js';
+import { type DevState, loadState, saveState } from './state.js';
+
+export interface DevOptions {
+  dataDir: string;
+  port?: string;
+  strict?: boolean;
+}
+
+export async function devCommand(options: DevOptions, env: Environment): Promise<void> {
+  const cleanup = new Cleanup();
+  try {
+    await Promise.race([stopRequested(), run(options, filledIn(env), cleanup)]);
+    console.log('\nStopping…');
+  } finally {
+    await cleanup.run();
+  }
+}
+
+/** Settles only by failing. */
+async function run(options: DevOptions, givenEnv: Record<string, string>, cleanup: Cleanup): Promise<void> {
+  const dataDir = resolve(options.dataDir);
+  cleanup.add(await lockFolder(dataDir));
+  const state = await loadState(dataDir);
+  const env = devEnvironment(options, givenEnv, state);
+  // A wrong setting or a busy port is reported before the servers take their seconds to start.
+  await assertPortIsFree(readSettings({ DATABASE_URL: 'postgres://', ...env }));
+
+  const servers = await startServers(dataDir, env, cleanup);
+  const settings = readSettings({ ...env, ...servers.env });
+  const log = createLogger(
+    settings.logLevel,
+    pretty({ singleLine: true, sync: true, ignore: 'pid,hostname' }),
+  );
+  const service = await startService('all', settings, log);
+  cleanup.add(service.stop);
+
+  async function showDemo(): Promise<void> {
+    const demo = new Demo(
+      { url: service.url, platformToken: settings.tokens.platform[0] ?? '' },
+      state,
+      cleanup,
+    );
+    await demo.ensureKey();
+    const isNew = settings.egress.allowLoopback && (await demo.ensureReceiver());
+    await saveState(dataDir, state);
+    if (isNew) await demo.deliverSample();
+    console.log(banner({ url: service.url, dataDir, settings, state }));
+  }
+  await Promise.all([showDemo(), servers.failed, service.failed]);
+}
+
+function devEnvironment(
+  options: DevOptions,
+  env: Record<string, string>,
+  state: DevState,
+): Record<string, string> {
+  readVariables(z.object({ '--port': port.optional() }), { '--port': options.port });
+  return {
+    OLESA_PLATFORM_TOKEN: state.platformToken,
+    OLESA_OPERATOR_TOKEN: state.operatorToken,
+    OLESA_ENCRYPTION_KEYS: state.encryptionKey,
+    OLESA_UNSAFE_ALLOW_LOOPBACK: 'true',
+    ...env,
+    ...(options.port && { PORT: options.port }),
+    ...(options.strict && { OLESA_UNSAFE_ALLOW_LOOPBACK: 'false' }),
+  };
+}
+
+async function assertPortIsFree({ host, port }: Settings): Promise<void> {
+  const server = createServer().listen(port, host);
+  await once(server, 'listening').catch((error: unknown) => {
+    throw listenError(error, { host, port, setting: '--port' });
+  });
+  await once(server.close(), 'close');
+}

@@ -1,0 +1,56 @@
+import getPort from 'get-port';
+import { startPostgres } from '../../local/postgres.js';
+import { startTemporal } from '../../local/temporal.js';
+import type { Cleanup } from '../cleanup.js';
+import { UserError } from '../user-error.js';
+
+export interface Servers {
+  /** The settings that lead to the servers that were started. */
+  env: Record<string, string>;
+  /** Rejects when one of them exits. */
+  failed: Promise<never>;
+}
+
+/** Starts PostgreSQL and Temporal, each unless `env` already names one. */
+export async function startServers(
+  dataDir: string,
+  env: Record<string, string>,
+  cleanup: Cleanup,
+): Promise<Servers> {
+  const found: Record<string, string> = {};
+  const exits: Promise<string>[] = [];
+  const progress = console.log;
+
+  if (!env.DATABASE_URL) {
+    progress('Starting PostgreSQL…');
+    const postgres = await startPostgres({ dataDir, env, progress });
+    cleanup.add(() => postgres.stop());
+    exits.push(postgres.exited.then(() => 'PostgreSQL'));
+    found.DATABASE_URL = postgres.url;
+  }
+
+  if (!env.TEMPORAL_ADDRESS) {
+    progress('Starting Temporal…');
+    const temporal = await startTemporal({
+      dataDir,
+      port: await getPort({ port: 7233 }),
+      uiPort: await getPort({ port: 8233 }),
+      env,
+      progress,
+    });
+    cleanup.add(() => temporal.stop());
+    exits.push(temporal.exited.then(() => 'Temporal'));
+    Object.assign(found, {
+      TEMPORAL_ADDRESS: temporal.address,
+      TEMPORAL_NAMESPACE: 'default',
+      TEMPORAL_TLS: 'false',
+      OLESA_TEMPORAL_UI_URL: temporal.uiUrl,
+    });
+  }
+
+  const failed = Promise.race(exits).then((name) => {
+    throw new UserError(`${name} has exited. Its log is in ${dataDir}.`);
+  });
+  failed.catch(() => undefined);
+  return { env: found, failed };
+}

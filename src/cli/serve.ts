@@ -1,0 +1,22 @@
+import type { Role } from '../api/health/readiness.js';
+import { createLogger } from '../telemetry/logger.js';
+import { stopRequested } from './cleanup.js';
+import { startService } from './service.js';
+import { type Environment, readSettings } from './settings.js';
+
+export async function serveCommand({ role }: { role: Role }, env: Environment): Promise<void> {
+  const settings = readSettings(env);
+  const log = createLogger(settings.logLevel);
+  const service = await startService(role, settings, log);
+  const stopping = stopRequested();
+  if (settings.egress.allowLoopback)
+    log.warn('OLESA_UNSAFE_ALLOW_LOOPBACK is on: receivers may be on this machine');
+  log.info({ role, url: service.url }, 'listening');
+
+  await Promise.race([stopping, service.failed]).catch((err: unknown) => {
+    log.fatal({ err }, 'The worker died, so the process ends');
+    throw err;
+  });
+  log.info('stopping');
+  await service.stop();
+}

@@ -1,0 +1,80 @@
+import { AttemptLog } from '../activities/attempt-log.js';
+import { createActivities } from '../activities/index.js';
+import { createApp } from '../api/app.js';
+import { startBackground } from '../api/dispatch/background.js';
+import { Readiness, type Role } from '../api/health/readiness.js';
+import { Keyring } from '../crypto/keyring.js';
+import { Database } from '../db/database.js';
+import { Stores } from '../db/stores.js';
+import { leaseMs } from '../domain/deadlines.js';
+import { Egress } from '../egress/egress.js';
+import type { Logger } from '../telemetry/logger.js';
+import { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
+import { TemporalLink } from '../temporal/link.js';
+import { installRuntime } from '../temporal/runtime.js';
+import { DeliveryWorker } from '../temporal/worker.js';
+import { Cleanup } from './cleanup.js';
+import { listenError } from './listen-error.js';
+import { applyMigrations } from './migrate.js';
+import type { Settings } from './settings.js';
+
+export interface Service {
+  url: string;
+  /** Rejects if the worker dies, and otherwise stays pending until the service stops. */
+  failed: Promise<void>;
+  /** Lets requests and sends under way finish, for as long as one attempt can take. */
+  stop: () => Promise<void>;
+}
+
+/** Wires one process together. */
+export async function startService(role: Role, settings: Settings, log: Logger): Promise<Service> {
+  const { databaseUrl, host, port, retry, sendTimeoutMs } = settings;
+  const cleanup = new Cleanup();
+
+  await applyMigrations(databaseUrl);
+  const db = await Database.open(databaseUrl);
+  cleanup.add(() => db.close());
+  const stores = new Stores(db, settings);
+  const keyring = new Keyring(settings.encryptionKeys);
+  const egress = new Egress(settings.egress);
+  cleanup.add(() => egress.close());
+
+  // A send is part of a workflow task, so a slow receiver is no cause for the SDK's slow-task warning.
+  process.env.TEMPORAL_WORKFLOW_TASK_DURATION_WARN_SECONDS ??= String(
+    Math.ceil(leaseMs(sendTimeoutMs) / 1000),
+  );
+  installRuntime(log);
+  const link = new TemporalLink(settings.temporal);
+  cleanup.add(() => link.close());
+
+  const attemptLog = new AttemptLog(log);
+  const activities = createActivities({ stores, egress, keyring, attemptLog, sendTimeoutMs });
+  const worker = new DeliveryWorker(link, { activities, maxSends: settings.caps.total, sendTimeoutMs }, log);
+  const hasWorker = role !== 'api';
+
+  const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined);
+  const app = await createApp({ role, tokens: settings.tokens, stores, egress, keyring, readiness, log });
+  await app.listen(port, host).catch(async (error: unknown) => {
+    await cleanup.run();
+    throw listenError(error, { host, port, setting: 'PORT' });
+  });
+
+  const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
+  cleanup.add(() => worker.stop());
+  if (role !== 'worker') {
+    const workflows = new DeliveryWorkflows(link, { retry, sendTimeoutMs, eager: hasWorker });
+    cleanup.add(startBackground({ databaseUrl, stores, link, workflows, log }));
+  }
+  cleanup.add(() => app.close());
+
+  async function stop(): Promise<void> {
+    const deadline = new Promise<'late'>((resolve) =>
+      setTimeout(resolve, leaseMs(sendTimeoutMs), 'late').unref(),
+    );
+    if ((await Promise.race([cleanup.run(), deadline])) === 'late') {
+      log.warn('Stopping with work unfinished. Another process, or the next start, takes it up.');
+    }
+  }
+
+  return { url: await app.getUrl(), failed, stop };
+}

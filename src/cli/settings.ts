@@ -1,0 +1,88 @@
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { z } from 'zod';
+import type { Tokens } from '../api/auth/gate.js';
+import type { StoreSettings } from '../db/stores.js';
+import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
+import type { RetrySettings } from '../domain/retry-policy.js';
+import type { EgressOptions } from '../egress/egress.js';
+import type { TemporalSettings } from '../temporal/link.js';
+import { UserError } from './user-error.js';
+import { VARIABLES } from './variables.js';
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Settings extends StoreSettings {
+  databaseUrl: string;
+  host: string;
+  port: number;
+  tokens: Tokens;
+  encryptionKeys: [Buffer, ...Buffer[]];
+  publicUrl: string | undefined;
+  temporalUiUrl: string;
+  temporal: TemporalSettings;
+  retry: RetrySettings;
+  egress: EgressOptions;
+  logLevel: string;
+}
+
+/** Values are trimmed, and an empty one counts as not set, as it arrives from Compose or a half-filled file. */
+export function filledIn(env: Environment): Record<string, string> {
+  const trimmed = Object.entries(env).map(([name, value = '']) => [name, value.trim()] as const);
+  return Object.fromEntries(trimmed.filter(([, value]) => value));
+}
+
+/** The first wrong variable stops the start. Its value is never repeated, as it may be a secret. */
+export function readVariables<T>(schema: z.ZodType<T>, env: Environment): T {
+  const { data, error } = schema.safeParse(filledIn(env));
+  if (!error) return data;
+  const [issue] = error.issues;
+  throw new UserError(`${String(issue?.path[0])} ${issue?.message ?? ''}`);
+}
+
+function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
+  const overrideEnvVars = filledIn(env);
+  try {
+    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({ overrideEnvVars });
+    const address = connectionOptions.address ?? 'localhost:7233';
+    if (!URL.canParse(`http://${address}`) || address.includes('/')) {
+      throw new UserError('TEMPORAL_ADDRESS must be host:port, such as localhost:7233');
+    }
+    return { connection: { ...connectionOptions, address }, namespace, taskQueue };
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    const names = Object.keys(overrideEnvVars).filter((name) => /^TEMPORAL_(TLS|CONFIG|PROFILE)/.test(name));
+    throw new UserError(`${names.join(', ') || 'TEMPORAL_CONFIG_FILE'}: ${(error as Error).message}`);
+  }
+}
+
+export function readSettings(env: Environment): Settings {
+  const values = readVariables(VARIABLES, env);
+  const temporal = readTemporal(env, values.OLESA_TASK_QUEUE);
+  const { hostname: temporalHost } = new URL(`http://${temporal.connection.address ?? ''}`);
+  return {
+    databaseUrl: values.DATABASE_URL,
+    host: values.HOST,
+    port: values.PORT,
+    tokens: { platform: values.OLESA_PLATFORM_TOKEN, operator: values.OLESA_OPERATOR_TOKEN },
+    encryptionKeys: values.OLESA_ENCRYPTION_KEYS,
+    publicUrl: values.OLESA_PUBLIC_URL,
+    temporalUiUrl: values.OLESA_TEMPORAL_UI_URL ?? `http://${temporalHost}:8233`,
+    temporal,
+    retry: { initialMs: values.OLESA_RETRY_INITIAL_MS, maxAttempts: values.OLESA_RETRY_MAX_ATTEMPTS },
+    sendTimeoutMs: values.OLESA_SEND_TIMEOUT_MS,
+    caps: {
+      perReceiver: values.OLESA_MAX_SENDS_PER_RECEIVER,
+      perAccount: values.OLESA_MAX_SENDS_PER_ACCOUNT,
+      total: values.OLESA_MAX_SENDS,
+    },
+    egress: {
+      allowLoopback: values.OLESA_UNSAFE_ALLOW_LOOPBACK,
+      blockedCidrs: values.OLESA_BLOCKED_CIDRS,
+      dnsServers: values.OLESA_DNS_SERVERS,
+      sendTimeoutMs: values.OLESA_SEND_TIMEOUT_MS,
+      dnsTimeoutMs: DNS_TIMEOUT_MS,
+    },
+    retentionDays: values.OLESA_RETENTION_DAYS,
+    logLevel: values.OLESA_LOG_LEVEL,
+  };
+}

@@ -1,0 +1,74 @@
+import { isIP } from 'node:net';
+import { z } from 'zod';
+import { isCidr } from '../egress/address-classifier.js';
+
+const REQUIRED = 'is required';
+
+function whole(min: number, max: number): z.ZodType<number, string> {
+  const message = `must be a whole number from ${min} to ${max}`;
+  return z
+    .string()
+    .regex(/^\d+$/, message)
+    .transform(Number)
+    .pipe(z.number().min(min, message).max(max, message));
+}
+
+function list<T>(item: z.ZodType<T, string>): z.ZodType<T[], string> {
+  return z
+    .string(REQUIRED)
+    .transform((text) => text.split(/[,\s]+/).filter(Boolean))
+    .pipe(z.array(item).min(1, REQUIRED));
+}
+
+function isDnsServer(text: string): boolean {
+  const [, v6, v4, port] = /^(?:\[(.+)\]|([\d.]+)):(\d{1,5})$/.exec(text) ?? [];
+  return port ? isIP(v6 ?? v4 ?? '') > 0 && Number(port) > 0 && Number(port) < 65_536 : isIP(text) > 0;
+}
+
+export const port = whole(0, 65_535);
+
+const token = z
+  .string()
+  .min(32, 'must be 32 characters or more; make one with: openssl rand -hex 32')
+  .regex(/^[!-~]+$/, 'must be ASCII, since it travels in a header');
+
+const key = z
+  .string()
+  .regex(/^[\w+/-]{43}=?$/, 'must be 32-byte keys in base64; make one with: openssl rand -base64 32')
+  .transform((text) => Buffer.from(text, 'base64'));
+
+const webUrl = z
+  .url({ protocol: /^https?$/, error: 'must be a URL that begins with http:// or https://' })
+  .transform((text) => text.replace(/\/+$/, ''));
+
+/** Every variable but Temporal's own. Each message completes a sentence that begins with the name. */
+export const VARIABLES = z.object({
+  DATABASE_URL: z
+    .string(REQUIRED)
+    .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host/db'),
+  HOST: z.string().default('127.0.0.1'),
+  PORT: port.default(8080),
+  OLESA_PLATFORM_TOKEN: list(token),
+  OLESA_OPERATOR_TOKEN: list(token).default([]),
+  OLESA_ENCRYPTION_KEYS: list(key).transform((keys) => keys as [Buffer, ...Buffer[]]),
+  OLESA_TASK_QUEUE: z.string().default('olesa-webhooks'),
+  OLESA_PUBLIC_URL: webUrl.optional(),
+  OLESA_TEMPORAL_UI_URL: webUrl.optional(),
+  OLESA_RETRY_INITIAL_MS: whole(1, 86_400_000).default(60_000),
+  OLESA_RETRY_MAX_ATTEMPTS: whole(1, 100).default(6),
+  OLESA_SEND_TIMEOUT_MS: whole(1, 300_000).default(15_000),
+  OLESA_MAX_SENDS_PER_RECEIVER: whole(1, 10_000).default(32),
+  OLESA_MAX_SENDS_PER_ACCOUNT: whole(1, 10_000).default(64),
+  OLESA_MAX_SENDS: whole(1, 10_000).default(512),
+  OLESA_DNS_SERVERS: list(z.string().refine(isDnsServer, 'must be a list of ip or ip:port')).default([]),
+  OLESA_BLOCKED_CIDRS: list(
+    z.string().refine(isCidr, 'must be a list of ranges such as 198.51.100.0/24'),
+  ).default([]),
+  OLESA_UNSAFE_ALLOW_LOOPBACK: z.stringbool('must be true or false').default(false),
+  OLESA_RETENTION_DAYS: whole(1, 36_500).default(30),
+  OLESA_LOG_LEVEL: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error'))
+    .default('info'),
+});

@@ -1,0 +1,20 @@
+/** The body of a webhook. */
+export interface WebhookEvent {
+  /** The same on every attempt and redelivery: deduplicate by it. */
+  id: string;
+  type: 'agent.run.succeeded' | 'agent.run.failed' | 'agent.run.no_signal' | 'webhook.test';
+  /** When the run finished, as in `2026-09-22T09:00:00+00:00`. */
+  created_at: string;
+  data: {
+    run_id: string;
+    /** `webhook_test` for a test event. */
+    kind: string;
+    status: 'succeeded' | 'failed' | 'no_signal';
+    /** At most 32,000 code points. */
+    output: string | null;
+    output_truncated: boolean;
+    error: 'agent_failed' | null;
+    /** A decimal. */
+    cost: string;
+  };
+}
