@@ -15,6 +15,8 @@ export default {
       },
     ],
   },
-  maxWorkers: 2,
+  globalSetup: '<rootDir>/test/support/global-setup.js',
+  globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  maxWorkers: 3,
   testTimeout: 90_000,
 };

@@ -1,0 +1,78 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { connect } from 'node:net';
+import { once } from 'node:events';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { createDatabase } from '../support/database.js';
+import { cli, type Program, runCli } from '../support/process.js';
+import { startReceiver } from '../support/receiver.js';
+
+let folder: string;
+const started: Program[] = [];
+
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'olesa-dev-'));
+});
+afterAll(async () => {
+  await Promise.all(started.map((program) => program.stop('SIGTERM')));
+  await rm(folder, { recursive: true, force: true });
+});
+
+async function dev(name: string, flags: string[] = [], env = {}) {
+  const program = cli(['dev', '--data-dir', join(folder, name), '--port', '0', ...flags], env);
+  started.push(program);
+  await program.printed(/as the customer:\n.*\n/);
+  return Object.assign(program, { curls: program.output.match(/curl .*/g)! });
+}
+
+async function paste(line: string | undefined) {
+  return JSON.parse((await promisify(execFile)('sh', ['-c', `${line!} --noproxy '*'`])).stdout);
+}
+
+test('dev delivers a sample, keeps its data through kill -9, and stops everything on Ctrl-C', async () => {
+  const first = await dev('a folder');
+  expect(first.output).toContain('Delivered and verified: agent.run.succeeded');
+  expect(first.output).toContain('Loopback receivers are allowed');
+  await first.stop('SIGKILL');
+
+  const second = await dev('a folder');
+  const apiKey = /API key +(\S+)/;
+  expect(apiKey.exec(second.output)![1]).toBe(apiKey.exec(first.output)![1]);
+  expect(await paste(second.curls[0])).toMatchObject({ deliveries: 1, duplicate: false });
+  await second.printed(/Delivered and verified.*\n.*"Done\."/);
+  expect((await paste(second.curls[2])).data).toHaveLength(2);
+  const ui = new URL(/Web UI +(\S+)/.exec(second.output)![1]!);
+  expect((await fetch(ui)).status).toBe(200);
+
+  expect(await second.stop('SIGINT')).toBe(0);
+  await expect(once(connect(Number(ui.port), '127.0.0.1'), 'connect')).rejects.toMatchObject({
+    code: 'ECONNREFUSED',
+  });
+});
+
+test('dev uses the servers it is given, and --strict connects no loopback receiver', async () => {
+  const servers = {
+    DATABASE_URL: await createDatabase(),
+    TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS,
+  };
+  const strict = await dev('given', ['--strict'], servers);
+  expect(strict.output).not.toContain('Starting');
+  expect((await paste(strict.curls[1])).data).toEqual([]);
+  const refused = await paste(
+    `${strict.curls[1]!} -H 'Content-Type: application/json' -d '{"url":"https://localhost/"}'`,
+  );
+  expect(refused.status).toBe(422);
+});
+
+test('a port in use gets one clear line', async () => {
+  const holder = await startReceiver();
+  const result = await runCli(['dev', '--data-dir', join(folder, 'busy'), '--port', String(holder.port)]);
+  await holder.close();
+  expect(result).toEqual({
+    code: 1,
+    output: `olesa-webhooks: Port ${holder.port} is in use. Stop what holds it, or choose another with --port.\n`,
+  });
+});

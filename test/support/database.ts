@@ -1,0 +1,31 @@
+import { randomUUID } from 'node:crypto';
+import pg from 'pg';
+
+/** Runs one statement on a connection of its own, so that a restart of the server breaks nothing. */
+export async function sql(url: string, text: string, values?: unknown[]): Promise<any[]> {
+  const client = new pg.Client(url);
+  client.on('error', () => undefined);
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** Makes an empty database, and returns its URL. */
+export async function createDatabase(serverUrl = process.env.TEST_POSTGRES_URL!): Promise<string> {
+  const name = `test_${randomUUID().replaceAll('-', '')}`;
+  await sql(serverUrl, `CREATE DATABASE ${name}`);
+  return new URL(name, serverUrl).href;
+}
+
+/** Every row of every table, with bytea as readable text. */
+export async function dumpOf(url: string): Promise<string> {
+  const tables = await sql(url, `SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1`);
+  const dumps = await Promise.all(
+    tables.map(({ tablename }) => sql(url, `SELECT * FROM ${tablename} ORDER BY 1`)),
+  );
+  const cells = dumps.flat().flatMap((row) => Object.values(row));
+  return cells.map((cell) => (Buffer.isBuffer(cell) ? cell.toString() : JSON.stringify(cell))).join('\n');
+}

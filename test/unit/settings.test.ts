@@ -1,0 +1,53 @@
+import { expect, test } from '@jest/globals';
+import { readSettings } from '../../src/cli/settings.js';
+
+const token = 't'.repeat(32);
+const key = Buffer.alloc(32, 1);
+const required = {
+  DATABASE_URL: 'postgres://localhost/olesa',
+  OLESA_PLATFORM_TOKEN: token,
+  OLESA_ENCRYPTION_KEYS: key.toString('base64'),
+};
+
+test('the defaults keep the published promises', () => {
+  expect(readSettings({ ...required, PORT: '', OLESA_OPERATOR_TOKEN: '' })).toMatchObject({
+    host: '127.0.0.1',
+    port: 8080,
+    tokens: { operator: [] },
+    retry: { initialMs: 60_000, maxAttempts: 6 },
+    egress: { allowLoopback: false, sendTimeoutMs: 15_000, dnsTimeoutMs: 5_000 },
+    retentionDays: 30,
+    temporal: { namespace: 'default', taskQueue: 'olesa-webhooks' },
+  });
+});
+
+test('lists may have spaces, a trailing comma and a line ending', () => {
+  const settings = readSettings({
+    ...required,
+    OLESA_PLATFORM_TOKEN: ` ${token}, ${token}2,\r\n`,
+    OLESA_DNS_SERVERS: '127.0.0.1:5353, ::1, [::1]:53',
+  });
+  expect(settings.tokens.platform).toEqual([token, `${token}2`]);
+  expect(settings.egress.dnsServers).toEqual(['127.0.0.1:5353', '::1', '[::1]:53']);
+});
+
+test.each([
+  ['DATABASE_URL', undefined],
+  ['DATABASE_URL', 'mysql://hunter2'],
+  ['OLESA_PLATFORM_TOKEN', ','],
+  ['OLESA_PLATFORM_TOKEN', `${token},hunter2`],
+  ['OLESA_ENCRYPTION_KEYS', key.toString('hex')],
+  ['PORT', '70000'],
+  ['OLESA_RETRY_INITIAL_MS', '1m'],
+  ['OLESA_RETRY_MAX_ATTEMPTS', '0'],
+  ['OLESA_DNS_SERVERS', 'dns.example.test'],
+  ['OLESA_BLOCKED_CIDRS', '10.0.0.0/33'],
+  ['OLESA_UNSAFE_ALLOW_LOOPBACK', 'maybe'],
+  ['OLESA_PUBLIC_URL', 'example.test'],
+  ['TEMPORAL_ADDRESS', 'http://localhost:7233'],
+  ['TEMPORAL_TLS_CLIENT_CERT_PATH', '/no/such/file'],
+])('a wrong %s (%s) is named on one line, without its value', (name, value) => {
+  const read = () => readSettings({ ...required, [name]: value });
+  expect(read).toThrow(new RegExp(`^[A-Z_, ]*${name}[^\\n]+$`));
+  expect(read).not.toThrow('hunter2');
+});
