@@ -10,19 +10,19 @@ export function createPostSigned(dependencies: DeliveryDependencies): DeliveryAc
   const { egress, keyring, attemptLog, sendTimeoutMs } = dependencies;
   const { attempts } = dependencies.stores;
   return async ({ checked, ...attempt }) => {
-    const parcel = await attempts.parcel(attempt);
+    const startedAt = Date.now();
+    const parcel = await attempts.beginSend(attempt);
     if (!isOwed(parcel)) return endWithoutSending(parcel);
 
     const { url, body, eventId, receiverId } = parcel;
-    const startedAt = Date.now();
-    const isStale = new URL(url).origin !== checked.origin || startedAt - checked.checkedAt > DNS_FRESH_MS;
+    const isStale = new URL(url).origin !== checked.origin || Date.now() - checked.checkedAt > DNS_FRESH_MS;
     if (isStale || parcel.leaseLeftMs < sendTimeoutMs) return { next: 'resolve' };
 
     const secret = keyring.open(parcel.sealedSecret, receiverId);
     const headers = {
       'Content-Type': 'application/json',
       'User-Agent': `Olesa-Webhooks/${VERSION}`,
-      ...signedHeaders({ eventId, timestamp: Math.floor(startedAt / 1000), body, secret }),
+      ...signedHeaders({ eventId, timestamp: Math.floor(Date.now() / 1000), body, secret }),
     };
     const outcome = await egress.post({ url, addresses: checked.addresses, headers, body });
 

@@ -2,19 +2,24 @@ import 'reflect-metadata';
 import { Module, StandardSchemaValidationPipe } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
-import { Keyring } from '../crypto/keyring.js';
-import { Stores } from '../db/stores.js';
+import type { Keyring } from '../crypto/keyring.js';
+import type { Stores } from '../db/stores.js';
 import { invalidInput } from '../domain/problem.js';
-import { Egress } from '../egress/egress.js';
+import type { Egress } from '../egress/egress.js';
 import type { Logger } from '../telemetry/logger.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import { AccountsController } from './accounts/accounts.controller.js';
 import { ApiKeysController } from './api-keys/api-keys.controller.js';
 import { Gate, type Tokens } from './auth/gate.js';
 import { JournalController } from './deliveries/journal.controller.js';
 import { HealthController } from './health/health.controller.js';
-import { Readiness, type Role } from './health/readiness.js';
+import type { Readiness, Role } from './health/readiness.js';
 import { createAdapter } from './http/adapter.js';
 import { serveOpenApi } from './http/openapi.js';
 import { ProblemFilter } from './http/problem-filter.js';
+import type { Links } from './links.js';
+import { InvestigationController } from './operations/investigation.controller.js';
+import { MetricsController } from './operations/metrics.controller.js';
 import { ReceiversController } from './receivers/receivers.controller.js';
 import { ReceiversService } from './receivers/receivers.service.js';
 import { ReportsController } from './runs/reports.controller.js';
@@ -23,10 +28,15 @@ import { RunsController } from './runs/runs.controller.js';
 export interface AppDependencies {
   role: Role;
   tokens: Tokens;
-  stores: Stores;
-  egress: Egress;
-  keyring: Keyring;
-  readiness: Readiness;
+  /** What controllers may ask for, each by its class. */
+  services: {
+    stores: Stores;
+    egress: Egress;
+    keyring: Keyring;
+    readiness: Readiness;
+    metrics: Metrics;
+    links: Links;
+  };
   log: Logger;
 }
 
@@ -36,6 +46,8 @@ const API_CONTROLLERS = [
   RunsController,
   ReportsController,
   ApiKeysController,
+  AccountsController,
+  InvestigationController,
 ];
 
 const OPTIONS = { logger: false, bodyParser: false, abortOnError: false } as const;
@@ -43,22 +55,20 @@ const OPTIONS = { logger: false, bodyParser: false, abortOnError: false } as con
 @Module({ providers: [ReceiversService] })
 class AppModule {}
 
-/** The HTTP side of a process, not yet listening. A worker answers only the health routes. */
+/** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
-  const { role, tokens, stores, egress, keyring, readiness, log } = dependencies;
+  const { role, tokens, services, log } = dependencies;
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {
       module: AppModule,
-      controllers: [...(hasApi ? API_CONTROLLERS : []), HealthController],
-      providers: [
-        { provide: Stores, useValue: stores },
-        { provide: Egress, useValue: egress },
-        { provide: Keyring, useValue: keyring },
-        { provide: Readiness, useValue: readiness },
-      ],
+      controllers: [...(hasApi ? API_CONTROLLERS : []), HealthController, MetricsController],
+      providers: Object.values(services).map((service) => ({
+        provide: service.constructor,
+        useValue: service,
+      })),
     },
-    createAdapter(new Gate(tokens, stores)),
+    createAdapter(new Gate(tokens, services.stores)),
     OPTIONS,
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ exceptionFactory: invalidInput }));

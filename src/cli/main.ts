@@ -31,6 +31,11 @@ program
   .description('apply migrations to DATABASE_URL, and nothing else')
   .action(async () => (await import('./migrate.js')).migrateCommand(process.env));
 
+program
+  .command('rekey')
+  .description('re-encrypt all stored secrets under the first of OLESA_ENCRYPTION_KEYS')
+  .action(async () => (await import('./rekey.js')).rekeyCommand(process.env));
+
 try {
   await program.parseAsync();
 } catch (error) {

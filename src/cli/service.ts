@@ -3,12 +3,15 @@ import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
 import { startBackground } from '../api/dispatch/background.js';
 import { Readiness, type Role } from '../api/health/readiness.js';
+import { Links } from '../api/links.js';
 import { Keyring } from '../crypto/keyring.js';
 import { Database } from '../db/database.js';
+import { SecretStore } from '../db/secret-store.js';
 import { Stores } from '../db/stores.js';
 import { leaseMs } from '../domain/deadlines.js';
 import { Egress } from '../egress/egress.js';
 import type { Logger } from '../telemetry/logger.js';
+import { Metrics } from '../telemetry/metrics.js';
 import { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import { TemporalLink } from '../temporal/link.js';
 import { installRuntime } from '../temporal/runtime.js';
@@ -36,6 +39,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   cleanup.add(() => db.close());
   const stores = new Stores(db, settings);
   const keyring = new Keyring(settings.encryptionKeys);
+  keyring.assertHas(await new SecretStore(db).keyIdsInUse());
   const egress = new Egress(settings.egress);
   cleanup.add(() => egress.close());
 
@@ -47,13 +51,15 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const link = new TemporalLink(settings.temporal);
   cleanup.add(() => link.close());
 
-  const attemptLog = new AttemptLog(log);
+  const metrics = new Metrics();
+  const attemptLog = new AttemptLog(log, metrics);
   const activities = createActivities({ stores, egress, keyring, attemptLog, sendTimeoutMs });
   const worker = new DeliveryWorker(link, { activities, maxSends: settings.caps.total, sendTimeoutMs }, log);
   const hasWorker = role !== 'api';
 
   const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined);
-  const app = await createApp({ role, tokens: settings.tokens, stores, egress, keyring, readiness, log });
+  const services = { stores, egress, keyring, readiness, metrics, links: new Links(settings) };
+  const app = await createApp({ role, tokens: settings.tokens, services, log });
   await app.listen(port, host).catch(async (error: unknown) => {
     await cleanup.run();
     throw listenError(error, { host, port, setting: 'PORT' });

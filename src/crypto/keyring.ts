@@ -4,7 +4,7 @@ const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-export class UnreadableSecretError extends Error {
+class UnreadableSecretError extends Error {
   override readonly name = 'UnreadableSecretError';
 }
 
@@ -20,30 +20,24 @@ function keyIdOf(key: Buffer): string {
 export class Keyring {
   private readonly sealingKey: Buffer;
   private readonly keysById: Map<string, Buffer>;
-  /** What every secret sealed under the first key begins with. */
-  readonly currentPrefix: string;
+  readonly currentKeyId: string;
 
   constructor(keys: readonly [Buffer, ...Buffer[]]) {
     this.sealingKey = keys[0];
     this.keysById = new Map(keys.map((key) => [keyIdOf(key), key]));
-    this.currentPrefix = `v1.${keyIdOf(this.sealingKey)}.`;
+    this.currentKeyId = keyIdOf(this.sealingKey);
   }
 
   seal(secret: string, receiverId: string): string {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, this.sealingKey, nonce).setAAD(Buffer.from(receiverId));
     const box = Buffer.concat([nonce, cipher.update(secret), cipher.final(), cipher.getAuthTag()]);
-    return this.currentPrefix + box.toString('base64');
+    return `v1.${this.currentKeyId}.${box.toString('base64')}`;
   }
 
   open(sealed: string, receiverId: string): string {
     const [, keyId = '', encoded = ''] = sealed.split('.');
-    const key = this.keysById.get(keyId);
-    if (!key) {
-      throw new UnreadableSecretError(
-        `OLESA_ENCRYPTION_KEYS lacks the key (id ${keyId}) that stored secrets are encrypted with. Add it to the list.`,
-      );
-    }
+    const key = this.keyWith(keyId);
     const box = Buffer.from(encoded, 'base64');
     try {
       const decipher = createDecipheriv(CIPHER, key, box.subarray(0, NONCE_BYTES), {
@@ -58,5 +52,17 @@ export class Keyring {
     } catch {
       throw new UnreadableSecretError(`The stored secret of receiver ${receiverId} has been altered.`);
     }
+  }
+
+  assertHas(keyIds: string[]): void {
+    for (const keyId of keyIds) this.keyWith(keyId);
+  }
+
+  private keyWith(keyId: string): Buffer {
+    const key = this.keysById.get(keyId);
+    if (key) return key;
+    throw new UnreadableSecretError(
+      `OLESA_ENCRYPTION_KEYS lacks the key (id ${keyId}) that stored secrets are encrypted with. Add it to the list.`,
+    );
   }
 }

@@ -1,5 +1,5 @@
 import type { AttemptId, AttemptResult, JournalState } from '../domain/activities.js';
-import type { DeliveryStatus } from '../domain/delivery.js';
+import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
 import type { Database } from './database.js';
 
 /** An attempt `a` as an `AttemptResult`. */
@@ -9,17 +9,19 @@ const RESULT = `json_build_object(
 
 const STANDING = `
   d.status, d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId",
-  d.run_id AS "runId", r.url,
+  d.run_id AS "runId", d.trigger, d.created_at AS "createdAt", r.url,
   coalesce(extract(epoch FROM d.lease_until - now()) * 1000, 0)::float AS "leaseLeftMs",
   (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $2) AS recorded`;
 
 const READ_STANDING = `
   SELECT ${STANDING} FROM deliveries d JOIN receivers r ON r.id = d.receiver_id WHERE d.id = $1`;
 
-const READ_PARCEL = `
-  SELECT ${STANDING}, r.sealed_secret AS "sealedSecret", e.body
-  FROM deliveries d JOIN receivers r ON r.id = d.receiver_id JOIN events e ON e.id = d.event_id
-  WHERE d.id = $1`;
+/** The mark only feeds the status, so its commit does not wait for the disk. */
+const BEGIN_SEND = `
+  UPDATE deliveries d SET sending = true
+  FROM receivers r, events e
+  WHERE d.id = $1 AND r.id = d.receiver_id AND e.id = d.event_id
+  RETURNING ${STANDING}, r.sealed_secret AS "sealedSecret", e.body, set_config('synchronous_commit', 'off', true)`;
 
 /** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
 const RECORD_ATTEMPT = `
@@ -60,6 +62,8 @@ export interface Standing {
   receiverId: string;
   eventId: string;
   runId: string;
+  trigger: Trigger;
+  createdAt: Date;
   url: string;
   leaseLeftMs: number;
   /** Set when this attempt has already been made. */
@@ -80,8 +84,8 @@ export class AttemptStore {
     return (await this.db.query<Standing>(READ_STANDING, [deliveryId, number]))[0];
   }
 
-  async parcel({ deliveryId, number }: AttemptId): Promise<Parcel | undefined> {
-    return (await this.db.query<Parcel>(READ_PARCEL, [deliveryId, number]))[0];
+  async beginSend({ deliveryId, number }: AttemptId): Promise<Parcel | undefined> {
+    return (await this.db.query<Parcel>(BEGIN_SEND, [deliveryId, number]))[0];
   }
 
   /** Returns the result that stands, which is an earlier one if the attempt was made twice. */

@@ -57,7 +57,8 @@ export const CLAIM_TURNS = `
     LIMIT greatest(least($2, $5::integer - (SELECT coalesce(sum(sends), 0) FROM busy)), 0)
   ),
   leased AS (
-    UPDATE deliveries SET queued = false, started = true, lease_until = now() + $6 * interval '1 millisecond'
+    UPDATE deliveries
+    SET queued = false, started = true, sending = false, lease_until = now() + $6 * interval '1 millisecond'
     WHERE id = ANY (ARRAY(
       SELECT still.id FROM chosen, LATERAL (
         SELECT id, queued FROM deliveries WHERE id = chosen.id FOR NO KEY UPDATE SKIP LOCKED

@@ -5,8 +5,10 @@ import { AttemptStore } from './attempt-store.js';
 import { CancellationStore } from './cancellation-store.js';
 import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
+import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { ReceiverStore } from './receiver-store.js';
+import { RemovalStore } from './removal-store.js';
 import { TurnStore } from './turn-store.js';
 
 export interface StoreSettings {
@@ -20,8 +22,10 @@ export class Stores {
   readonly attempts: AttemptStore;
   readonly cancellations: CancellationStore;
   readonly events: EventStore;
+  readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly receivers: ReceiverStore;
+  readonly removal: RemovalStore;
   readonly turns: TurnStore;
 
   constructor(db: Database, { retentionDays, caps, sendTimeoutMs }: StoreSettings) {
@@ -29,8 +33,10 @@ export class Stores {
     this.attempts = new AttemptStore(db);
     this.cancellations = new CancellationStore(db);
     this.events = new EventStore(db, retentionDays);
+    this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.receivers = new ReceiverStore(db);
+    this.removal = new RemovalStore(db, this.receivers, retentionDays);
     this.turns = new TurnStore(db, caps, leaseMs(sendTimeoutMs));
   }
 }

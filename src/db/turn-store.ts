@@ -20,7 +20,7 @@ const TAKE_TURN = `
     ) AS granted FROM mine
   )
   UPDATE deliveries d SET
-    started = true, queued = NOT granted,
+    started = true, sending = false, queued = NOT granted,
     lease_until = CASE WHEN granted THEN now() + $5 * interval '1 millisecond' END
   FROM verdict WHERE d.id = $1
   RETURNING granted, CASE WHEN NOT granted THEN ${notify('olesa_queue')} END`;

@@ -4,6 +4,7 @@
  */
 import type { DeliveryStatus } from './delivery.js';
 import type { Outcome } from './outcome.js';
+import type { Acceptance } from './report.js';
 import type { RetrySettings } from './retry-policy.js';
 
 export const YOUR_TURN_SIGNAL = 'yourTurn';
@@ -59,4 +60,14 @@ export interface DeliveryActivities {
   checkDns: (attempt: AttemptId) => Promise<DnsVerdict>;
   postSigned: (input: AttemptId & { checked: CheckedAddresses }) => Promise<PostVerdict>;
   writeJournal: (input: JournalInput) => Promise<JournalState>;
+}
+
+export interface ReportRefusal {
+  refused: 'invalid_report' | 'status_conflict';
+  detail: string;
+}
+
+export interface ReportActivities {
+  /** Repeated with the same `reportedBy`, it gives its first answer again. */
+  acceptReport: (input: { report: unknown; reportedBy: string }) => Promise<Acceptance | ReportRefusal>;
 }

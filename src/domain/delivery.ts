@@ -12,6 +12,14 @@ export interface SendCaps {
   total: number;
 }
 
+/** The pending deliveries, with our own delay told apart from receivers' pauses. */
+export interface Backlog {
+  due: number;
+  oldest_due_seconds: number;
+  sending: number;
+  waiting_retry: number;
+}
+
 export interface DeliveryIdentity {
   id: string;
   eventId: string;

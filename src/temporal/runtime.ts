@@ -6,6 +6,8 @@ export function installRuntime(log: Logger): void {
   Runtime.install({
     shutdownSignals: [],
     logger: new DefaultLogger('WARN', ({ level, message, meta }) => {
+      // A run that fails is a result, which its history and the attempt's own line already hold.
+      if (message === 'Workflow failed') return;
       const { workflowId, activityType, error } = (meta ?? {}) as Record<string, unknown>;
       const fields = { source: 'temporal', workflow_id: workflowId, activity: activityType, err: error };
       log[level === 'ERROR' ? 'error' : 'warn'](fields, message);

@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancellationScope, isCancellation } from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, isCancellation, log } from '@temporalio/workflow';
 import type { AttemptEnd, DeliverWebhookInput } from '../domain/activities.js';
 import type { DeliveryStatus } from '../domain/delivery.js';
 import { DeliverySteps } from './delivery-steps.js';
@@ -19,6 +19,7 @@ export async function DeliverWebhook(input: DeliverWebhookInput): Promise<Delive
     if (isCancellation(error)) await steps.writeJournal('cancelled');
     if (isCancellation(error) || error instanceof ApplicationFailure) throw error;
     // A bug here must not spend attempts or loop. The reconciler starts the delivery afresh.
+    log.error('DeliverWebhook failed unexpectedly', { error });
     throw ApplicationFailure.fromError(error, { nonRetryable: true });
   }
 }

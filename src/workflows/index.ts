@@ -1,1 +1,2 @@
 export { DeliverWebhook } from './deliver-webhook.js';
+export { RunCompletion } from './run-completion.js';

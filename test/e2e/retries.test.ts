@@ -56,6 +56,8 @@ test.concurrent(
 
     const runs = await temporal.histories(workflow.workflowId);
     expect(runs).toHaveLength(6);
+    const lines = stack.logs().filter((line) => JSON.stringify(line).includes(event.event_id));
+    expect(lines.map((line) => line.attempt)).toEqual([1, 2, 3, 4, 5, 6]);
     expect(textOf(runs[2])).toMatch(
       /Attempt 3 of 6 failed: http_status 410 \(path_not_found\)\. Next at \d{4}-/,
     );

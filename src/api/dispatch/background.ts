@@ -10,6 +10,8 @@ import { Loop } from './loop.js';
 const BATCH = 200;
 const SWEEP_MS = 2_000;
 const CANCELS_AT_ONCE = 4;
+const PURGE_EVERY_MS = 60_000;
+const REST_BETWEEN_PURGES_MS = 50;
 
 export interface BackgroundDependencies {
   databaseUrl: string;
@@ -41,10 +43,15 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     return owed.length === BATCH ? 0 : SWEEP_MS;
   }
 
+  async function purge(): Promise<number> {
+    return (await stores.removal.purgeBatch()) ? REST_BETWEEN_PURGES_MS : PURGE_EVERY_MS;
+  }
+
   const loops = {
     dispatcher: new Loop('dispatcher', () => dispatcher.step(), log),
     reconciler: new Loop('reconciler', reconcile, log),
     canceller: new Loop('canceller', sendCancellations, log),
+    purge: new Loop('purge', purge, log),
   };
   const stopListening = listenForWakeups(databaseUrl, {
     olesa_queue: () => loops.dispatcher.wake(),

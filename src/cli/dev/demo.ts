@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import getPort from 'get-port';
-import type { Cleanup } from '../cleanup.js';
 import { printable, startLocalReceiver } from '../local-receiver.js';
 import { UserError } from '../user-error.js';
 import type { DevState } from './state.js';
@@ -15,7 +14,6 @@ export class Demo {
   constructor(
     private readonly api: { url: string; platformToken: string },
     private readonly state: DevState,
-    private readonly cleanup: Cleanup,
   ) {}
 
   /** Keeps the stored key while it works. */
@@ -52,8 +50,9 @@ export class Demo {
     await delivered;
   }
 
+  /** It listens until the process ends, and so outlasts the sends that a stopping service finishes. */
   private async listen(port: number): Promise<void> {
-    const server = await startLocalReceiver({
+    await startLocalReceiver({
       host: '127.0.0.1',
       port,
       secrets: () => [this.state.receiver?.secret ?? ''],
@@ -64,7 +63,6 @@ export class Demo {
         return 204;
       },
     });
-    this.cleanup.add(() => server.close());
   }
 
   private call(

@@ -50,11 +50,7 @@ async function run(options: DevOptions, givenEnv: Record<string, string>, cleanu
   cleanup.add(service.stop);
 
   async function showDemo(): Promise<void> {
-    const demo = new Demo(
-      { url: service.url, platformToken: settings.tokens.platform[0] ?? '' },
-      state,
-      cleanup,
-    );
+    const demo = new Demo({ url: service.url, platformToken: settings.tokens.platform[0] ?? '' }, state);
     await demo.ensureKey();
     const isNew = settings.egress.allowLoopback && (await demo.ensureReceiver());
     await saveState(dataDir, state);

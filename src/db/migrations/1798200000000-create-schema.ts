@@ -64,6 +64,8 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         next_attempt_at timestamptz DEFAULT now(),
         queued boolean NOT NULL DEFAULT true,
         lease_until timestamptz,
+        -- Whether a worker has begun to send in the present turn, and whether a workflow was ever started.
+        sending boolean NOT NULL DEFAULT false,
         started boolean NOT NULL DEFAULT false,
         CHECK (status = 'pending' OR NOT queued),
         CHECK ((status = 'pending') = (next_attempt_at IS NOT NULL))

@@ -1,0 +1,38 @@
+# Prometheus alert rules. They expect every process to be scraped under the job "olesa-webhooks".
+groups:
+  - name: olesa-webhooks
+    rules:
+      - alert: OlesaProcessDown
+        expr: up{job="olesa-webhooks"} == 0 or absent(up{job="olesa-webhooks"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A process does not answer its scrape.
+
+      - alert: OlesaDependencyDown
+        expr: olesa_dependency_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} cannot use its {{ $labels.dependency }}. Its log says why.'
+
+      - alert: OlesaDeliveriesStalled
+        expr: max(olesa_oldest_due_seconds) > 60 and max(olesa_backlog{state="sending"}) == 0 unless sum(rate(olesa_attempts_total[2m])) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Deliveries are due and no attempt is being made. Check that a worker runs on the same task queue.
+
+      - alert: OlesaDeliveriesLate
+        expr: max(olesa_oldest_due_seconds) > 60
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A delivery has been due for over a minute. Either capacity is short, or one slow receiver is at its cap.
+
+      - alert: OlesaEgressFailing
+        expr: sum(rate(olesa_attempts_total{outcome=~"dns_error|connection_failed|timeout"}[5m])) / sum(rate(olesa_attempts_total[5m])) > 0.9 and sum(rate(olesa_attempts_total[5m])) > 0.1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Nearly no attempt reaches a receiver. Check our own DNS and outbound network, as these use up attempts.

@@ -1,0 +1,28 @@
+import { Controller, Get, Header } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { Stores } from '../../db/stores.js';
+import { Metrics } from '../../telemetry/metrics.js';
+import { Readiness } from '../health/readiness.js';
+import { Route } from '../http/route.js';
+
+@ApiTags('Operations')
+@Controller('metrics')
+export class MetricsController {
+  constructor(
+    private readonly stores: Stores,
+    private readonly metrics: Metrics,
+    private readonly readiness: Readiness,
+  ) {}
+
+  /** Answers during an outage too, which is when it is needed most. */
+  @Get()
+  @Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8')
+  @Route({ access: 'operator', summary: 'Prometheus metrics' })
+  async scrape(): Promise<string> {
+    const [backlog, { postgres, temporal, worker }] = await Promise.all([
+      this.stores.investigation.backlog().catch(() => undefined),
+      this.readiness.check(),
+    ]);
+    return this.metrics.render(backlog, { postgres, temporal, worker });
+  }
+}

@@ -1,0 +1,33 @@
+import { Keyring } from '../crypto/keyring.js';
+import { Database } from '../db/database.js';
+import { SecretStore } from '../db/secret-store.js';
+import { applyMigrations } from './migrate.js';
+import { type Environment, readVariables } from './settings.js';
+import { VARIABLES } from './variables.js';
+
+const BATCH = 1_000;
+
+/** Safe beside a running service that knows both keys, and safe to interrupt and repeat. */
+export async function rekeyCommand(env: Environment): Promise<void> {
+  const values = readVariables(VARIABLES.pick({ DATABASE_URL: true, OLESA_ENCRYPTION_KEYS: true }), env);
+  const keyring = new Keyring(values.OLESA_ENCRYPTION_KEYS);
+  await applyMigrations(values.DATABASE_URL);
+  const db = await Database.open(values.DATABASE_URL);
+  try {
+    const secrets = new SecretStore(db);
+    keyring.assertHas(await secrets.keyIdsInUse());
+    let count = 0;
+    for (let batch; (batch = await secrets.notSealedWith(keyring.currentKeyId, BATCH)).length > 0;) {
+      for (const secret of batch) {
+        await secrets.reseal(
+          secret,
+          keyring.seal(keyring.open(secret.sealed, secret.receiverId), secret.receiverId),
+        );
+      }
+      count += batch.length;
+    }
+    console.log(`Secrets re-encrypted: ${count}. All are now under the first key.`);
+  } finally {
+    await db.close();
+  }
+}

@@ -1,0 +1,70 @@
+import { In } from 'typeorm';
+import type { Backlog } from '../domain/delivery.js';
+import type { Database } from './database.js';
+import { Delivery } from './entities.js';
+
+export const SKIP_REASONS = ['disabled', 'connected_after_run'] as const;
+
+/** A delivery whose turn no worker has taken up is still due, so that missing workers show as a backlog. */
+const READ_BACKLOG = `
+  WITH pending AS (
+    SELECT next_attempt_at, CASE
+      WHEN sending AND lease_until > now() THEN 'sending'
+      WHEN next_attempt_at > now() THEN 'waiting_retry'
+      ELSE 'due' END AS state
+    FROM deliveries WHERE status = 'pending'
+  )
+  SELECT count(*) FILTER (WHERE state = 'due')::integer AS due,
+         coalesce(floor(extract(epoch FROM now() - min(next_attempt_at) FILTER (WHERE state = 'due'))), 0)::integer
+           AS oldest_due_seconds,
+         count(*) FILTER (WHERE state = 'sending')::integer AS sending,
+         count(*) FILTER (WHERE state = 'waiting_retry')::integer AS waiting_retry
+  FROM pending`;
+
+const FIND_EVENTS = `
+  SELECT e.id AS "eventId", e.account_id AS "accountId", e.accepted_at AS "acceptedAt", (
+    SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
+    FROM (
+      SELECT r.id, r.created_at, CASE
+        WHEN r.disabled_at <= e.accepted_at THEN 'disabled'
+        WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at
+          THEN 'connected_after_run' END AS reason
+      FROM receivers r
+      WHERE r.account_id = e.account_id
+        AND NOT EXISTS (SELECT FROM deliveries WHERE event_id = e.id AND receiver_id = r.id AND trigger = 'event')
+    ) passed_over WHERE reason IS NOT NULL
+  ) AS skipped
+  FROM events e WHERE e.run_id = $1 ORDER BY e.accepted_at`;
+
+/** What became of one account's report of a run. */
+export interface RunTrace {
+  accountId: string;
+  eventId: string;
+  acceptedAt: Date;
+  deliveries: Delivery[];
+  skipped: { receiverId: string; reason: (typeof SKIP_REASONS)[number] }[];
+}
+
+/** An operator's reads, across accounts. They return no report text and no URL. */
+export class InvestigationStore {
+  constructor(private readonly db: Database) {}
+
+  async backlog(): Promise<Backlog> {
+    const [backlog] = (await this.db.query(READ_BACKLOG)) as [Backlog];
+    return backlog;
+  }
+
+  traceRun(runId: string): Promise<RunTrace[]> {
+    return this.db.session(async ({ manager, query }) => {
+      const events = await query<Omit<RunTrace, 'deliveries'>>(FIND_EVENTS, [runId]);
+      const deliveries = await manager.find(Delivery, {
+        where: { eventId: In(events.map(({ eventId }) => eventId)) },
+        order: { seq: 'ASC' },
+      });
+      return events.map((event) => ({
+        ...event,
+        deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId),
+      }));
+    });
+  }
+}

@@ -1,0 +1,54 @@
+import type { Database } from './database.js';
+import type { ReceiverStore } from './receiver-store.js';
+
+/** Small enough that no statement holds its locks for long. */
+const BATCH = 1_000;
+
+const CUTOFF = `now() - $1 * interval '1 day'`;
+const HAS_NO_DELIVERY = 'NOT EXISTS (SELECT FROM deliveries WHERE event_id = events.id)';
+
+/** Removes what has outlived its retention, and erased accounts. Nothing pending is ever removed. */
+export class RemovalStore {
+  constructor(
+    private readonly db: Database,
+    private readonly receivers: ReceiverStore,
+    private readonly retentionDays: number,
+  ) {}
+
+  /**
+   * Removes one batch, and says whether there may be more. An event stays while any delivery needs its bytes,
+   * and until a repeat of its report would be too old to store.
+   */
+  async purgeBatch(): Promise<boolean> {
+    const days = [this.retentionDays];
+    const lock = 'FOR UPDATE SKIP LOCKED';
+    const deliveries = `status <> 'pending' AND changed_at < ${CUTOFF}`;
+    const events = `accepted_at < ${CUTOFF} AND finished_at < ${CUTOFF} AND ${HAS_NO_DELIVERY}`;
+    return (
+      (await this.deleteBatch('deliveries', deliveries, days, lock)) === BATCH ||
+      (await this.deleteBatch('events', events, days, lock)) === BATCH
+    );
+  }
+
+  /** Safe to repeat after an interruption. What the platform names the account in meanwhile is new, and stays. */
+  async eraseAccount(accountId: string): Promise<void> {
+    await this.db.query('DELETE FROM api_keys WHERE account_id = $1', [accountId]);
+    const receivers = await this.db.query<{ id: string }>('SELECT id FROM receivers WHERE account_id = $1', [
+      accountId,
+    ]);
+    for (const { id } of receivers) await this.receivers.disable(accountId, id);
+    for (const { id } of receivers) await this.deleteAll('deliveries', 'receiver_id = $1', [id]);
+    await this.deleteAll('events', `account_id = $1 AND ${HAS_NO_DELIVERY}`, [accountId]);
+    await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [receivers.map(({ id }) => id)]);
+  }
+
+  private async deleteAll(table: string, where: string, values: unknown[]): Promise<void> {
+    while ((await this.deleteBatch(table, where, values, 'FOR UPDATE')) > 0);
+  }
+
+  private async deleteBatch(table: string, where: string, values: unknown[], lock: string): Promise<number> {
+    const batch = `SELECT id FROM ${table} WHERE ${where} LIMIT ${BATCH} ${lock}`;
+    return (await this.db.query(`DELETE FROM ${table} WHERE id = ANY (ARRAY(${batch})) RETURNING 1`, values))
+      .length;
+  }
+}

@@ -1,0 +1,67 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Backlog } from '../domain/delivery.js';
+import { ATTEMPT_ERRORS } from '../domain/outcome.js';
+
+const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300];
+
+/** This process's Prometheus metrics. No label names an account, a receiver or a run. */
+export class Metrics {
+  private readonly registry = new Registry();
+  private readonly registers = [this.registry];
+
+  readonly attempts = new Counter({
+    name: 'olesa_attempts_total',
+    help: 'Attempts made by this process, by outcome.',
+    labelNames: ['outcome'],
+    registers: this.registers,
+  });
+  readonly sendSeconds = new Histogram({
+    name: 'olesa_send_seconds',
+    help: "From an attempt's start to its outcome.",
+    buckets: SECONDS,
+    registers: this.registers,
+  });
+  readonly firstAttemptSeconds = new Histogram({
+    name: 'olesa_report_to_first_attempt_seconds',
+    help: 'From accepting a report to the start of the first attempt.',
+    buckets: SECONDS,
+    registers: this.registers,
+  });
+  private readonly backlog = new Gauge({
+    name: 'olesa_backlog',
+    help: 'Pending deliveries of the whole service, by state.',
+    labelNames: ['state'],
+    registers: this.registers,
+  });
+  private readonly oldestDue = new Gauge({
+    name: 'olesa_oldest_due_seconds',
+    help: 'How long the oldest due delivery has waited.',
+    registers: this.registers,
+  });
+  private readonly dependencyUp = new Gauge({
+    name: 'olesa_dependency_up',
+    help: 'Whether this process can use a dependency.',
+    labelNames: ['dependency'],
+    registers: this.registers,
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+    for (const outcome of ['succeeded', ...ATTEMPT_ERRORS]) this.attempts.inc({ outcome }, 0);
+  }
+
+  /** Without a backlog its gauges are left out, as a zero would say that all is well. */
+  render(backlog: Backlog | undefined, dependencies: Record<string, string | undefined>): Promise<string> {
+    this.backlog.reset();
+    this.oldestDue.remove();
+    if (backlog) {
+      const { oldest_due_seconds, ...counts } = backlog;
+      this.oldestDue.set(oldest_due_seconds);
+      for (const [state, count] of Object.entries(counts)) this.backlog.set({ state }, count);
+    }
+    for (const [dependency, state] of Object.entries(dependencies)) {
+      if (state) this.dependencyUp.set({ dependency }, Number(state === 'up'));
+    }
+    return this.registry.metrics();
+  }
+}

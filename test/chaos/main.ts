@@ -1,0 +1,26 @@
+import { parseArgs } from 'node:util';
+import { z } from 'zod';
+import { runChaos } from './chaos.js';
+
+const { values } = parseArgs({ options: { seed: { type: 'string' }, events: { type: 'string' } } });
+const { seed, events } = z
+  .object({
+    seed: z.coerce.number().int().default(1),
+    events: z.coerce.number().int().max(50_000).default(2_000),
+  })
+  .parse(values);
+
+console.log(`Streaming at least ${events} events through faults, with seed ${seed}.`);
+const { violations, ...totals } = await runChaos({
+  seed,
+  events,
+  roles: ['api', 'all', 'worker'],
+  eventsPerSecond: 8,
+  longestOutageMs: 20_000,
+  recoverWithinMs: 60_000,
+  progress: console.log,
+});
+
+console.log(totals);
+console.log(violations.length > 0 ? `FAILED:\n${violations.slice(0, 50).join('\n')}` : 'Every promise held.');
+process.exit(violations.length > 0 ? 1 : 0);

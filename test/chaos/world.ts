@@ -1,0 +1,136 @@
+import { setTimeout } from 'node:timers/promises';
+import { v5 as uuidV5 } from 'uuid';
+import type { Account, Hook } from '../support/account.js';
+import { Api, type Reply } from '../support/api.js';
+import { OwnServers } from '../support/own-servers.js';
+import type { Respond } from '../support/receiver.js';
+import { type Service, Stack } from '../support/stack.js';
+import { eventIn } from '../support/verify.js';
+import { eventually } from '../support/wait.js';
+import { chance, pick } from './random.js';
+
+const ACCOUNTS = 4;
+
+export interface Subscriber {
+  account: Account;
+  hook: Hook;
+  /** When DELETE answered. */
+  deletedAt?: number;
+}
+
+/** The service, its servers and its customers, with a ledger of all that was acknowledged. */
+export class World {
+  readonly servers = new OwnServers();
+  readonly stack = new Stack();
+  readonly processes: { role: string; service: Service }[] = [];
+  readonly subscribers: Subscriber[] = [];
+  /** Each 202, with the account's first receiver, which is never deleted. */
+  readonly acknowledged: { eventId: string; deliveries: number; duplicate: boolean; owedTo: Subscriber }[] =
+    [];
+  readonly violations: string[] = [];
+  readonly checksUnderWay: Promise<unknown>[] = [];
+  private reported = 0;
+
+  constructor(readonly seed: number) {}
+
+  async start(roles: string[]): Promise<void> {
+    const { postgres, temporal } = await this.servers.start();
+    await this.stack.prepare(
+      { TEMPORAL_ADDRESS: temporal.address, OLESA_RETRY_INITIAL_MS: '250' },
+      postgres.url,
+    );
+    await Promise.all(
+      roles.map(async (role) => this.processes.push({ role, service: await this.stack.serve(role) })),
+    );
+    this.processes.sort((a, b) => a.role.localeCompare(b.role));
+    for (let n = 0; n < ACCOUNTS; n++) await this.subscribe(await this.stack.account(`account-${n}`));
+  }
+
+  async subscribe(account: Account): Promise<Subscriber> {
+    const server = await this.stack.endpoint();
+    const subscriber = { account, hook: await account.connect(server) };
+    server.respond = this.failingAtFirst(subscriber.hook);
+    this.subscribers.push(subscriber);
+    return subscriber;
+  }
+
+  /** How many requests for this run a receiver refuses: up to two, and for one run in a hundred, all. */
+  refusals(runId: string): number {
+    const luck = chance(this.seed, `refusals/${runId}`);
+    return luck < 0.01 ? Infinity : Math.floor(luck * 3);
+  }
+
+  /** Reports the next run as the platform does, again and again until it is acknowledged. Returns the first status. */
+  async report(): Promise<number | undefined> {
+    const name = `run/${this.reported++}`;
+    const owedTo = pick(this.seed, name, this.subscribers.slice(0, ACCOUNTS));
+    const run_id = uuidV5(`${this.seed}/${name}`, uuidV5.URL);
+    const report = {
+      account_id: owedTo.account.id,
+      run_id,
+      kind: 'chaos',
+      status: 'succeeded',
+      output: name,
+    };
+    const statuses: (number | undefined)[] = [];
+    const { body } = await eventually(async () => {
+      const reply = await this.post(report).catch(() => undefined);
+      statuses.push(reply?.status);
+      if (reply?.status === 202) return reply;
+      if (reply && reply.status !== 503) this.violations.push(`A report got ${reply.status}`);
+      await setTimeout(500);
+      throw new Error(`${name} was never acknowledged`);
+    }, 120_000);
+    this.acknowledged.push({
+      eventId: body.event_id,
+      deliveries: body.deliveries,
+      duplicate: body.duplicate,
+      owedTo,
+    });
+    return statuses[0];
+  }
+
+  async stop(): Promise<void> {
+    await this.stack.stop();
+    await this.servers.stop();
+  }
+
+  private post(report: object): Promise<Reply> {
+    const apis = this.processes.filter(({ role, service }) => role !== 'worker' && service.isRunning);
+    const url = apis[this.reported % apis.length]?.service.url;
+    if (!url) return Promise.reject(new Error('No API is up'));
+    return new Api(() => url, { Authorization: `Bearer ${this.stack.platformToken}` }).post(
+      '/v1/platform/runs',
+      report,
+    );
+  }
+
+  private failingAtFirst(hook: Hook): Respond {
+    const seen = new Map<string, number>();
+    return (request, response) => {
+      const { id, data } = eventIn(request);
+      const earlier = seen.get(id) ?? 0;
+      seen.set(id, earlier + 1);
+      const refusals = this.refusals(data.run_id);
+      // A slow answer gives a fault some sends to strike.
+      const pause = setTimeout(300 * chance(this.seed, `delay/${id}/${earlier}`));
+      const check = earlier > refusals ? this.checkRepeat(hook, id) : undefined;
+      this.checksUnderWay.push(
+        Promise.all([pause, check]).then(() => response.writeHead(earlier < refusals ? 500 : 204).end()),
+      );
+    };
+  }
+
+  /** Asked before the repeat is answered, so a success in the database can only be an earlier send's. */
+  private async checkRepeat(hook: Hook, eventId: string): Promise<void> {
+    const successes = await this.stack
+      .sql(
+        `SELECT FROM deliveries d JOIN attempts a ON a.delivery_id = d.id
+         WHERE d.receiver_id = $1 AND d.event_id = $2 AND a.error IS NULL`,
+        [hook.id, eventId],
+      )
+      .catch(() => []);
+    if (successes.length > 0)
+      this.violations.push(`${eventId} was sent again after its success was recorded`);
+  }
+}
