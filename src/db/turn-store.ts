@@ -6,6 +6,12 @@ import { notify } from './wakeups.js';
 /** How late Temporal may be in ending a pause before the delivery is looked into. */
 const OVERDUE_AFTER = `interval '10 seconds'`;
 
+/**
+ * The queue may fill this much of each cap. The rest is kept for retries as they wake, since one that has to join
+ * the queue costs Temporal twice as much.
+ */
+const QUEUE_SHARE = 7 / 8;
+
 /** Renews a turn, or takes one if the caps leave room. Otherwise the delivery joins the queue. */
 const TAKE_TURN = `
   WITH mine AS MATERIALIZED (
@@ -56,12 +62,16 @@ export class TurnStore {
 
   /** Turns in the order they were given. Pass the last one's account as `afterAccount` next time. */
   claim(afterAccount: string, limit: number): Promise<Turn[]> {
-    return this.db.query<Turn>(CLAIM_TURNS, [afterAccount, limit, ...this.terms()]);
+    return this.db.query<Turn>(CLAIM_TURNS, [afterAccount, limit, ...this.limits(QUEUE_SHARE), this.leaseMs]);
   }
 
   /** For a workflow that woke by itself, after a pause. Undefined when the delivery is no longer pending. */
   async take(deliveryId: string): Promise<'granted' | 'queued' | undefined> {
-    const [row] = await this.db.query<{ granted: boolean }>(TAKE_TURN, [deliveryId, ...this.terms()]);
+    const [row] = await this.db.query<{ granted: boolean }>(TAKE_TURN, [
+      deliveryId,
+      ...this.limits(1),
+      this.leaseMs,
+    ]);
     return row && (row.granted ? 'granted' : 'queued');
   }
 
@@ -79,7 +89,9 @@ export class TurnStore {
     return (await this.db.query(REQUEUE_OVERDUE, [limit])).length;
   }
 
-  private terms(): number[] {
-    return [this.caps.perReceiver, this.caps.perAccount, this.caps.total, this.leaseMs];
+  private limits(share: number): number[] {
+    return [this.caps.perReceiver, this.caps.perAccount, this.caps.total].map((cap) =>
+      Math.ceil(cap * share),
+    );
   }
 }

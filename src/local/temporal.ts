@@ -39,6 +39,9 @@ const DYNAMIC_CONFIG = [
   // Without these two, no pause between attempts is shorter than about a second.
   'history.timerProcessorMaxTimeShift="10ms"',
   'history.workflowIdReuseMinimalInterval="0s"',
+  // One machine gains nothing from a partitioned task queue, and pays for forwarding between its parts.
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
   'frontend.enableServerVersionCheck=false',
 ];
 
@@ -63,7 +66,8 @@ export function startTemporal(options: TemporalOptions): Promise<LocalTemporal> 
         ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma]),
         ...DYNAMIC_CONFIG.flatMap((value) => ['--dynamic-config-value', value]),
       ],
-      env: { ...serverEnv(options.env), HOME: dataDir, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+      // With Go's default, the server spends much of its time collecting a small heap.
+      env: { ...serverEnv(options.env), GOGC: '400', HOME: dataDir, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
       cwd: dataDir,
       logFile: join(dataDir, 'temporal.log'),
       // SQLite loses nothing to a kill, and the next start finds the ports free.

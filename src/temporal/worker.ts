@@ -57,6 +57,9 @@ export class DeliveryWorker {
       maxCachedWorkflows: slots,
       maxConcurrentWorkflowTaskExecutions: slots,
       maxConcurrentLocalActivityExecutions: slots,
+      // Each attempt is a new run, so most tasks come from the shared queue. The default gives it one poller.
+      maxConcurrentWorkflowTaskPolls: 16,
+      nonStickyToStickyPollRatio: 0.75,
       shutdownGraceTime: leaseMs(this.options.sendTimeoutMs),
     });
     const running = this.worker.run();

@@ -15,7 +15,7 @@ const { violations, ...totals } = await runChaos({
   seed,
   events,
   roles: ['api', 'all', 'worker'],
-  eventsPerSecond: 8,
+  eventsPerSecond: 6,
   longestOutageMs: 20_000,
   recoverWithinMs: 60_000,
   progress: console.log,

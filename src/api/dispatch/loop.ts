@@ -8,7 +8,7 @@ export class Loop {
   private stopped = false;
   private woken = false;
   private endRest?: () => void;
-  private lastLoggedAt = 0;
+  private lastLogged = { text: '', at: 0 };
   private readonly finished: Promise<void>;
 
   constructor(
@@ -55,8 +55,9 @@ export class Loop {
   }
 
   private report(err: unknown): void {
-    if (Date.now() - this.lastLoggedAt < LOG_EVERY_MS) return;
-    this.lastLoggedAt = Date.now();
+    const text = String(err);
+    if (text === this.lastLogged.text && Date.now() - this.lastLogged.at < LOG_EVERY_MS) return;
+    this.lastLogged = { text, at: Date.now() };
     this.log.error({ err }, `The ${this.name} failed, and keeps trying`);
   }
 }

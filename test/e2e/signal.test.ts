@@ -1,0 +1,83 @@
+import { randomUUID } from 'node:crypto';
+import { dirname } from 'node:path';
+import { transform } from '@swc/core';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { reportFor } from '../support/api.js';
+import { snippet } from '../support/docs.js';
+import { Program } from '../support/process.js';
+import { Stack } from '../support/stack.js';
+import { Temporal } from '../support/temporal.js';
+import { eventIn } from '../support/verify.js';
+
+const stack = new Stack();
+const temporal = new Temporal();
+
+beforeAll(() => stack.start());
+afterAll(() => Promise.all([stack.stop(), temporal.close()]));
+
+function signal(report: unknown, workflowId = randomUUID(), taskQueue = stack.env.OLESA_TASK_QUEUE!) {
+  const options = { taskQueue, workflowId, signal: 'runCompleted', signalArgs: [report] };
+  return temporal.client.workflow.signalWithStart('RunCompletion', options);
+}
+
+async function resultOf(report: unknown) {
+  return (await signal(report)).result();
+}
+
+test("the docs' TypeScript and command line each deliver an event", async () => {
+  const hook = await (await stack.account('demo')).connect(await stack.endpoint());
+  const ours = (code: string) => code.replace('olesa-webhooks', stack.env.OLESA_TASK_QUEUE!);
+  const env = {
+    TEMPORAL_ADDRESS: stack.env.TEMPORAL_ADDRESS,
+    PATH: `${dirname(process.env.TEST_TEMPORAL_BINARY!)}:${process.env.PATH!}`,
+  };
+  const { code } = await transform(ours(snippet('platform.md', 'signalWithStart')), {
+    jsc: { target: 'es2023', parser: { syntax: 'typescript' } },
+  });
+
+  const script = new Program(process.execPath, ['--input-type=module', '--eval', code], env);
+  expect(await script.exited).toBe(0);
+  expect(JSON.parse(script.output)).toEqual({
+    event_id: expect.any(String),
+    deliveries: 1,
+    duplicate: false,
+  });
+  await hook.received(1);
+  expect(await new Program('sh', ['-c', ours(snippet('platform.md', '--signal-name'))], env).exited).toBe(0);
+
+  const types = (await hook.received(2)).map((request) => eventIn(request).type);
+  expect(types).toEqual(['agent.run.succeeded', 'agent.run.failed']);
+});
+
+test('signal and HTTP share their deduplication and their conflicts', async () => {
+  const { account } = await stack.customer();
+  const report = reportFor(account.id);
+  const { event_id } = await resultOf(report);
+
+  expect(await account.report(report)).toMatchObject({ event_id, deliveries: 0, duplicate: true });
+  expect(await resultOf(report)).toEqual({ event_id, deliveries: 0, duplicate: true });
+  await expect(resultOf({ ...report, status: 'failed' })).rejects.toMatchObject({
+    cause: { type: 'status_conflict', nonRetryable: true },
+  });
+});
+
+test.each([
+  [reportFor('acme', { cost: 0.1 }), /^cost: /],
+  [undefined, /^body: /],
+  ['text', /^body: /],
+])('a bad report fails at once, naming the field', async (report, message) => {
+  await expect(resultOf(report)).rejects.toMatchObject({
+    cause: { type: 'invalid_report', nonRetryable: true, message: expect.stringMatching(message) },
+  });
+});
+
+test('of two signals, the first counts', async () => {
+  const { account } = await stack.customer();
+  const [report, workflowId, taskQueue] = [reportFor(account.id), randomUUID(), randomUUID()];
+  const completion = await signal(report, workflowId, taskQueue);
+  await signal({ ...report, status: 'failed' }, workflowId, taskQueue);
+  await stack.serve('worker', { OLESA_TASK_QUEUE: taskQueue });
+
+  expect(await completion.result()).toMatchObject({ deliveries: 1, duplicate: false });
+  expect((await account.api.get(`/v1/runs/${report.run_id}`)).body.status).toBe('succeeded');
+});

@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto';
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { migrate } from '../../src/db/migrate.js';
+import { failure } from '../../src/domain/outcome.js';
+import { createDatabase } from '../support/database.js';
+import { openStores, reportOf } from '../support/stores.js';
+import { eventually } from '../support/wait.js';
+
+let rig: Awaited<ReturnType<typeof openStores>>;
+beforeEach(async () => {
+  rig = await openStores();
+});
+afterEach(() => rig.db.close());
+
+const failed = { ...failure('server_error', 500), startedAt: Date.now(), durationMs: 1, recorded: false };
+const count = async (from: string) => (await rig.db.query(`SELECT FROM ${from}`)).length;
+const blocked = (sessions: number) =>
+  eventually(async () =>
+    expect(
+      await count(`pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()`),
+    ).toBe(sessions),
+  );
+
+test('processes that start together apply each migration once', async () => {
+  const url = await createDatabase();
+  const applied = (await Promise.all([migrate(url), migrate(url), migrate(url)])).flat();
+  expect(applied).toHaveLength(await count('migrations'));
+});
+
+test('a report that arrives in the middle of DELETE makes no delivery', async () => {
+  const { id } = await rig.connect('acme');
+  await rig.accept('acme');
+  const { disabling, accepting } = await rig.db.transaction(async ({ query }) => {
+    await query('SELECT FROM deliveries FOR UPDATE');
+    const disabling = rig.stores.receivers.disable('acme', id);
+    await blocked(1);
+    const accepting = rig.accept('acme');
+    await blocked(2);
+    return { disabling, accepting };
+  });
+  await disabling;
+  expect(await accepting).toMatchObject([{ deliveries: 0 }]);
+  expect(await count(`deliveries WHERE status = 'pending'`)).toBe(0);
+});
+
+test('overlapping batches do not deadlock, and each run is new to exactly one', async () => {
+  await rig.connect('acme');
+  const reports = Array.from({ length: 500 }, () => reportOf('acme'));
+  const batches = [reports, reports.toReversed(), reports, reports.toReversed()];
+  const answers = await Promise.all(batches.map((batch) => rig.stores.events.accept(batch)));
+  expect(answers.flat().filter((answer: any) => answer.duplicate === false)).toHaveLength(500);
+  expect(await count('deliveries')).toBe(500);
+});
+
+test('journal writes racing DELETE do not deadlock, and every attempt is kept', async () => {
+  const { id } = await rig.connect('acme');
+  await rig.accept('acme', 20);
+  const writes = (await rig.stores.turns.claim('', 20)).map(async (turn) => {
+    await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
+    await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
+  });
+  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable('acme', id))]);
+  expect(await count(`deliveries WHERE status = 'cancelled' AND attempts = 1`)).toBe(20);
+});
+
+test('a caller that is run again gets its first answer, not "duplicate"', async () => {
+  await rig.connect('acme');
+  const [report, caller] = [reportOf('acme'), randomUUID()];
+  const first = await rig.stores.events.acceptOne(report, caller);
+  expect(first).toMatchObject({ deliveries: 1, duplicate: false });
+  expect(await rig.stores.events.acceptOne(report, caller)).toEqual(first);
+  expect(await rig.stores.events.acceptOne(report, randomUUID())).toMatchObject({
+    deliveries: 0,
+    duplicate: true,
+  });
+});
+
+test('the purge takes old finished work in batches, and nothing pending, recent or needed', async () => {
+  const { id } = await rig.connect('old');
+  await rig.connect('pending');
+  const recent = await rig.connect('recent');
+  for (const account of ['old', 'old', 'old', 'pending', 'recent'])
+    await rig.accept(account, account === 'old' ? 400 : 1);
+  await rig.stores.receivers.disable('old', id);
+  await rig.db.query(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
+  await rig.db.query(
+    `UPDATE events SET accepted_at = now() - interval '31 days', finished_at = now() - interval '31 days'`,
+  );
+  await rig.stores.receivers.disable('recent', recent.id);
+
+  expect(await rig.stores.removal.purgeBatch()).toBe(true);
+  expect(await count(`deliveries WHERE account_id = 'old'`)).toBe(200);
+  while (await rig.stores.removal.purgeBatch());
+  for (const table of ['deliveries', 'events']) {
+    const rows = await rig.db.query(`SELECT account_id FROM ${table} ORDER BY 1`);
+    expect(rows).toEqual([{ account_id: 'pending' }, { account_id: 'recent' }]);
+  }
+});
