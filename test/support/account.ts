@@ -17,6 +17,14 @@ export class Account {
     return { run_id: report.run_id, ...(await bodyOf(202, this.platform.post('/v1/platform/runs', report))) };
   }
 
+  /** Reports many runs, in batches. */
+  async reportMany(count: number, fields: object = {}): Promise<void> {
+    for (let left = count; left > 0; left -= 500) {
+      const runs = Array.from({ length: Math.min(left, 500) }, () => reportFor(this.id, fields));
+      await bodyOf(200, this.platform.post('/v1/platform/runs/batch', { runs }));
+    }
+  }
+
   async connect(server: Endpoint, fields: object = {}): Promise<Hook> {
     const { id, secret } = await bodyOf(201, this.api.post('/v1/webhooks', { url: server.url, ...fields }));
     return new Hook(id, secret, server, this.api);

@@ -1,0 +1,53 @@
+/** A worker for the textbook form. For each number on its standard input, it also starts that many empty workflows. */
+import { randomUUID } from 'node:crypto';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { Client } from '@temporalio/client';
+import { NativeConnection, Worker } from '@temporalio/worker';
+import pMap from 'p-map';
+import { AttemptLog } from '../../src/activities/attempt-log.js';
+import { createActivities } from '../../src/activities/index.js';
+import { readSettings } from '../../src/cli/settings.js';
+import { Keyring } from '../../src/crypto/keyring.js';
+import { Database } from '../../src/db/database.js';
+import { Stores } from '../../src/db/stores.js';
+import { Egress } from '../../src/egress/egress.js';
+import { createLogger } from '../../src/telemetry/logger.js';
+import { Metrics } from '../../src/telemetry/metrics.js';
+
+const CALLERS = 32;
+
+const settings = readSettings(process.env);
+const { taskQueue } = settings.temporal;
+const connection = await NativeConnection.connect(settings.temporal.connection);
+const worker = await Worker.create({
+  connection,
+  taskQueue,
+  workflowsPath: fileURLToPath(new URL('workflows.ts', import.meta.url)),
+  activities: createActivities({
+    stores: new Stores(await Database.open(settings.databaseUrl), settings),
+    egress: new Egress(settings.egress),
+    keyring: new Keyring(settings.encryptionKeys),
+    attemptLog: new AttemptLog(createLogger('info'), new Metrics()),
+    sendTimeoutMs: settings.sendTimeoutMs,
+  }),
+  maxCachedWorkflows: 1_000,
+  maxConcurrentWorkflowTaskExecutions: 1_000,
+  maxConcurrentWorkflowTaskPolls: 16,
+  nonStickyToStickyPollRatio: 0.5,
+});
+const client = new Client({ connection });
+
+await worker.runUntil(async () => {
+  console.log('ready');
+  for await (const line of createInterface(process.stdin)) {
+    const ids = Array.from({ length: Number(line) }, () => randomUUID());
+    await pMap(
+      ids,
+      (workflowId) => client.workflow.start('Empty', { taskQueue, workflowId, requestEagerStart: true }),
+      {
+        concurrency: CALLERS,
+      },
+    );
+  }
+});

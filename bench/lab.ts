@@ -1,0 +1,88 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import type { Account, Endpoint } from '../test/support/account.js';
+import { OwnServers } from '../test/support/own-servers.js';
+import { type Env, Program } from '../test/support/process.js';
+import { Stack } from '../test/support/stack.js';
+import { Temporal } from '../test/support/temporal.js';
+import { repeated } from './measure.js';
+
+/** Makes a report about 2 kB. It is random, so that PostgreSQL cannot compress it away. */
+export const OUTPUT = { output: randomBytes(1_400).toString('base64') };
+
+const WAIT_MS = 300_000;
+
+export async function until(isDone: () => boolean | Promise<boolean>, everyMs: number): Promise<void> {
+  for (const deadline = Date.now() + WAIT_MS; !(await isDone()); await setTimeout(everyMs)) {
+    if (Date.now() > deadline) throw new Error('The benchmark made no progress for five minutes');
+  }
+}
+
+/** Milliseconds from sending a report to its POST's arrival, one at a time with a rest between. */
+export function delays(count: number, server: Endpoint, report: () => Promise<unknown>): Promise<number[]> {
+  return repeated(count, async () => {
+    await setTimeout(100);
+    const start = performance.now();
+    const arrived = new Promise<number>((resolve, reject) => {
+      server.respond = (_, response) => {
+        resolve(performance.now() - start);
+        response.writeHead(204).end();
+      };
+      globalThis.setTimeout(reject, WAIT_MS, new Error('A delivery never arrived')).unref();
+    });
+    await report();
+    return arrived;
+  });
+}
+
+export function delaysOf(
+  count: number,
+  { account, hook }: { account: Account; hook: { server: Endpoint } },
+): Promise<number[]> {
+  return delays(count, hook.server, () => account.report(OUTPUT));
+}
+
+/** Fresh servers for one section of the benchmark, and all that it starts on them. */
+export class Lab {
+  readonly servers = new OwnServers();
+  private temporal!: Temporal;
+  private readonly stacks: Stack[] = [];
+  private readonly programs: Program[] = [];
+
+  async start(): Promise<this> {
+    this.temporal = new Temporal((await this.servers.start()).temporal.address);
+    return this;
+  }
+
+  async stack(role?: 'all' | 'api', env: Env = {}): Promise<Stack> {
+    const stack = new Stack();
+    await stack.prepare(
+      { TEMPORAL_ADDRESS: this.servers.temporal.address, ...env },
+      this.servers.postgres.url,
+    );
+    this.stacks.push(stack);
+    if (role) await stack.serve(role);
+    return stack;
+  }
+
+  async baseline(name: string, env: Env): Promise<Program> {
+    const file = fileURLToPath(new URL(`baselines/${name}.ts`, import.meta.url));
+    const program = new Program(process.execPath, ['--import', 'tsx', file], env);
+    this.programs.push(program);
+    await program.printed(/^ready/m);
+    return program;
+  }
+
+  /** Waits until Temporal lists them as completed, which includes the work that it defers. */
+  completed(count: number, since: Date): Promise<void> {
+    const query = `ExecutionStatus = "Completed" AND CloseTime >= "${since.toISOString()}"`;
+    return until(async () => (await this.temporal.client.workflow.count(query)).count >= count, 200);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.programs, ...this.stacks].map((each) => each.stop()));
+    await this.temporal.close();
+    await this.servers.stop();
+  }
+}

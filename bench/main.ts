@@ -1,0 +1,41 @@
+import { availableParallelism, cpus } from 'node:os';
+import { backlog } from './backlog.js';
+import { fairness } from './fairness.js';
+import { Lab } from './lab.js';
+import { type Figure, progress } from './measure.js';
+import { size } from './size.js';
+import { speed } from './speed.js';
+
+const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = { speed, fairness, backlog, size };
+
+const wanted = process.argv.slice(2);
+if (wanted.some((name) => !(name in SECTIONS))) {
+  console.error(`Usage: npm run bench -- [${Object.keys(SECTIONS).join('] [')}]`);
+  process.exit(2);
+}
+
+const figures: Figure[] = [];
+for (const [name, section] of Object.entries(SECTIONS)) {
+  if (wanted.length > 0 && !wanted.includes(name)) continue;
+  const lab = await new Lab().start();
+  figures.push(...(await section(lab).finally(() => lab.stop())));
+}
+
+progress('');
+console.log(
+  `${availableParallelism()} × ${cpus()[0]?.model ?? 'unknown processor'}, Node ${process.version}\n`,
+);
+const rows = figures.map(({ name, value, target = '', holds }) => [
+  name,
+  value,
+  target,
+  holds === false ? 'MISSED' : '',
+]);
+const widths = [0, 1, 2, 3].map((column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+for (const row of rows)
+  console.log(
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );

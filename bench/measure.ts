@@ -1,0 +1,91 @@
+import { readFileSync } from 'node:fs';
+
+/** One line of the final table. */
+export interface Figure {
+  name: string;
+  value: string;
+  target?: string;
+  holds?: boolean;
+}
+
+export function quantile(values: number[], q: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1] ?? NaN;
+}
+
+export const median = (values: number[]): number => quantile(values, 0.5);
+
+export function shown(value: number): string {
+  return value >= 100 ? value.toFixed(0) : value.toPrecision(3);
+}
+
+export function ratio(
+  name: string,
+  top: number,
+  bottom: number,
+  unit: string,
+  goal?: ['≥' | '≤', number],
+): Figure {
+  const times = top / bottom;
+  return {
+    name,
+    value: `${shown(top)} / ${shown(bottom)} ${unit} = ${times.toPrecision(3)} ×`,
+    target: goal && `${goal.join(' ')} ×`,
+    holds: goal && (goal[0] === '≥' ? times >= goal[1] : times <= goal[1]),
+  };
+}
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+export async function repeated<T>(times: number, work: () => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < times) results.push(await work());
+  return results;
+}
+
+export function progress(line: string): void {
+  process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}` : `${line}\n`);
+}
+
+/** Runs the subjects in turn, round after round, so that a drift of the machine hits all alike. */
+export async function alternating<Name extends string, T>(
+  label: string,
+  rounds: { warmUp: number; counted: number },
+  subjects: Record<Name, () => Promise<T>>,
+): Promise<Record<Name, T[]>> {
+  const entries = Object.entries<() => Promise<T>>(subjects);
+  const results = new Map(entries.map(([name]) => [name, [] as T[]]));
+  for (let round = 1 - rounds.warmUp; round <= rounds.counted; round++) {
+    progress(`${label}: ${round < 1 ? 'warming up' : `round ${round} of ${rounds.counted}`}`);
+    for (const [name, subject] of entries) {
+      const result = await subject();
+      if (round >= 1) results.get(name)?.push(result);
+    }
+  }
+  return Object.fromEntries(results) as Record<Name, T[]>;
+}
+
+const MS_PER_TICK = 10;
+
+/** CPU time so far of a process and its children, living and ended. Linux only, like `residentMb`. */
+export function cpuMs(pid: number): number {
+  try {
+    const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8')
+      .replace(/^.*\) /, '')
+      .split(' ')
+      .slice(11, 15);
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+    const parts = [...ticks.map((count) => Number(count) * MS_PER_TICK), ...children.map(Number).map(cpuMs)];
+    return parts.reduce((sum, part) => sum + part);
+  } catch {
+    // It ended meanwhile, and its time now counts in its parent's.
+    return 0;
+  }
+}
+
+export function residentMb(pid: number): number {
+  return (Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
+}

@@ -1,0 +1,95 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { CLAIM_TURNS } from '../../src/db/claim-turns.sql.js';
+import { openStores } from '../support/stores.js';
+
+let rig: Awaited<ReturnType<typeof openStores>>;
+beforeEach(async () => {
+  rig = await openStores({ perReceiver: 3, perAccount: 5, total: 7 });
+});
+afterEach(() => rig.db.close());
+
+async function backlog(account: string, receivers: number, events: number) {
+  for (let n = 0; n < receivers; n++) await rig.connect(account);
+  await rig.accept(account, events);
+}
+
+async function leasesBy(column: string) {
+  const sql = `SELECT count(*)::int FROM deliveries WHERE lease_until > now() GROUP BY ${column} ORDER BY 1`;
+  return (await rig.db.query<any>(sql)).map(({ count }) => count);
+}
+
+const claimFromManyProcesses = () =>
+  Promise.all(Array.from({ length: 8 }, () => rig.stores.turns.claim('', 16)));
+
+test.each([
+  ['receiver', { a: 1 }, 'receiver_id', [3]],
+  ['account, shared among its receivers', { a: 3 }, 'receiver_id', [1, 2, 2]],
+  ['service, shared among the accounts', { a: 4, b: 1, c: 1 }, 'account_id', [2, 2, 3]],
+])('the cap for a %s holds against concurrent claims and retries', async (_, accounts, column, expected) => {
+  for (const [account, receivers] of Object.entries(accounts)) await backlog(account, receivers, 10);
+  await claimFromManyProcesses();
+  const waiting = await rig.db.query<any>('SELECT id FROM deliveries WHERE queued');
+  const answers = await Promise.all(waiting.map(({ id }) => rig.stores.turns.take(id)));
+  expect(new Set(answers)).toEqual(new Set(['queued']));
+  expect(await leasesBy(column)).toEqual(expected);
+});
+
+test('retries that wake together take no more than the cap', async () => {
+  await backlog('a', 1, 30);
+  const paused = await rig.db.query<any>('UPDATE deliveries SET queued = false RETURNING id');
+  const answers = await Promise.all(paused.map(({ id }) => rig.stores.turns.take(id)));
+  expect(answers.filter((answer) => answer === 'granted')).toHaveLength(3);
+  expect(await rig.db.query('SELECT FROM deliveries WHERE queued')).toHaveLength(27);
+});
+
+test('accounts take turns in a ring, whatever their backlog', async () => {
+  await backlog('a', 2, 50);
+  await backlog('b', 1, 2);
+  await backlog('c', 1, 1);
+  let order = '';
+  while (order.length < 7) {
+    const [turn] = await rig.stores.turns.claim(order.at(-1) ?? '', 1);
+    order += turn!.accountId;
+    await rig.stores.attempts.cancel(turn!.id);
+  }
+  expect(order).toBe('abcabaa');
+});
+
+test('an account at its cap is passed over for one further round the ring', async () => {
+  await backlog('a', 1, 10);
+  await rig.stores.turns.claim('', 16);
+  await backlog('b', 1, 1);
+  expect(await rig.stores.turns.claim('', 1)).toMatchObject([{ accountId: 'b' }]);
+});
+
+test("a crashed process's turns lapse, and their deliveries go first", async () => {
+  await backlog('a', 1, 10);
+  const lost = await rig.stores.turns.claim('', 16);
+  expect(await rig.stores.turns.requeueOverdue(100)).toBe(0);
+  await rig.db.query('UPDATE deliveries SET lease_until = now() WHERE lease_until IS NOT NULL');
+  expect(await rig.stores.turns.requeueOverdue(100)).toBe(3);
+  expect(await rig.stores.turns.claim('', 16)).toEqual(lost.map((turn) => ({ ...turn, started: true })));
+});
+
+test.each(['stale', 'fresh'])(
+  'with %s statistics, a claim reads a handful of rows of a large backlog',
+  async (statistics) => {
+    await rig.connect('a');
+    for (let n = 0; n < 10; n++) await rig.accept('a', 500);
+    if (statistics === 'fresh') await rig.db.query('ANALYZE');
+    const [explained] = await rig.db.query<any>(`EXPLAIN (ANALYZE, FORMAT JSON) ${CLAIM_TURNS}`, [
+      '',
+      16,
+      3,
+      5,
+      7,
+      1_000,
+    ]);
+    const mostRows = (node: any): number =>
+      Math.max(
+        node['Actual Rows'] + (node['Rows Removed by Filter'] ?? 0),
+        ...(node.Plans ?? []).map(mostRows),
+      );
+    expect(mostRows(explained['QUERY PLAN'][0].Plan)).toBeLessThan(20);
+  },
+);
