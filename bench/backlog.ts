@@ -1,7 +1,7 @@
 import { type Lab, OUTPUT, until } from './lab.js';
 import { alternating, type Figure, median, progress, ratio, residentMb, timed } from './measure.js';
 
-const DELIVERIES = 400;
+const DELIVERIES = 240;
 
 interface Sample {
   rate: number;

@@ -18,7 +18,9 @@ const figures: Figure[] = [];
 for (const [name, section] of Object.entries(SECTIONS)) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;
   const lab = await new Lab().start();
-  figures.push(...(await section(lab).finally(() => lab.stop())));
+  const found = await section(lab).finally(() => lab.stop());
+  for (const { name, value } of found) progress(`${name}: ${value}`);
+  figures.push(...found);
 }
 
 progress('');

@@ -2,9 +2,16 @@ import { Api, reportFor } from '../test/support/api.js';
 import { delays, delaysOf, type Lab, OUTPUT, until } from './lab.js';
 import { alternating, cpuMs, type Figure, median, quantile, ratio, shown, timed } from './measure.js';
 
-const DELIVERIES = 400;
-const SAMPLES = 50;
+/** How many in a round, so that the Temporal rounds last about equally long. */
+const COUNT = { empty: 400, ours: 300, textbook: 150, graphile: 600 };
+const SAMPLES = 40;
 const REPORTS = 5_000;
+
+interface Round {
+  rate: number;
+  /** Milliseconds for each, of the service, PostgreSQL and Temporal. */
+  cpu: number[];
+}
 
 /** Deliveries a second, delay at low load and reports accepted, against the three baselines. */
 export async function speed(lab: Lab): Promise<Figure[]> {
@@ -23,37 +30,32 @@ export async function speed(lab: Lab): Promise<Figure[]> {
   const graphile = new Api(() => /http:\S+/.exec(sender.output)?.[0] ?? '', {});
 
   const pids = [service.service.child.pid ?? 0, lab.servers.postgres.pid, lab.servers.temporal.pid];
-  async function round(work: (since: Date) => Promise<unknown>): Promise<{ rate: number; cpu: number[] }> {
-    const before = pids.map(cpuMs);
-    const ms = await timed(() => work(new Date()));
-    return {
-      rate: (DELIVERIES / ms) * 1000,
-      cpu: pids.map((pid, n) => (cpuMs(pid) - (before[n] ?? 0)) / DELIVERIES),
-    };
+  async function round(
+    count: number,
+    start: (count: number) => unknown,
+    finish?: () => Promise<void>,
+  ): Promise<Round> {
+    const [before, since] = [pids.map(cpuMs), new Date()];
+    const ms = await timed(async () => {
+      await start(count);
+      await (finish ? finish() : lab.completed(count, since));
+    });
+    return { rate: (count / ms) * 1000, cpu: pids.map((pid, n) => (cpuMs(pid) - (before[n] ?? 0)) / count) };
   }
 
   const rounds = await alternating(
     'Deliveries a second',
     { warmUp: 2, counted: 5 },
     {
-      empty: () =>
-        round((since) => (worker.child.stdin?.write(`${DELIVERIES}\n`), lab.completed(DELIVERIES, since))),
-      ours: () =>
-        round((since) =>
-          ours.account.reportMany(DELIVERIES, OUTPUT).then(() => lab.completed(DELIVERIES, since)),
-        ),
-      textbook: () =>
-        round((since) =>
-          textbook.account.reportMany(DELIVERIES, OUTPUT).then(() => lab.completed(DELIVERIES, since)),
-        ),
+      empty: () => round(COUNT.empty, (count) => worker.child.stdin?.write(`${count}\n`)),
+      ours: () => round(COUNT.ours, (count) => ours.account.reportMany(count, OUTPUT)),
+      textbook: () => round(COUNT.textbook, (count) => textbook.account.reportMany(count, OUTPUT)),
       graphile: () =>
-        round(async () => {
-          graphileServer.requests.length = 0;
-          await graphile.post('/', {
-            runs: Array.from({ length: DELIVERIES }, () => reportFor('a', OUTPUT)),
-          });
-          await until(() => graphileServer.requests.length >= DELIVERIES, 5);
-        }),
+        round(
+          COUNT.graphile,
+          (length) => graphile.post('/', { runs: Array.from({ length }, () => reportFor('a', OUTPUT)) }),
+          () => until(() => graphileServer.requests.length >= COUNT.graphile, 5),
+        ).finally(() => (graphileServer.requests.length = 0)),
     },
   );
   const rate = (name: keyof typeof rounds): number => median(rounds[name].map((each) => each.rate));

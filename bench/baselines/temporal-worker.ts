@@ -14,6 +14,7 @@ import { Stores } from '../../src/db/stores.js';
 import { Egress } from '../../src/egress/egress.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
+import { bundleWorkflows } from '../../src/temporal/bundle.js';
 
 const CALLERS = 32;
 
@@ -23,7 +24,8 @@ const connection = await NativeConnection.connect(settings.temporal.connection);
 const worker = await Worker.create({
   connection,
   taskQueue,
-  workflowsPath: fileURLToPath(new URL('workflows.ts', import.meta.url)),
+  // Bundled as the service's own workflows are, so that the baselines have the same tuning.
+  workflowBundle: { code: await bundleWorkflows(fileURLToPath(new URL('workflows.ts', import.meta.url))) },
   activities: createActivities({
     stores: new Stores(await Database.open(settings.databaseUrl), settings),
     egress: new Egress(settings.egress),

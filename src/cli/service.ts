@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { AttemptLog } from '../activities/attempt-log.js';
 import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
@@ -33,6 +34,8 @@ export interface Service {
 export async function startService(role: Role, settings: Settings, log: Logger): Promise<Service> {
   const { databaseUrl, host, port, retry, sendTimeoutMs } = settings;
   const cleanup = new Cleanup();
+  // On a machine with memory to spare, V8 lets garbage grow to four times the live heap.
+  setFlagsFromString('--heap-growing-percent=30');
 
   await applyMigrations(databaseUrl);
   const db = await Database.open(databaseUrl);

@@ -17,6 +17,8 @@ function queuedAccounts(name: string, after: string): string {
  * The account with the fewest sends under way goes first, and within it the receiver with the fewest. Equal
  * accounts go in a ring that begins after $1. Only busy accounts can be at a cap, so a stretch of the ring that
  * is longer than $2 by their number holds all that can be served: the cost does not grow with the backlog.
+ *
+ * The commit does not wait for the disk: a claim that a crash undoes only leaves its deliveries queued.
  */
 export const CLAIM_TURNS = `
   WITH RECURSIVE
@@ -67,5 +69,5 @@ export const CLAIM_TURNS = `
     RETURNING id, account_id, receiver_id, event_id, run_id, trigger, attempts
   )
   SELECT id, account_id AS "accountId", receiver_id AS "receiverId", event_id AS "eventId", run_id AS "runId",
-         trigger, attempts, chosen.started
+         trigger, attempts, chosen.started, set_config('synchronous_commit', 'off', true)
   FROM leased JOIN chosen USING (id) ORDER BY chosen.place`;

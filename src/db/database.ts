@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
@@ -12,6 +13,7 @@ export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<
 /** One connection: repositories for plain reads and writes, and SQL for the set-based statements. */
 export interface Session {
   manager: EntityManager;
+  /** For fixed SQL, which each connection prepares once: planning would cost more than running it. */
   query: Query;
   /** For the one statement of a transaction that may touch a whole backlog. It gets minutes, not seconds. */
   bulkQuery: Query;
@@ -44,7 +46,8 @@ export class Database {
         statement_timeout: DB_STATEMENT_TIMEOUT_MS,
         idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
         query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
-        options: '-c jit=off',
+        // A plan that was cached while a table was small must still use its index once a backlog arrives.
+        options: '-c enable_seqscan=off -c jit=off',
       } satisfies pg.PoolConfig,
     });
     return new Database(await source.initialize());
@@ -89,7 +92,7 @@ function sessionOn(client: pg.Client, manager: EntityManager): Session {
     (await client.query(config)).rows as Row[];
   return {
     manager,
-    query: (text, values) => rowsOf({ text, values }),
+    query: (text, values) => rowsOf({ name: createHash('sha1').update(text).digest('hex'), text, values }),
     bulkQuery: async (text, values) => {
       await client.query(`SET LOCAL statement_timeout = ${BULK_TIMEOUT_MS}`);
       return rowsOf({ text, values, query_timeout: BULK_TIMEOUT_MS });

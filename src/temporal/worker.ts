@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { type NativeConnection, Worker } from '@temporalio/worker';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Logger } from '../telemetry/logger.js';
-import { BUNDLE_PATH } from './bundle-path.js';
+import { BUNDLE_PATH } from './bundle.js';
 import type { TemporalLink } from './link.js';
 
 const RECONNECT_MS = 1_000;

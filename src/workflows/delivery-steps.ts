@@ -69,15 +69,13 @@ export class DeliverySteps {
   failure(result: AttemptResult, { status, pauseMs }: JournalState): ApplicationFailure {
     const again = status === 'pending';
     const next = again ? `Next at ${new Date(Date.now() + pauseMs).toISOString()}.` : 'No attempts are left.';
-    const failure = ApplicationFailure.create({
+    return ApplicationFailure.create({
       message: `${this.title} failed: ${describe(result)}. ${next}`,
       type: result.error ?? undefined,
       category: 'BENIGN',
       nonRetryable: !again,
       nextRetryDelay: again ? Math.max(pauseMs, 1) : undefined,
     });
-    // Our stack says nothing about a receiver's failure, and would crowd its reason out of the Web UI.
-    return Object.assign(failure, { stack: '' });
   }
 
   private activities(summary: string): DeliveryActivities {

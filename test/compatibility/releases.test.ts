@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { BUNDLE_PATH } from '../../src/temporal/bundle-path.js';
+import { BUNDLE_PATH } from '../../src/temporal/bundle.js';
 import { Hook } from '../support/account.js';
 import { Stack } from '../support/stack.js';
 import { isSignedWith } from '../support/verify.js';

@@ -31,7 +31,7 @@ export class Dispatcher {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
 
     if (turns.length === BATCH) return 0;
-    return (await this.turns.anyQueued()) ? REST_WHILE_CAPPED_MS : REST_WHILE_IDLE_MS;
+    return turns.length > 0 || (await this.turns.anyQueued()) ? REST_WHILE_CAPPED_MS : REST_WHILE_IDLE_MS;
   }
 
   private async dispatch(turn: Turn): Promise<void> {
