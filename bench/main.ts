@@ -3,10 +3,17 @@ import { backlog } from './backlog.js';
 import { fairness } from './fairness.js';
 import { Lab } from './lab.js';
 import { type Figure, progress } from './measure.js';
+import { recovery } from './recovery.js';
 import { size } from './size.js';
 import { speed } from './speed.js';
 
-const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = { speed, fairness, backlog, size };
+const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
+  speed,
+  fairness,
+  backlog,
+  size,
+  recovery,
+};
 
 const wanted = process.argv.slice(2);
 if (wanted.some((name) => !(name in SECTIONS))) {

@@ -19,10 +19,13 @@ export function createPostSigned(dependencies: DeliveryDependencies): DeliveryAc
     if (isStale || parcel.leaseLeftMs < sendTimeoutMs) return { next: 'resolve' };
 
     const secret = keyring.open(parcel.sealedSecret, receiverId);
+    const previousSecret = parcel.previousSealedSecret
+      ? keyring.open(parcel.previousSealedSecret, receiverId)
+      : undefined;
     const headers = {
       'Content-Type': 'application/json',
       'User-Agent': `Olesa-Webhooks/${VERSION}`,
-      ...signedHeaders({ eventId, timestamp: Math.floor(Date.now() / 1000), body, secret }),
+      ...signedHeaders({ eventId, timestamp: Math.floor(Date.now() / 1000), body }, secret, previousSecret),
     };
     const outcome = await egress.post({ url, addresses: checked.addresses, headers, body });
 

@@ -12,6 +12,8 @@ import { AccountsController } from './accounts/accounts.controller.js';
 import { ApiKeysController } from './api-keys/api-keys.controller.js';
 import { Gate, type Tokens } from './auth/gate.js';
 import { JournalController } from './deliveries/journal.controller.js';
+import { RecoveryController } from './deliveries/recovery.controller.js';
+import { RecoveryService } from './deliveries/recovery.service.js';
 import { HealthController } from './health/health.controller.js';
 import type { Readiness, Role } from './health/readiness.js';
 import { createAdapter } from './http/adapter.js';
@@ -43,6 +45,7 @@ export interface AppDependencies {
 const API_CONTROLLERS = [
   ReceiversController,
   JournalController,
+  RecoveryController,
   RunsController,
   ReportsController,
   ApiKeysController,
@@ -52,7 +55,7 @@ const API_CONTROLLERS = [
 
 const OPTIONS = { logger: false, bodyParser: false, abortOnError: false } as const;
 
-@Module({ providers: [ReceiversService] })
+@Module({ providers: [ReceiversService, RecoveryService] })
 class AppModule {}
 
 /** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */

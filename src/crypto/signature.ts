@@ -1,7 +1,9 @@
 import { createHmac, randomBytes } from 'node:crypto';
 
+const SECRET_PREFIX = 'whsec_';
+
 export function newSecret(): string {
-  return `whsec_${randomBytes(32).toString('base64')}`;
+  return SECRET_PREFIX + randomBytes(32).toString('base64');
 }
 
 /** The key is the UTF-8 of the whole secret, its prefix included. */
@@ -9,17 +11,37 @@ export function sign(secret: string, timestamp: number, body: Buffer): string {
   return `v1=${createHmac('sha256', secret).update(`${timestamp}.`).update(body).digest('hex')}`;
 }
 
-/** The headers that prove one attempt's origin. `timestamp` is in Unix seconds. */
-export function signedHeaders(input: {
+export interface Message {
   eventId: string;
+  /** Unix seconds. */
   timestamp: number;
   body: Buffer;
-  secret: string;
-}): Record<string, string> {
-  const { eventId, timestamp, body, secret } = input;
+}
+
+/** As Standard Webhooks defines it: the key is the secret's decoded bytes, and the id is signed too. */
+function signStandard(secret: string, { eventId, timestamp, body }: Message): string {
+  const key = Buffer.from(secret.slice(SECRET_PREFIX.length), 'base64');
+  return `v1,${createHmac('sha256', key).update(`${eventId}.${timestamp}.`).update(body).digest('base64')}`;
+}
+
+/**
+ * The headers that prove one attempt's origin. Receivers compare `X-Olesa-Signature` whole, so a secret in its
+ * grace period signs a header of its own.
+ */
+export function signedHeaders(
+  message: Message,
+  secret: string,
+  previousSecret?: string,
+): Record<string, string> {
+  const { eventId, timestamp, body } = message;
+  const secrets = previousSecret ? [secret, previousSecret] : [secret];
   return {
     'X-Olesa-Event-Id': eventId,
     'X-Olesa-Timestamp': String(timestamp),
     'X-Olesa-Signature': sign(secret, timestamp, body),
+    ...(previousSecret && { 'X-Olesa-Signature-Previous': sign(previousSecret, timestamp, body) }),
+    'webhook-id': eventId,
+    'webhook-timestamp': String(timestamp),
+    'webhook-signature': secrets.map((each) => signStandard(each, message)).join(' '),
   };
 }

@@ -21,7 +21,9 @@ const BEGIN_SEND = `
   UPDATE deliveries d SET sending = true
   FROM receivers r, events e
   WHERE d.id = $1 AND r.id = d.receiver_id AND e.id = d.event_id
-  RETURNING ${STANDING}, r.sealed_secret AS "sealedSecret", e.body, set_config('synchronous_commit', 'off', true)`;
+  RETURNING ${STANDING}, e.body, r.sealed_secret AS "sealedSecret",
+    CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
+    set_config('synchronous_commit', 'off', true)`;
 
 /** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
 const RECORD_ATTEMPT = `
@@ -35,19 +37,32 @@ const STATE = `status, coalesce(ceil(extract(epoch FROM next_attempt_at - now())
 /**
  * Copies a recorded attempt into its entry, once, and ends its turn. A success counts even after a cancellation,
  * since the receiver has the event. `$3` is the pause before the next attempt, or null after the last.
+ * The receiver's health is written only when it changes, so a busy receiver's sends do not queue for its row.
  */
 const FINISH_ATTEMPT = `
-  UPDATE deliveries d SET
-    attempts = a.number, http_status = a.http_status, error = a.error, last_attempt_at = a.started_at,
-    status = CASE WHEN a.error IS NULL THEN 'succeeded'
-                  WHEN d.status = 'pending' AND $3::float IS NULL THEN 'failed'
-                  ELSE d.status END,
-    next_attempt_at = CASE WHEN a.error IS NOT NULL AND d.status = 'pending'
-                           THEN now() + $3 * interval '1 millisecond' END,
-    changed_at = now(), queued = false, lease_until = NULL, started = true
-  FROM attempts a
-  WHERE d.id = $1 AND a.delivery_id = $1 AND a.number = $2 AND d.attempts < $2
-  RETURNING ${STATE}`;
+  WITH entry AS (
+    UPDATE deliveries d SET
+      attempts = a.number, http_status = a.http_status, error = a.error, last_attempt_at = a.started_at,
+      status = CASE WHEN a.error IS NULL THEN 'succeeded'
+                    WHEN d.status = 'pending' AND $3::float IS NULL THEN 'failed'
+                    ELSE d.status END,
+      next_attempt_at = CASE WHEN a.error IS NOT NULL AND d.status = 'pending'
+                             THEN now() + $3 * interval '1 millisecond' END,
+      changed_at = now(), queued = false, lease_until = NULL, started = true
+    FROM attempts a
+    WHERE d.id = $1 AND a.delivery_id = $1 AND a.number = $2 AND d.attempts < $2
+    RETURNING d.*, a.error IS NULL AS succeeded, date_trunc('second', now()) AS moment
+  ), health AS (
+    UPDATE receiver_health SET
+      last_success_at = CASE WHEN succeeded THEN moment ELSE last_success_at END,
+      last_failure_at = CASE WHEN succeeded THEN last_failure_at ELSE moment END,
+      failing_since = CASE WHEN NOT succeeded THEN coalesce(failing_since, moment) END
+    FROM entry WHERE receiver_health.receiver_id = entry.receiver_id AND NOT is_test AND (
+      succeeded <> (failing_since IS NULL)
+      OR moment IS DISTINCT FROM CASE WHEN succeeded THEN last_success_at ELSE last_failure_at END
+    )
+  )
+  SELECT ${STATE} FROM entry`;
 
 const CANCEL = `
   UPDATE deliveries SET
@@ -73,6 +88,8 @@ export interface Standing {
 /** A standing, with what it takes to send. A pending delivery's receiver is active, and so has its secret. */
 export interface Parcel extends Standing {
   sealedSecret: string;
+  /** Only during a grace period. */
+  previousSealedSecret: string | null;
   body: Buffer;
 }
 

@@ -66,8 +66,8 @@ export const CLAIM_TURNS = `
         SELECT id, queued FROM deliveries WHERE id = chosen.id FOR NO KEY UPDATE SKIP LOCKED
       ) still WHERE still.queued
     ))
-    RETURNING id, account_id, receiver_id, event_id, run_id, trigger, attempts
+    RETURNING id, account_id, receiver_id, event_id, run_id, trigger, is_test, attempts
   )
   SELECT id, account_id AS "accountId", receiver_id AS "receiverId", event_id AS "eventId", run_id AS "runId",
-         trigger, attempts, chosen.started, set_config('synchronous_commit', 'off', true)
+         trigger, is_test AS "isTest", attempts, chosen.started, set_config('synchronous_commit', 'off', true)
   FROM leased JOIN chosen USING (id) ORDER BY chosen.place`;

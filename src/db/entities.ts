@@ -1,8 +1,8 @@
 import 'reflect-metadata';
-import { Column, Entity, PrimaryColumn } from 'typeorm';
+import { Column, Entity, PrimaryColumn, VirtualColumn } from 'typeorm';
 import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
-import type { EventType } from '../domain/event.js';
-import type { AttemptError } from '../domain/outcome.js';
+import type { EventType, RunEventType } from '../domain/event.js';
+import type { AttemptError, Hint } from '../domain/outcome.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
 
@@ -17,15 +17,28 @@ export class ApiKey {
   @Column('timestamptz') revokedAt!: Date | null;
 }
 
+function Health(column: string): PropertyDecorator {
+  const query = (receiver: string): string =>
+    `SELECT ${column} FROM receiver_health WHERE receiver_id = ${receiver}.id`;
+  return VirtualColumn({ type: 'timestamptz', query });
+}
+
 @Entity('receivers')
 export class Receiver {
   @PrimaryColumn('uuid') id!: string;
   @Column('text') accountId!: string;
   @Column('text') url!: string;
+  @Column('text') description!: string | null;
+  @Column('text', { array: true }) eventTypes!: RunEventType[];
   /** Null once disabled: nothing will be signed with it again. */
   @Column('text', { select: false }) sealedSecret!: string | null;
   @Column('timestamptz') createdAt!: Date;
+  @Column('text', { select: false }) previousSealedSecret!: string | null;
+  @Column('timestamptz') graceEndsAt!: Date | null;
   @Column('timestamptz') disabledAt!: Date | null;
+  @Health('last_success_at') lastSuccessAt!: Date | null;
+  @Health('last_failure_at') lastFailureAt!: Date | null;
+  @Health('failing_since') failingSince!: Date | null;
 }
 
 @Entity('events')
@@ -55,6 +68,24 @@ export class Delivery {
   @Column('timestamptz') lastAttemptAt!: Date | null;
   @Column('timestamptz') nextAttemptAt!: Date | null;
   @Column('boolean') started!: boolean;
+  @VirtualColumn({
+    type: 'uuid',
+    query: (entry) => `
+      SELECT id FROM deliveries WHERE event_id = ${entry}.event_id AND redelivery_of = ${entry}.id
+      ORDER BY seq DESC LIMIT 1`,
+  })
+  redeliveredAs!: string | null;
 }
 
-export const ENTITIES = [ApiKey, Receiver, StoredEvent, Delivery];
+@Entity('attempts')
+export class Attempt {
+  @PrimaryColumn('uuid') deliveryId!: string;
+  @PrimaryColumn('integer') number!: number;
+  @Column('timestamptz') startedAt!: Date;
+  @Column('integer') durationMs!: number;
+  @Column('integer') httpStatus!: number | null;
+  @Column('text') error!: AttemptError | null;
+  @Column('text') hint!: Hint | null;
+}
+
+export const ENTITIES = [ApiKey, Receiver, StoredEvent, Delivery, Attempt];

@@ -12,13 +12,16 @@ import { notify } from './wakeups.js';
  */
 const INSERT_EVENTS = `
   WITH active AS MATERIALIZED (
-    SELECT id, account_id, created_at FROM receivers
+    SELECT id, account_id, created_at, event_types FROM receivers
     WHERE account_id = ANY ($2) AND disabled_at IS NULL
     FOR KEY SHARE
   ), stored AS (
-    INSERT INTO events (id, account_id, run_id, type, finished_at, body, whole_output, reported_by)
-    SELECT *, $8::uuid
+    INSERT INTO events (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, filtered_out)
+    SELECT *, $8::uuid, (
+      SELECT array_agg(r.id) FROM active r WHERE r.account_id = e.account_id AND e.type <> ALL (r.event_types)
+    )
     FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::timestamptz[], $6::bytea[], $7::bytea[])
+      AS e (id, account_id, run_id, type)
     ORDER BY 1
     ON CONFLICT (id) DO NOTHING
     RETURNING id, account_id, run_id, type, finished_at
@@ -26,7 +29,7 @@ const INSERT_EVENTS = `
     INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id)
     SELECT e.account_id, r.id, e.id, e.type, e.run_id
     FROM stored e JOIN active r ON r.account_id = e.account_id
-    WHERE date_trunc('second', r.created_at) <= e.finished_at
+    WHERE date_trunc('second', r.created_at) <= e.finished_at AND e.type = ANY (r.event_types)
     ORDER BY array_position($1, e.id)
     RETURNING event_id
   )
@@ -59,7 +62,7 @@ export class EventStore {
    * id, and then gets its first answer again rather than "duplicate".
    */
   async accept(reports: Report[], reportedBy: string | null = null): Promise<(Acceptance | Problem)[]> {
-    const events = reports.map(eventOf);
+    const events = reports.map((report) => eventOf(report));
     const retainedSince = Date.now() - this.retentionDays * DAY_MS;
     const firsts = new Map<string, RunEvent>();
     for (const event of events) {

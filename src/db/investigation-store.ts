@@ -3,7 +3,7 @@ import type { Backlog } from '../domain/delivery.js';
 import type { Database } from './database.js';
 import { Delivery } from './entities.js';
 
-export const SKIP_REASONS = ['disabled', 'connected_after_run'] as const;
+export const SKIP_REASONS = ['disabled', 'connected_after_run', 'event_type_filtered'] as const;
 
 /** A delivery whose turn no worker has taken up is still due, so that missing workers show as a backlog. */
 const READ_BACKLOG = `
@@ -26,6 +26,7 @@ const FIND_EVENTS = `
     SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
     FROM (
       SELECT r.id, r.created_at, CASE
+        WHEN r.id = ANY (e.filtered_out) THEN 'event_type_filtered'
         WHEN r.disabled_at <= e.accepted_at THEN 'disabled'
         WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at
           THEN 'connected_after_run' END AS reason

@@ -1,7 +1,8 @@
 import type { DeliveryStatus } from '../domain/delivery.js';
 import { eventIdOf } from '../domain/event.js';
+import { notFound } from '../domain/problem.js';
 import type { Database } from './database.js';
-import { Delivery, type Receiver } from './entities.js';
+import { Attempt, Delivery, type Receiver } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
 
 export interface JournalFilter {
@@ -29,5 +30,16 @@ export class JournalStore {
         manager.find(Delivery, { where, order: { createdAt: 'DESC', seq: 'DESC' }, ...window }),
       ),
     );
+  }
+
+  get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {
+    return this.db.session(async ({ manager }) => {
+      const delivery = await manager.findOneBy(Delivery, { id, receiverId: receiver.id });
+      if (!delivery) throw notFound('delivery');
+      return {
+        delivery,
+        attempts: await manager.find(Attempt, { where: { deliveryId: id }, order: { number: 'ASC' } }),
+      };
+    });
   }
 }

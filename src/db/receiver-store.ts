@@ -1,6 +1,6 @@
 import { IsNull, Not } from 'typeorm';
 import { notFound, Problem } from '../domain/problem.js';
-import type { Database } from './database.js';
+import type { Database, Session } from './database.js';
 import { Receiver } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
 import { notify } from './wakeups.js';
@@ -20,10 +20,29 @@ const CANCEL_PENDING = `
   )
   SELECT ${notify('olesa_cancel')}`;
 
+/** What a customer may change. */
+export type ReceiverChanges = Partial<Pick<Receiver, 'url' | 'description' | 'eventTypes'>>;
+
+function requireActive(receiver: Receiver | null): Receiver {
+  if (!receiver) throw notFound('receiver');
+  if (!receiver.disabledAt) return receiver;
+  throw new Problem(
+    'receiver_disabled',
+    'Connect a new receiver, and recover into it with from_receiver_id.',
+  );
+}
+
+/** Holds off DELETE and other changes until the transaction ends, but not the accepting of reports. */
+export async function lockActive({ manager }: Session, { id }: Receiver): Promise<void> {
+  requireActive(await manager.findOne(Receiver, { where: { id }, lock: { mode: 'for_no_key_update' } }));
+}
+
 export class ReceiverStore {
   constructor(private readonly db: Database) {}
 
-  create(receiver: Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'>): Promise<Receiver> {
+  create(
+    receiver: Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'> & ReceiverChanges,
+  ): Promise<Receiver> {
     const { id, accountId } = receiver;
     return this.db.transaction(async ({ manager, query }) => {
       await query(`SELECT pg_advisory_xact_lock(hashtext('olesa-receivers'), hashtext($1))`, [accountId]);
@@ -34,6 +53,7 @@ export class ReceiverStore {
         );
       }
       await manager.insert(Receiver, receiver);
+      await query('INSERT INTO receiver_health VALUES ($1)', [id]);
       return manager.findOneByOrFail(Receiver, { id });
     });
   }
@@ -53,8 +73,32 @@ export class ReceiverStore {
     return receiver;
   }
 
+  async getActive(accountId: string, id: string): Promise<Receiver> {
+    return requireActive(await this.get(accountId, id));
+  }
+
+  update(receiver: Receiver, changes: ReceiverChanges): Promise<Receiver> {
+    return this.change(receiver, async ({ manager }) => {
+      if (Object.values<unknown>(changes).every((value) => value === undefined)) return;
+      await manager.update(Receiver, { id: receiver.id }, changes);
+    });
+  }
+
+  /** Only the secret that is being replaced gets a grace period, so rotating again ends an earlier one. */
+  rotateSecret(receiver: Receiver, sealedSecret: string, graceSeconds: number): Promise<Receiver> {
+    return this.change(receiver, ({ query }) =>
+      query(
+        `UPDATE receivers SET sealed_secret = $2,
+           previous_sealed_secret = CASE WHEN $3 > 0 THEN sealed_secret END,
+           grace_ends_at = CASE WHEN $3 > 0 THEN now() + $3 * interval '1 second' END
+         WHERE id = $1`,
+        [receiver.id, sealedSecret, graceSeconds],
+      ),
+    );
+  }
+
   /**
-   * `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold `FOR KEY SHARE`. The
+   * `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. The
    * cancelling statement comes after it, with a new snapshot, so it sees what they added.
    */
   disable(accountId: string, id: string): Promise<void> {
@@ -65,8 +109,17 @@ export class ReceiverStore {
       });
       if (!receiver) throw notFound('receiver');
       if (receiver.disabledAt) return;
-      await manager.update(Receiver, { id }, { disabledAt: () => 'clock_timestamp()', sealedSecret: null });
+      const noSecrets = { sealedSecret: null, previousSealedSecret: null, graceEndsAt: null };
+      await manager.update(Receiver, { id }, { disabledAt: () => 'clock_timestamp()', ...noSecrets });
       await bulkQuery(CANCEL_PENDING, [id]);
+    });
+  }
+
+  private change(receiver: Receiver, work: (session: Session) => Promise<unknown>): Promise<Receiver> {
+    return this.db.transaction(async (session) => {
+      await lockActive(session, receiver);
+      await work(session);
+      return session.manager.findOneByOrFail(Receiver, { id: receiver.id });
     });
   }
 }

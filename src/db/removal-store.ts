@@ -20,6 +20,9 @@ export class RemovalStore {
    * and until a repeat of its report would be too old to store.
    */
   async purgeBatch(): Promise<boolean> {
+    await this.db.query(
+      'UPDATE receivers SET previous_sealed_secret = NULL, grace_ends_at = NULL WHERE grace_ends_at < now()',
+    );
     const days = [this.retentionDays];
     const lock = 'FOR UPDATE SKIP LOCKED';
     const deliveries = `status <> 'pending' AND changed_at < ${CUTOFF}`;

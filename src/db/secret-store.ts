@@ -5,7 +5,9 @@ export interface SealedSecret {
   sealed: string;
 }
 
-const SECRETS = `(SELECT id AS "receiverId", sealed_secret AS sealed FROM receivers) secrets`;
+const SECRETS = `(
+  SELECT id AS "receiverId", unnest(ARRAY[sealed_secret, previous_sealed_secret]) AS sealed FROM receivers
+) secrets`;
 
 /** The sealed secrets of all accounts, for checking and changing the encryption key. */
 export class SecretStore {
@@ -27,10 +29,11 @@ export class SecretStore {
 
   /** Changes nothing if the secret has changed since it was read. */
   async reseal({ receiverId, sealed }: SealedSecret, resealed: string): Promise<void> {
-    await this.db.query('UPDATE receivers SET sealed_secret = $3 WHERE id = $1 AND sealed_secret = $2', [
-      receiverId,
-      sealed,
-      resealed,
-    ]);
+    await this.db.query(
+      `UPDATE receivers SET sealed_secret = replace(sealed_secret, $2, $3),
+         previous_sealed_secret = replace(previous_sealed_secret, $2, $3)
+       WHERE id = $1`,
+      [receiverId, sealed, resealed],
+    );
   }
 }

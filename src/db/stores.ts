@@ -8,6 +8,7 @@ import { EventStore } from './event-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { ReceiverStore } from './receiver-store.js';
+import { RedeliveryStore } from './redelivery-store.js';
 import { RemovalStore } from './removal-store.js';
 import { TurnStore } from './turn-store.js';
 
@@ -25,6 +26,7 @@ export class Stores {
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly receivers: ReceiverStore;
+  readonly redeliveries: RedeliveryStore;
   readonly removal: RemovalStore;
   readonly turns: TurnStore;
 
@@ -36,6 +38,7 @@ export class Stores {
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.receivers = new ReceiverStore(db);
+    this.redeliveries = new RedeliveryStore(db);
     this.removal = new RemovalStore(db, this.receivers, retentionDays);
     this.turns = new TurnStore(db, caps, leaseMs(sendTimeoutMs));
   }

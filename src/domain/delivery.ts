@@ -31,6 +31,7 @@ export interface DeliveryIdentity {
 export interface Turn extends DeliveryIdentity {
   accountId: string;
   runId: string;
+  isTest: boolean;
   /** How many attempts the journal holds. */
   attempts: number;
   /** Whether a workflow may already exist for it. */

@@ -2,7 +2,11 @@ import { v5 as uuidV5 } from 'uuid';
 import type { Report, RunStatus } from './report.js';
 import { formatTime } from './time.js';
 
-export const EVENT_TYPES = ['agent.run.succeeded', 'agent.run.failed', 'agent.run.no_signal'] as const;
+export const RUN_EVENT_TYPES = ['agent.run.succeeded', 'agent.run.failed', 'agent.run.no_signal'] as const;
+export type RunEventType = (typeof RUN_EVENT_TYPES)[number];
+
+export const TEST_EVENT_TYPE = 'webhook.test';
+export const EVENT_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
 
 export const MAX_OUTPUT_CODE_POINTS = 32_000;
@@ -50,10 +54,9 @@ export function truncate(text: string, limit: number): string {
     .join('');
 }
 
-export function eventOf(report: Report): RunEvent {
+export function eventOf(report: Report, type: EventType = `agent.run.${report.status}`): RunEvent {
   const { account_id: accountId, run_id: runId, kind, status, output: whole, cost, finished_at } = report;
   const id = eventIdOf(accountId, runId);
-  const type = `agent.run.${status}` as const;
   const output = whole && truncate(whole, MAX_OUTPUT_CODE_POINTS);
   const wholeOutput = whole && output !== whole ? Buffer.from(whole) : null;
   const body: EventBody = {

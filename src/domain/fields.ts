@@ -11,7 +11,14 @@ export const accountId = z
     'Use 1 to 128 letters, digits and _ . : @ -, beginning with a letter or digit.',
   );
 
-export const uuid = z.guid('Give a UUID, such as 0b9e7c1e-5d0a-4c57-9a53-3f1f4d2b8a10.').toLowerCase();
+const UUID_MESSAGE = 'Give a UUID, such as 0b9e7c1e-5d0a-4c57-9a53-3f1f4d2b8a10.';
+
+export const uuid = z
+  .string(UUID_MESSAGE)
+  .meta({ format: 'uuid' })
+  .trim()
+  .toLowerCase()
+  .pipe(z.guid(UUID_MESSAGE));
 
 export function oneOf<const T extends readonly string[]>(values: T): z.ZodEnum<{ [V in T[number]]: V }> {
   return z.enum(values, `Use one of: ${values.join(', ')}.`);

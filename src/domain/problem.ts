@@ -7,6 +7,8 @@ export const PROBLEMS = {
   forbidden: [403, 'The key does not open this route'],
   not_found: [404, 'Not found'],
   receiver_limit_reached: [409, 'The account has too many active receivers'],
+  receiver_disabled: [409, 'The receiver is disabled'],
+  delivery_pending: [409, 'The event is already being delivered'],
   status_conflict: [409, 'The run was already reported with another status'],
   body_too_large: [413, 'The body is too large'],
   unsupported_media_type: [415, 'The body must be application/json'],

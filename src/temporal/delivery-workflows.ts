@@ -57,7 +57,8 @@ export class DeliveryWorkflows {
 
   /** False when the workflow is open already. */
   private async start(client: Client, turn: Turn): Promise<boolean> {
-    const { sendTimeoutMs, eager, retry } = this.options;
+    const { sendTimeoutMs, eager } = this.options;
+    const retry = { ...this.options.retry, ...(turn.isTest && { maxAttempts: 1 }) };
     const input: DeliverWebhookInput = {
       deliveryId: turn.id,
       firstAttempt: turn.attempts + 1,

@@ -17,6 +17,7 @@ test('SIGTERM lets a send finish; then the keys are rotated, and a start without
   await account.report();
   await hook.received(1);
 
+  await account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 3_600 });
   const exited = stack.service.stop('SIGTERM');
   await eventually(() => expect(fetch(`${stack.service.url}/healthz`)).rejects.toThrow());
   held[0]!.writeHead(204).end();
@@ -34,13 +35,15 @@ test('SIGTERM lets a send finish; then the keys are rotated, and a start without
   });
   expect(await runCli(['rekey'], withKeys(`${newKey},${stack.env.OLESA_ENCRYPTION_KEYS!}`))).toEqual({
     code: 0,
-    output: expect.stringContaining('re-encrypted: 1.'),
+    output: expect.stringContaining('re-encrypted: 2.'),
   });
 
   await stack.serve('all', withKeys(newKey));
   hook.server.respond = answering(204);
   await account.report();
-  expect(await isSignedWith(hook.secret, (await hook.received(2))[1]!)).toBe(true);
+  expect(await isSignedWith(hook.secret, (await hook.received(2))[1]!, 'x-olesa-signature-previous')).toBe(
+    true,
+  );
 });
 
 test('a worker that dies ends its process', async () => {

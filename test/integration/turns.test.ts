@@ -71,25 +71,29 @@ test("a crashed process's turns lapse, and their deliveries go first", async () 
   expect(await rig.stores.turns.claim('', 16)).toEqual(lost.map((turn) => ({ ...turn, started: true })));
 });
 
-test.each(['stale', 'fresh'])(
-  'with %s statistics, a claim reads a handful of rows of a large backlog',
-  async (statistics) => {
-    await rig.connect('a');
-    for (let n = 0; n < 10; n++) await rig.accept('a', 500);
-    if (statistics === 'fresh') await rig.db.query('ANALYZE');
-    const [explained] = await rig.db.query<any>(`EXPLAIN (ANALYZE, FORMAT JSON) ${CLAIM_TURNS}`, [
-      '',
-      16,
-      3,
-      5,
-      7,
-      1_000,
-    ]);
+test.each([
+  ['never', 'generic'],
+  ['before', 'generic'],
+  ['before', 'custom'],
+  ['after', 'custom'],
+])(
+  'analysed %s a large backlog came, a %s plan of the claim reads a handful of rows',
+  async (analysed, plan) => {
+    await backlog('a', 1, 1);
+    if (analysed === 'before') await rig.db.query('ANALYZE');
+    const explained = await rig.db.session(async ({ manager }) => {
+      const explain = () => manager.query(`EXPLAIN (ANALYZE, FORMAT JSON) EXECUTE claim('', 16, 3, 5, 7, 0)`);
+      await manager.query(`SET plan_cache_mode = force_${plan}_plan; PREPARE claim AS ${CLAIM_TURNS}`);
+      await explain();
+      for (let n = 0; n < 6; n++) await rig.accept('a', 500);
+      if (analysed === 'after') await rig.db.query('ANALYZE');
+      return explain();
+    });
     const mostRows = (node: any): number =>
       Math.max(
         node['Actual Rows'] + (node['Rows Removed by Filter'] ?? 0),
         ...(node.Plans ?? []).map(mostRows),
       );
-    expect(mostRows(explained['QUERY PLAN'][0].Plan)).toBeLessThan(20);
+    expect(mostRows(explained[0]['QUERY PLAN'][0].Plan)).toBeLessThan(20);
   },
 );

@@ -57,12 +57,20 @@ export class Hook {
   /** Waits until the newest entry has these fields, and returns it. */
   entry(fields: Record<string, unknown>, timeoutMs?: number): Promise<any> {
     return eventually(async () => {
-      // Each look counts toward the account's rate limit.
-      await new Promise((resolve) => setTimeout(resolve, 40));
       const [entry] = await this.journal('limit=1');
       if (Object.entries(fields).every(([name, value]) => entry?.[name] === value)) return entry;
       throw new Error(`Wanted ${JSON.stringify(fields)}, got ${JSON.stringify(entry)}`);
     }, timeoutMs);
+  }
+
+  /** Waits until the filtered journal has this many entries, and returns them. */
+  holds(count: number, query: string): Promise<any[]> {
+    return eventually(async () => {
+      const entries = await this.journal(query);
+      if (entries.length !== count)
+        throw new Error(`Wanted ${count} entries, got ${JSON.stringify(entries)}`);
+      return entries;
+    });
   }
 
   /** Waits until the server has had this many requests, and returns them all. */

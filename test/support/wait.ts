@@ -8,7 +8,8 @@ export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 45_
       return await check();
     } catch (error) {
       if (Date.now() > deadline) throw error;
-      await setTimeout(25);
+      // Slow enough that polling the API stays within an account's rate limit.
+      await setTimeout(60);
     }
   }
 }

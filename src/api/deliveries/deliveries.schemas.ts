@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import type { Delivery } from '../../db/entities.js';
-import { DELIVERY_STATUSES } from '../../domain/delivery.js';
+import type { Attempt, Delivery } from '../../db/entities.js';
+import { DELIVERY_STATUSES, TRIGGERS } from '../../domain/delivery.js';
 import { EVENT_TYPES } from '../../domain/event.js';
-import { oneOf, uuid } from '../../domain/fields.js';
-import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
+import { oneOf, time, uuid } from '../../domain/fields.js';
+import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
-import { pageParameters, parameter, timeReply } from '../http/schemas.js';
+import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
 
 export const journalQuery = z.strictObject({
   status: parameter(oneOf(DELIVERY_STATUSES).optional()),
@@ -14,6 +14,20 @@ export const journalQuery = z.strictObject({
   ...pageParameters,
 });
 export type JournalQuery = z.output<typeof journalQuery>;
+
+export const testRequest = optionalBody({ event_type: oneOf(EVENT_TYPES).optional() });
+export type TestRequest = z.output<typeof testRequest>;
+
+export const recoverRequest = optionalBody({
+  since: time.optional(),
+  until: time.optional(),
+  // Any string: a malformed id gets the same 404 as an unknown one.
+  from_receiver_id: z.string("Give a receiver's id.").optional(),
+}).refine(({ since, until }) => !(since instanceof Date && until instanceof Date && since >= until), {
+  path: ['until'],
+  error: 'Give a time after since.',
+});
+export type RecoverRequest = z.output<typeof recoverRequest>;
 
 export const entryReply = z.object({
   id: z.uuid(),
@@ -27,6 +41,8 @@ export const entryReply = z.object({
   created_at: timeReply,
   last_attempt_at: timeReply.nullable(),
   next_attempt_at: timeReply.nullable(),
+  trigger: z.enum(TRIGGERS),
+  redelivered_as: z.uuid().nullable(),
 });
 export type EntryReply = z.output<typeof entryReply>;
 
@@ -43,5 +59,41 @@ export function presentEntry(delivery: Delivery): EntryReply {
     created_at: formatTime(delivery.createdAt),
     last_attempt_at: formatTime(delivery.lastAttemptAt),
     next_attempt_at: formatTime(delivery.nextAttemptAt),
+    trigger: delivery.trigger,
+    redelivered_as: delivery.redeliveredAs,
+  };
+}
+
+export const detailReply = entryReply.extend({
+  attempt_log: z.array(
+    z.object({
+      number: z.int(),
+      started_at: timeReply,
+      duration_ms: z.int(),
+      http_status: z.int().nullable(),
+      error: z.enum(ATTEMPT_ERRORS).nullable(),
+      hint: z.enum(Object.keys(HINTS) as Hint[]).nullable(),
+    }),
+  ),
+});
+export type DetailReply = z.output<typeof detailReply>;
+
+export function presentDetail({
+  delivery,
+  attempts,
+}: {
+  delivery: Delivery;
+  attempts: Attempt[];
+}): DetailReply {
+  return {
+    ...presentEntry(delivery),
+    attempt_log: attempts.map(({ number, startedAt, durationMs, httpStatus, error, hint }) => ({
+      number,
+      started_at: formatTime(startedAt),
+      duration_ms: durationMs,
+      http_status: httpStatus,
+      error,
+      hint,
+    })),
   };
 }

@@ -4,10 +4,13 @@ import { Stores } from '../../db/stores.js';
 import { Account, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
+  type DetailReply,
+  detailReply,
   type EntryReply,
   entryReply,
   type JournalQuery,
   journalQuery,
+  presentDetail,
   presentEntry,
 } from './deliveries.schemas.js';
 
@@ -30,5 +33,16 @@ export class JournalController {
     const receiver = await this.stores.receivers.get(account, id);
     const filter = { status, eventId: event_id, runId: run_id };
     return presentPage(await this.stores.journal.list(receiver, filter, page), presentEntry);
+  }
+
+  @Get('deliveries/:delivery_id')
+  @Route({ access: 'account', summary: 'Read an entry with the log of its attempts', reply: detailReply })
+  async get(
+    @Account() account: string,
+    @Id('id', 'receiver') id: string,
+    @Id('delivery_id', 'delivery') deliveryId: string,
+  ): Promise<DetailReply> {
+    const receiver = await this.stores.receivers.get(account, id);
+    return presentDetail(await this.stores.journal.get(receiver, deliveryId));
   }
 }

@@ -57,16 +57,16 @@ export const Account = createParamDecorator(
   (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<FastifyRequest>().accountId,
 );
 
-/** A UUID in the path. A malformed one is as unknown as another account's. */
+/** A malformed id is as unknown as another account's. */
+export function idOf(value: unknown, thing: string): string {
+  const { data } = uuid.safeParse(value);
+  if (!data) throw notFound(thing);
+  return data;
+}
+
+/** A UUID in the path. */
 export function Id(name: string, thing: string): ParameterDecorator {
-  const pipe: PipeTransform = {
-    transform(value: unknown): string {
-      const { data } = uuid.safeParse(value);
-      if (!data) throw notFound(thing);
-      return data;
-    },
-  };
-  return Param(name, pipe);
+  return Param(name, { transform: (value: unknown) => idOf(value, thing) });
 }
 
 /** The `account_id` in a platform route's path. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Page } from '../../db/page.js';
+import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
 
 /** Wire forms that several resources share. */
@@ -20,6 +21,13 @@ export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>
     .preprocess((value) => (value === '' ? undefined : value), schema)
     .optional()
     .transform((value) => value ?? schema.parse(undefined));
+}
+
+/** A customer's body whose fields are all optional, and which may therefore be left out. */
+export function optionalBody<Shape extends z.ZodRawShape>(
+  shape: Shape,
+): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  return z.strictObject(shape, NOT_AN_OBJECT).prefault({} as never);
 }
 
 function wholeNumber(min: number, max: number): z.ZodType<number> {

@@ -1,4 +1,4 @@
-import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { Stores } from '../../db/stores.js';
 import { Account, Id, Route } from '../http/route.js';
@@ -9,10 +9,16 @@ import {
   type NewReceiver,
   newReceiver,
   presentReceiver,
+  type ReceiverPatch,
+  receiverPatch,
   type ReceiverReply,
   receiverReply,
   type ReceiversQuery,
   receiversQuery,
+  type RotatedReply,
+  rotatedReply,
+  type Rotation,
+  rotation,
 } from './receivers.schemas.js';
 import { ReceiversService } from './receivers.service.js';
 
@@ -46,6 +52,26 @@ export class ReceiversController {
   @Route({ access: 'account', summary: 'Read a receiver', reply: receiverReply })
   async get(@Account() account: string, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
     return presentReceiver(await this.stores.receivers.get(account, id));
+  }
+
+  @Patch(':id')
+  @Route({ access: 'account', summary: 'Change a receiver', reply: receiverReply })
+  update(
+    @Account() account: string,
+    @Id('id', 'receiver') id: string,
+    @Body({ schema: receiverPatch }) body: ReceiverPatch,
+  ): Promise<ReceiverReply> {
+    return this.service.update(account, id, body);
+  }
+
+  @Post(':id/rotate-secret')
+  @Route({ access: 'account', summary: "Replace a receiver's secret", reply: rotatedReply })
+  rotateSecret(
+    @Account() account: string,
+    @Id('id', 'receiver') id: string,
+    @Body({ schema: rotation }) body: Rotation,
+  ): Promise<RotatedReply> {
+    return this.service.rotateSecret(account, id, body);
   }
 
   @Delete(':id')

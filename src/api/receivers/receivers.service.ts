@@ -4,8 +4,17 @@ import { Keyring } from '../../crypto/keyring.js';
 import { newSecret } from '../../crypto/signature.js';
 import { Stores } from '../../db/stores.js';
 import { invalid } from '../../domain/problem.js';
+import { formatTime } from '../../domain/time.js';
 import { Egress } from '../../egress/egress.js';
-import { type ConnectedReply, type NewReceiver, presentReceiver } from './receivers.schemas.js';
+import {
+  type ConnectedReply,
+  type NewReceiver,
+  presentReceiver,
+  type ReceiverPatch,
+  type ReceiverReply,
+  type RotatedReply,
+  type Rotation,
+} from './receivers.schemas.js';
 
 /** The changes to a receiver that involve its URL or its secret. */
 @Injectable()
@@ -23,9 +32,29 @@ export class ReceiversService {
       id,
       accountId,
       url: await this.vet(request.url),
+      description: request.description,
+      eventTypes: request.event_types,
       sealedSecret: this.keyring.seal(secret, id),
     });
     return { ...presentReceiver(receiver), secret };
+  }
+
+  async update(accountId: string, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
+    const receiver = await this.stores.receivers.getActive(accountId, id);
+    const url = patch.url === undefined ? undefined : await this.vet(patch.url);
+    const changes = { url, description: patch.description, eventTypes: patch.event_types };
+    return presentReceiver(await this.stores.receivers.update(receiver, changes));
+  }
+
+  async rotateSecret(accountId: string, id: string, { grace_seconds }: Rotation): Promise<RotatedReply> {
+    const receiver = await this.stores.receivers.get(accountId, id);
+    const secret = newSecret();
+    const rotated = await this.stores.receivers.rotateSecret(
+      receiver,
+      this.keyring.seal(secret, id),
+      grace_seconds,
+    );
+    return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
   }
 
   private async vet(url: string): Promise<string> {

@@ -18,13 +18,26 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         id uuid PRIMARY KEY,
         account_id text COLLATE "C" NOT NULL,
         url text NOT NULL,
+        description text,
+        event_types text[] NOT NULL DEFAULT '{agent.run.succeeded,agent.run.failed,agent.run.no_signal}',
         sealed_secret text,
+        previous_sealed_secret text,
+        grace_ends_at timestamptz,
         created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
         disabled_at timestamptz,
         CHECK ((sealed_secret IS NULL) = (disabled_at IS NOT NULL))
       );
       CREATE INDEX receivers_by_account ON receivers (account_id, created_at);
       CREATE INDEX receivers_active ON receivers (account_id) WHERE disabled_at IS NULL;
+      CREATE INDEX receivers_in_grace ON receivers (grace_ends_at) WHERE grace_ends_at IS NOT NULL;
+
+      -- Apart from its receiver, so that a journal write never waits for the receiver's row, as DELETE does for its.
+      CREATE TABLE receiver_health (
+        receiver_id uuid PRIMARY KEY REFERENCES receivers ON DELETE CASCADE,
+        last_success_at timestamptz,
+        last_failure_at timestamptz,
+        failing_since timestamptz
+      );
 
       -- The body is bytea because jsonb reorders keys, and both jsonb and text refuse NUL.
       CREATE TABLE events (
@@ -36,6 +49,8 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         whole_output bytea,
         finished_at timestamptz NOT NULL,
         accepted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+        -- The receivers that had not asked for its type.
+        filtered_out uuid[],
         -- The RunCompletion run that reported it, if it came by signal.
         reported_by uuid
       );
@@ -54,6 +69,8 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         event_type text NOT NULL,
         run_id uuid NOT NULL,
         trigger text NOT NULL DEFAULT 'event',
+        is_test boolean NOT NULL DEFAULT false,
+        redelivery_of uuid,
         status text NOT NULL DEFAULT 'pending',
         attempts integer NOT NULL DEFAULT 0,
         http_status integer,

@@ -1,0 +1,45 @@
+import { Injectable } from '@nestjs/common';
+import type { Delivery } from '../../db/entities.js';
+import { Stores } from '../../db/stores.js';
+import { sampleEvent } from '../../domain/sample-event.js';
+import { RateLimit } from '../auth/rate-limit.js';
+import { idOf } from '../http/route.js';
+import type { RecoverRequest, TestRequest } from './deliveries.schemas.js';
+
+const TESTS_A_MINUTE = 30;
+
+@Injectable()
+export class RecoveryService {
+  private readonly tests = new RateLimit(TESTS_A_MINUTE, 'test events');
+  private readonly lastRecovery = new Map<string, Promise<unknown>>();
+
+  constructor(private readonly stores: Stores) {}
+
+  async sendTest(accountId: string, id: string, { event_type }: TestRequest): Promise<Delivery> {
+    const receiver = await this.stores.receivers.getActive(accountId, id);
+    await this.tests.consume(accountId);
+    return this.stores.redeliveries.sendTest(receiver, sampleEvent(accountId, event_type));
+  }
+
+  async redeliver(accountId: string, id: string, deliveryId: string): Promise<Delivery> {
+    return this.stores.redeliveries.redeliver(await this.stores.receivers.get(accountId, id), deliveryId);
+  }
+
+  async recover(accountId: string, id: string, request: RecoverRequest): Promise<number> {
+    const { since, until, from_receiver_id } = request;
+    const to = await this.stores.receivers.getActive(accountId, id);
+    const from = await this.stores.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
+    return this.inTurn(accountId, () => this.stores.redeliveries.recover(to, { from, since, until }));
+  }
+
+  /** An account's recoveries run one after another, so that together they hold one database connection. */
+  private async inTurn<T>(accountId: string, work: () => Promise<T>): Promise<T> {
+    const turn = (this.lastRecovery.get(accountId) ?? Promise.resolve()).then(work, work);
+    this.lastRecovery.set(accountId, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.lastRecovery.get(accountId) === turn) this.lastRecovery.delete(accountId);
+    }
+  }
+}

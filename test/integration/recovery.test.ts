@@ -1,0 +1,55 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { openStores } from '../support/stores.js';
+
+let rig: Awaited<ReturnType<typeof openStores>>;
+beforeEach(async () => {
+  rig = await openStores();
+});
+afterEach(() => rig.db.close());
+
+const endPending = (status: string, at: string) =>
+  rig.db.query(
+    `UPDATE deliveries SET status = $1, changed_at = $2, queued = false, next_attempt_at = NULL WHERE status = 'pending'`,
+    [status, at],
+  );
+
+test('concurrent recoveries over several batches make each delivery once', async () => {
+  const from = await rig.connect('acme');
+  for (const status of ['failed', 'cancelled', 'failed']) {
+    await rig.accept('acme', 450);
+    await endPending(status, '2026-01-01Z');
+  }
+  const counts = await Promise.all([1, 2, 3].map(() => rig.stores.redeliveries.recover(from, { from })));
+  expect(counts.reduce((sum, count) => sum + count)).toBe(1_350);
+  expect(await rig.db.query(`SELECT DISTINCT event_id FROM deliveries WHERE queued`)).toHaveLength(1_350);
+});
+
+test("the range holds its start and not its end, and goes by an event's latest delivery", async () => {
+  const from = await rig.connect('acme');
+  const [first, second] = ['2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z'];
+  const recover = (since?: string, until?: string) =>
+    rig.stores.redeliveries.recover(from, {
+      from,
+      since: since ? new Date(since) : undefined,
+      until: until ? new Date(until) : undefined,
+    });
+  await rig.accept('acme');
+  await endPending('failed', first);
+
+  expect(await recover(undefined, first)).toBe(0);
+  expect(await recover(first, second)).toBe(1);
+  await endPending('failed', second);
+  expect(await recover(first, second)).toBe(0);
+  expect(await recover(second)).toBe(1);
+  await endPending('succeeded', second);
+  expect(await recover()).toBe(0);
+});
+
+test('a receiver recovers only the types that it asks for', async () => {
+  const from = await rig.connect('acme');
+  await rig.accept('acme');
+  await rig.stores.receivers.disable('acme', from.id);
+  const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
+  expect(await rig.stores.redeliveries.recover(narrow, { from })).toBe(0);
+  expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from })).toBe(1);
+});
