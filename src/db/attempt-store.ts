@@ -19,9 +19,8 @@ const READ_STANDING = `
 /** The mark only feeds the status, so its commit does not wait for the disk. */
 const BEGIN_SEND = `
   UPDATE deliveries d SET sending = true
-  FROM receivers r, events e
-  WHERE d.id = $1 AND r.id = d.receiver_id AND e.id = d.event_id
-  RETURNING ${STANDING}, e.body, r.sealed_secret AS "sealedSecret",
+  FROM receivers r WHERE d.id = $1 AND r.id = d.receiver_id
+  RETURNING ${STANDING}, (SELECT body FROM events WHERE id = d.event_id), r.sealed_secret AS "sealedSecret",
     CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
     set_config('synchronous_commit', 'off', true)`;
 

@@ -18,6 +18,9 @@ function queuedAccounts(name: string, after: string): string {
  * accounts go in a ring that begins after $1. Only busy accounts can be at a cap, so a stretch of the ring that
  * is longer than $2 by their number holds all that can be served: the cost does not grow with the backlog.
  *
+ * The statistics usually describe an empty queue, under which any index looks as good as another. `BETWEEN` for
+ * equality, and `OFFSET 0`, leave the planner only the one that stays fast when a backlog comes.
+ *
  * The commit does not wait for the disk: a claim that a crash undoes only leaves its deliveries queued.
  */
 export const CLAIM_TURNS = `
@@ -42,9 +45,12 @@ export const CLAIM_TURNS = `
     ) receiver
     LEFT JOIN busy ON busy.receiver_id = receiver.id
     CROSS JOIN LATERAL (
-      SELECT id, started, next_attempt_at, row_number() OVER (ORDER BY next_attempt_at, seq) AS place
-      FROM deliveries WHERE queued AND account_id = ring.account_id AND receiver_id = receiver.id
-      ORDER BY next_attempt_at, seq
+      SELECT id, started, next_attempt_at,
+             row_number() OVER (ORDER BY account_id, receiver_id, next_attempt_at, seq ROWS CURRENT ROW) AS place
+      FROM deliveries
+      WHERE queued
+        AND (account_id, receiver_id) BETWEEN (ring.account_id, receiver.id) AND (ring.account_id, receiver.id)
+      ORDER BY account_id, receiver_id, next_attempt_at, seq
       LIMIT greatest(least($2, $3::integer - coalesce(busy.sends, 0), $4::integer - ring.sends), 0)
     ) head
   ),
@@ -63,7 +69,7 @@ export const CLAIM_TURNS = `
     SET queued = false, started = true, sending = false, lease_until = now() + $6 * interval '1 millisecond'
     WHERE id = ANY (ARRAY(
       SELECT still.id FROM chosen, LATERAL (
-        SELECT id, queued FROM deliveries WHERE id = chosen.id FOR NO KEY UPDATE SKIP LOCKED
+        SELECT id, queued FROM deliveries WHERE id = chosen.id OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED
       ) still WHERE still.queued
     ))
     RETURNING id, account_id, receiver_id, event_id, run_id, trigger, is_test, attempts

@@ -12,11 +12,14 @@ const OVERDUE_AFTER = `interval '10 seconds'`;
  */
 const QUEUE_SHARE = 7 / 8;
 
+/** Hidden from the planner, which would else scan an index of all pending rows when it believes them few. */
+const IS_PENDING = `status IS NOT DISTINCT FROM 'pending'`;
+
 /** Renews a turn, or takes one if the caps leave room. Otherwise the delivery joins the queue. */
 const TAKE_TURN = `
   WITH mine AS MATERIALIZED (
     SELECT id, account_id, receiver_id, lease_until > now() AS held FROM deliveries
-    WHERE id = $1 AND status = 'pending' FOR NO KEY UPDATE
+    WHERE id = $1 AND ${IS_PENDING} FOR NO KEY UPDATE
   ), verdict AS MATERIALIZED (
     SELECT id, coalesce(held, false) OR (
       SELECT coalesce(sum(sends) FILTER (WHERE busy.receiver_id = mine.receiver_id), 0) < $2
@@ -34,7 +37,7 @@ const TAKE_TURN = `
 /** Only while the turn is unused: a start that timed out may have gone through all the same. */
 const RETURN_TURN = `
   UPDATE deliveries SET queued = true, lease_until = NULL, started = $3
-  WHERE id = $1 AND status = 'pending' AND attempts = $2 AND lease_until IS NOT NULL`;
+  WHERE id = $1 AND ${IS_PENDING} AND attempts = $2 AND lease_until IS NOT NULL`;
 
 const REQUEUE_OVERDUE = `
   WITH lapsed AS (
