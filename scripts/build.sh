@@ -1,8 +1,10 @@
 #!/bin/sh
-# Compiles the service into dist/, with the workflow bundle that workers load. `npm run typecheck` checks types.
+# Compiles the service into dist/, with the workflow bundle and the settings page.
+# `npm run typecheck` checks types.
 set -eu
 rm -rf dist
 tsc -p tsconfig.build.json --noCheck --noResolve
 node dist/temporal/build-bundle.js
+vite build portal --logLevel warn
 chmod +x dist/cli/main.js
 touch dist/.built

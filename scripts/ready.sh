@@ -13,7 +13,7 @@ if outdated node_modules/.package-lock.json package-lock.json; then
   echo 'Installing packages…'
   npm ci --include=dev --ignore-scripts --loglevel=error
 fi
-if outdated dist/.built src package-lock.json tsconfig.json; then
+if outdated dist/.built src portal package-lock.json tsconfig.json; then
   echo 'Building…'
   npm run --silent build
 fi

@@ -5,6 +5,7 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { Keyring } from '../crypto/keyring.js';
 import type { Stores } from '../db/stores.js';
 import { invalidInput } from '../domain/problem.js';
+import type { RetrySettings } from '../domain/retry-policy.js';
 import type { Egress } from '../egress/egress.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -14,10 +15,12 @@ import { Gate, type Tokens } from './auth/gate.js';
 import { JournalController } from './deliveries/journal.controller.js';
 import { RecoveryController } from './deliveries/recovery.controller.js';
 import { RecoveryService } from './deliveries/recovery.service.js';
+import { MAX_ATTEMPTS, StatsController } from './deliveries/stats.controller.js';
 import { HealthController } from './health/health.controller.js';
 import type { Readiness, Role } from './health/readiness.js';
 import { createAdapter } from './http/adapter.js';
 import { serveOpenApi } from './http/openapi.js';
+import { servePortal } from './http/portal.js';
 import { ProblemFilter } from './http/problem-filter.js';
 import type { Links } from './links.js';
 import { InvestigationController } from './operations/investigation.controller.js';
@@ -29,7 +32,7 @@ import { RunsController } from './runs/runs.controller.js';
 
 export interface AppDependencies {
   role: Role;
-  tokens: Tokens;
+  settings: { tokens: Tokens; retry: RetrySettings; frameAncestors: string[] };
   /** What controllers may ask for, each by its class. */
   services: {
     stores: Stores;
@@ -45,6 +48,7 @@ export interface AppDependencies {
 const API_CONTROLLERS = [
   ReceiversController,
   JournalController,
+  StatsController,
   RecoveryController,
   RunsController,
   ReportsController,
@@ -60,22 +64,28 @@ class AppModule {}
 
 /** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
-  const { role, tokens, services, log } = dependencies;
+  const { role, settings, services, log } = dependencies;
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {
       module: AppModule,
       controllers: [...(hasApi ? API_CONTROLLERS : []), HealthController, MetricsController],
-      providers: Object.values(services).map((service) => ({
-        provide: service.constructor,
-        useValue: service,
-      })),
+      providers: [
+        ...Object.values(services).map((service) => ({
+          provide: service.constructor,
+          useValue: service,
+        })),
+        { provide: MAX_ATTEMPTS, useValue: settings.retry.maxAttempts },
+      ],
     },
-    createAdapter(new Gate(tokens, services.stores)),
+    createAdapter(new Gate(settings.tokens, services.stores)),
     OPTIONS,
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ exceptionFactory: invalidInput }));
   app.useGlobalFilters(new ProblemFilter(log));
-  if (hasApi) serveOpenApi(app);
+  if (hasApi) {
+    serveOpenApi(app);
+    servePortal(app.getHttpAdapter().getInstance(), settings.frameAncestors);
+  }
   return app;
 }

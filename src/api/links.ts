@@ -8,6 +8,11 @@ export interface LinkSettings {
 export class Links {
   constructor(private readonly settings: LinkSettings) {}
 
+  /** The token travels in the fragment, which a browser sends to no server and so to no log. */
+  settingsPage(token: string, requestOrigin: string): string {
+    return `${this.settings.publicUrl ?? requestOrigin}/settings/webhooks#token=${token}`;
+  }
+
   workflow(workflowId: string): string {
     const { temporalUiUrl, temporal } = this.settings;
     const namespace = encodeURIComponent(temporal.namespace);

@@ -62,7 +62,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
 
   const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined);
   const services = { stores, egress, keyring, readiness, metrics, links: new Links(settings) };
-  const app = await createApp({ role, tokens: settings.tokens, services, log });
+  const app = await createApp({ role, settings, services, log });
   await app.listen(port, host).catch(async (error: unknown) => {
     await cleanup.run();
     throw listenError(error, { host, port, setting: 'PORT' });

@@ -18,6 +18,7 @@ export interface Settings extends StoreSettings {
   tokens: Tokens;
   encryptionKeys: [Buffer, ...Buffer[]];
   publicUrl: string | undefined;
+  frameAncestors: string[];
   temporalUiUrl: string;
   temporal: TemporalSettings;
   retry: RetrySettings;
@@ -66,6 +67,7 @@ export function readSettings(env: Environment): Settings {
     tokens: { platform: values.OLESA_PLATFORM_TOKEN, operator: values.OLESA_OPERATOR_TOKEN },
     encryptionKeys: values.OLESA_ENCRYPTION_KEYS,
     publicUrl: values.OLESA_PUBLIC_URL,
+    frameAncestors: values.OLESA_FRAME_ANCESTORS,
     temporalUiUrl: values.OLESA_TEMPORAL_UI_URL ?? `http://${temporalHost}:8233`,
     temporal,
     retry: { initialMs: values.OLESA_RETRY_INITIAL_MS, maxAttempts: values.OLESA_RETRY_MAX_ATTEMPTS },

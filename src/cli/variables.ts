@@ -41,6 +41,14 @@ const webUrl = z
   .url({ protocol: /^https?$/, error: 'must be a URL that begins with http:// or https://' })
   .transform((text) => text.replace(/\/+$/, ''));
 
+const origin = z
+  .string()
+  .regex(
+    /^https?:\/\/(\*\.)?[\w.-]+(:\d+)?\/?$/i,
+    'must be a list of origins such as https://app.example.com',
+  )
+  .transform((text) => text.replace(/\/$/, ''));
+
 /** Every variable but Temporal's own. Each message completes a sentence that begins with the name. */
 export const VARIABLES = z.object({
   DATABASE_URL: z
@@ -53,6 +61,7 @@ export const VARIABLES = z.object({
   OLESA_ENCRYPTION_KEYS: list(key).transform((keys) => keys as [Buffer, ...Buffer[]]),
   OLESA_TASK_QUEUE: z.string().default('olesa-webhooks'),
   OLESA_PUBLIC_URL: webUrl.optional(),
+  OLESA_FRAME_ANCESTORS: list(origin).default([]),
   OLESA_TEMPORAL_UI_URL: webUrl.optional(),
   OLESA_RETRY_INITIAL_MS: whole(1, 86_400_000).default(60_000),
   OLESA_RETRY_MAX_ATTEMPTS: whole(1, 100).default(6),

@@ -1,6 +1,7 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 
 export const API_KEY_PREFIX = 'olesa_key_';
+export const PORTAL_TOKEN_PREFIX = 'olesa_link_';
 
 export function newToken(prefix: string): string {
   return prefix + randomBytes(32).toString('base64url');

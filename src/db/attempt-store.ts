@@ -26,8 +26,9 @@ const BEGIN_SEND = `
 
 /** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
 const RECORD_ATTEMPT = `
-  INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
-  SELECT id, $2, $3, $4, $5, $6, $7, $8 FROM deliveries WHERE id = $1
+  INSERT INTO attempts AS a
+    (delivery_id, receiver_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
+  SELECT id, receiver_id, $2, $3, $4, $5, $6, $7, $8 FROM deliveries WHERE id = $1
   ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
   RETURNING ${RESULT} AS result`;
 

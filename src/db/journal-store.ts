@@ -11,6 +11,21 @@ export interface JournalFilter {
   runId?: string;
 }
 
+export interface HourOfAttempts {
+  start: Date;
+  succeeded: number;
+  failed: number;
+}
+
+const COUNT_BY_HOUR = `
+  SELECT start, counts.*
+  FROM generate_series(date_trunc('hour', now(), 'UTC') - interval '23 hours', now(), interval '1 hour') start,
+  LATERAL (
+    SELECT count(*) FILTER (WHERE error IS NULL)::integer AS succeeded, count(error)::integer AS failed
+    FROM attempts WHERE receiver_id = $1 AND started_at >= start AND started_at < start + interval '1 hour'
+  ) counts
+  ORDER BY start`;
+
 /** Reads the journal. It takes a receiver, which only that receiver's account can have got. */
 export class JournalStore {
   constructor(private readonly db: Database) {}
@@ -30,6 +45,11 @@ export class JournalStore {
         manager.find(Delivery, { where, order: { createdAt: 'DESC', seq: 'DESC' }, ...window }),
       ),
     );
+  }
+
+  /** The last 24 hours, oldest first, ending with the present one. */
+  lastDay(receiver: Receiver): Promise<HourOfAttempts[]> {
+    return this.db.query(COUNT_BY_HOUR, [receiver.id]);
   }
 
   get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {

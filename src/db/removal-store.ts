@@ -23,6 +23,7 @@ export class RemovalStore {
     await this.db.query(
       'UPDATE receivers SET previous_sealed_secret = NULL, grace_ends_at = NULL WHERE grace_ends_at < now()',
     );
+    await this.db.query('DELETE FROM portal_sessions WHERE expires_at < now()');
     const days = [this.retentionDays];
     const lock = 'FOR UPDATE SKIP LOCKED';
     const deliveries = `status <> 'pending' AND changed_at < ${CUTOFF}`;
@@ -36,6 +37,7 @@ export class RemovalStore {
   /** Safe to repeat after an interruption. What the platform names the account in meanwhile is new, and stays. */
   async eraseAccount(accountId: string): Promise<void> {
     await this.db.query('DELETE FROM api_keys WHERE account_id = $1', [accountId]);
+    await this.db.query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
     const receivers = await this.db.query<{ id: string }>('SELECT id FROM receivers WHERE account_id = $1', [
       accountId,
     ]);

@@ -7,6 +7,7 @@ import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
+import { PortalSessionStore } from './portal-session-store.js';
 import { ReceiverStore } from './receiver-store.js';
 import { RedeliveryStore } from './redelivery-store.js';
 import { RemovalStore } from './removal-store.js';
@@ -25,6 +26,7 @@ export class Stores {
   readonly events: EventStore;
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
+  readonly portalSessions: PortalSessionStore;
   readonly receivers: ReceiverStore;
   readonly redeliveries: RedeliveryStore;
   readonly removal: RemovalStore;
@@ -37,6 +39,7 @@ export class Stores {
     this.events = new EventStore(db, retentionDays);
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
+    this.portalSessions = new PortalSessionStore(db);
     this.receivers = new ReceiverStore(db);
     this.redeliveries = new RedeliveryStore(db);
     this.removal = new RemovalStore(db, this.receivers, retentionDays);

@@ -22,6 +22,8 @@ export type ProblemCode = keyof typeof PROBLEMS;
 export interface FieldError {
   field: string;
   message: string;
+  /** A stable name for a URL's fault, for a client that words the message itself. */
+  reason?: string;
 }
 
 /** A refusal that the caller can act on. Its message says what to change. */

@@ -1,18 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
 import { failure, type Outcome } from '../domain/outcome.js';
+import type { UrlProblem } from '../domain/url-problems.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
 import { pinnedPost } from './pinned-post.js';
 import { resolveName, type DnsAnswer } from './resolver.js';
-import {
-  checkUrl,
-  fixedAddresses,
-  hostOf,
-  permittedAddresses,
-  problemUnlessLoopback,
-  URL_PROBLEMS,
-} from './url-policy.js';
+import { checkUrl, fixedAddresses, hostOf, permittedAddresses, problemUnlessLoopback } from './url-policy.js';
 
 const MAX_ADDRESSES = 16;
 
@@ -42,10 +36,10 @@ export class Egress {
   }
 
   /**
-   * For connecting a receiver: the URL to store, or a sentence that tells the customer what to change.
+   * For connecting a receiver: the URL to store, or why it is refused.
    * A name that does not resolve yet is accepted, unless the URL is one that only a loopback host may have.
    */
-  async vetUrl(input: string): Promise<{ url: string } | { problem: string }> {
+  async vetUrl(input: string): Promise<{ url: string } | { problem: UrlProblem }> {
     const checked = checkUrl(input, this.classify);
     if ('problem' in checked) return checked;
 
@@ -55,7 +49,7 @@ export class Egress {
 
     const problem = problemUnlessLoopback(checked.url);
     if (problem) return { problem };
-    return resolved.failure.error === 'address_blocked' ? { problem: URL_PROBLEMS.forbiddenName } : { url };
+    return resolved.failure.error === 'address_blocked' ? { problem: 'forbidden_name' } : { url };
   }
 
   /** Resolves the URL's host afresh, drops forbidden addresses, and keeps at most 16. */

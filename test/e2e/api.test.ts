@@ -15,7 +15,7 @@ function expectProblem(reply: Reply, status: number, code: string, field?: strin
   expect(reply.body).toMatchObject({ status, code, title: expect.any(String), detail: expect.any(String) });
   expect(reply.status).toBe(status);
   expect(reply.headers.get('content-type')).toBe('application/problem+json');
-  if (field) expect(reply.body.errors).toEqual([{ field, message: expect.any(String) }]);
+  if (field) expect(reply.body.errors).toMatchObject([{ field, message: expect.any(String) }]);
 }
 
 describe('receivers', () => {
@@ -144,6 +144,27 @@ describe('access', () => {
     expectProblem(await stack.platform.get('/v1/webhooks'), 400, 'account_required');
     const malformed = stack.as(stack.platformToken, { 'X-Olesa-Account-Id': 'a b' });
     expectProblem(await malformed.get('/v1/webhooks'), 422, 'validation_failed', 'X-Olesa-Account-Id');
+  });
+
+  test("a link to the settings page opens one account's routes, for an hour", async () => {
+    const [owner, other] = [await stack.account(), await stack.account()];
+    const { id } = (await other.api.post('/v1/webhooks', { url })).body;
+    const sessions = `/v1/platform/accounts/${owner.id}/portal-sessions`;
+    const link = await bodyOf(201, stack.platform.post(sessions));
+    const [page, token] = link.url.split('#token=');
+    const portal = stack.as(token, { 'X-Olesa-Account-Id': other.id });
+
+    expect(page).toBe(`${stack.service.url}/settings/webhooks`);
+    expect((await fetch(`${page}/`)).headers.get('content-security-policy')).toMatch(
+      /^default-src 'none'.*frame-ancestors 'self'$/,
+    );
+    expect(Math.round((Date.parse(link.expires_at) - Date.now()) / 600_000)).toBe(6);
+    expect((await portal.get('/v1/webhooks')).body.data).toEqual([]);
+    expectProblem(await portal.get(`/v1/webhooks/${id}/stats`), 404, 'not_found');
+    expectProblem(await portal.post(sessions), 401, 'unauthorized');
+    expect(await dumpOf(stack.env.DATABASE_URL!)).not.toContain(token);
+    await stack.platform.delete(`/v1/platform/accounts/${owner.id}`);
+    expectProblem(await portal.get('/v1/webhooks'), 401, 'unauthorized');
   });
 
   test("neither an API key nor the operator's token reports a run", async () => {

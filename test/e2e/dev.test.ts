@@ -44,6 +44,7 @@ test('dev delivers a sample, keeps its data through kill -9, and stops everythin
   expect(await paste(second.curls[0])).toMatchObject({ deliveries: 1, duplicate: false });
   await second.printed(/Delivered and verified.*\n.*"Done\."/);
   expect((await paste(second.curls[2])).data).toHaveLength(2);
+  expect((await fetch(/Settings page +(\S+)/.exec(second.output)![1]!)).status).toBe(200);
   const ui = new URL(/Web UI +(\S+)/.exec(second.output)![1]!);
   expect((await fetch(ui)).status).toBe(200);
 

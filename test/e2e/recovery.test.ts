@@ -33,6 +33,10 @@ test('after an outage past the last attempt, three concurrent recovers bring eac
   expect(await recover()).toEqual({ deliveries: 0 });
   expect(bodiesOf(hook.server.requests)).toEqual([...new Set(bodiesOf(during))]);
 
+  const { hours } = await bodyOf(200, account.api.get(`${hook.path}/stats`));
+  const total = (kind: string) => hours.reduce((sum: number, hour: any) => sum + Number(hour[kind]), 0);
+  expect([hours.length, total('succeeded'), total('failed')]).toEqual([24, 3, 3 * 6 + 1]);
+
   const [again, first] = await hook.journal(`event_id=${recovered[0].event_id}`);
   expect(first).toMatchObject({ trigger: 'event', attempts: 6, redelivered_as: again.id });
   expect(again).toMatchObject({ trigger: 'manual', attempts: 1, redelivered_as: null });

@@ -1,7 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import { Egress, type EgressOptions } from '../../src/egress/egress.js';
-import { URL_PROBLEMS } from '../../src/egress/url-policy.js';
 import { startDnsServer, type DnsServer } from '../support/dns-server.js';
 import { eventually } from '../support/wait.js';
 
@@ -109,7 +108,7 @@ describe('vetUrl', () => {
   test('gives the stored form, or what to change', async () => {
     dns.set(HOST, [FORBIDDEN, '127.0.0.1']);
     expect(await egress().vetUrl(' HTTPS://Hooks.Example.TEST:443/a\n')).toEqual({ url: HOOK });
-    expect(await egress().vetUrl(`${HOST}/a`)).toEqual({ problem: URL_PROBLEMS.missingScheme });
+    expect(await egress().vetUrl(`${HOST}/a`)).toEqual({ problem: 'missing_scheme' });
   });
 
   test.each(['nxdomain', 'servfail', 'silent'] as const)('accepts a name that gives %s', async (entry) => {
@@ -120,13 +119,13 @@ describe('vetUrl', () => {
   test('refuses a name that resolves only to forbidden addresses', async () => {
     dns.set(HOST, ['127.0.0.1', '::1']);
     expect(await egress({ allowLoopback: false }).vetUrl(HOOK)).toEqual({
-      problem: URL_PROBLEMS.forbiddenName,
+      problem: 'forbidden_name',
     });
   });
 
   test.each([
-    [`http://${HOST}/a`, URL_PROBLEMS.notHttps],
-    [`https://${HOST}:8443/a`, URL_PROBLEMS.port],
+    [`http://${HOST}/a`, 'not_https'],
+    [`https://${HOST}:8443/a`, 'port'],
   ])('accepts %s only when loopback is allowed and the name resolves to it', async (url, problem) => {
     expect(await egress().vetUrl(url)).toEqual({ problem });
     dns.set(HOST, ['127.0.0.1']);

@@ -44,6 +44,7 @@ test.each([
   ['OLESA_BLOCKED_CIDRS', '10.0.0.0/33'],
   ['OLESA_UNSAFE_ALLOW_LOOPBACK', 'maybe'],
   ['OLESA_PUBLIC_URL', 'example.test'],
+  ['OLESA_FRAME_ANCESTORS', 'https://a.example.test;script-src'],
   ['TEMPORAL_ADDRESS', 'http://localhost:7233'],
   ['TEMPORAL_TLS_CLIENT_CERT_PATH', '/no/such/file'],
 ])('a wrong %s (%s) is named on one line, without its value', (name, value) => {

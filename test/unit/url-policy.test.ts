@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { URL_PROBLEMS } from '../../src/domain/url-problems.js';
 import { createClassifier } from '../../src/egress/address-classifier.js';
-import { checkUrl, permittedAddresses, URL_PROBLEMS } from '../../src/egress/url-policy.js';
+import { checkUrl, permittedAddresses } from '../../src/egress/url-policy.js';
 
 // Strings for pure functions. Nothing in this file opens a socket.
 
@@ -37,7 +38,7 @@ test.each([
   expect(check(url)).toEqual({ url });
 });
 
-const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbiddenName' | 'tooLong'>, string[]> = {
+const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbidden_name' | 'too_long'>, string[]> = {
   empty: ['', ' \n'],
   whitespace: [`${BASE}/a b`, `${BASE}/a\tb`, 'https://hooks.\nexample.test/', 'ht\ttps://@example.test/'],
   invisible: [`${BASE}/a\0`, `\x01${BASE}`, `${BASE}/\x7F`, `${BASE}/a\u200B`, `${BASE}/\uD83D`],
@@ -47,13 +48,13 @@ const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbiddenName' | 'tooL
     `${BASE}\\@other.test/`,
     `${BASE}/a\\b`,
   ],
-  missingScheme: ['hooks.example.test/a', 'example.test:443/a', '//example.test', 'https:@example.test'],
-  notHttps: ['ftp://example.test/', 'file:///a', 'http://localhost:3000/', 'http://1.0.0.0/'],
-  missingHost: ['https://', 'https:///@example.test/', 'https://?a'],
+  missing_scheme: ['hooks.example.test/a', 'example.test:443/a', '//example.test', 'https:@example.test'],
+  not_https: ['ftp://example.test/', 'file:///a', 'http://localhost:3000/', 'http://1.0.0.0/'],
+  missing_host: ['https://', 'https:///@example.test/', 'https://?a'],
   credentials: ['https://u:p@example.test/', 'https://@example.test/', 'https://:@example.test/'],
   fragment: [`${BASE}/a#b`, `${BASE}/a#`, `${BASE}#`, `${BASE}/?#`],
   malformed: [`${BASE}:99999/`, 'https://[::1/', 'https://1.2.3.4.5/', 'https://%40example.test/'],
-  invalidHost: [
+  invalid_host: [
     'https://./',
     'https://localhost../',
     'https://*.example.test/',
@@ -61,7 +62,7 @@ const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbiddenName' | 'tooL
   ],
   port: ['https://1.0.0.0:8443/', `${BASE}:0/`],
   localhost: ['https://localhost/', 'https://a.localhost/', 'https://LOCALHOST./', 'https://ｌocalhost/'],
-  forbiddenAddress: [
+  forbidden_address: [
     'https://127.1/',
     'https://2130706433/',
     'https://0x7f.1/',
@@ -74,7 +75,7 @@ const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbiddenName' | 'tooL
 
 describe.each(Object.entries(REFUSED))('%s', (fault, inputs) => {
   test.each(inputs)('%j is refused', (input) => {
-    expect(check(input)).toEqual({ problem: URL_PROBLEMS[fault as keyof typeof REFUSED] });
+    expect(check(input)).toEqual({ problem: fault });
   });
 });
 
@@ -87,7 +88,7 @@ test('the limit of 2,048 characters applies to the stored form', () => {
   const longest = `${BASE}/`.padEnd(2048, 'a');
   expect(check(` ${longest.replace(BASE, `${BASE}:443`)} `)).toEqual({ url: longest });
   for (const input of [`${longest}a`, `${BASE}/${'я'.repeat(400)}`, `${BASE}/${'./'.repeat(100_000)}`]) {
-    expect(check(input)).toEqual({ problem: URL_PROBLEMS.tooLong });
+    expect(check(input)).toEqual({ problem: 'too_long' });
   }
 });
 
@@ -102,12 +103,12 @@ describe('with loopback allowed', () => {
   });
 
   test.each([
-    ['http://1.0.0.0/', URL_PROBLEMS.notHttps],
-    ['https://1.0.0.0:8443/', URL_PROBLEMS.port],
-    ['https://10.0.0.1/', URL_PROBLEMS.forbiddenAddress],
-    ['https://127.0.0.2/', URL_PROBLEMS.forbiddenAddress],
-    ['https://[::ffff:127.0.0.1]/', URL_PROBLEMS.forbiddenAddress],
-    ['http://u@localhost/', URL_PROBLEMS.credentials],
+    ['http://1.0.0.0/', 'not_https'],
+    ['https://1.0.0.0:8443/', 'port'],
+    ['https://10.0.0.1/', 'forbidden_address'],
+    ['https://127.0.0.2/', 'forbidden_address'],
+    ['https://[::ffff:127.0.0.1]/', 'forbidden_address'],
+    ['http://u@localhost/', 'credentials'],
   ])('%s is still refused', (input, problem) => {
     expect(check(input, lenient)).toEqual({ problem });
   });

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { hashToken, isOneOf } from '../../crypto/tokens.js';
+import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import type { Stores } from '../../db/stores.js';
 import { accountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
@@ -45,8 +45,18 @@ export class Gate {
       throw new Problem('unauthorized', 'This route needs the platform token. API keys do not open it.');
     }
 
-    const account = isPlatform ? accountNamedIn(headers) : await this.accountOfKey(token);
+    const account = isPlatform ? accountNamedIn(headers) : await this.accountOf(token);
     await this.requests.consume(account);
+    return account;
+  }
+
+  private accountOf(token: string): Promise<string> {
+    return token.startsWith(PORTAL_TOKEN_PREFIX) ? this.accountOfLink(token) : this.accountOfKey(token);
+  }
+
+  private async accountOfLink(token: string): Promise<string> {
+    const account = await this.stores.portalSessions.accountOf(hashToken(token));
+    if (!account) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
     return account;
   }
 

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Page } from '../../db/page.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
+import { URL_PROBLEMS } from '../../domain/url-problems.js';
 
 /** Wire forms that several resources share. */
 
@@ -12,7 +13,15 @@ export const problemReply = z.object({
   title: z.string(),
   detail: z.string().describe('What to change.'),
   code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
-  errors: z.array(z.object({ field: z.string(), message: z.string() })).optional(),
+  errors: z
+    .array(
+      z.object({
+        field: z.string(),
+        message: z.string(),
+        reason: z.enum(Object.keys(URL_PROBLEMS)).optional(),
+      }),
+    )
+    .optional(),
 });
 
 /** A query parameter that is left empty, as in `?status=&limit=`, counts as left out. */

@@ -5,6 +5,7 @@ import { newSecret } from '../../crypto/signature.js';
 import { Stores } from '../../db/stores.js';
 import { invalid } from '../../domain/problem.js';
 import { formatTime } from '../../domain/time.js';
+import { URL_PROBLEMS } from '../../domain/url-problems.js';
 import { Egress } from '../../egress/egress.js';
 import {
   type ConnectedReply,
@@ -59,7 +60,8 @@ export class ReceiversService {
 
   private async vet(url: string): Promise<string> {
     const verdict = await this.egress.vetUrl(url);
-    if ('problem' in verdict) throw invalid({ field: 'url', message: verdict.problem });
+    if ('problem' in verdict)
+      throw invalid({ field: 'url', message: URL_PROBLEMS[verdict.problem], reason: verdict.problem });
     return verdict.url;
   }
 }

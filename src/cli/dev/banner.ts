@@ -5,6 +5,7 @@ import type { DevState } from './state.js';
 
 export interface BannerFacts {
   url: string;
+  settingsLink: string;
   dataDir: string;
   settings: Settings;
   state: DevState;
@@ -16,7 +17,7 @@ function curl(url: string, token: string, body?: object): string {
 }
 
 /** The addresses, the keys and lines to paste. A token that came from the environment is not printed. */
-export function banner({ url, dataDir, settings, state }: BannerFacts): string {
+export function banner({ url, settingsLink, dataDir, settings, state }: BannerFacts): string {
   const { apiKey = '', receiver } = state;
   const isOurs = settings.tokens.platform.includes(state.platformToken);
   const platformToken = isOurs ? state.platformToken : `'"$OLESA_PLATFORM_TOKEN"'`;
@@ -37,6 +38,8 @@ ${
     : 'Strict mode: loopback receivers are forbidden, so no demo receiver runs.'
 }
 
+  Settings page    ${settingsLink}
+                   (the link lasts an hour; after that, paste the API key there)
   API              ${url}
   API docs         ${url}/docs
   Temporal Web UI  ${settings.temporalUiUrl}

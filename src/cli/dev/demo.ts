@@ -39,6 +39,11 @@ export class Demo {
     return true;
   }
 
+  async settingsLink(): Promise<string> {
+    return (await this.post<{ url: string }>(`/v1/platform/accounts/${DEMO_ACCOUNT}/portal-sessions`, {}))
+      .url;
+  }
+
   async deliverSample(): Promise<void> {
     const delivered = new Promise<void>((resolve, reject) => {
       this.onDelivered = resolve;

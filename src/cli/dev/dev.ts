@@ -55,7 +55,9 @@ async function run(options: DevOptions, givenEnv: Record<string, string>, cleanu
     const isNew = settings.egress.allowLoopback && (await demo.ensureReceiver());
     await saveState(dataDir, state);
     if (isNew) await demo.deliverSample();
-    console.log(banner({ url: service.url, dataDir, settings, state }));
+    console.log(
+      banner({ url: service.url, settingsLink: await demo.settingsLink(), dataDir, settings, state }),
+    );
   }
   await Promise.all([showDemo(), servers.failed, service.failed]);
 }

@@ -14,6 +14,12 @@ export class CreateSchema1798200000000 implements MigrationInterface {
       );
       CREATE INDEX api_keys_by_account ON api_keys (account_id, created_at);
 
+      CREATE TABLE portal_sessions (
+        token_hash bytea PRIMARY KEY,
+        account_id text COLLATE "C" NOT NULL,
+        expires_at timestamptz NOT NULL
+      );
+
       CREATE TABLE receivers (
         id uuid PRIMARY KEY,
         account_id text COLLATE "C" NOT NULL,
@@ -100,6 +106,7 @@ export class CreateSchema1798200000000 implements MigrationInterface {
       CREATE TABLE attempts (
         delivery_id uuid NOT NULL REFERENCES deliveries ON DELETE CASCADE,
         number integer NOT NULL,
+        receiver_id uuid NOT NULL,
         started_at timestamptz NOT NULL,
         duration_ms integer NOT NULL,
         http_status integer,
@@ -108,6 +115,7 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         retry_after_ms double precision,
         PRIMARY KEY (delivery_id, number)
       );
+      CREATE INDEX attempts_by_time ON attempts (receiver_id, started_at) INCLUDE (error);
 
       -- No foreign keys: a cancellation is still owed after its account has been erased.
       CREATE TABLE owed_cancellations (

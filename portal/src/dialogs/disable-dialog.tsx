@@ -1,0 +1,24 @@
+import type { VNode } from 'preact';
+import { api } from '../api.js';
+import { useTexts } from '../i18n/index.js';
+import { useAction } from '../requests.js';
+import { Dialog } from '../ui/dialog.js';
+import { ErrorNotice } from '../ui/notice.js';
+import type { ReceiverDialogProps } from './props.js';
+
+export function DisableDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
+  const t = useTexts().disable;
+  const action = useAction();
+  const run = (): void => action.run(() => api.disable(receiver.id).then(onClose));
+  return (
+    <Dialog
+      title={t.title}
+      onClose={onClose}
+      submit={{ label: t.action, run, isBusy: action.isBusy, isDangerous: true }}
+    >
+      <code>{receiver.url}</code>
+      <p class="muted">{t.text}</p>
+      <ErrorNotice error={action.error} />
+    </Dialog>
+  );
+}

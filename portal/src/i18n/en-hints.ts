@@ -1,0 +1,55 @@
+import type { Hint } from '../../../src/domain/outcome.js';
+
+/** What happened, and what to do about it. */
+export const enHints: Record<Hint, [string, string]> = {
+  signature_rejected: [
+    'Your server refused access',
+    'Check that it has the current secret, and that no login or firewall guards this path.',
+  ],
+  path_not_found: ['Your server has no such path', 'Correct the path in the URL.'],
+  method_not_allowed: ['Your server does not accept POST', 'Allow POST requests at this path.'],
+  body_too_large: ['The event was too large for your server', 'Accept request bodies of up to 256 KiB.'],
+  rate_limited: ['Your server asked us to slow down', 'Raise its rate limit for this path.'],
+  request_rejected: [
+    'Your server rejected the request',
+    'Look in its log for the cause. Only a 2xx answer counts as success.',
+  ],
+  server_error: ['Your server answered with an error', 'Look in its log at the time of this attempt.'],
+  use_final_url: [
+    'Your server answered with a redirect',
+    'Redirects are not followed. Use the final URL; often a trailing slash or www differs.',
+  ],
+  connect_timeout: ['Connecting took too long', 'Check that your firewall lets in connections to port 443.'],
+  reply_timeout: [
+    'Your server did not answer in time',
+    'Answer as soon as the event is stored, and do the work afterwards.',
+  ],
+  connection_refused: [
+    'The connection was refused',
+    'Check that your server is running and listens on port 443.',
+  ],
+  connection_closed: [
+    'Your server hung up without answering',
+    'Look for a crash, or a limit in a proxy before it.',
+  ],
+  host_unreachable: ['Your server could not be reached', 'Check the addresses in its DNS records.'],
+  reply_not_http: ['The answer was not HTTP', 'Check that a web server listens at this address.'],
+  certificate_expired: ['The certificate has expired', 'Renew it, and reload your server.'],
+  certificate_not_yet_valid: ['The certificate is not valid yet', 'Install one whose validity has begun.'],
+  certificate_chain_incomplete: [
+    'The certificate chain is incomplete',
+    'Serve the intermediate certificates too; the file is often fullchain.pem.',
+  ],
+  certificate_name_mismatch: ['The certificate is for another name', 'Get one for the host name in the URL.'],
+  certificate_untrusted: [
+    'The certificate is not trusted',
+    'Use one from a public authority, not a self-signed one.',
+  ],
+  tls_handshake_failed: ['A secure connection could not be set up', 'Serve TLS 1.2 or later on port 443.'],
+  name_not_found: ['The host name was not found', 'Check its spelling, and that it has an A or AAAA record.'],
+  dns_unavailable: ['DNS did not answer', 'Check the name servers of your domain.'],
+  address_not_public: [
+    'The address is not public',
+    'Point the host name at an address on the public internet.',
+  ],
+};

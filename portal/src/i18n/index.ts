@@ -1,0 +1,36 @@
+import { remembered, Store } from '../store.js';
+import { en, type Texts } from './en.js';
+import { ru } from './ru.js';
+
+export const LANGUAGES = { ru, en };
+export type Language = keyof typeof LANGUAGES;
+
+const KEY = 'olesa-webhooks-language';
+
+const preferred = [remembered('localStorage', KEY), ...navigator.languages].map((tag) => tag?.slice(0, 2));
+export const language = new Store(preferred.find((code) => code === 'ru' || code === 'en') ?? 'en');
+
+export function chooseLanguage(code: Language): void {
+  remembered('localStorage', KEY, code);
+  language.set(code);
+}
+
+export function useTexts(): Texts {
+  return LANGUAGES[language.use()];
+}
+
+/** In the customer's own time zone. */
+export function formatTime(time: string, precision: 'minute' | 'second' = 'minute'): string {
+  const locale = navigator.languages.find((tag) => tag.startsWith(language.value)) ?? language.value;
+  return new Date(time).toLocaleString(locale, {
+    day: 'numeric',
+    month: 'short',
+    hour: '2-digit',
+    minute: '2-digit',
+    ...(precision === 'second' && { second: '2-digit' }),
+  });
+}
+
+export function formatNumber(value: number): string {
+  return value.toLocaleString(language.value);
+}

@@ -1,0 +1,48 @@
+import type { VNode } from 'preact';
+import type { Stats } from '../api.js';
+import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
+
+const HEIGHT = 40;
+const STEP = 10;
+const BAR = 7.5;
+/** So that one failure among thousands of successes still shows. */
+const LEAST_BAR = 2;
+
+/** A bar for each hour, with failures on top of successes. */
+export function Chart({ stats, hasAxis }: { stats: Stats | undefined; hasAxis?: boolean }): VNode {
+  const t = useTexts().chart;
+  const hours = stats?.hours ?? [];
+  const most = Math.max(1, ...hours.map(({ succeeded, failed }) => succeeded + failed));
+  const heightOf = (count: number): number =>
+    count && Math.max((count / most) * (HEIGHT - LEAST_BAR), LEAST_BAR);
+  const total = (kind: 'succeeded' | 'failed'): string =>
+    stats ? formatNumber(hours.reduce((sum, hour) => sum + hour[kind], 0)) : '…';
+
+  return (
+    <div class="chart">
+      <svg viewBox={`0 0 ${24 * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={t.title}>
+        {hours.map(({ start, succeeded, failed }, index) => {
+          const [good, bad, x] = [heightOf(succeeded), heightOf(failed), index * STEP + (STEP - BAR) / 2];
+          return (
+            <g key={start}>
+              <title>{`${formatTime(start)}: ${succeeded} ${t.succeeded}, ${failed} ${t.failed}`}</title>
+              <rect class="track" x={x} width={BAR} height={HEIGHT} />
+              <rect class="succeeded" x={x} y={HEIGHT - good} width={BAR} height={good} />
+              <rect class="failed" x={x} y={HEIGHT - good - bad} width={BAR} height={bad} />
+            </g>
+          );
+        })}
+      </svg>
+      {hasAxis && (
+        <div class="spread small muted">
+          <span>{t.start}</span>
+          <span>{t.end}</span>
+        </div>
+      )}
+      <div class="legend small">
+        <span class="succeeded">{`${total('succeeded')} ${t.succeeded}`}</span>
+        <span class="failed">{`${total('failed')} ${t.failed}`}</span>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,19 @@
+import type { VNode } from 'preact';
+import type { Detail } from '../api.js';
+import { useTexts } from '../i18n/index.js';
+
+/** How an attempt ended, in plain words, and what to do about it. */
+export function Reason({
+  attempt: { hint, http_status },
+}: {
+  attempt: Detail['attempt_log'][number];
+}): VNode {
+  const t = useTexts();
+  const [what, advice] = hint ? t.hints[hint] : [t.delivery.accepted];
+  return (
+    <>
+      <p>{http_status ? `${what} (HTTP ${http_status}).` : `${what}.`}</p>
+      {advice && <p class="advice">{advice}</p>}
+    </>
+  );
+}

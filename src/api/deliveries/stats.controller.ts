@@ -1,0 +1,34 @@
+import { Controller, Get, Inject } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { z } from 'zod';
+import { Stores } from '../../db/stores.js';
+import { formatTime } from '../../domain/time.js';
+import { Account, Id, Route } from '../http/route.js';
+import { timeReply } from '../http/schemas.js';
+
+export const MAX_ATTEMPTS = Symbol('max attempts');
+
+const statsReply = z.object({
+  hours: z.array(z.object({ start: timeReply, succeeded: z.int(), failed: z.int() })),
+  max_attempts: z.int().describe('How many attempts a delivery gets.'),
+});
+export type StatsReply = z.output<typeof statsReply>;
+
+@ApiTags('Journal')
+@Controller('v1/webhooks/:id')
+export class StatsController {
+  constructor(
+    private readonly stores: Stores,
+    @Inject(MAX_ATTEMPTS) private readonly maxAttempts: number,
+  ) {}
+
+  @Get('stats')
+  @Route({ access: 'account', summary: 'Count the attempts of each of the last 24 hours', reply: statsReply })
+  async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
+    const hours = await this.stores.journal.lastDay(await this.stores.receivers.get(account, id));
+    return {
+      hours: hours.map((hour) => ({ ...hour, start: formatTime(hour.start) })),
+      max_attempts: this.maxAttempts,
+    };
+  }
+}
