@@ -14,8 +14,10 @@ export const OUTPUT = { output: randomBytes(1_400).toString('base64') };
 const WAIT_MS = 300_000;
 
 export async function until(isDone: () => boolean | Promise<boolean>, everyMs: number): Promise<void> {
-  for (const deadline = Date.now() + WAIT_MS; !(await isDone()); await setTimeout(everyMs)) {
+  const deadline = Date.now() + WAIT_MS;
+  while (!(await isDone())) {
     if (Date.now() > deadline) throw new Error('The benchmark made no progress for five minutes');
+    await setTimeout(everyMs);
   }
 }
 

@@ -53,7 +53,8 @@ export async function speed(lab: Lab): Promise<Figure[]> {
       graphile: () =>
         round(
           COUNT.graphile,
-          (length) => graphile.post('/', { runs: Array.from({ length }, () => reportFor('a', OUTPUT)) }),
+          (length) =>
+            graphile.post('/', { runs: Array.from({ length }, (): unknown => reportFor('a', OUTPUT)) }),
           () => until(() => graphileServer.requests.length >= COUNT.graphile, 5),
         ).finally(() => (graphileServer.requests.length = 0)),
     },

@@ -57,8 +57,6 @@ const API_CONTROLLERS = [
   InvestigationController,
 ];
 
-const OPTIONS = { logger: false, bodyParser: false, abortOnError: false } as const;
-
 @Module({ providers: [ReceiversService, RecoveryService] })
 class AppModule {}
 
@@ -79,7 +77,8 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
       ],
     },
     createAdapter(new Gate(settings.tokens, services.stores)),
-    OPTIONS,
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest types its plain options as a class.
+    { logger: false, bodyParser: false, abortOnError: false },
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ exceptionFactory: invalidInput }));
   app.useGlobalFilters(new ProblemFilter(log));

@@ -83,8 +83,10 @@ async function waitUntilNone(
   values: unknown[],
   withinMs: number,
 ): Promise<number> {
-  for (const deadline = Date.now() + withinMs; ; await setTimeout(250)) {
+  const deadline = Date.now() + withinMs;
+  for (;;) {
     const { length } = await world.stack.sql(`SELECT FROM deliveries WHERE ${where}`, values);
     if (length === 0 || Date.now() > deadline) return length;
+    await setTimeout(250);
   }
 }

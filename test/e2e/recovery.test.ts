@@ -28,7 +28,7 @@ test('after an outage past the last attempt, three concurrent recovers bring eac
   hook.server.respond = answering(204);
   const recover = () => bodyOf(202, account.api.post(`${hook.path}/recover`));
   const replies = await Promise.all([recover(), recover(), recover()]);
-  expect(replies.reduce((sum, { deliveries }) => sum + deliveries, 0)).toBe(3);
+  expect(replies.reduce<number>((sum, { deliveries }) => sum + Number(deliveries), 0)).toBe(3);
   const recovered = await hook.holds(3, 'status=succeeded');
   expect(await recover()).toEqual({ deliveries: 0 });
   expect(bodiesOf(hook.server.requests)).toEqual([...new Set(bodiesOf(during))]);

@@ -91,7 +91,7 @@ test.each([
     });
     const mostRows = (node: any): number =>
       Math.max(
-        node['Actual Rows'] + (node['Rows Removed by Filter'] ?? 0),
+        Number(node['Actual Rows']) + Number(node['Rows Removed by Filter'] ?? 0),
         ...(node.Plans ?? []).map(mostRows),
       );
     expect(mostRows(explained[0]['QUERY PLAN'][0].Plan)).toBeLessThan(20);

@@ -16,7 +16,7 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
   if (log.length === 0) return <p class="muted">{t.noAttempts}</p>;
   return (
     <ol class="attempts" reversed tabIndex={0}>
-      {log.toReversed().map((attempt) => (
+      {log.toReversed().map((attempt, index, shown) => (
         <li key={attempt.number} class={attempt.error ? 'failed' : 'succeeded'}>
           <div class="spread">
             <strong>{t.attempt(attempt.number)}</strong>
@@ -24,7 +24,7 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
               {`${formatTime(attempt.started_at, 'second')} · ${formatNumber(attempt.duration_ms)} ${t.ms}`}
             </span>
           </div>
-          <Reason attempt={attempt} />
+          <Reason attempt={attempt} isRepeat={attempt.hint === shown[index - 1]?.hint} />
         </li>
       ))}
     </ol>

@@ -24,7 +24,10 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
 
   async function save(): Promise<void> {
     const fields: ReceiverFields = { url, description: description.trim() || null, event_types: types };
-    if (!receiver) return setAdded(await api.connect(fields));
+    if (!receiver) {
+      setAdded(await api.connect(fields));
+      return;
+    }
     // An unchanged URL is not sent, so that a receiver whose DNS is broken can still be renamed.
     await api.update(receiver.id, { ...fields, url: url === receiver.url ? undefined : url });
     onClose();

@@ -49,7 +49,7 @@ export const en = {
   health: {
     healthy: 'Healthy',
     failing: 'Failing',
-    idle: 'No deliveries yet',
+    idle: 'No events yet',
     disabled: 'Disabled',
     failingSince: (time: string) =>
       `Attempts have been failing since ${time}. Open a delivery to see why, then recover what was missed.`,
@@ -141,6 +141,7 @@ export const en = {
     older: 'Older',
     statuses: { pending: 'Pending', succeeded: 'Delivered', failed: 'Failed', cancelled: 'Cancelled' },
     triggers: { event: '', manual: 'redelivery', test: 'test' },
+    sentAgain: 'sent again',
   },
   delivery: {
     title: 'Delivery',

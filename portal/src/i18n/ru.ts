@@ -50,7 +50,7 @@ export const ru: Texts = {
   health: {
     healthy: 'Работает',
     failing: 'Сбои',
-    idle: 'Доставок не было',
+    idle: 'Событий не было',
     disabled: 'Отключён',
     failingSince: (time) =>
       `Попытки не удаются с ${time}. Откройте доставку, чтобы узнать причину, а затем восстановите пропущенное.`,
@@ -142,6 +142,7 @@ export const ru: Texts = {
     older: 'Старше',
     statuses: { pending: 'Ожидает', succeeded: 'Доставлено', failed: 'Не доставлено', cancelled: 'Отменено' },
     triggers: { event: '', manual: 'повтор', test: 'тест' },
+    sentAgain: 'есть повтор',
   },
   delivery: {
     title: 'Доставка',

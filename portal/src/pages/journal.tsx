@@ -25,10 +25,11 @@ function Row({ entry, maxAttempts }: { entry: Entry; maxAttempts: number | undef
     <tr>
       <td>
         <Link to={{ ...place.value, delivery: entry.id }}>{entry.event_type}</Link>{' '}
-        <span class="small muted">{t.triggers[entry.trigger]}</span>
+        {entry.event_type !== 'webhook.test' && <span class="small muted">{t.triggers[entry.trigger]}</span>}
       </td>
       <td>
-        <StatusBadge status={entry.status} />
+        <StatusBadge status={entry.status} />{' '}
+        {entry.redelivered_as && <span class="small muted">{t.sentAgain}</span>}
       </td>
       {details.map(([label, value]) => (
         <td key={label} data-label={label} class={value === null ? 'blank' : undefined}>
