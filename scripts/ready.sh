@@ -1,6 +1,8 @@
 #!/bin/sh
 # Installs and builds whatever is missing or out of date, so that a command works in a bare clone.
+# It prints only to standard error, since `npm pack` runs it and names the tarball on standard output.
 set -eu
+exec >&2
 
 # outdated PRODUCT SOURCE...
 outdated() {
@@ -9,11 +11,16 @@ outdated() {
   [ ! -e "$product" ] || [ -n "$(find "$@" -newer "$product" | head -n 1)" ]
 }
 
-if outdated node_modules/.package-lock.json package-lock.json; then
+needs_build() {
+  outdated dist/.built src portal scripts package-lock.json tsconfig.json
+}
+
+if outdated node_modules/.package-lock.json package-lock.json || { needs_build && [ ! -e node_modules/.bin/tsc ]; }; then
   echo 'Installing packages…'
-  npm ci --include=dev --ignore-scripts --loglevel=error
+  # `npm install --global` and `npm pack --dry-run` pass their flags down in the environment.
+  npm ci --include=dev --ignore-scripts --loglevel=error --no-global --no-dry-run
 fi
-if outdated dist/.built src portal package-lock.json tsconfig.json; then
+if needs_build; then
   echo 'Building…'
   npm run --silent build
 fi

@@ -1,18 +1,42 @@
 #!/usr/bin/env node
-import { Command, Option } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { VERSION } from '../telemetry/version.js';
 import type { DevOptions } from './dev/dev.js';
+import { between, repeatable } from './flags.js';
+import type { ListenOptions } from './kit/listen.js';
+import type { VerifyOptions } from './kit/verify.js';
+import { UsageError } from './user-error.js';
+
+const port = between(0, 65_535);
+const secret = new Option(
+  '--secret <secret>',
+  "the receiver's secret; repeat it for several (default: OLESA_WEBHOOK_SECRET)",
+).argParser(repeatable);
+
+function complain(message: string): void {
+  console.error(`olesa-webhooks: ${message}`);
+}
 
 // Each command is loaded when it is run, so that the small ones start at once.
 const program = new Command('olesa-webhooks')
   .description("Tells a customer's server, by signed HTTP POST, that an AI agent's run has ended.")
-  .version(VERSION);
+  .version(VERSION)
+  .configureOutput({
+    outputError: (message) =>
+      complain(
+        message
+          .replace(/^error: /, '')
+          .trim()
+          .replaceAll('\n', ' '),
+      ),
+  })
+  .exitOverride();
 
 program
   .command('dev')
   .description('run the whole service on a local PostgreSQL and Temporal')
   .option('--data-dir <dir>', 'where data and keys are kept', '.olesa')
-  .option('--port <port>', "the API's port (default: PORT, or 8080)")
+  .option('--port <port>', "the API's port (default: PORT, or 8080)", port)
   .option('--strict', 'forbid loopback receivers, as in production')
   .action(async (options: DevOptions) => (await import('./dev/dev.js')).devCommand(options, process.env));
 
@@ -36,11 +60,39 @@ program
   .description('re-encrypt all stored secrets under the first of OLESA_ENCRYPTION_KEYS')
   .action(async () => (await import('./rekey.js')).rekeyCommand(process.env));
 
+program
+  .command('listen')
+  .description('run a receiver on this machine that verifies events and prints them')
+  .addOption(secret)
+  .option('--port <port>', 'the port to listen on', port, 8090)
+  .option('--status <code>', 'the status to answer with; try 500 to see retries', between(200, 599), 204)
+  .option('--show-output', "print each run's output too")
+  .action(async (options: ListenOptions) =>
+    (await import('./kit/listen.js')).listenCommand(options, process.env),
+  );
+
+program
+  .command('verify')
+  .description('check a captured request: prints "valid", or names the likely mistake and exits with 1')
+  .requiredOption('--body <file>', 'the body as it arrived; - for standard input')
+  .option('--headers <file>', 'the headers, pasted in any form; - for standard input')
+  .option('-H, --header <line>', 'one header, as for curl; repeat it for each', repeatable)
+  .addOption(secret)
+  .option('--at <time>', 'when it arrived, as Unix seconds or RFC 3339 (default: now)')
+  .action(async (options: VerifyOptions) =>
+    (await import('./kit/verify.js')).verifyCommand(options, process.env),
+  );
+
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(`olesa-webhooks: ${error instanceof Error ? error.message : String(error)}`);
-  process.exitCode = 1;
+  if (error instanceof CommanderError) {
+    // It has printed the help, the version or its complaint.
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    complain(error instanceof Error ? error.message : String(error));
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  }
 }
 // Work that outlived its deadline must not keep a stopped process alive.
 process.exit();

@@ -2,3 +2,6 @@
 export class UserError extends Error {
   override readonly name = 'UserError';
 }
+
+/** A command that was called wrongly, so that it did none of its work. It exits with 2. */
+export class UsageError extends UserError {}

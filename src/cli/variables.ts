@@ -25,7 +25,7 @@ function isDnsServer(text: string): boolean {
   return port ? isIP(v6 ?? v4 ?? '') > 0 && Number(port) > 0 && Number(port) < 65_536 : isIP(text) > 0;
 }
 
-export const port = whole(0, 65_535);
+const port = whole(0, 65_535);
 
 const token = z
   .string()

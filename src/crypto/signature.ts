@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
 
-const SECRET_PREFIX = 'whsec_';
+export const SECRET_PREFIX = 'whsec_';
 
 export function newSecret(): string {
   return SECRET_PREFIX + randomBytes(32).toString('base64');

@@ -2,7 +2,7 @@
 export type WebhookHeaders =
   { get(name: string): string | null | undefined } | Record<string, string | readonly string[] | undefined>;
 
-export function headerOf(headers: WebhookHeaders, name: string): string | undefined {
+export function headerOf(headers: WebhookHeaders = {}, name: string): string | undefined {
   const wanted = name.toLowerCase();
   const value: unknown =
     typeof headers.get === 'function'

@@ -2,15 +2,15 @@ import { types } from 'node:util';
 import { type VerificationReason, WebhookVerificationError } from './error.js';
 import type { WebhookEvent } from './event.js';
 import { headerOf, type WebhookHeaders } from './headers.js';
-import { signatureMatches } from './signature.js';
+import { signatureMatches, signaturesIn } from './signature.js';
 
 export { type VerificationReason, type WebhookEvent, type WebhookHeaders, WebhookVerificationError };
 
 const TOLERANCE_SECONDS = 300;
 
 export interface WebhookRequest {
-  /** The whole secret, `whsec_` included. With several, any one may match. */
-  secret: string | readonly string[];
+  /** The whole secret, `whsec_` included. With several, any one may match, and unset ones are passed over. */
+  secret: string | undefined | readonly (string | undefined)[];
   headers: WebhookHeaders;
   /** The body exactly as it arrived, never parsed JSON. */
   body: Uint8Array | ArrayBuffer | string;
@@ -24,16 +24,11 @@ export function verifyWebhook({ secret, headers, body, now = new Date() }: Webho
   const bytes = bytesOf(body);
   const eventId = requiredHeader(headers, 'X-Olesa-Event-Id');
   const timestamp = requiredHeader(headers, 'X-Olesa-Timestamp');
-  const signatures = [
-    requiredHeader(headers, 'X-Olesa-Signature'),
-    headerOf(headers, 'X-Olesa-Signature-Previous'),
-  ];
+  requiredHeader(headers, 'X-Olesa-Signature');
 
   if (!/^\d{1,16}$/.test(timestamp)) refuse('invalid_timestamp', 'X-Olesa-Timestamp is not Unix seconds.');
   const isSigned = secrets.some((candidate) =>
-    signatures.some((signature) =>
-      signatureMatches(signature ?? '', { secret: candidate, timestamp, body: bytes }),
-    ),
+    signatureMatches(signaturesIn(headers), { secret: candidate, timestamp, body: bytes }),
   );
   if (!isSigned) refuse('signature_mismatch', 'The signature does not match this body and secret.');
   if (!(Math.abs(now.getTime() / 1000 - Number(timestamp)) <= TOLERANCE_SECONDS)) {
@@ -79,5 +74,5 @@ function parse(bytes: Uint8Array): WebhookEvent {
   } catch {
     // Refused below, like any other body that is no event.
   }
-  return refuse('invalid_body', 'The signature is right, but the body is not an event.');
+  return refuse('invalid_body', 'The body is not an event.');
 }

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { eventually } from './wait.js';
@@ -15,9 +15,9 @@ export class Program {
   output = '';
 
   /** It inherits only what finds programs and caches, so that no setting of the developer's leaks in. */
-  constructor(command: string, args: string[], env: Env = {}) {
+  constructor(command: string, args: string[], env: Env = {}, options: SpawnOptions = {}) {
     const { PATH, HOME, XDG_CACHE_HOME } = process.env;
-    this.child = spawn(command, args, { env: { PATH, HOME, XDG_CACHE_HOME, ...env } });
+    this.child = spawn(command, args, { ...options, env: { PATH, HOME, XDG_CACHE_HOME, ...env } });
     for (const stream of [this.child.stdout, this.child.stderr]) {
       stream?.setEncoding('utf8').on('data', (text: string) => (this.output += text));
     }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import getPort from 'get-port';
-import { printable, startLocalReceiver } from '../local-receiver.js';
+import { startLocalReceiver } from '../kit/local-receiver.js';
+import { printable } from '../kit/printable.js';
 import { UserError } from '../user-error.js';
 import type { DevState } from './state.js';
 
@@ -61,7 +62,7 @@ export class Demo {
       host: '127.0.0.1',
       port,
       secrets: () => [this.state.receiver?.secret ?? ''],
-      onRefusal: (why) => console.log(`The demo receiver refused a request: ${why}`),
+      onRefusal: (why) => console.log(`The demo receiver refused a request. ${why}`),
       onEvent: (event) => {
         console.log(`\nDelivered and verified: ${event.type}\n${printable(event)}\n`);
         this.onDelivered?.();

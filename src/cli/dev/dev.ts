@@ -2,14 +2,12 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { resolve } from 'node:path';
 import pretty from 'pino-pretty';
-import { z } from 'zod';
 import { lockFolder } from '../../local/folder-lock.js';
 import { createLogger } from '../../telemetry/logger.js';
 import { Cleanup, stopRequested } from '../cleanup.js';
 import { listenError } from '../listen-error.js';
 import { startService } from '../service.js';
-import { type Environment, filledIn, readSettings, readVariables, type Settings } from '../settings.js';
-import { port } from '../variables.js';
+import { type Environment, filledIn, readSettings, type Settings } from '../settings.js';
 import { banner } from './banner.js';
 import { Demo } from './demo.js';
 import { startServers } from './servers.js';
@@ -17,7 +15,7 @@ import { type DevState, loadState, saveState } from './state.js';
 
 export interface DevOptions {
   dataDir: string;
-  port?: string;
+  port?: number;
   strict?: boolean;
 }
 
@@ -67,14 +65,13 @@ function devEnvironment(
   env: Record<string, string>,
   state: DevState,
 ): Record<string, string> {
-  readVariables(z.object({ '--port': port.optional() }), { '--port': options.port });
   return {
     OLESA_PLATFORM_TOKEN: state.platformToken,
     OLESA_OPERATOR_TOKEN: state.operatorToken,
     OLESA_ENCRYPTION_KEYS: state.encryptionKey,
     OLESA_UNSAFE_ALLOW_LOOPBACK: 'true',
     ...env,
-    ...(options.port && { PORT: options.port }),
+    ...(options.port !== undefined && { PORT: String(options.port) }),
     ...(options.strict && { OLESA_UNSAFE_ALLOW_LOOPBACK: 'false' }),
   };
 }

@@ -1,0 +1,79 @@
+import { headerOf } from '../../receiver/headers.js';
+import {
+  verifyWebhook,
+  type WebhookEvent,
+  type WebhookHeaders,
+  WebhookVerificationError,
+} from '../../receiver/index.js';
+import { signatureMatches, signaturesIn } from '../../receiver/signature.js';
+import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseconds } from './guesses.js';
+import { faultOfSecret } from './secrets.js';
+
+export interface Capture {
+  secrets: string[];
+  headers: WebhookHeaders;
+  body: Buffer;
+  now: Date;
+}
+
+export type Verdict = { event: WebhookEvent } | { mistake: string };
+
+/** Verifies a request. If it fails, the common mistakes are undone one by one until the signature matches. */
+export function diagnose(capture: Capture): Verdict {
+  const { secrets, headers, body, now } = capture;
+  const [timestamp, signature] = [
+    headerOf(headers, 'X-Olesa-Timestamp'),
+    headerOf(headers, 'X-Olesa-Signature'),
+  ];
+  if (!signature) return { mistake: 'The X-Olesa-Signature header is missing.' };
+  if (!timestamp) return { mistake: 'The X-Olesa-Timestamp header is missing.' };
+
+  const mistakes = mistakesBehind(capture, timestamp);
+  if (!mistakes) return { mistake: whyNothingMatches(secrets, signature, timestamp) };
+  if (mistakes.length > 0) return { mistake: mistakes.join(' ') };
+  try {
+    return { event: verifyWebhook({ secret: secrets, headers, body, now }) };
+  } catch (error) {
+    if (!(error instanceof WebhookVerificationError)) throw error;
+    const why = error.reason === 'timestamp_out_of_range' ? whyOutOfRange(timestamp, now) : error.message;
+    return { mistake: `The signature is right. ${why}` };
+  }
+}
+
+/** The fewest mistakes that explain the signature: none when it matches as it stands, and no list when nothing does. */
+function mistakesBehind({ secrets, headers, body }: Capture, timestamp: string): string[] | undefined {
+  const [bodies, timestamps] = [guessBodies(body), guessTimestamps(timestamp)];
+  const explanations = secrets.flatMap(guessKeys).flatMap((key) =>
+    bodies.flatMap((bytes) =>
+      timestamps
+        .filter((time) =>
+          signatureMatches(signaturesIn(headers), {
+            secret: key.value,
+            timestamp: time.value,
+            body: bytes.value,
+          }),
+        )
+        .map((time) => [key, bytes, time].flatMap((guess) => guess.mistakes)),
+    ),
+  );
+  return explanations.toSorted((a, b) => a.length - b.length)[0];
+}
+
+function whyNothingMatches(secrets: string[], signature: string, timestamp: string): string {
+  if (!/^v1=[0-9a-f]{64}$/.test(signature))
+    return 'X-Olesa-Signature must be v1= and 64 lower-case hex digits.';
+  if (!/^\d+$/.test(timestamp)) return 'X-Olesa-Timestamp must be Unix seconds.';
+  return (
+    secrets.map(faultOfSecret).find(Boolean) ??
+    "The signature does not match. The secret is another receiver's or was rotated, or the body was changed, or " +
+      'the headers are those of another attempt.'
+  );
+}
+
+function whyOutOfRange(timestamp: string, now: Date): string {
+  if (isInMilliseconds(timestamp)) return IN_MILLISECONDS;
+  const seconds = Math.ceil(Math.abs(now.getTime() / 1000 - Number(timestamp)));
+  return Number(timestamp) * 1000 < now.getTime()
+    ? `The timestamp is stale: ${seconds} s old, and 300 are allowed. Check the clock, or verify --at the time it arrived.`
+    : `The timestamp is ${seconds} s ahead, and 300 are allowed. Check the clock.`;
+}

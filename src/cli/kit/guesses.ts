@@ -1,0 +1,83 @@
+import { SECRET_PREFIX } from '../../crypto/signature.js';
+
+/** What an input may have been when the request was signed, and the mistakes that would explain the difference. */
+export interface Guess<T> {
+  value: T;
+  mistakes: string[];
+}
+
+type Repair = [undo: (value: string) => string, mistake: string];
+
+/** The input as given, then as each repair in turn leaves it. A repair that changes nothing is no mistake. */
+function repaired(given: string, repairs: Repair[]): Guess<string>[] {
+  let last: Guess<string> = { value: given, mistakes: [] };
+  const guesses = [last];
+  for (const [undo, mistake] of repairs) {
+    const value = undo(last.value);
+    if (value !== last.value) guesses.push((last = { value, mistakes: [...last.mistakes, mistake] }));
+  }
+  return guesses;
+}
+
+const SECRET_REPAIRS: Repair[] = [
+  [(secret) => secret.replace(/[\s\p{Cf}]/gu, ''), 'The secret has whitespace in it: remove that.'],
+  [(secret) => secret.replace(/\p{Quotation_Mark}/gu, ''), 'The secret has quotes around it: remove them.'],
+  [
+    (secret) => (secret.startsWith(SECRET_PREFIX) ? secret : SECRET_PREFIX + secret),
+    'The whsec_ prefix was stripped from the secret: the key is the whole secret.',
+  ],
+];
+
+export function guessKeys(secret: string): Guess<string | Buffer>[] {
+  const bare = secret.trim().replace(SECRET_PREFIX, '');
+  const signedWith = (what: string): string[] => [
+    `The request was signed with ${what}: the key is the whole secret as text, whsec_ included.`,
+  ];
+  return [
+    ...repaired(secret, SECRET_REPAIRS),
+    { value: bare, mistakes: signedWith('whsec_ stripped from the secret') },
+    { value: Buffer.from(bare, 'base64'), mistakes: signedWith("the secret's decoded bytes") },
+  ];
+}
+
+/** The keys of an event and of its `data`, in the order in which they are sent. */
+const KEYS = 'id type created_at data run_id kind status output output_truncated error cost'.split(' ');
+
+function asSent(text: string): string {
+  try {
+    return JSON.stringify(JSON.parse(text), KEYS);
+  } catch {
+    return text;
+  }
+}
+
+export function guessBodies(body: Buffer): Guess<string | Buffer>[] {
+  const text = body.toString();
+  return [
+    { value: body, mistakes: [] },
+    {
+      value: text.trimEnd(),
+      mistakes: ['A newline or space was added at the end of the body: keep its bytes as they arrive.'],
+    },
+    {
+      value: text.trim(),
+      mistakes: ['A byte order mark or space was added before the body: keep its bytes as they arrive.'],
+    },
+    {
+      value: asSent(text.trim()),
+      mistakes: ['The JSON was parsed and re-serialised: verify the raw bytes of the body.'],
+    },
+  ];
+}
+
+export const IN_MILLISECONDS = 'The timestamp is in milliseconds: X-Olesa-Timestamp is Unix seconds.';
+
+export function isInMilliseconds(timestamp: string): boolean {
+  return /^\d{13}$/.test(timestamp);
+}
+
+export function guessTimestamps(timestamp: string): Guess<string>[] {
+  return repaired(timestamp, [
+    [(text) => (isInMilliseconds(text) ? text.slice(0, -3) : text), IN_MILLISECONDS],
+  ]);
+}

@@ -1,0 +1,21 @@
+import { UsageError } from '../user-error.js';
+
+/** One of our headers, whatever stands between its name and its value. */
+const HEADER = /(x[-_]olesa[-_][\w-]{1,32})(?:[\s"':=,>[(\\]|b(?=['"])){1,200}([^\s"',;\\\]})^]+)/gi;
+
+/**
+ * Picks our headers out of what people paste: a raw request, curl's arguments or its `-v` output, a browser's
+ * network tab, CGI variables, or an object as JSON, JavaScript, Python, Ruby or Go prints it.
+ */
+export function pastedHeaders(text: string): Record<string, string> {
+  const headers: Record<string, string> = {};
+  // A run's output may itself speak of these headers.
+  const [head = ''] = text.split(/\n\r?\n\{\s*"id"/, 1);
+  for (const [, pastedName = '', value = ''] of head.matchAll(HEADER)) {
+    const name = pastedName.toLowerCase().replaceAll('_', '-');
+    if ((headers[name] ??= value) !== value) {
+      throw new UsageError(`${name} is given with two values. Keep the headers of one request.`);
+    }
+  }
+  return headers;
+}

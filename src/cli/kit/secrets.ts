@@ -1,0 +1,21 @@
+import { SECRET_PREFIX } from '../../crypto/signature.js';
+import { API_KEY_PREFIX } from '../../crypto/tokens.js';
+import type { Environment } from '../settings.js';
+import { UsageError } from '../user-error.js';
+
+/** Exactly as given, stray whitespace included, since that is one of the mistakes to name. */
+export function givenSecrets(flags: string[] | undefined, env: Environment): string[] {
+  const secrets = (flags ?? env.OLESA_WEBHOOK_SECRET?.split(/,\s*/) ?? []).filter((secret) => secret.trim());
+  if (secrets.length > 0) return secrets;
+  throw new UsageError("Give the receiver's secret with --secret or in OLESA_WEBHOOK_SECRET.");
+}
+
+/** Why this cannot be a receiver's secret, if it cannot. */
+export function faultOfSecret(secret: string): string | undefined {
+  const wanted = 'Use the secret that was shown when the receiver was connected or its secret rotated.';
+  if (secret.includes(API_KEY_PREFIX)) return `An API key was used as the secret. ${wanted}`;
+  if (!secret.trim().startsWith(SECRET_PREFIX)) {
+    return `The secret does not begin with whsec_, so it may be an API key or have lost its prefix. ${wanted}`;
+  }
+  return undefined;
+}

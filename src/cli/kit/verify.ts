@@ -1,0 +1,50 @@
+import { createReadStream } from 'node:fs';
+import { time } from '../../domain/fields.js';
+import type { Environment } from '../settings.js';
+import { UsageError } from '../user-error.js';
+import { diagnose } from './diagnose.js';
+import { pastedHeaders } from './pasted-headers.js';
+import { readCapped, TOO_LARGE } from './read-capped.js';
+import { givenSecrets } from './secrets.js';
+
+export interface VerifyOptions {
+  body: string;
+  headers?: string;
+  header?: string[];
+  secret?: string[];
+  at?: string;
+}
+
+async function read(flag: string, path: string): Promise<Buffer> {
+  const bytes = await readCapped(path === '-' ? process.stdin : createReadStream(path)).catch(
+    (error: unknown) => {
+      throw new UsageError(
+        `${flag} takes a file, or - for standard input, and this one cannot be read (${String((error as NodeJS.ErrnoException).code)}).`,
+      );
+    },
+  );
+  if (!bytes) throw new UsageError(`${flag} is ${TOO_LARGE}.`);
+  return bytes;
+}
+
+function momentOf(text: string): Date {
+  const moment = /^\d{1,10}$/.test(text.trim()) ? new Date(Number(text) * 1000) : time.safeParse(text).data;
+  if (moment) return moment;
+  throw new UsageError('--at takes Unix seconds, or a time with its offset such as 2026-09-22T09:00:00Z.');
+}
+
+/** Prints one line, and exits with 0 only if the request is valid. */
+export async function verifyCommand(options: VerifyOptions, env: Environment): Promise<void> {
+  const lines = options.header ?? [];
+  const now = options.at ? momentOf(options.at) : new Date();
+  const secrets = givenSecrets(options.secret, env);
+  if (!options.headers && lines.length === 0) throw new UsageError('Give the headers with --headers or -H.');
+  if (options.headers === '-' && options.body === '-')
+    throw new UsageError('Only one of --body and --headers can be -.');
+
+  const pasted = options.headers ? String(await read('--headers', options.headers)) : '';
+  const headers = pastedHeaders([pasted, ...lines].join('\n'));
+  const verdict = diagnose({ secrets, headers, body: await read('--body', options.body), now });
+  console.log('event' in verdict ? 'valid' : `Refused. ${verdict.mistake}`);
+  process.exitCode = 'event' in verdict ? 0 : 1;
+}

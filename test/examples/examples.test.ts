@@ -1,0 +1,100 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import getPort from 'get-port';
+import { SNIPPETS } from '../../portal/src/snippets.js';
+import { bodyOf } from '../support/api.js';
+import { Program } from '../support/process.js';
+import { nowInSeconds, post, SECRET, signed } from '../support/signed.js';
+import { Stack } from '../support/stack.js';
+import { eventually } from '../support/wait.js';
+import { nodeExample, PYTHON, pythonExample } from './examples.js';
+
+const stack = new Stack();
+const programs: Program[] = [];
+
+beforeAll(() => stack.start());
+afterAll(() => Promise.all([stack.stop(), ...programs.map((program) => program.stop())]));
+
+test.each([
+  ['Node', nodeExample],
+  ['Python', () => Promise.resolve(pythonExample(stack.folder))],
+])('two instances of the %s example store each event once, and act on it once', async (_, prepare) => {
+  const [example, account, ports] = [
+    await prepare(),
+    await stack.account(),
+    [await getPort(), await getPort()],
+  ];
+  const [url, otherUrl] = ports.map((port) => `http://127.0.0.1:${port}/hooks/olesa`) as [string, string];
+  const hook = await account.connect({ ...(await stack.endpoint()), url });
+  const { secret } = hook;
+  const env = { ...example.env, OLESA_WEBHOOK_SECRET: secret };
+  const receivers = ports.map((port) => example.receiver(port, env));
+  programs.push(...receivers);
+  await Promise.all(receivers.map((receiver) => receiver.printed(/http:\/\/127/)));
+
+  // The largest event there is.
+  const { run_id, event_id } = await account.report({
+    output: `private${'\0'.repeat(32_000)}`,
+    cost: '0.10',
+  });
+  const first = await hook.entry({ status: 'succeeded', http_status: 204 });
+  expect(await example.query('SELECT id FROM olesa_inbox')).toEqual([[event_id]]);
+
+  // A duplicate, at the other instance and under the previous secret.
+  await bodyOf(200, account.api.call('PATCH', hook.path, { url: otherUrl }));
+  await bodyOf(200, account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 600 }));
+  await bodyOf(202, account.api.post(`${hook.path}/deliveries/${first.id}/redeliver`));
+  await hook.entry({ trigger: 'manual', status: 'succeeded', http_status: 204 });
+
+  const genuine = signed({ secret });
+  expect({
+    forged: await post(url, signed({ secret: 'whsec_forged' })),
+    stale: await post(url, signed({ secret, timestamp: nowInSeconds() - 400 })),
+    altered: await post(url, { ...genuine, body: genuine.body.replace('0.10', '0.01') }),
+    otherId: await post(url, { ...genuine, headers: { ...genuine.headers, 'X-Olesa-Event-Id': event_id } }),
+    unsigned: await post(url, { ...genuine, headers: {} }),
+    oversized: await post(url, { ...genuine, body: ' '.repeat(256 * 1024 + 1) }),
+  }).toEqual({ forged: 401, stale: 401, altered: 401, otherId: 401, unsigned: 401, oversized: 413 });
+  expect(await example.query('SELECT id FROM olesa_inbox')).toEqual([[event_id]]);
+
+  await bodyOf(202, account.api.post(`${hook.path}/test`, { event_type: 'agent.run.failed' }));
+  await hook.entry({ trigger: 'test', status: 'succeeded' });
+  programs.push(example.processor(env), example.processor(env));
+  const processed = () =>
+    eventually(async () =>
+      expect(await example.query('SELECT id FROM olesa_inbox WHERE due_at IS NOT NULL')).toEqual([]),
+    );
+  await processed();
+  // As if a processor had died between acting and saying so.
+  await example.query(`UPDATE olesa_inbox SET due_at = ${example.longAgo}`);
+  await processed();
+  expect(await example.query('SELECT * FROM finished_runs')).toEqual([[run_id, 'succeeded', '0.10']]);
+  expect(programs.map(({ output }) => output).join()).not.toContain('private');
+});
+
+test.each([
+  [
+    'Node.js',
+    process.execPath,
+    ['--input-type=module', '-e'],
+    'console.log(isGenuine(...JSON.parse(process.argv[1])))',
+  ],
+  [
+    'Python',
+    PYTHON,
+    ['-c'],
+    'import sys; s, h, b = json.loads(sys.argv[1]); print(is_genuine(s, h, b.encode()))',
+  ],
+] as const)(
+  "the settings page's %s snippet takes only a genuine, recent request",
+  async (name, command, flags, call) => {
+    const answers = [signed(), signed({ secret: 'whsec_forged' }), signed({ timestamp: 1 })].map(
+      async ({ headers, body }) => {
+        const input = JSON.stringify([SECRET, Object.fromEntries(new Headers(headers)), body]);
+        const program = new Program(command, [...flags, `${SNIPPETS[name]}\n${call}`, input]);
+        await program.exited;
+        return program.output.trim().toLowerCase();
+      },
+    );
+    expect(await Promise.all(answers)).toEqual(['true', 'false', 'false']);
+  },
+);

@@ -1,0 +1,94 @@
+import { execFile } from 'node:child_process';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Program } from '../support/process.js';
+import { SECRET, signed } from '../support/signed.js';
+
+const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+let folder: string;
+let packed: { filename: string; files: { path: string }[] };
+
+async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
+  return (await promisify(execFile)(command, args, { cwd })).stdout;
+}
+
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'olesa-package-'));
+  [packed] = JSON.parse(await run(CHECKOUT, 'npm', 'pack', '--json', '--pack-destination', folder));
+});
+afterAll(() => rm(folder, { recursive: true, force: true }), 120_000);
+
+/** A repository with the checkout as it stands, uncommitted changes included. */
+async function gitUrl(): Promise<string> {
+  const repository = join(folder, 'repository.git');
+  const git = [
+    '--git-dir',
+    repository,
+    '--work-tree',
+    CHECKOUT,
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.test',
+  ];
+  await run(folder, 'git', 'init', '--bare', repository);
+  await run(CHECKOUT, 'git', ...git, 'add', '--all');
+  await run(CHECKOUT, 'git', ...git, 'commit', '--no-gpg-sign', '--message', 'Snapshot');
+  return `git+file://${repository}`;
+}
+
+test('the tarball holds only what runs, and no path of the machine that built it', async () => {
+  const paths = packed.files.map(({ path }) => path);
+  const needed = /^(package\.json|README\.md|LICENSE|dist\/([\w/.-]+\.js|receiver\/\w+\.d\.ts|portal\/.*))$/;
+  expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+  for (const path of paths)
+    expect([path, (await readFile(join(CHECKOUT, path), 'utf8')).includes(CHECKOUT)]).toEqual([path, false]);
+});
+
+test.each([
+  ['a tarball', () => Promise.resolve(join(folder, packed.filename))],
+  ['a git URL', gitUrl],
+])(
+  'installed from %s, it runs and its receiver has types',
+  async (name, source) => {
+    const home = join(folder, name);
+    await mkdir(home);
+    await writeFile(join(home, 'package.json'), '{}');
+    await run(home, 'npm', 'install', '--prefer-offline', '--no-audit', await source());
+
+    const { event, headers, body } = signed();
+    await writeFile(
+      join(home, 'check.mts'),
+      `import { verifyWebhook, type WebhookEvent } from 'olesa-webhooks/receiver';
+     const event: WebhookEvent = verifyWebhook(${JSON.stringify({ secret: SECRET, headers, body })});
+     // @ts-expect-error The cost is a string, so the types are not \`any\`.
+     const cost: number = event.data.cost;
+     console.log(event.id);`,
+    );
+    await run(home, join(CHECKOUT, 'node_modules/.bin/tsc'), '--strict', '--module', 'nodenext', 'check.mts');
+    expect(await run(home, process.execPath, 'check.mjs')).toBe(`${event.id}\n`);
+
+    const dev = new Program(
+      'npx',
+      ['--no', '--', 'olesa-webhooks', 'dev', '--port', '0'],
+      {},
+      { cwd: home, detached: true },
+    );
+    try {
+      const link = (await dev.printed(/Settings page +(\S+)/))[1]!;
+      expect(dev.output).toContain('Delivered and verified: agent.run.succeeded');
+      const script = /<script[^>]* src="([^"]+)"/.exec(await (await fetch(link)).text())![1]!;
+      expect(await (await fetch(new URL(script, link))).text()).toContain('Получатели вебхуков');
+      expect((await fetch(new URL('/docs', link))).status).toBe(200);
+    } finally {
+      // As Ctrl-C does: to npx and all that it started.
+      if (dev.isRunning) process.kill(-dev.child.pid!, 'SIGINT');
+      await dev.exited;
+    }
+  },
+  600_000,
+);
