@@ -1,8 +1,8 @@
+import type { Account, Hook } from '../test/support/account.js';
 import { answering, type Stack } from '../test/support/stack.js';
 import { delaysOf, type Lab, OUTPUT, until } from './lab.js';
 import { type Figure, median, progress, ratio, repeated } from './measure.js';
 
-const RECEIVERS = 10;
 const HANGING = 2_000;
 const BACKLOG = 10_000;
 /** Enough to span a whole send timeout, when the hanging sends end and the next ones begin. */
@@ -12,10 +12,17 @@ async function count(stack: Stack, where: string): Promise<number> {
   return (await stack.sql(`SELECT FROM deliveries WHERE ${where}`)).length;
 }
 
-/** Makes one account's deliveries hang, after `failures` quick failures each. Returns what ends that. */
-async function hang(stack: Stack, failures: 0 | 1): Promise<() => Promise<void>> {
-  const account = await stack.account();
-  const hooks = await repeated(RECEIVERS, async () => {
+interface Outage {
+  accounts: number;
+  /** Of each account. */
+  receivers: number;
+  /** How many times each delivery fails quickly before it hangs. */
+  failures: 0 | 1;
+}
+
+/** Makes deliveries hang, and returns what ends that. */
+async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Promise<() => Promise<void>> {
+  async function connect(account: Account): Promise<Hook> {
     const seen = new Set<unknown>();
     const server = await stack.endpoint((request, response) => {
       const id = request.headers['x-olesa-event-id'];
@@ -23,8 +30,13 @@ async function hang(stack: Stack, failures: 0 | 1): Promise<() => Promise<void>>
       seen.add(id);
     });
     return account.connect(server);
-  });
-  await account.reportMany(HANGING / RECEIVERS, OUTPUT);
+  }
+
+  const hooks: Hook[] = [];
+  for (const account of await repeated(accounts, () => stack.account())) {
+    hooks.push(...(await repeated(receivers, () => connect(account))));
+    await account.reportMany(HANGING / accounts / receivers, OUTPUT);
+  }
   await until(async () => (await count(stack, `status = 'pending' AND attempts < ${failures}`)) === 0, 1_000);
   // All that are due have either a send hanging or a place in the queue.
   const waiting = `status = 'pending' AND attempts = ${failures} AND NOT queued AND NOT (sending AND lease_until IS NOT NULL)`;
@@ -56,22 +68,19 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
   await delaysOf(30, healthy);
   const quiet = median(await delaysOf(SAMPLES, healthy));
 
-  progress('Fairness: first attempts hang');
-  const end = await hang(stack, 0);
-  const firstAttempts = median(await delaysOf(SAMPLES, healthy));
-  await end();
-
-  progress('Fairness: retries hang (this waits out the first pause)');
-  await hang(stack, 1);
-  const retries = median(await delaysOf(SAMPLES, healthy));
+  async function delayWhile(what: string, outage: Outage): Promise<Figure> {
+    progress(`Fairness: ${what}`);
+    const end = await hang(stack, outage);
+    const delay = median(await delaysOf(SAMPLES, healthy));
+    await end();
+    return ratio(`median delay while ${what}, against quiet`, delay, quiet, 'ms', ['≤', 2]);
+  }
 
   const worst = Math.max(...overtaken);
   return [
-    ratio('median delay while 2,000 first attempts hang, against quiet', firstAttempts, quiet, 'ms', [
-      '≤',
-      2,
-    ]),
-    ratio('median delay while 2,000 retries hang, against quiet', retries, quiet, 'ms', ['≤', 2]),
+    await delayWhile('2,000 first attempts hang', { accounts: 1, receivers: 10, failures: 0 }),
+    await delayWhile('2,000 retries hang', { accounts: 1, receivers: 10, failures: 1 }),
+    await delayWhile('2,000 hang in twenty accounts', { accounts: 20, receivers: 1, failures: 0 }),
     {
       name: 'deliveries ahead of a new account, behind 10,000',
       value: `${median(overtaken)}, at worst ${worst}`,

@@ -7,8 +7,10 @@ const RESULT = `json_build_object(
   'httpStatus', a.http_status, 'error', a.error, 'hint', a.hint, 'retryAfterMs', coalesce(a.retry_after_ms, 0),
   'startedAt', floor(extract(epoch FROM a.started_at) * 1000), 'durationMs', a.duration_ms, 'recorded', true)`;
 
+/** A disabled receiver's delivery counts as cancelled even before its row says so. */
 const STANDING = `
-  d.status, d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId",
+  CASE WHEN d.status = 'pending' AND r.disabled_at IS NOT NULL THEN 'cancelled' ELSE d.status END AS status,
+  d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId",
   d.run_id AS "runId", d.trigger, d.created_at AS "createdAt", r.url,
   coalesce(extract(epoch FROM d.lease_until - now()) * 1000, 0)::float AS "leaseLeftMs",
   (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $2) AS recorded`;

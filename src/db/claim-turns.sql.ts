@@ -10,9 +10,12 @@ function queuedAccounts(name: string, after: string): string {
   )`;
 }
 
+/** An account with no more sends than this may use the reserve, the part of the total that busy ones may not. */
+export const QUIET_SENDS = 4;
+
 /**
  * Gives turns to at most $2 queued deliveries, within the caps per receiver ($3), per account ($4) and in all
- * ($5), each for $6 milliseconds.
+ * ($5, or $6 with the reserve), each for $7 milliseconds.
  *
  * The account with the fewest sends under way goes first, and within it the receiver with the fewest. Equal
  * accounts go in a ring that begins after $1. Only busy accounts can be at a cap, so a stretch of the ring that
@@ -58,15 +61,19 @@ export const CLAIM_TURNS = `
     SELECT *, sends + row_number() OVER (PARTITION BY account_id ORDER BY receiver_load, next_attempt_at) AS load
     FROM by_receiver
   ),
-  chosen AS MATERIALIZED (
-    SELECT id, started, row_number() OVER (ORDER BY load, lap, account_id) AS place
+  in_order AS (
+    SELECT id, started, load, row_number() OVER (ORDER BY load, lap, account_id) AS place
     FROM by_account WHERE load <= $4
-    ORDER BY load, lap, account_id
-    LIMIT greatest(least($2, $5::integer - (SELECT coalesce(sum(sends), 0) FROM busy)), 0)
+  ),
+  chosen AS MATERIALIZED (
+    SELECT * FROM in_order
+    WHERE place + (SELECT coalesce(sum(sends), 0) FROM busy)
+          <= CASE WHEN load <= ${QUIET_SENDS} THEN $6::integer ELSE $5::integer END
+    ORDER BY place LIMIT $2
   ),
   leased AS (
     UPDATE deliveries
-    SET queued = false, started = true, sending = false, lease_until = now() + $6 * interval '1 millisecond'
+    SET queued = false, started = true, sending = false, lease_until = now() + $7 * interval '1 millisecond'
     WHERE id = ANY (ARRAY(
       SELECT still.id FROM chosen, LATERAL (
         SELECT id, queued FROM deliveries WHERE id = chosen.id OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED

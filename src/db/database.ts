@@ -6,7 +6,6 @@ import { ENTITIES } from './entities.js';
 import { DatabaseUnavailableError, isOutage } from './outage.js';
 
 const POOL_SIZE = 16;
-const BULK_TIMEOUT_MS = 5 * 60_000;
 
 export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -15,8 +14,6 @@ export interface Session {
   manager: EntityManager;
   /** For fixed SQL, which each connection prepares once: planning would cost more than running it. */
   query: Query;
-  /** For the one statement of a transaction that may touch a whole backlog. It gets minutes, not seconds. */
-  bulkQuery: Query;
 }
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
@@ -88,14 +85,9 @@ export class Database {
 }
 
 function sessionOn(client: pg.Client, manager: EntityManager): Session {
-  const rowsOf = async <Row>(config: pg.QueryConfig & { query_timeout?: number }): Promise<Row[]> =>
-    (await client.query(config)).rows as Row[];
-  return {
-    manager,
-    query: (text, values) => rowsOf({ name: createHash('sha1').update(text).digest('hex'), text, values }),
-    bulkQuery: async (text, values) => {
-      await client.query(`SET LOCAL statement_timeout = ${BULK_TIMEOUT_MS}`);
-      return rowsOf({ text, values, query_timeout: BULK_TIMEOUT_MS });
-    },
-  };
+  async function query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    const name = createHash('sha1').update(text).digest('hex');
+    return (await client.query({ name, text, values })).rows as Row[];
+  }
+  return { manager, query };
 }

@@ -33,7 +33,6 @@ export class Receiver {
   /** Null once disabled: nothing will be signed with it again. */
   @Column('text', { select: false }) sealedSecret!: string | null;
   @Column('timestamptz') createdAt!: Date;
-  @Column('text', { select: false }) previousSealedSecret!: string | null;
   @Column('timestamptz') graceEndsAt!: Date | null;
   @Column('timestamptz') disabledAt!: Date | null;
   @Health('last_success_at') lastSuccessAt!: Date | null;

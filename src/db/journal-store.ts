@@ -1,9 +1,11 @@
+import type { FindOptionsWhere } from 'typeorm';
 import type { DeliveryStatus } from '../domain/delivery.js';
 import { eventIdOf } from '../domain/event.js';
 import { notFound } from '../domain/problem.js';
 import type { Database } from './database.js';
 import { Attempt, Delivery, type Receiver } from './entities.js';
-import { type Page, type PageRequest, readPage } from './page.js';
+import { OneAtATime } from './one-at-a-time.js';
+import { type Page, type PageRequest, readPage, type Window } from './page.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
@@ -28,6 +30,8 @@ const COUNT_BY_HOUR = `
 
 /** Reads the journal. It takes a receiver, which only that receiver's account can have got. */
 export class JournalStore {
+  private readonly longReads = new OneAtATime();
+
   constructor(private readonly db: Database) {}
 
   list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
@@ -40,16 +44,12 @@ export class JournalStore {
       ...(eventId && { eventId }),
       ...(runId && { runId }),
     };
-    return this.db.session(({ manager }) =>
-      readPage(page, (window) =>
-        manager.find(Delivery, { where, order: { createdAt: 'DESC', seq: 'DESC' }, ...window }),
-      ),
-    );
+    return this.longReads.run(receiver.accountId, () => readPage(page, (window) => this.find(where, window)));
   }
 
   /** The last 24 hours, oldest first, ending with the present one. */
   lastDay(receiver: Receiver): Promise<HourOfAttempts[]> {
-    return this.db.query(COUNT_BY_HOUR, [receiver.id]);
+    return this.longReads.run(receiver.accountId, () => this.db.query(COUNT_BY_HOUR, [receiver.id]));
   }
 
   get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {
@@ -60,6 +60,24 @@ export class JournalStore {
         delivery,
         attempts: await manager.find(Attempt, { where: { deliveryId: id }, order: { number: 'ASC' } }),
       };
+    });
+  }
+
+  /** Ids first, or `redeliveredAs` would be worked out for every row that the offset skips. */
+  private find(where: FindOptionsWhere<Delivery>, window: Window): Promise<Delivery[]> {
+    const order = { createdAt: 'DESC', seq: 'DESC' } as const;
+    return this.db.session(({ manager }) => {
+      const ids = manager
+        .createQueryBuilder(Delivery, 'listed')
+        .select('listed.id')
+        .setFindOptions({ where, order })
+        .limit(window.take)
+        .offset(window.skip);
+      return manager
+        .createQueryBuilder(Delivery, 'entry')
+        .setFindOptions({ order })
+        .where(`entry.id = ANY (ARRAY(${ids.getQuery()}))`, ids.getParameters())
+        .getMany();
     });
   }
 }

@@ -8,10 +8,15 @@ export interface Page<T> extends PageRequest {
   hasMore: boolean;
 }
 
+export interface Window {
+  take: number;
+  skip: number;
+}
+
 /** Reads one row past the page to learn whether there is more, and never counts. */
 export async function readPage<T>(
   { limit, offset }: PageRequest,
-  find: (window: { take: number; skip: number }) => Promise<T[]>,
+  find: (window: Window) => Promise<T[]>,
 ): Promise<Page<T>> {
   const rows = await find({ take: limit + 1, skip: offset });
   return { items: rows.slice(0, limit), limit, offset, hasMore: rows.length > limit };

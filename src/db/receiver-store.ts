@@ -1,24 +1,13 @@
 import { IsNull, Not } from 'typeorm';
 import { notFound, Problem } from '../domain/problem.js';
+import type { CancellationStore } from './cancellation-store.js';
 import type { Database, Session } from './database.js';
 import { Receiver } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
-import { notify } from './wakeups.js';
 
 const MAX_ACTIVE_RECEIVERS = 20;
 
 const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt: Not(IsNull()) }, all: {} };
-
-/** Leases stay: a send under way still counts toward the caps, and still journals its true outcome. */
-const CANCEL_PENDING = `
-  WITH cancelled AS (
-    UPDATE deliveries SET status = 'cancelled', queued = false, next_attempt_at = NULL, changed_at = now()
-    WHERE receiver_id = $1 AND status = 'pending'
-    RETURNING id, event_id, receiver_id, trigger, started
-  ), owed AS (
-    INSERT INTO owed_cancellations SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE started
-  )
-  SELECT ${notify('olesa_cancel')}`;
 
 /** What a customer may change. */
 export type ReceiverChanges = Partial<Pick<Receiver, 'url' | 'description' | 'eventTypes'>>;
@@ -38,7 +27,10 @@ export async function lockActive({ manager }: Session, { id }: Receiver): Promis
 }
 
 export class ReceiverStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly cancellations: CancellationStore,
+  ) {}
 
   create(
     receiver: Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'> & ReceiverChanges,
@@ -98,21 +90,17 @@ export class ReceiverStore {
   }
 
   /**
-   * `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. The
-   * cancelling statement comes after it, with a new snapshot, so it sees what they added.
+   * `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. From its
+   * commit nothing is added or sent, so a backlog of any size can then be cancelled at leisure. Safe to repeat.
    */
-  disable(accountId: string, id: string): Promise<void> {
-    return this.db.transaction(async ({ manager, bulkQuery }) => {
-      const receiver = await manager.findOne(Receiver, {
-        where: { accountId, id },
-        lock: { mode: 'pessimistic_write' },
-      });
-      if (!receiver) throw notFound('receiver');
-      if (receiver.disabledAt) return;
-      const noSecrets = { sealedSecret: null, previousSealedSecret: null, graceEndsAt: null };
-      await manager.update(Receiver, { id }, { disabledAt: () => 'clock_timestamp()', ...noSecrets });
-      await bulkQuery(CANCEL_PENDING, [id]);
-    });
+  async disable(id: string): Promise<void> {
+    await this.db.query(
+      `UPDATE receivers SET disabled_at = clock_timestamp(), is_cancelling = true,
+         sealed_secret = NULL, previous_sealed_secret = NULL, grace_ends_at = NULL
+       WHERE id = (SELECT id FROM receivers WHERE id = $1 AND disabled_at IS NULL FOR UPDATE)`,
+      [id],
+    );
+    await this.cancellations.cancelPending(id);
   }
 
   private change(receiver: Receiver, work: (session: Session) => Promise<unknown>): Promise<Receiver> {

@@ -41,7 +41,7 @@ export class RemovalStore {
     const receivers = await this.db.query<{ id: string }>('SELECT id FROM receivers WHERE account_id = $1', [
       accountId,
     ]);
-    for (const { id } of receivers) await this.receivers.disable(accountId, id);
+    for (const { id } of receivers) await this.receivers.disable(id);
     for (const { id } of receivers) await this.deleteAll('deliveries', 'receiver_id = $1', [id]);
     await this.deleteAll('events', `account_id = $1 AND ${HAS_NO_DELIVERY}`, [accountId]);
     await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [receivers.map(({ id }) => id)]);

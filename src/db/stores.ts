@@ -40,7 +40,7 @@ export class Stores {
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.portalSessions = new PortalSessionStore(db);
-    this.receivers = new ReceiverStore(db);
+    this.receivers = new ReceiverStore(db, this.cancellations);
     this.redeliveries = new RedeliveryStore(db);
     this.removal = new RemovalStore(db, this.receivers, retentionDays);
     this.turns = new TurnStore(db, caps, leaseMs(sendTimeoutMs));

@@ -1,5 +1,5 @@
 import type { SendCaps, Turn } from '../domain/delivery.js';
-import { CLAIM_TURNS } from './claim-turns.sql.js';
+import { CLAIM_TURNS, QUIET_SENDS } from './claim-turns.sql.js';
 import type { Database } from './database.js';
 import { notify } from './wakeups.js';
 
@@ -7,10 +7,10 @@ import { notify } from './wakeups.js';
 const OVERDUE_AFTER = `interval '10 seconds'`;
 
 /**
- * The queue may fill this much of each cap. The rest is kept for retries as they wake, since one that has to join
- * the queue costs Temporal twice as much.
+ * A cap less its reserve. A receiver's and an account's reserve is for retries as they wake, since one that has to
+ * join the queue costs Temporal twice as much. The total's is for quiet accounts, however many others hang.
  */
-const QUEUE_SHARE = 7 / 8;
+const lessReserve = (cap: number): number => Math.ceil((cap * 7) / 8);
 
 /** Hidden from the planner, which would else scan an index of all pending rows when it believes them few. */
 const IS_PENDING = `status IS NOT DISTINCT FROM 'pending'`;
@@ -24,20 +24,22 @@ const TAKE_TURN = `
     SELECT id, coalesce(held, false) OR (
       SELECT coalesce(sum(sends) FILTER (WHERE busy.receiver_id = mine.receiver_id), 0) < $2
          AND coalesce(sum(sends) FILTER (WHERE busy.account_id = mine.account_id), 0) < $3
-         AND coalesce(sum(sends), 0) < $4
+         AND coalesce(sum(sends), 0) < CASE
+               WHEN sum(sends) FILTER (WHERE busy.account_id = mine.account_id) >= ${QUIET_SENDS} THEN $4::integer
+               ELSE $5::integer END
       FROM lock_and_count_sends() busy
     ) AS granted FROM mine
   )
   UPDATE deliveries d SET
     started = true, sending = false, queued = NOT granted,
-    lease_until = CASE WHEN granted THEN now() + $5 * interval '1 millisecond' END
+    lease_until = CASE WHEN granted THEN now() + $6 * interval '1 millisecond' END
   FROM verdict WHERE d.id = $1
   RETURNING granted, CASE WHEN NOT granted THEN ${notify('olesa_queue')} END`;
 
 /** Only while the turn is unused: a start that timed out may have gone through all the same. */
 const RETURN_TURN = `
   UPDATE deliveries SET queued = true, lease_until = NULL, started = $3
-  WHERE id = $1 AND ${IS_PENDING} AND attempts = $2 AND lease_until IS NOT NULL`;
+  WHERE id = $1 AND ${IS_PENDING} AND attempts = $2 AND lease_until IS NOT NULL AND NOT sending`;
 
 const REQUEUE_OVERDUE = `
   WITH lapsed AS (
@@ -65,16 +67,16 @@ export class TurnStore {
 
   /** Turns in the order they were given. Pass the last one's account as `afterAccount` next time. */
   claim(afterAccount: string, limit: number): Promise<Turn[]> {
-    return this.db.query<Turn>(CLAIM_TURNS, [afterAccount, limit, ...this.limits(QUEUE_SHARE), this.leaseMs]);
+    const { perReceiver, perAccount, total } = this.caps;
+    const caps = [lessReserve(perReceiver), lessReserve(perAccount), lessReserve(total), total];
+    return this.db.query<Turn>(CLAIM_TURNS, [afterAccount, limit, ...caps, this.leaseMs]);
   }
 
   /** For a workflow that woke by itself, after a pause. Undefined when the delivery is no longer pending. */
   async take(deliveryId: string): Promise<'granted' | 'queued' | undefined> {
-    const [row] = await this.db.query<{ granted: boolean }>(TAKE_TURN, [
-      deliveryId,
-      ...this.limits(1),
-      this.leaseMs,
-    ]);
+    const { perReceiver, perAccount, total } = this.caps;
+    const caps = [perReceiver, perAccount, lessReserve(total), total];
+    const [row] = await this.db.query<{ granted: boolean }>(TAKE_TURN, [deliveryId, ...caps, this.leaseMs]);
     return row && (row.granted ? 'granted' : 'queued');
   }
 
@@ -90,11 +92,5 @@ export class TurnStore {
   /** Queues again the deliveries whose turn lapsed or whose pause should have ended, and counts them. */
   async requeueOverdue(limit: number): Promise<number> {
     return (await this.db.query(REQUEUE_OVERDUE, [limit])).length;
-  }
-
-  private limits(share: number): number[] {
-    return [this.caps.perReceiver, this.caps.perAccount, this.caps.total].map((cap) =>
-      Math.ceil(cap * share),
-    );
   }
 }

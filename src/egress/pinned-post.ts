@@ -7,6 +7,9 @@ import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
 /** Room for a status line behind a few 1xx replies. */
 const RAW_REPLY_BYTES = 4096;
 
+/** A server that was dropping an idle connection does so within a round trip. A later close is its own failure. */
+const STALE_WITHIN_MS = 2_000;
+
 export interface PinnedPost {
   target: Target;
   headers: Record<string, string>;
@@ -25,7 +28,8 @@ interface Exchange {
 
 /** Sends the POST, and once more on a new connection if the first was stale. Both share one deadline. */
 export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Outcome> {
-  const deadline = performance.now() + post.timeoutMs;
+  const start = performance.now();
+  const deadline = start + post.timeoutMs;
   const headers = { ...post.headers, 'Content-Length': post.body.length };
 
   const send = async (): Promise<Exchange> => {
@@ -36,7 +40,7 @@ export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promis
   };
 
   const first = await send();
-  if (!first.stale) return first.outcome;
+  if (!first.stale || performance.now() - start > STALE_WITHIN_MS) return first.outcome;
   pool.discardIdle(post.target);
   return (await send()).outcome;
 }

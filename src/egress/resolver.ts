@@ -1,4 +1,6 @@
 import { NODATA, NOTFOUND, Resolver } from 'node:dns/promises';
+import { closeSync, openSync } from 'node:fs';
+import { devNull } from 'node:os';
 
 /** How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. */
 const GRACE_MS = 500;
@@ -36,10 +38,10 @@ export async function resolveName(
       if (addresses?.length) timers.push(setTimeout(cancel, GRACE_MS));
       return addresses;
     }),
-  );
-
-  timers.forEach(clearTimeout);
-  signal.removeEventListener('abort', cancel);
+  ).finally(() => {
+    timers.forEach(clearTimeout);
+    signal.removeEventListener('abort', cancel);
+  });
   signal.throwIfAborted();
 
   const addresses = families.flatMap((family) => family ?? []);
@@ -50,5 +52,8 @@ export async function resolveName(
 /** An empty list when DNS says that there are no such records, and undefined when it gives no answer. */
 function noneIfAbsent(error: unknown): string[] | undefined {
   const { code } = error as NodeJS.ErrnoException;
-  return code === NOTFOUND || code === NODATA ? [] : undefined;
+  if (code === NOTFOUND || code === NODATA) return [];
+  // The resolver reports our own want of descriptors as a server that refuses. This throws it as what it is.
+  closeSync(openSync(devNull, 'r'));
+  return undefined;
 }

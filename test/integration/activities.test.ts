@@ -88,7 +88,7 @@ test('an old DNS answer, a changed host or a lapsed turn means resolving again',
 });
 
 test('nothing is sent after DELETE or erasure, though DNS was checked before', async () => {
-  await d.stores.receivers.disable('acme', d.receiverId);
+  await d.stores.receivers.disable(d.receiverId);
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
   await d.stores.removal.eraseAccount('acme');
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { createSecureContext, type TLSSocket } from 'node:tls';
-import { afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { failure, type Hint } from '../../src/domain/outcome.js';
 import { Egress, type EgressOptions } from '../../src/egress/egress.js';
 import { hintOfError } from '../../src/egress/error-hints.js';
@@ -412,6 +412,21 @@ describe('connections', () => {
     receiver.respond = (_request, response) => response.socket!.end('HTTP/1.1 5');
 
     expect(await attempt(receiver.url)).toEqual(failure('connection_closed'));
+    expect(receiver.requests).toHaveLength(2);
+  });
+
+  test('a reused one that holds the POST for seconds and then closes gets no second send', async () => {
+    const receiver = await listen();
+    await attempt(receiver.url);
+    const clock = jest.spyOn(performance, 'now');
+    receiver.respond = (_request, response) => {
+      clock.mockReturnValue(performance.now() + 3_000);
+      response.destroy();
+    };
+
+    expect(await attempt(receiver.url).finally(() => clock.mockRestore())).toEqual(
+      failure('connection_closed'),
+    );
     expect(receiver.requests).toHaveLength(2);
   });
 

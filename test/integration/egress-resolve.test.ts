@@ -2,6 +2,7 @@ import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import { Egress, type EgressOptions } from '../../src/egress/egress.js';
 import { startDnsServer, type DnsServer } from '../support/dns-server.js';
+import { Program } from '../support/process.js';
 import { eventually } from '../support/wait.js';
 
 const HOST = 'hooks.example.test';
@@ -32,6 +33,21 @@ describe('resolve', () => {
   test('gives both families, IPv4 first, without the forbidden addresses', async () => {
     dns.set(HOST, ['::1', FORBIDDEN, '127.0.0.1']);
     expect(await egress().resolve(HOOK)).toEqual({ addresses: ['127.0.0.1', '::1'] });
+  });
+
+  test('throws when our own descriptors have run out, instead of blaming the name', async () => {
+    dns.set(HOST, ['127.0.0.1']);
+    const script = `
+      import { openSync } from 'node:fs';
+      import { resolveName } from '${new URL('../../dist/egress/resolver.js', import.meta.url).href}';
+      const options = { servers: ['${dns.address}'], timeoutMs: 5000, signal: new AbortController().signal };
+      console.log(await resolveName('${HOST}', options));
+      try { for (;;) openSync('/dev/null', 'r'); } catch {}
+      console.log(await resolveName('${HOST}', options).catch((error) => error.code));`;
+    const limited = 'ulimit -n 100 && exec "$0" --input-type=module -e "$1"';
+    const program = new Program('sh', ['-c', limited, process.execPath, script]);
+    await program.exited;
+    expect(program.output).toBe("{ addresses: [ '127.0.0.1' ] }\nEMFILE\n");
   });
 
   test('keeps 16 addresses, counted after dropping the forbidden ones', async () => {

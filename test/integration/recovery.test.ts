@@ -48,7 +48,7 @@ test("the range holds its start and not its end, and goes by an event's latest d
 test('a receiver recovers only the types that it asks for', async () => {
   const from = await rig.connect('acme');
   await rig.accept('acme');
-  await rig.stores.receivers.disable('acme', from.id);
+  await rig.stores.receivers.disable(from.id);
   const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
   expect(await rig.stores.redeliveries.recover(narrow, { from })).toBe(0);
   expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from })).toBe(1);

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import type { Database } from '../../src/db/database.js';
+import { EventStore } from '../../src/db/event-store.js';
 import { migrate } from '../../src/db/migrate.js';
 import { failure } from '../../src/domain/outcome.js';
 import { createDatabase } from '../support/database.js';
@@ -14,12 +16,8 @@ afterEach(() => rig.db.close());
 
 const failed = { ...failure('server_error', 500), startedAt: Date.now(), durationMs: 1, recorded: false };
 const count = async (from: string) => (await rig.db.query(`SELECT FROM ${from}`)).length;
-const blocked = (sessions: number) =>
-  eventually(async () =>
-    expect(
-      await count(`pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()`),
-    ).toBe(sessions),
-  );
+const WAITING = `pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()`;
+const blocked = (sessions: number) => eventually(async () => expect(await count(WAITING)).toBe(sessions));
 
 test('processes that start together apply each migration once', async () => {
   const url = await createDatabase();
@@ -27,20 +25,66 @@ test('processes that start together apply each migration once', async () => {
   expect(applied).toHaveLength(await count('migrations'));
 });
 
-test('a report that arrives in the middle of DELETE makes no delivery', async () => {
+test('DELETE waits for a report that is being accepted, and cancels its delivery', async () => {
   const { id } = await rig.connect('acme');
-  await rig.accept('acme');
-  const { disabling, accepting } = await rig.db.transaction(async ({ query }) => {
-    await query('SELECT FROM deliveries FOR UPDATE');
-    const disabling = rig.stores.receivers.disable('acme', id);
+  const { disabling } = await rig.db.transaction(async (session) => {
+    const db = { query: session.query } as Database;
+    await new EventStore(db, 30).acceptOne(reportOf('acme'));
+    const disabling = rig.stores.receivers.disable(id);
     await blocked(1);
-    const accepting = rig.accept('acme');
-    await blocked(2);
-    return { disabling, accepting };
+    return { disabling };
   });
   await disabling;
-  expect(await accepting).toMatchObject([{ deliveries: 0 }]);
-  expect(await count(`deliveries WHERE status = 'pending'`)).toBe(0);
+  expect(await rig.db.query('SELECT status FROM deliveries')).toEqual([{ status: 'cancelled' }]);
+});
+
+test('while DELETE works through a backlog, reports are not held up, and nothing is added or sent', async () => {
+  const { id } = await rig.connect('acme');
+  for (let n = 0; n < 3; n++) await rig.accept('acme', 400);
+  const { disabling } = await rig.db.transaction(async ({ query }) => {
+    await query('SELECT FROM deliveries ORDER BY seq LIMIT 1 FOR UPDATE');
+    const disabling = rig.stores.receivers.disable(id);
+    await blocked(1);
+    expect(await rig.accept('acme')).toMatchObject([{ deliveries: 0 }]);
+    expect(await rig.stores.turns.claim('', 1)).toEqual([]);
+    const [last] = await query<any>('SELECT id FROM deliveries ORDER BY seq DESC LIMIT 1');
+    expect(await rig.stores.attempts.beginSend({ deliveryId: last.id, number: 1 })).toMatchObject({
+      status: 'cancelled',
+    });
+    return { disabling };
+  });
+  await disabling;
+  expect(await count(`deliveries WHERE status = 'cancelled'`)).toBe(1200);
+});
+
+test('a DELETE that was cut short is finished later', async () => {
+  const { id } = await rig.connect('acme');
+  await rig.accept('acme', 3);
+  await rig.db.transaction(async ({ query }) => {
+    await query('SELECT FROM deliveries FOR UPDATE');
+    const disabling = expect(rig.stores.receivers.disable(id)).rejects.toThrow('unavailable');
+    await blocked(1);
+    await query(`SELECT pg_terminate_backend(pid) FROM ${WAITING}`);
+    await disabling;
+  });
+  await rig.db.query(`UPDATE receivers SET disabled_at = disabled_at - interval '1 minute'`);
+  await rig.stores.cancellations.finishInterrupted();
+  expect([
+    await count(`deliveries WHERE status = 'cancelled'`),
+    await count('receivers WHERE is_cancelling'),
+  ]).toEqual([3, 0]);
+});
+
+test("one account's slow journal reads hold one connection, and another's go by", async () => {
+  const [slow, other] = [await rig.connect('slow'), await rig.connect('other')];
+  const { reads } = await rig.db.transaction(async ({ query }) => {
+    await query('LOCK TABLE attempts');
+    const reads = Promise.all(Array.from({ length: 40 }, () => rig.stores.journal.lastDay(slow)));
+    await blocked(1);
+    expect(await rig.stores.journal.list(other, {}, { limit: 1, offset: 0 })).toMatchObject({ items: [] });
+    return { reads };
+  });
+  expect(await reads).toHaveLength(40);
 });
 
 test('overlapping batches do not deadlock, and each run is new to exactly one', async () => {
@@ -59,7 +103,7 @@ test('journal writes racing DELETE do not deadlock, and every attempt is kept', 
     await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
     await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
   });
-  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable('acme', id))]);
+  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(id))]);
   expect(await count(`deliveries WHERE status = 'cancelled' AND attempts = 1`)).toBe(20);
 });
 
@@ -81,12 +125,12 @@ test('the purge takes old finished work in batches, and nothing pending, recent 
   const recent = await rig.connect('recent');
   for (const account of ['old', 'old', 'old', 'pending', 'recent'])
     await rig.accept(account, account === 'old' ? 400 : 1);
-  await rig.stores.receivers.disable('old', id);
+  await rig.stores.receivers.disable(id);
   await rig.db.query(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
   await rig.db.query(
     `UPDATE events SET accepted_at = now() - interval '31 days', finished_at = now() - interval '31 days'`,
   );
-  await rig.stores.receivers.disable('recent', recent.id);
+  await rig.stores.receivers.disable(recent.id);
 
   expect(await rig.stores.removal.purgeBatch()).toBe(true);
   expect(await count(`deliveries WHERE account_id = 'old'`)).toBe(200);

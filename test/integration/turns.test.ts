@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { CLAIM_TURNS } from '../../src/db/claim-turns.sql.js';
+import { TurnStore } from '../../src/db/turn-store.js';
 import { openStores } from '../support/stores.js';
 
 let rig: Awaited<ReturnType<typeof openStores>>;
@@ -32,6 +33,30 @@ test.each([
   const answers = await Promise.all(waiting.map(({ id }) => rig.stores.turns.take(id)));
   expect(new Set(answers)).toEqual(new Set(['queued']));
   expect(await leasesBy(column)).toEqual(expected);
+});
+
+test('busy accounts and their retries leave a reserve, in which a quiet account goes at once', async () => {
+  const turns = new TurnStore(rig.db, { perReceiver: 32, perAccount: 32, total: 32 }, 30_000);
+  for (const account of ['a', 'b']) await backlog(account, 1, 40);
+  await turns.claim('', 100);
+  for (const { id } of await rig.db.query<any>('SELECT id FROM deliveries WHERE queued'))
+    await turns.take(id);
+  expect(await leasesBy('account_id')).toEqual([14, 14]);
+
+  await backlog('quiet', 1, 10);
+  expect(await turns.claim('', 1)).toMatchObject([{ accountId: 'quiet' }]);
+  const [retry] = await rig.db.query<any>(`SELECT id FROM deliveries WHERE queued AND account_id = 'quiet'`);
+  expect(await turns.take(retry.id)).toBe('granted');
+  await turns.claim('', 100);
+  expect(await leasesBy('account_id')).toEqual([4, 14, 14]);
+});
+
+test('a turn whose send has begun is not given back', async () => {
+  await backlog('a', 1, 2);
+  const turns = await rig.stores.turns.claim('', 2);
+  await rig.stores.attempts.beginSend({ deliveryId: turns[0]!.id, number: 1 });
+  for (const turn of turns) await rig.stores.turns.giveBack(turn);
+  expect(await rig.db.query('SELECT id FROM deliveries WHERE queued')).toEqual([{ id: turns[1]!.id }]);
 });
 
 test('retries that wake together take no more than the cap', async () => {
@@ -82,7 +107,8 @@ test.each([
     await backlog('a', 1, 1);
     if (analysed === 'before') await rig.db.query('ANALYZE');
     const explained = await rig.db.session(async ({ manager }) => {
-      const explain = () => manager.query(`EXPLAIN (ANALYZE, FORMAT JSON) EXECUTE claim('', 16, 3, 5, 7, 0)`);
+      const explain = () =>
+        manager.query(`EXPLAIN (ANALYZE, FORMAT JSON) EXECUTE claim('', 16, 3, 5, 7, 7, 0)`);
       await manager.query(`SET plan_cache_mode = force_${plan}_plan; PREPARE claim AS ${CLAIM_TURNS}`);
       await explain();
       for (let n = 0; n < 6; n++) await rig.accept('a', 500);

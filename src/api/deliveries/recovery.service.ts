@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Delivery } from '../../db/entities.js';
+import { OneAtATime } from '../../db/one-at-a-time.js';
 import { Stores } from '../../db/stores.js';
 import { sampleEvent } from '../../domain/sample-event.js';
 import { RateLimit } from '../auth/rate-limit.js';
@@ -11,7 +12,7 @@ const TESTS_A_MINUTE = 30;
 @Injectable()
 export class RecoveryService {
   private readonly tests = new RateLimit(TESTS_A_MINUTE, 'test events');
-  private readonly lastRecovery = new Map<string, Promise<unknown>>();
+  private readonly recoveries = new OneAtATime();
 
   constructor(private readonly stores: Stores) {}
 
@@ -29,17 +30,6 @@ export class RecoveryService {
     const { since, until, from_receiver_id } = request;
     const to = await this.stores.receivers.getActive(accountId, id);
     const from = await this.stores.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
-    return this.inTurn(accountId, () => this.stores.redeliveries.recover(to, { from, since, until }));
-  }
-
-  /** An account's recoveries run one after another, so that together they hold one database connection. */
-  private async inTurn<T>(accountId: string, work: () => Promise<T>): Promise<T> {
-    const turn = (this.lastRecovery.get(accountId) ?? Promise.resolve()).then(work, work);
-    this.lastRecovery.set(accountId, turn);
-    try {
-      return await turn;
-    } finally {
-      if (this.lastRecovery.get(accountId) === turn) this.lastRecovery.delete(accountId);
-    }
+    return this.recoveries.run(accountId, () => this.stores.redeliveries.recover(to, { from, since, until }));
   }
 }

@@ -43,6 +43,11 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     return owed.length === BATCH ? 0 : SWEEP_MS;
   }
 
+  async function finishDisabling(): Promise<number> {
+    await stores.cancellations.finishInterrupted();
+    return SWEEP_MS;
+  }
+
   async function purge(): Promise<number> {
     return (await stores.removal.purgeBatch()) ? REST_BETWEEN_PURGES_MS : PURGE_EVERY_MS;
   }
@@ -51,6 +56,7 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     dispatcher: new Loop('dispatcher', () => dispatcher.step(), log),
     reconciler: new Loop('reconciler', reconcile, log),
     canceller: new Loop('canceller', sendCancellations, log),
+    disabler: new Loop('disabler', finishDisabling, log),
     purge: new Loop('purge', purge, log),
   };
   const stopListening = listenForWakeups(databaseUrl, {

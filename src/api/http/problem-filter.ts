@@ -6,6 +6,8 @@ import type { Logger } from '../../telemetry/logger.js';
 
 export const PROBLEM_JSON = 'application/problem+json';
 
+const LOG_OUTAGE_EVERY_MS = 5_000;
+
 export function sendProblem(reply: FastifyReply, problem: Problem): void {
   const { retryAfterSeconds } = problem.extras;
   if (retryAfterSeconds) reply.header('Retry-After', retryAfterSeconds);
@@ -38,6 +40,8 @@ function problemOfStatus(status: number, reply: FastifyReply): Problem {
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
+  private outageLoggedAt = 0;
+
   constructor(private readonly log: Logger) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
@@ -48,12 +52,17 @@ export class ProblemFilter implements ExceptionFilter {
   private problemOf(err: unknown, reply: FastifyReply): Problem {
     if (err instanceof Problem) return err;
     if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus(), reply);
+    const { url: route } = reply.request.routeOptions;
     if (err instanceof DatabaseUnavailableError) {
+      if (Date.now() - this.outageLoggedAt > LOG_OUTAGE_EVERY_MS) {
+        this.outageLoggedAt = Date.now();
+        this.log.warn({ err, route }, 'Answering 503');
+      }
       return new Problem('database_unavailable', 'Send the same request again shortly.', {
         retryAfterSeconds: 5,
       });
     }
-    this.log.error({ err, route: reply.request.routeOptions.url }, 'A request failed');
+    this.log.error({ err, route }, 'A request failed');
     return new Problem('internal_error', "This is the service's fault, and it has been logged. Try again.");
   }
 }

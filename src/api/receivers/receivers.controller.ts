@@ -76,7 +76,8 @@ export class ReceiversController {
 
   @Delete(':id')
   @Route({ access: 'account', summary: 'Disable a receiver and cancel its pending deliveries', status: 204 })
-  disable(@Account() account: string, @Id('id', 'receiver') id: string): Promise<void> {
-    return this.stores.receivers.disable(account, id);
+  async disable(@Account() account: string, @Id('id', 'receiver') id: string): Promise<void> {
+    const receiver = await this.stores.receivers.get(account, id);
+    await this.stores.receivers.disable(receiver.id);
   }
 }

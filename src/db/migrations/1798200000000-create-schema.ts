@@ -31,13 +31,16 @@ export class CreateSchema1798200000000 implements MigrationInterface {
         grace_ends_at timestamptz,
         created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
         disabled_at timestamptz,
+        -- From being disabled until the last of its pending deliveries has been cancelled.
+        is_cancelling boolean NOT NULL DEFAULT false,
         CHECK ((sealed_secret IS NULL) = (disabled_at IS NOT NULL))
       );
       CREATE INDEX receivers_by_account ON receivers (account_id, created_at);
       CREATE INDEX receivers_active ON receivers (account_id) WHERE disabled_at IS NULL;
+      CREATE INDEX receivers_cancelling ON receivers (disabled_at) WHERE is_cancelling;
       CREATE INDEX receivers_in_grace ON receivers (grace_ends_at) WHERE grace_ends_at IS NOT NULL;
 
-      -- Apart from its receiver, so that a journal write never waits for the receiver's row, as DELETE does for its.
+      -- Apart from its receiver, so that a journal write never waits for the receiver's row.
       CREATE TABLE receiver_health (
         receiver_id uuid PRIMARY KEY REFERENCES receivers ON DELETE CASCADE,
         last_success_at timestamptz,
