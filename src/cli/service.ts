@@ -34,8 +34,9 @@ export interface Service {
 export async function startService(role: Role, settings: Settings, log: Logger): Promise<Service> {
   const { databaseUrl, host, port, retry, sendTimeoutMs } = settings;
   const cleanup = new Cleanup();
-  // On a machine with memory to spare, V8 lets garbage grow to four times the live heap.
-  setFlagsFromString('--heap-growing-percent=30');
+  // On a machine with memory to spare, V8 lets garbage grow to four times the live heap. Much less than twice makes
+  // full collections so frequent that they set the 99th percentile of the delay.
+  setFlagsFromString('--heap-growing-percent=100');
 
   await applyMigrations(databaseUrl);
   const db = await Database.open(databaseUrl);
