@@ -9,7 +9,7 @@ export const TEST_EVENT_TYPE = 'webhook.test';
 export const EVENT_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
 
-export const MAX_OUTPUT_CODE_POINTS = 32_000;
+const MAX_OUTPUT_CODE_POINTS = 32_000;
 
 /** Part of the stored format: with another namespace, a repeated report would make a second event. */
 const EVENT_ID_NAMESPACE = '6f1d3c0a-8b52-4e77-9c14-52a7e0b9d3f6';
