@@ -38,7 +38,9 @@ async function call<T>(method: string, path: string, body?: object): Promise<T> 
 
   const { code, errors } = json as { code: ProblemCode; errors?: FieldError[] };
   if (session.value.token === token) {
-    if (code === 'unauthorized') signOut(isLink(token) ? 'expired' : 'unknownKey');
+    // The second is what the platform's own token gets.
+    if (code === 'unauthorized' || code === 'account_required')
+      signOut(isLink(token) ? 'expired' : 'unknownKey');
     if (code === 'forbidden') signOut('noScope');
   }
   throw new ApiError(code, errors);

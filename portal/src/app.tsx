@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { SecretDialog } from './dialogs/secret-dialog.js';
 import { chooseLanguage, type Language, language, useTexts } from './i18n/index.js';
 import { ReceiverPage } from './pages/receiver-page.js';
 import { ReceiversPage } from './pages/receivers-page.js';
@@ -63,6 +64,7 @@ export function App(): VNode {
           <ReceiversPage />
         )}
       </main>
+      <SecretDialog />
     </>
   );
 }

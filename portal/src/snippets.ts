@@ -4,7 +4,9 @@ export const SNIPPETS = {
 
 export function isGenuine(secret, headers, rawBody) {
   const timestamp = headers['x-olesa-timestamp'];
-  const hmac = createHmac('sha256', secret).update(timestamp + '.').update(rawBody);
+  const hmac = createHmac('sha256', secret)
+    .update(timestamp + '.')
+    .update(rawBody);
   const expected = Buffer.from('v1=' + hmac.digest('hex'));
   const signed = ['x-olesa-signature', 'x-olesa-signature-previous']
     .map((name) => Buffer.from(headers[name] ?? ''))

@@ -134,6 +134,7 @@ test.each(LOOKS)(
     await page.getByRole('link', { name: t.journal.older }).click();
     await page.getByRole('link', { name: t.journal.newer }).waitFor();
     expect(await rows.count()).toBe(3);
+    await page.locator('h2:focus').waitFor();
     await page.getByText(t.verify.title).click();
     await tab.audit('09-second-page');
 
@@ -147,6 +148,7 @@ test.each(LOOKS)(
     await tab.audit('11-disable');
     await tab.press(t.disable.action);
     await page.getByRole('dialog').waitFor({ state: 'detached' });
+    await page.locator('h1:focus').waitFor();
     await page.getByLabel(t.journal.status).selectOption('cancelled');
     await rows.filter({ hasText: 'agent.run.failed' }).waitFor();
     await tab.audit('12-disabled');
@@ -187,6 +189,58 @@ test.each(LOOKS)('%s: loading, an error, an expired link and a pasted key', asyn
   await tab.press(t === en ? 'Русский' : 'English');
   await page.reload();
   await tab.sees((t === en ? ru : en).lead);
+  expect(tab.complaints).toEqual([]);
+});
+
+test('a secret outlasts Back and a reload, and an edit leaves alone what changed elsewhere', async () => {
+  const [{ account, hook }, tab] = [await stack.customer(), await Tab.open(browser, 'en', { locale: 'en' })];
+  const { page } = tab;
+  await page.goto(await linkFor(account));
+  await page.getByRole('link', { name: hook.server.url }).click();
+  await tab.press(en.form.edit);
+  const url = `${hook.server.url}/${'long'.repeat(400)}`;
+  await bodyOf(200, account.api.call('PATCH', hook.path, { url }));
+  await tab.sees(url);
+  await page.getByLabel(en.form.description).fill('Mine');
+  await tab.press(en.form.save);
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect(await bodyOf(200, account.api.get(hook.path))).toMatchObject({ url, description: 'Mine' });
+  expect((await page.getByRole('heading', { level: 1 }).boundingBox())!.height).toBeLessThan(120);
+  await tab.audit('17-long-url');
+
+  await tab.press(en.rotate.action);
+  await tab.press(en.rotate.action);
+  await tab.sees(en.secret.warning);
+  await page.goBack();
+  await tab.sees(en.lead);
+  const asked = page.waitForEvent('dialog');
+  await page.evaluate('setTimeout(() => location.reload())');
+  await (await asked).dismiss();
+  await tab.sees(/^whsec_/);
+  expect(tab.complaints).toEqual([]);
+});
+
+test("a new receiver recovers a replaced one's events, and the old journal says so", async () => {
+  const { account, hook: old } = await stack.customer(answering(503, { 'Retry-After': '600' }));
+  await account.report();
+  const entry = await old.entry({ attempts: 1 });
+  const fresh = await account.connect(await stack.endpoint());
+  await old.disable();
+  const [link, tab] = [await linkFor(account), await Tab.open(browser, 'en', { locale: 'en' })];
+
+  await tab.page.goto(link.replace('#', `?receiver=${fresh.id}&offset=abc&status=gone#`));
+  await tab.sees(en.journal.empty);
+  await tab.press(en.recover.action);
+  await tab.page.getByLabel(en.recover.from).waitFor();
+  await tab.press(en.recover.action);
+  await tab.sees(en.recover.tryAnother);
+  await tab.page.getByLabel(en.recover.from).selectOption(old.id);
+  await tab.audit('18-recover-from');
+  await tab.press(en.recover.action);
+  await fresh.received(1);
+
+  await tab.page.goto(link.replace('#', `?receiver=${old.id}&delivery=${entry.id}#`));
+  await tab.sees(en.delivery.recoveredElsewhere);
   expect(tab.complaints).toEqual([]);
 });
 

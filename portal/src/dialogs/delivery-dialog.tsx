@@ -3,7 +3,7 @@ import { api, type Detail, type Receiver } from '../api.js';
 import { nextAttemptOf, useDelivery } from '../delivery.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { go, place } from '../place.js';
-import { useAction } from '../requests.js';
+import { useAction, useResource } from '../requests.js';
 import { StatusBadge } from '../ui/badges.js';
 import { Dialog } from '../ui/dialog.js';
 import { Facts } from '../ui/facts.js';
@@ -31,6 +31,23 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
   );
 }
 
+/** A redelivery is in this receiver's journal, unless another receiver recovered the event. */
+function Redelivery({
+  receiverId,
+  eventId,
+  id,
+}: Record<'receiverId' | 'eventId' | 'id', string>): VNode | null {
+  const t = useTexts().delivery;
+  const { data: page } = useResource(
+    id,
+    () => api.journal(receiverId, { event_id: eventId, limit: '200' }),
+    () => Infinity,
+  );
+  if (!page) return null;
+  if (!page.data.some((entry) => entry.id === id)) return <p class="muted">{t.recoveredElsewhere}</p>;
+  return <Link to={{ ...place.value, delivery: id }}>{t.redelivered}</Link>;
+}
+
 export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: string }): VNode {
   const t = useTexts();
   const delivery = useDelivery(receiver.id, id);
@@ -39,8 +56,7 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
 
   const open = (other?: string): void => go({ ...place.value, delivery: other });
   const run = (): void => action.run(async () => open((await api.redeliver(receiver.id, id)).id));
-  const isActive = !receiver.disabled_at;
-  const canRedeliver = isActive && data && data.status !== 'pending';
+  const canRedeliver = !receiver.disabled_at && data && data.status !== 'pending';
 
   return (
     <Dialog
@@ -62,8 +78,8 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
             ]}
           />
           <Attempts log={data.attempt_log} />
-          {data.redelivered_as && isActive && (
-            <Link to={{ ...place.value, delivery: data.redelivered_as }}>{t.delivery.redelivered}</Link>
+          {data.redelivered_as && (
+            <Redelivery receiverId={receiver.id} eventId={data.event_id} id={data.redelivered_as} />
           )}
         </>
       )}

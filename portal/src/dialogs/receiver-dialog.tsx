@@ -8,7 +8,14 @@ import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { TextField } from '../ui/field.js';
 import { ErrorNotice } from '../ui/notice.js';
-import { SecretDialog } from './secret-dialog.js';
+import { newSecret } from './secret-dialog.js';
+
+/** Only what was edited here, so that it undoes no one else's edit, and a URL whose DNS broke is not checked. */
+function changesTo(before: ReceiverFields, after: ReceiverFields): Partial<ReceiverFields> {
+  const names = Object.keys(after) as (keyof ReceiverFields)[];
+  const changed = names.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+  return Object.fromEntries(changed.map((name) => [name, after[name]]));
+}
 
 /** Edits a receiver or, without one, adds one and shows its secret. */
 export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onClose: () => void }): VNode {
@@ -17,20 +24,19 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
   const [url, setUrl] = useState(receiver?.url ?? '');
   const [description, setDescription] = useState(receiver?.description ?? '');
   const [types, setTypes] = useState(receiver?.event_types ?? allTypes);
-  const [added, setAdded] = useState<{ id: string; secret: string }>();
+  const [before] = useState(receiver);
   const action = useAction();
-
-  if (added) return <SecretDialog secret={added.secret} onClose={() => go({ receiver: added.id })} />;
 
   async function save(): Promise<void> {
     const fields: ReceiverFields = { url, description: description.trim() || null, event_types: types };
-    if (!receiver) {
-      setAdded(await api.connect(fields));
-      return;
+    if (before) {
+      await api.update(before.id, changesTo(before, fields));
+      onClose();
+    } else {
+      const { id, secret } = await api.connect(fields);
+      newSecret.set({ secret });
+      go({ receiver: id });
     }
-    // An unchanged URL is not sent, so that a receiver whose DNS is broken can still be renamed.
-    await api.update(receiver.id, { ...fields, url: url === receiver.url ? undefined : url });
-    onClose();
   }
 
   const faults = action.error?.errors ?? [];
@@ -56,7 +62,6 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
         label={t.form.description}
         value={description}
         onChange={setDescription}
-        maxLength={1_000}
         error={faults.some(({ field }) => field === 'description') && t.form.badDescription}
       />
       <fieldset>

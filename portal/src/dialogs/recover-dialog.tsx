@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { api } from '../api.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { useAction, useResource } from '../requests.js';
@@ -26,6 +26,7 @@ export function RecoverDialog({ receiver, onClose }: ReceiverDialogProps): VNode
   const [until, setUntil] = useState('');
   const [count, setCount] = useState<number>();
   const action = useAction();
+  useEffect(() => setCount(undefined), [from, period, since, until]);
 
   function range(): { since?: Date; until?: Date } {
     if (period === 'custom') return { since: dateOf(since), until: dateOf(until) };
@@ -47,8 +48,9 @@ export function RecoverDialog({ receiver, onClose }: ReceiverDialogProps): VNode
   }
 
   const sources: Record<string, string> = { [receiver.id]: t.thisReceiver };
-  for (const { id, url, disabled_at } of receivers) {
-    sources[id] ??= disabled_at ? `${url} (${health.disabled}: ${formatTime(disabled_at)})` : url;
+  for (const { id, url, description, disabled_at } of receivers) {
+    const state = disabled_at && `${health.disabled}: ${formatTime(disabled_at)}`;
+    sources[id] ??= [description?.slice(0, 40), url.slice(0, 80), state].filter(Boolean).join(' · ');
   }
   const isBadRange = action.error?.errors.some(({ field }) => field === 'until');
 
@@ -76,7 +78,13 @@ export function RecoverDialog({ receiver, onClose }: ReceiverDialogProps): VNode
         <SelectField label={t.from} value={from} onChange={setFrom} options={sources} />
       )}
       {!isBadRange && <ErrorNotice error={action.error} />}
-      <div role="status">{count === 0 && <Notice tone="neutral">{t.nothing}</Notice>}</div>
+      <div role="status">
+        {count === 0 && (
+          <Notice tone="neutral">
+            {t.nothing} {receivers.length > 1 && from === receiver.id && t.tryAnother}
+          </Notice>
+        )}
+      </div>
     </Dialog>
   );
 }

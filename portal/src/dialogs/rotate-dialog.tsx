@@ -7,16 +7,19 @@ import { Dialog } from '../ui/dialog.js';
 import { SelectField } from '../ui/field.js';
 import { ErrorNotice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
-import { type NewSecret, SecretDialog } from './secret-dialog.js';
+import { newSecret } from './secret-dialog.js';
 
 export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().rotate;
   const [grace, setGrace] = useState('0');
-  const [rotated, setRotated] = useState<NewSecret>();
   const action = useAction();
-  if (rotated) return <SecretDialog {...rotated} onClose={onClose} />;
 
-  const run = (): void => action.run(() => api.rotate(receiver.id, Number(grace)).then(setRotated));
+  async function rotate(): Promise<void> {
+    newSecret.set(await api.rotate(receiver.id, Number(grace)));
+    onClose();
+  }
+
+  const run = (): void => action.run(rotate);
   return (
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, run, isBusy: action.isBusy }}>
       <p class="muted">{t.text}</p>

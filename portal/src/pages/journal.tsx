@@ -5,6 +5,7 @@ import { formatTime, useTexts } from '../i18n/index.js';
 import { place } from '../place.js';
 import { useResource } from '../requests.js';
 import { StatusBadge } from '../ui/badges.js';
+import { useFocusAfter } from '../ui/focus.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
 import { JournalFilters } from './journal-filters.js';
@@ -16,6 +17,7 @@ function Row({ entry, maxAttempts }: { entry: Entry; maxAttempts: number | undef
   const t = texts.journal;
   const most = entry.trigger === 'test' || entry.event_type === 'webhook.test' ? 1 : maxAttempts;
   const details = [
+    [t.run, <code>{entry.run_id.slice(0, 8)}</code>],
     [t.attempts, most ? t.outOf(entry.attempts, most) : entry.attempts],
     [t.code, entry.http_status],
     [t.created, formatTime(entry.created_at, 'second')],
@@ -51,8 +53,10 @@ export function Journal({
   const here = place.use();
   const { status = '', run_id = '', event_id = '', offset = '' } = here;
   const query = { status, run_id, event_id, offset, limit: String(PAGE) };
+  const key = JSON.stringify(query);
+  const heading = useFocusAfter(key);
   const journal = useResource(
-    JSON.stringify(query),
+    key,
     () => api.journal(receiverId, query),
     () => 2_000,
   );
@@ -61,7 +65,9 @@ export function Journal({
 
   return (
     <section class="card stack">
-      <h2>{t.title}</h2>
+      <h2 ref={heading} tabIndex={-1}>
+        {t.title}
+      </h2>
       <JournalFilters error={journal.error} />
       {!hasBadId && <Progress of={journal} />}
       {page?.data.length === 0 && (
@@ -71,7 +77,7 @@ export function Journal({
         <table>
           <thead>
             <tr>
-              {[t.event, t.status, t.attempts, t.code, t.created, t.next].map((name) => (
+              {[t.event, t.status, t.run, t.attempts, t.code, t.created, t.next].map((name) => (
                 <th key={name} scope="col">
                   {name}
                 </th>

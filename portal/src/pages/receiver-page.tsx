@@ -96,7 +96,11 @@ export function ReceiverPage({ id }: { id: string }): VNode {
   return (
     <>
       <div class="identity">
-        <Heading>{receiver.url}</Heading>
+        <Heading key={disabled_at}>
+          <span class="clamped" title={receiver.url}>
+            {receiver.url}
+          </span>
+        </Heading>
         <div class="row">
           <HealthBadge receiver={receiver} />
           <span class="muted">{receiver.description}</span>

@@ -31,7 +31,9 @@ function ReceiverList({ receivers }: { receivers: Receiver[] }): VNode {
       {receivers.map((receiver) => (
         <li key={receiver.id}>
           <div class="identity">
-            <Link to={{ receiver: receiver.id }}>{receiver.url}</Link>
+            <Link to={{ receiver: receiver.id }}>
+              <span class="clamped">{receiver.url}</span>
+            </Link>
             <div class="row">
               <HealthBadge receiver={receiver} />
               <span class="muted clipped">{receiver.description}</span>

@@ -11,7 +11,7 @@ type TextFieldProps = FieldProps & {
   help?: string;
   error?: string | false;
   type?: 'text' | 'password' | 'datetime-local';
-} & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'maxLength' | 'required'>;
+} & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required'>;
 
 /** An input whose fault is shown beside it, and which takes the focus when it has one. */
 export function TextField({ label, onChange, help, error, ...attributes }: TextFieldProps): VNode {
