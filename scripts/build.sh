@@ -5,7 +5,7 @@ set -eu
 rm -rf dist
 tsc -p tsconfig.build.json --noCheck --noResolve
 tsc --ignoreConfig src/receiver/index.ts --noCheck --declaration --emitDeclarationOnly --outDir dist/receiver
-node dist/temporal/build-bundle.js
+node --no-deprecation dist/temporal/build-bundle.js
 vite build portal --logLevel warn
 chmod +x dist/cli/main.js
 touch dist/.built

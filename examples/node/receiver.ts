@@ -12,7 +12,7 @@ const app = Fastify({ bodyLimit: 256 * 1024 });
 app.removeAllContentTypeParsers();
 app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
 
-app.post<{ Body: Buffer }>('/hooks/olesa', async ({ headers, body }, reply) => {
+app.post<{ Body: Buffer | undefined }>('/hooks/olesa', async ({ headers, body = '' }, reply) => {
   try {
     const { id } = verifyWebhook({ secret, headers, body });
     // Stored before the answer, since a 2xx ends the retries. A repeat finds its id taken, and is answered alike.

@@ -10,7 +10,7 @@ import { UsageError } from './user-error.js';
 const port = between(0, 65_535);
 const secret = new Option(
   '--secret <secret>',
-  "the receiver's secret; repeat it for several (default: OLESA_WEBHOOK_SECRET)",
+  "the receiver's secret, or several with commas (default: OLESA_WEBHOOK_SECRET)",
 ).argParser(repeatable);
 
 function complain(message: string): void {

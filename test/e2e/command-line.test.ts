@@ -22,8 +22,8 @@ test.each([
   ['listen --status 99', 2, 'from 200 to 599'],
   ['verify', 2, '--body'],
   ['verify --secret s --body -', 2, '--headers'],
-  ['verify --secret s --body nowhere -H a', 2, 'ENOENT'],
-  ['verify --secret s --body /dev/zero -H a', 2, 'over 1 MiB'],
+  ['verify --secret s --body nowhere -H X-Olesa-Timestamp:1', 2, 'ENOENT'],
+  ['verify --secret s --body /dev/zero -H X-Olesa-Timestamp:1', 2, 'over 1 MiB'],
   ['verify --secret s --body - -H a --at 09:00', 2, '--at'],
   ['migrate', 1, 'DATABASE_URL'],
 ])('"%s" exits with %i and one line', async (line, code, cause) => {

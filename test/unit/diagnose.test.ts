@@ -57,7 +57,12 @@ test.each<[string, object, RegExp]>([
   ['two mistakes', { secret: BARE, body: `${body}\n` }, /prefix was stripped.*A newline/],
   ['an API key', { secret: 'olesa_key_abc' }, /^An API key was used/],
   ["the platform's own kind of key", { secret: 'sk-abc' }, /may be an API key/],
-  ['another secret', { secret: 'whsec_other' }, /^The signature does not match/],
+  ['another secret', { secret: SECRET.replace('c2l4', 'AAAA') }, /another receiver's/],
+  ['a secret without its last character', { secret: SECRET.slice(0, -1) }, /cut short: a whole one has 50/],
+  ['a placeholder', { secret: 'whsec_…' }, /character that no secret has/],
+  ['no body', { body: '' }, /not a JSON object/],
+  ['a body that a log quoted', { body: JSON.stringify(body) }, /not a JSON object/],
+  ['a whole request as the body', { body: `POST / HTTP/1.1\n\n${body}` }, /not a JSON object/],
   ['another body', { body: JSON.stringify(sampleEvent()) }, /^The signature does not match/],
   ['an old capture', { at: AT + 301 }, /^The signature is right\. The timestamp is stale: 301 s old/],
   ['a slow clock', { at: AT - 301 }, /301 s ahead/],
@@ -107,6 +112,15 @@ describe('pasted headers', () => {
     ['console.log', inspect(all)],
     ['ASGI', `[${each((name, value) => `(b'${name}', b'${value}')`, ', ')}]`],
     ['Ruby', `{${each((name, value) => `"${name}"=>"${value}"`, ', ')}}`],
+    ['PHP', each((name, value) => `[${name}] => ${value}`)],
+    [
+      'HAR',
+      JSON.stringify(
+        Object.entries(all).map(([name, value]) => ({ name, value })),
+        null,
+        2,
+      ),
+    ],
     ['Go', `map[${each((name, value) => `${name}:[${value}]`, ' ')}]`],
   ])('%s', (_, text) => {
     expect(pastedHeaders(text)).toEqual({

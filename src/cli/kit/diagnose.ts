@@ -1,3 +1,4 @@
+import { newSecret } from '../../crypto/signature.js';
 import { headerOf } from '../../receiver/headers.js';
 import {
   verifyWebhook,
@@ -8,6 +9,8 @@ import {
 import { signatureMatches, signaturesIn } from '../../receiver/signature.js';
 import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseconds } from './guesses.js';
 import { faultOfSecret } from './secrets.js';
+
+const SECRET_LENGTH = newSecret().length;
 
 export interface Capture {
   secrets: string[];
@@ -29,7 +32,7 @@ export function diagnose(capture: Capture): Verdict {
   if (!timestamp) return { mistake: 'The X-Olesa-Timestamp header is missing.' };
 
   const mistakes = mistakesBehind(capture, timestamp);
-  if (!mistakes) return { mistake: whyNothingMatches(secrets, signature, timestamp) };
+  if (!mistakes) return { mistake: whyNothingMatches(capture, signature, timestamp) };
   if (mistakes.length > 0) return { mistake: mistakes.join(' ') };
   try {
     return { event: verifyWebhook({ secret: secrets, headers, body, now }) };
@@ -59,15 +62,19 @@ function mistakesBehind({ secrets, headers, body }: Capture, timestamp: string):
   return explanations.toSorted((a, b) => a.length - b.length)[0];
 }
 
-function whyNothingMatches(secrets: string[], signature: string, timestamp: string): string {
+function whyNothingMatches({ secrets, body }: Capture, signature: string, timestamp: string): string {
   if (!/^v1=[0-9a-f]{64}$/.test(signature))
     return 'X-Olesa-Signature must be v1= and 64 lower-case hex digits.';
   if (!/^\d+$/.test(timestamp)) return 'X-Olesa-Timestamp must be Unix seconds.';
-  return (
-    secrets.map(faultOfSecret).find(Boolean) ??
-    "The signature does not match. The secret is another receiver's or was rotated, or the body was changed, or " +
-      'the headers are those of another attempt.'
-  );
+  const fault = secrets.map(faultOfSecret).find(Boolean);
+  if (fault) return fault;
+  if (!/^\{.*\}$/s.test(body.toString().trim())) {
+    return 'The body is not a JSON object: it is empty, cut short, quoted by a log, or has more than the body in it.';
+  }
+  return secrets.some((secret) => secret.trim().length !== SECRET_LENGTH)
+    ? `The signature does not match, and the secret may be cut short: a whole one has ${SECRET_LENGTH} characters.`
+    : "The signature does not match. The secret is another receiver's or was rotated, or the body was changed, or " +
+        'the headers are those of another attempt.';
 }
 
 function whyOutOfRange(timestamp: string, now: Date): string {

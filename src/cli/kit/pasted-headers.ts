@@ -1,11 +1,12 @@
 import { UsageError } from '../user-error.js';
 
 /** One of our headers, whatever stands between its name and its value. */
-const HEADER = /(x[-_]olesa[-_][\w-]{1,32})(?:[\s"':=,>[(\\]|b(?=['"])){1,200}([^\s"',;\\\]})^]+)/gi;
+const HEADER =
+  /(x[-_]olesa[-_][\w-]{1,32})(?:[\s"':=,>[\](\\]|(?:b|value)(?=['"])){1,200}([^\s"',;\\\]})^]+)/gi;
 
 /**
  * Picks our headers out of what people paste: a raw request, curl's arguments or its `-v` output, a browser's
- * network tab, CGI variables, or an object as JSON, JavaScript, Python, Ruby or Go prints it.
+ * network tab or HAR file, CGI variables, or an object as JSON, JavaScript, Python, Ruby, PHP or Go prints it.
  */
 export function pastedHeaders(text: string): Record<string, string> {
   const headers: Record<string, string> = {};
@@ -17,5 +18,6 @@ export function pastedHeaders(text: string): Record<string, string> {
       throw new UsageError(`${name} is given with two values. Keep the headers of one request.`);
     }
   }
-  return headers;
+  if (Object.keys(headers).length > 0) return headers;
+  throw new UsageError('No X-Olesa- header was found. Give them as UTF-8 text, with --headers or -H.');
 }

@@ -5,7 +5,9 @@ import { UsageError } from '../user-error.js';
 
 /** Exactly as given, stray whitespace included, since that is one of the mistakes to name. */
 export function givenSecrets(flags: string[] | undefined, env: Environment): string[] {
-  const secrets = (flags ?? env.OLESA_WEBHOOK_SECRET?.split(/,\s*/) ?? []).filter((secret) => secret.trim());
+  const secrets = (flags?.join() ?? env.OLESA_WEBHOOK_SECRET ?? '')
+    .split(/,\s*/)
+    .filter((secret) => secret.trim());
   if (secrets.length > 0) return secrets;
   throw new UsageError("Give the receiver's secret with --secret or in OLESA_WEBHOOK_SECRET.");
 }
@@ -17,5 +19,6 @@ export function faultOfSecret(secret: string): string | undefined {
   if (!secret.trim().startsWith(SECRET_PREFIX)) {
     return `The secret does not begin with whsec_, so it may be an API key or have lost its prefix. ${wanted}`;
   }
+  if (/[^!-~]/.test(secret.trim())) return `The secret has a character that no secret has. ${wanted}`;
   return undefined;
 }

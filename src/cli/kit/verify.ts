@@ -38,7 +38,7 @@ export async function verifyCommand(options: VerifyOptions, env: Environment): P
   const lines = options.header ?? [];
   const now = options.at ? momentOf(options.at) : new Date();
   const secrets = givenSecrets(options.secret, env);
-  if (!options.headers && lines.length === 0) throw new UsageError('Give the headers with --headers or -H.');
+
   if (options.headers === '-' && options.body === '-')
     throw new UsageError('Only one of --body and --headers can be -.');
 
