@@ -6,7 +6,7 @@ import { type Figure, median, progress, ratio, repeated } from './measure.js';
 const HANGING = 2_000;
 const BACKLOG = 10_000;
 /** Enough to span a whole send timeout, when the hanging sends end and the next ones begin. */
-const SAMPLES = 130;
+const SAMPLES = 60;
 
 async function count(stack: Stack, where: string): Promise<number> {
   return (await stack.sql(`SELECT FROM deliveries WHERE ${where}`)).length;

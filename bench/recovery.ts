@@ -14,7 +14,7 @@ export async function recovery(lab: Lab): Promise<Figure[]> {
   const { account, hook: old } = await stack.customer(() => undefined);
   await account.reportMany(EVENTS, OUTPUT);
   const { path } = await account.connect(old.server);
-  await delaysOf(100, healthy);
+  await delaysOf(60, healthy);
   const quiet = median(await delaysOf(60, healthy));
 
   async function measure(name: string, work: () => Promise<void>): Promise<Figure[]> {

@@ -4,7 +4,7 @@ import { alternating, cpuMs, type Figure, median, quantile, ratio, shown, timed 
 
 /** How many in a round, so that the Temporal rounds last about equally long. */
 const COUNT = { empty: 400, ours: 300, textbook: 150, graphile: 600 };
-const SAMPLES = 100;
+const SAMPLES = 75;
 const REPORTS = 5_000;
 
 interface Round {

@@ -1,5 +1,6 @@
 import type { DeliveryIdentity } from '../domain/delivery.js';
 import type { Database } from './database.js';
+import { JOURNAL_START, type JournalPlace } from './page.js';
 import { notify } from './wakeups.js';
 
 /**
@@ -10,14 +11,15 @@ const CANCEL_BATCH = `
   WITH cancelled AS (
     UPDATE deliveries SET status = 'cancelled', queued = false, next_attempt_at = NULL, changed_at = now()
     WHERE id = ANY (ARRAY(
-      SELECT id FROM deliveries WHERE receiver_id = $1 AND status = 'pending'
+      SELECT id FROM deliveries WHERE receiver_id = $1 AND status = 'pending' AND (created_at, seq) > ($2, $3)
       ORDER BY created_at, seq LIMIT 500 FOR NO KEY UPDATE
     ))
-    RETURNING id, event_id, receiver_id, trigger, started
+    RETURNING id, event_id, receiver_id, trigger, started, created_at, seq
   ), owed AS (
     INSERT INTO owed_cancellations SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE started
   )
-  SELECT ${notify('olesa_cancel')} FROM cancelled LIMIT 1`;
+  SELECT created_at::text AS "createdAt", seq, ${notify('olesa_cancel')}
+  FROM cancelled ORDER BY cancelled.created_at DESC, seq DESC LIMIT 1`;
 
 /** Cancels a disabled receiver's deliveries: first their rows, then their workflows. Both steps survive a crash. */
 export class CancellationStore {
@@ -25,7 +27,9 @@ export class CancellationStore {
 
   /** Only for a disabled receiver, to which nothing is added any more. */
   async cancelPending(receiverId: string): Promise<void> {
-    while ((await this.db.query(CANCEL_BATCH, [receiverId])).length > 0);
+    let place: JournalPlace | undefined = JOURNAL_START;
+    while (place)
+      [place] = await this.db.query<JournalPlace>(CANCEL_BATCH, [receiverId, place.createdAt, place.seq]);
     await this.db.query('UPDATE receivers SET is_cancelling = false WHERE id = $1 AND is_cancelling', [
       receiverId,
     ]);

@@ -21,3 +21,11 @@ export async function readPage<T>(
   const rows = await find({ take: limit + 1, skip: offset });
   return { items: rows.slice(0, limit), limit, offset, hasMore: rows.length > limit };
 }
+
+/** How far a walk through a journal has come. The time is text, which keeps its microseconds. */
+export interface JournalPlace {
+  createdAt: string;
+  seq: string;
+}
+
+export const JOURNAL_START: JournalPlace = { createdAt: '-infinity', seq: '0' };

@@ -2,6 +2,7 @@ import type { RunEvent } from '../domain/event.js';
 import { notFound, Problem } from '../domain/problem.js';
 import type { Database, Session } from './database.js';
 import { Delivery, type Receiver } from './entities.js';
+import { JOURNAL_START, type JournalPlace } from './page.js';
 import { lockActive } from './receiver-store.js';
 import { notify } from './wakeups.js';
 
@@ -45,11 +46,6 @@ const RECOVER_BATCH = `
   SELECT created_at::text AS "createdAt", seq, (SELECT count(*)::integer FROM repeats) AS made, ${notify('olesa_queue')}
   FROM batch ORDER BY batch.created_at DESC, seq DESC LIMIT 1`;
 
-interface Place {
-  createdAt: string;
-  seq: string;
-}
-
 export interface Recovery {
   from: Receiver;
   since?: Date;
@@ -89,7 +85,7 @@ export class RedeliveryStore {
     );
     let total = 0;
     for (const status of ['failed', 'cancelled']) {
-      let place: Place | undefined = { createdAt: '-infinity', seq: '0' };
+      let place: JournalPlace | undefined = JOURNAL_START;
       while (place) {
         const values: unknown[] = [
           to.id,
@@ -102,7 +98,7 @@ export class RedeliveryStore {
           to.eventTypes,
         ];
         const [last] = await this.adding(to, ({ query }) =>
-          query<Place & { made: number }>(RECOVER_BATCH, values),
+          query<JournalPlace & { made: number }>(RECOVER_BATCH, values),
         );
         total += last?.made ?? 0;
         place = last;

@@ -33,7 +33,8 @@ export interface LocalTemporal {
 /** Passed as a relative path: SQLite reads it as a URI, where a folder's `#` or `?` would end it. */
 const DATABASE = 'temporal.db';
 
-const PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL'];
+/** A checkpoint stalls one call for tens of milliseconds, and by default comes every few dozen workflows. */
+const PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL', 'wal_autocheckpoint=8000'];
 
 const DYNAMIC_CONFIG = [
   // Without these two, no pause between attempts is shorter than about a second.
