@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import type { Database } from '../../src/db/database.js';
 import { EventStore } from '../../src/db/event-store.js';
 import { migrate } from '../../src/db/migrate.js';
 import { failure } from '../../src/domain/outcome.js';
@@ -28,7 +27,7 @@ test('processes that start together apply each migration once', async () => {
 test('DELETE waits for a report that is being accepted, and cancels its delivery', async () => {
   const { id } = await rig.connect('acme');
   const { disabling } = await rig.db.transaction(async (session) => {
-    const db = { query: session.query } as Database;
+    const db = Object.create(rig.db, { query: { value: session.query } });
     await new EventStore(db, 30).acceptOne(reportOf('acme'));
     const disabling = rig.stores.receivers.disable(id);
     await blocked(1);
