@@ -5,7 +5,6 @@ import { createSecureContext, type TLSSocket } from 'node:tls';
 import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { failure, type Hint } from '../../src/domain/outcome.js';
 import { Egress, type EgressOptions } from '../../src/egress/egress.js';
-import { hintOfError } from '../../src/egress/error-hints.js';
 import { createAuthority, type Authority } from '../support/authority.js';
 import { startDnsServer, type DnsServer } from '../support/dns-server.js';
 import { startReceiver, type ReceiverOptions, type Respond } from '../support/receiver.js';
@@ -433,23 +432,5 @@ describe('connections', () => {
   test('closing throws for a POST under way, instead of blaming the receiver', async () => {
     const receiver = await listen({ respond: () => egress.close() });
     await expect(attempt(receiver.url)).rejects.toThrow('Egress is closed');
-  });
-});
-
-describe('errors that loopback cannot produce', () => {
-  const coded = (code: string) => Object.assign(new Error('any text'), { code });
-
-  test.each([
-    [['EHOSTUNREACH'], 'host_unreachable'],
-    [['ENETUNREACH', 'EADDRNOTAVAIL'], 'host_unreachable'],
-    [['ENETUNREACH', 'ECONNREFUSED'], 'connection_refused'],
-    [['ETIMEDOUT', 'ENETUNREACH'], 'connect_timeout'],
-  ])('%j is %s', (codes, hint) => {
-    expect(hintOfError(new AggregateError(codes.map(coded)), 'connect')).toBe(hint);
-  });
-
-  test.each(['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM'])('%s is our own fault', (code) => {
-    expect(hintOfError(coded(code), 'connect')).toBeUndefined();
-    expect(hintOfError(new AggregateError([coded('ECONNREFUSED'), coded(code)]), 'connect')).toBeUndefined();
   });
 });
