@@ -1,5 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander';
+import { type Role, ROLES } from '../domain/role.js';
+import { messageOf } from '../local/local-error.js';
 import { VERSION } from '../telemetry/version.js';
 import type { DevOptions } from './dev/dev.js';
 import { between, repeatable } from './flags.js';
@@ -43,12 +45,8 @@ program
 program
   .command('serve')
   .description('run in production, after applying migrations; settings come from the environment')
-  .addOption(
-    new Option('--role <role>', 'what this process does').choices(['all', 'api', 'worker']).default('all'),
-  )
-  .action(async (options: { role: 'all' | 'api' | 'worker' }) =>
-    (await import('./serve.js')).serveCommand(options, process.env),
-  );
+  .addOption(new Option('--role <role>', 'what this process does').choices(ROLES).default('all'))
+  .action(async (options: { role: Role }) => (await import('./serve.js')).serveCommand(options, process.env));
 
 program
   .command('migrate')
@@ -75,7 +73,7 @@ program
   .command('verify')
   .description('check a captured request: prints "valid", or names the likely mistake and exits with 1')
   .requiredOption('--body <file>', 'the body as it arrived; - for standard input')
-  .option('--headers <file>', 'the headers, pasted in any form; - for standard input')
+  .option('--headers <file>', 'the headers, as pasted from a log or a tool; - for standard input')
   .option('-H, --header <line>', 'one header, as for curl; repeat it for each', repeatable)
   .addOption(secret)
   .option('--at <time>', 'when it arrived, as Unix seconds or RFC 3339 (default: now)')
@@ -90,7 +88,7 @@ try {
     // It has printed the help, the version or its complaint.
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    complain(error instanceof Error ? error.message : String(error));
+    complain(messageOf(error));
     process.exitCode = error instanceof UsageError ? 2 : 1;
   }
 }

@@ -1,4 +1,4 @@
-import type { Role } from '../api/health/readiness.js';
+import type { Role } from '../domain/role.js';
 import { createLogger } from '../telemetry/logger.js';
 import { stopRequested } from './cleanup.js';
 import { startService } from './service.js';

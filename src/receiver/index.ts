@@ -2,11 +2,9 @@ import { types } from 'node:util';
 import { type VerificationReason, WebhookVerificationError } from './error.js';
 import type { WebhookEvent } from './event.js';
 import { headerOf, type WebhookHeaders } from './headers.js';
-import { signatureMatches, signaturesIn } from './signature.js';
+import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from './signature.js';
 
 export { type VerificationReason, type WebhookEvent, type WebhookHeaders, WebhookVerificationError };
-
-const TOLERANCE_SECONDS = 300;
 
 export interface WebhookRequest {
   /** The whole secret, `whsec_` included. With several, any one may match, and unset ones are passed over. */

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { DAY_MS } from '../../../src/domain/time.js';
 import { api } from '../api.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { useAction, useResource } from '../requests.js';
@@ -8,7 +9,6 @@ import { SelectField, TextField } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
 
-const DAY_MS = 86_400_000;
 const DAYS: Partial<Record<string, number>> = { day: 1, week: 7 };
 
 const dateOf = (typed: string): Date | undefined => (typed ? new Date(typed) : undefined);

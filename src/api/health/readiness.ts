@@ -1,10 +1,8 @@
 import { z } from 'zod';
 import type { Database } from '../../db/database.js';
+import type { Role } from '../../domain/role.js';
 import type { TemporalLink } from '../../temporal/link.js';
 import type { DeliveryWorker } from '../../temporal/worker.js';
-
-export const ROLES = ['all', 'api', 'worker'] as const;
-export type Role = (typeof ROLES)[number];
 
 const upOrDown = z.enum(['up', 'down']);
 

@@ -6,7 +6,7 @@ import {
   type WebhookHeaders,
   WebhookVerificationError,
 } from '../../receiver/index.js';
-import { signatureMatches, signaturesIn } from '../../receiver/signature.js';
+import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from '../../receiver/signature.js';
 import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseconds } from './guesses.js';
 import { faultOfSecret } from './secrets.js';
 
@@ -81,6 +81,6 @@ function whyOutOfRange(timestamp: string, now: Date): string {
   if (isInMilliseconds(timestamp)) return IN_MILLISECONDS;
   const seconds = Math.ceil(Math.abs(now.getTime() / 1000 - Number(timestamp)));
   return Number(timestamp) * 1000 < now.getTime()
-    ? `The timestamp is stale: ${seconds} s old, and 300 are allowed. Check the clock, or verify --at the time it arrived.`
-    : `The timestamp is ${seconds} s ahead, and 300 are allowed. Check the clock.`;
+    ? `The timestamp is stale: ${seconds} s old, and ${TOLERANCE_SECONDS} are allowed. Check the clock, or verify --at the time it arrived.`
+    : `The timestamp is ${seconds} s ahead, and ${TOLERANCE_SECONDS} are allowed. Check the clock.`;
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { time } from '../../domain/fields.js';
+import { codeOf } from '../../local/local-error.js';
 import type { Environment } from '../settings.js';
 import { UsageError } from '../user-error.js';
 import { diagnose } from './diagnose.js';
@@ -19,7 +20,7 @@ async function read(flag: string, path: string): Promise<Buffer> {
   const bytes = await readCapped(path === '-' ? process.stdin : createReadStream(path)).catch(
     (error: unknown) => {
       throw new UsageError(
-        `${flag} takes a file, or - for standard input, and this one cannot be read (${String((error as NodeJS.ErrnoException).code)}).`,
+        `${flag} takes a file, or - for standard input, and this one cannot be read (${String(codeOf(error))}).`,
       );
     },
   );

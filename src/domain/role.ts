@@ -1,0 +1,3 @@
+/** What one process does. */
+export const ROLES = ['all', 'api', 'worker'] as const;
+export type Role = (typeof ROLES)[number];
