@@ -14,6 +14,7 @@ const MAY_IMPORT = {
   temporal: ['domain', 'telemetry'],
   telemetry: ['domain'],
   activities: ['domain', 'crypto', 'egress', 'db', 'telemetry'],
+  dispatch: ['domain', 'db', 'temporal', 'telemetry'],
   api: ['domain', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
 };
 

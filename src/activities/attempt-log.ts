@@ -1,4 +1,4 @@
-import type { Standing } from '../db/attempt-store.js';
+import type { Standing } from '../db/queue/attempt-store.js';
 import type { AttemptEnd, AttemptId, AttemptResult } from '../domain/activities.js';
 import type { Outcome } from '../domain/outcome.js';
 import type { Logger } from '../telemetry/logger.js';

@@ -1,5 +1,5 @@
 import type { AttemptId, AttemptResult, DeliveryActivities, JournalState } from '../domain/activities.js';
-import { pauseAfter, type RetrySettings } from '../domain/retry-policy.js';
+import { backoffAfter, type RetrySettings } from '../domain/retry-policy.js';
 import type { DeliveryDependencies } from './dependencies.js';
 
 /** Brings the journal entry up to date with an attempt, or with a cancellation. */
@@ -12,7 +12,7 @@ export function createWriteJournal({ stores }: DeliveryDependencies): DeliveryAc
     retry: RetrySettings,
   ): Promise<JournalState> {
     const { retryAfterMs } = result.recorded ? result : await attempts.record(attempt, result);
-    return attempts.finish(attempt, pauseAfter(attempt.number, retry, retryAfterMs));
+    return attempts.finish(attempt, backoffAfter(attempt.number, retry, retryAfterMs));
   }
 
   return async ({ result, retry, ...attempt }) => {

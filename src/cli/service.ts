@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 import { AttemptLog } from '../activities/attempt-log.js';
 import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
-import { startBackground } from '../api/dispatch/background.js';
+import { startBackground } from '../dispatch/background.js';
 import { Readiness } from '../api/health/readiness.js';
 import { Links } from '../api/links.js';
 import { Keyring } from '../crypto/keyring.js';

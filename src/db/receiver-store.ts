@@ -1,6 +1,6 @@
 import { IsNull, Not } from 'typeorm';
 import { notFound, Problem } from '../domain/problem.js';
-import type { CancellationStore } from './cancellation-store.js';
+import type { CancellationStore } from './queue/cancellation-store.js';
 import type { Database, Session } from './database.js';
 import { Receiver } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';

@@ -1,8 +1,8 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
 import { ApiKeyStore } from './api-key-store.js';
-import { AttemptStore } from './attempt-store.js';
-import { CancellationStore } from './cancellation-store.js';
+import { AttemptStore } from './queue/attempt-store.js';
+import { CancellationStore } from './queue/cancellation-store.js';
 import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
 import { InvestigationStore } from './investigation-store.js';
@@ -11,7 +11,7 @@ import { PortalSessionStore } from './portal-session-store.js';
 import { ReceiverStore } from './receiver-store.js';
 import { RedeliveryStore } from './redelivery-store.js';
 import { RemovalStore } from './removal-store.js';
-import { TurnStore } from './turn-store.js';
+import { TurnStore } from './queue/turn-store.js';
 
 export interface StoreSettings {
   retentionDays: number;

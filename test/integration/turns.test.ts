@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { CLAIM_TURNS } from '../../src/db/claim-turns.sql.js';
-import { TurnStore } from '../../src/db/turn-store.js';
+import { CLAIM_TURNS } from '../../src/db/queue/claim-turns.sql.js';
+import { TurnStore } from '../../src/db/queue/turn-store.js';
 import { openStores } from '../support/stores.js';
 
 let rig: Awaited<ReturnType<typeof openStores>>;

@@ -1,20 +1,20 @@
 import { expect, test } from '@jest/globals';
-import { pauseAfter, workflowRetryPolicy } from '../../src/domain/retry-policy.js';
+import { backoffAfter, workflowRetryPolicy } from '../../src/domain/retry-policy.js';
 
 const MINUTE = 60_000;
 const retry = { initialMs: MINUTE, maxAttempts: 6 };
 
-test('pauses are 1, 2, 4, 8 and 16 minutes, and never more than 16 times the first', () => {
-  const pauses = [1, 2, 3, 4, 5, 6].map((attempt) => pauseAfter(attempt, retry));
-  expect(pauses).toEqual([...[1, 2, 4, 8, 16].map((minutes) => minutes * MINUTE), null]);
-  expect(pauseAfter(9, { ...retry, maxAttempts: 10 })).toBe(16 * MINUTE);
+test('backoffs are 1, 2, 4, 8 and 16 minutes, and never more than 16 times the first', () => {
+  const backoffs = [1, 2, 3, 4, 5, 6].map((attempt) => backoffAfter(attempt, retry));
+  expect(backoffs).toEqual([...[1, 2, 4, 8, 16].map((minutes) => minutes * MINUTE), null]);
+  expect(backoffAfter(9, { ...retry, maxAttempts: 10 })).toBe(16 * MINUTE);
 });
 
-test('Retry-After lengthens a pause to an hour at most, and never shortens one or adds an attempt', () => {
-  expect(pauseAfter(1, retry, 5 * MINUTE)).toBe(5 * MINUTE);
-  expect(pauseAfter(1, retry, 600 * MINUTE)).toBe(60 * MINUTE);
-  expect(pauseAfter(3, retry, 1_000)).toBe(4 * MINUTE);
-  expect(pauseAfter(6, retry, MINUTE)).toBeNull();
+test('Retry-After lengthens a backoff to an hour at most, and never shortens one or adds an attempt', () => {
+  expect(backoffAfter(1, retry, 5 * MINUTE)).toBe(5 * MINUTE);
+  expect(backoffAfter(1, retry, 600 * MINUTE)).toBe(60 * MINUTE);
+  expect(backoffAfter(3, retry, 1_000)).toBe(4 * MINUTE);
+  expect(backoffAfter(6, retry, MINUTE)).toBeNull();
 });
 
 test('a workflow that replaces a lost one has only the attempts that are left', () => {

@@ -1,8 +1,8 @@
-import type { AttemptStore } from '../../db/attempt-store.js';
-import type { TurnStore } from '../../db/turn-store.js';
-import type { Turn } from '../../domain/delivery.js';
-import type { DeliveryWorkflows } from '../../temporal/delivery-workflows.js';
-import type { TemporalLink } from '../../temporal/link.js';
+import type { AttemptStore } from '../db/queue/attempt-store.js';
+import type { TurnStore } from '../db/queue/turn-store.js';
+import type { Turn } from '../domain/delivery.js';
+import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
+import type { TemporalLink } from '../temporal/link.js';
 
 /** The next turns are claimed only when Temporal has taken these, so a backlog stays in PostgreSQL. */
 const BATCH = 16;

@@ -1,4 +1,4 @@
-import type { Logger } from '../../telemetry/logger.js';
+import type { Logger } from '../telemetry/logger.js';
 
 const REST_AFTER_FAILURE_MS = 1_000;
 const LOG_EVERY_MS = 30_000;

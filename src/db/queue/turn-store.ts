@@ -1,7 +1,7 @@
-import type { SendCaps, Turn } from '../domain/delivery.js';
+import type { SendCaps, Turn } from '../../domain/delivery.js';
 import { CLAIM_TURNS, QUIET_SENDS } from './claim-turns.sql.js';
-import type { Database } from './database.js';
-import { notify } from './wakeups.js';
+import type { Database } from '../database.js';
+import { notify } from '../wakeups.js';
 
 /** How late Temporal may be in ending a pause before the delivery is looked into. */
 const OVERDUE_AFTER = `interval '10 seconds'`;

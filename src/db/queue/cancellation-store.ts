@@ -1,7 +1,7 @@
-import type { DeliveryIdentity } from '../domain/delivery.js';
-import type { Database } from './database.js';
-import { JOURNAL_START, type JournalPlace } from './page.js';
-import { notify } from './wakeups.js';
+import type { DeliveryIdentity } from '../../domain/delivery.js';
+import type { Database } from '../database.js';
+import { JOURNAL_START, type JournalPlace } from '../page.js';
+import { notify } from '../wakeups.js';
 
 /**
  * Few enough that a send which needs one of these rows hardly waits. Leases stay: a send under way still counts

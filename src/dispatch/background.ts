@@ -1,9 +1,9 @@
 import pMap from 'p-map';
-import type { Stores } from '../../db/stores.js';
-import { listenForWakeups } from '../../db/wakeups.js';
-import type { Logger } from '../../telemetry/logger.js';
-import type { DeliveryWorkflows } from '../../temporal/delivery-workflows.js';
-import type { TemporalLink } from '../../temporal/link.js';
+import type { Stores } from '../db/stores.js';
+import { listenForWakeups } from '../db/wakeups.js';
+import type { Logger } from '../telemetry/logger.js';
+import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
+import type { TemporalLink } from '../temporal/link.js';
 import { Dispatcher } from './dispatcher.js';
 import { Loop } from './loop.js';
 

@@ -1,6 +1,6 @@
-import type { AttemptId, AttemptResult, JournalState } from '../domain/activities.js';
-import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
-import type { Database } from './database.js';
+import type { AttemptId, AttemptResult, JournalState } from '../../domain/activities.js';
+import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
+import type { Database } from '../database.js';
 
 /** An attempt `a` as an `AttemptResult`. */
 const RESULT = `json_build_object(
