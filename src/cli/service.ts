@@ -62,7 +62,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const worker = new DeliveryWorker(link, { activities, maxSends: settings.caps.total, sendTimeoutMs }, log);
   const hasWorker = role !== 'api';
 
-  const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined);
+  const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined, egress);
   const services = { stores, egress, keyring, readiness, metrics, links: new Links(settings) };
   const app = await createApp({ role, settings, services, log });
   await app.listen(port, host).catch(async (error: unknown) => {

@@ -5,10 +5,14 @@ import type { UrlProblem } from '../domain/url-problems.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
 import { pinnedPost } from './pinned-post.js';
+import { ResolverWatch } from './resolver-watch.js';
 import { resolveName, type DnsAnswer } from './resolver.js';
 import { checkUrl, fixedAddresses, hostOf, permittedAddresses, problemUnlessLoopback } from './url-policy.js';
 
 const MAX_ADDRESSES = 16;
+const SECOND_LOOK_MS = 1_000;
+
+type Resolved = { addresses: string[] } | { failure: Outcome };
 
 export interface EgressOptions {
   /** Also allows loopback hosts, on any port and over `http`. Unsafe in production. */
@@ -26,25 +30,33 @@ export interface EgressOptions {
 export class Egress {
   private readonly classify: Classifier;
   private readonly pool: ConnectionPool;
+  private readonly watch: ResolverWatch;
   private readonly closing = new AbortController();
 
   constructor(private readonly options: EgressOptions) {
     this.classify = createClassifier(options);
     this.pool = new ConnectionPool(options.sendTimeoutMs, options.ca);
+    this.watch = new ResolverWatch(options.dnsServers, this.closing.signal);
     // Every look-up under way listens to it.
     setMaxListeners(0, this.closing.signal);
   }
 
+  /** The last known state of our own resolver. Reading it asks nothing. */
+  get resolverState(): 'up' | 'down' {
+    return this.watch.state;
+  }
+
   /**
    * For connecting a receiver: the URL to store, or why it is refused.
-   * A name that does not resolve yet is accepted, unless the URL is one that only a loopback host may have.
+   * A name that does not resolve yet is accepted, whoever is at fault, unless the URL is one that only a loopback
+   * host may have.
    */
   async vetUrl(input: string): Promise<{ url: string } | { problem: UrlProblem }> {
     const checked = checkUrl(input, this.classify);
     if ('problem' in checked) return checked;
 
     const url = checked.url.href;
-    const resolved = await this.resolve(url);
+    const resolved = await this.addressesOf(url, this.options.dnsTimeoutMs);
     if ('addresses' in resolved) return { url };
 
     const problem = problemUnlessLoopback(checked.url);
@@ -52,17 +64,19 @@ export class Egress {
     return resolved.failure.error === 'address_blocked' ? { problem: 'forbidden_name' } : { url };
   }
 
-  /** Resolves the URL's host afresh, drops forbidden addresses, and keeps at most 16. */
-  async resolve(url: string): Promise<{ addresses: string[] } | { failure: Outcome }> {
-    const parsed = new URL(url);
-    if (!this.options.allowLoopback && problemUnlessLoopback(parsed)) {
-      return { failure: failure('address_not_public') };
-    }
-    const answer = await this.lookUp(hostOf(parsed));
-    if ('hint' in answer) return { failure: failure(answer.hint) };
+  /**
+   * Resolves the URL's host afresh, drops forbidden addresses, and keeps at most 16. Getting no answer is the
+   * receiver's failure only while our resolver works, and otherwise throws `ResolverDownError`. Telling the two
+   * apart takes up to five seconds beyond the DNS timeout.
+   */
+  async resolve(url: string): Promise<Resolved> {
+    const { dnsTimeoutMs } = this.options;
+    const resolved = await this.addressesOf(url, dnsTimeoutMs);
+    if ('addresses' in resolved || resolved.failure.hint !== 'dns_unavailable') return resolved;
 
-    const addresses = permittedAddresses(parsed, answer.addresses, this.classify).slice(0, MAX_ADDRESSES);
-    return addresses.length > 0 ? { addresses } : { failure: failure('address_not_public') };
+    await this.watch.assertUp();
+    // The resolver may have come back only just now, so the name has to fail on both sides of its answer.
+    return this.addressesOf(url, Math.min(dnsTimeoutMs, SECOND_LOOK_MS));
   }
 
   /**
@@ -97,10 +111,21 @@ export class Egress {
     this.pool.close();
   }
 
-  private async lookUp(host: string): Promise<DnsAnswer> {
+  private async addressesOf(url: string, timeoutMs: number): Promise<Resolved> {
+    const parsed = new URL(url);
+    if (!this.options.allowLoopback && problemUnlessLoopback(parsed)) {
+      return { failure: failure('address_not_public') };
+    }
+    const answer = await this.lookUp(hostOf(parsed), timeoutMs);
+    if ('hint' in answer) return { failure: failure(answer.hint) };
+
+    const addresses = permittedAddresses(parsed, answer.addresses, this.classify).slice(0, MAX_ADDRESSES);
+    return addresses.length > 0 ? { addresses } : { failure: failure('address_not_public') };
+  }
+
+  private async lookUp(host: string, timeoutMs: number): Promise<DnsAnswer> {
     const addresses = fixedAddresses(host);
     if (addresses) return { addresses };
-    const { dnsServers, dnsTimeoutMs } = this.options;
-    return resolveName(host, { servers: dnsServers, timeoutMs: dnsTimeoutMs, signal: this.closing.signal });
+    return resolveName(host, { servers: this.options.dnsServers, timeoutMs, signal: this.closing.signal });
   }
 }

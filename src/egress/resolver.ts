@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { NODATA, NOTFOUND, Resolver } from 'node:dns/promises';
 import { closeSync, openSync } from 'node:fs';
 import { devNull } from 'node:os';
@@ -15,14 +16,33 @@ export interface DnsOptions {
   signal: AbortSignal;
 }
 
+/** Asks for A and AAAA records at once, and lists IPv4 first. */
+export async function resolveName(name: string, options: DnsOptions): Promise<DnsAnswer> {
+  const families = await ask(options, (resolver) => [resolver.resolve4(name), resolver.resolve6(name)]);
+  const addresses = families.flatMap((family) => family ?? []);
+  if (addresses.length > 0) return { addresses };
+  return { hint: families.includes(undefined) ? 'dns_unavailable' : 'name_not_found' };
+}
+
 /**
- * Asks for A and AAAA records at once, and lists IPv4 first. Each look-up has a resolver of its own, so nothing
- * is cached, it can be cancelled alone, and a dead name holds no thread that another needs.
+ * Whether the resolver can say that a made-up name does not exist. No customer can own the name, and no cache can
+ * hold it, so a resolver that has lost its own way to the internet fails too. It lies under `com` because a
+ * validating resolver can deny a made-up top-level name from its cache (RFC 8198).
  */
-export async function resolveName(
-  name: string,
+export async function answersControlQuestion(options: DnsOptions): Promise<boolean> {
+  const name = `olesa-control-${randomBytes(16).toString('hex')}.com`;
+  const [answer] = await ask(options, (resolver) => [resolver.resolve4(name)]);
+  return answer !== undefined;
+}
+
+/**
+ * Each query's addresses, or undefined where it got no answer. Each call has a resolver of its own, so nothing is
+ * cached, it can be cancelled alone, and a dead name holds no thread that another needs.
+ */
+async function ask(
   { servers, timeoutMs, signal }: DnsOptions,
-): Promise<DnsAnswer> {
+  queries: (resolver: Resolver) => Promise<string[]>[],
+): Promise<(string[] | undefined)[]> {
   signal.throwIfAborted();
   // The waits double from try to try, so a lost packet is sent again well inside the deadline.
   const resolver = new Resolver({ timeout: Math.ceil(timeoutMs / 5), tries: 4 });
@@ -32,8 +52,8 @@ export async function resolveName(
   const timers = [setTimeout(cancel, timeoutMs)];
   signal.addEventListener('abort', cancel);
 
-  const families = await Promise.all(
-    [resolver.resolve4(name), resolver.resolve6(name)].map(async (query) => {
+  const answers = await Promise.all(
+    queries(resolver).map(async (query) => {
       const addresses = await query.catch(noneIfAbsent);
       if (addresses?.length) timers.push(setTimeout(cancel, GRACE_MS));
       return addresses;
@@ -43,10 +63,7 @@ export async function resolveName(
     signal.removeEventListener('abort', cancel);
   });
   signal.throwIfAborted();
-
-  const addresses = families.flatMap((family) => family ?? []);
-  if (addresses.length > 0) return { addresses };
-  return { hint: families.includes(undefined) ? 'dns_unavailable' : 'name_not_found' };
+  return answers;
 }
 
 /** An empty list when DNS says that there are no such records, and undefined when it gives no answer. */

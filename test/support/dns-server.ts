@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import dnsPacket, { type Answer } from 'dns-packet';
 
-const RCODES = { noerror: 0, servfail: 2, nxdomain: 3 };
+const RCODES = { noerror: 0, servfail: 2, nxdomain: 3, refused: 5 };
 const MAX_CNAMES = 8;
 
 export type DnsEntry =
@@ -15,12 +15,18 @@ export type DnsEntry =
   | 'servfail'
   | 'silent';
 
+/** How a server that is down treats every question. */
+export type DnsOutage = 'silent' | 'servfail' | 'refused';
+
 export interface DnsServer {
   /** `127.0.0.1:port` */
   address: string;
   queries: { name: string; type: string }[];
   /** Throws on any address but a loopback one, so that no test can be led off this machine. */
   set(name: string, entry: DnsEntry): void;
+  /** Fails every question, whatever its name, until `comeBack`. */
+  goDown(how: DnsOutage): void;
+  comeBack(): void;
   close(): Promise<void>;
 }
 
@@ -29,6 +35,7 @@ export async function startDnsServer(): Promise<DnsServer> {
   const entries = new Map<string, DnsEntry>();
   const queries: DnsServer['queries'] = [];
   const socket = createSocket('udp4');
+  let outage: DnsOutage | undefined;
 
   socket.on('message', (message, peer) => {
     const { id, questions = [] } = dnsPacket.decode(message);
@@ -37,7 +44,8 @@ export async function startDnsServer(): Promise<DnsServer> {
     const name = canonical(question.name);
     queries.push({ name, type: question.type });
 
-    const reply = answer(entries, name, question.type);
+    if (outage === 'silent') return;
+    const reply = outage ? { rcode: RCODES[outage], answers: [] } : answer(entries, name, question.type);
     if (!reply) return;
     const flags = dnsPacket.RECURSION_DESIRED | dnsPacket.RECURSION_AVAILABLE | reply.rcode;
     const packet = dnsPacket.encode({ type: 'response', id, flags, questions, answers: reply.answers });
@@ -55,6 +63,8 @@ export async function startDnsServer(): Promise<DnsServer> {
         throw new Error(`The test DNS server serves only loopback addresses: ${stray}`);
       entries.set(canonical(name), structuredClone(entry));
     },
+    goDown: (how) => void (outage = how),
+    comeBack: () => void (outage = undefined),
     close: () => new Promise((resolve) => socket.close(resolve)),
   };
 }

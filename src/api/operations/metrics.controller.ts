@@ -19,10 +19,10 @@ export class MetricsController {
   @Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8')
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
-    const [backlog, { postgres, temporal, worker }] = await Promise.all([
+    const [backlog, { postgres, temporal, worker, resolver }] = await Promise.all([
       this.stores.investigation.backlog().catch(() => undefined),
       this.readiness.check(),
     ]);
-    return this.metrics.render(backlog, { postgres, temporal, worker });
+    return this.metrics.render(backlog, { postgres, temporal, worker, resolver });
   }
 }
