@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { Module, StandardSchemaValidationPipe } from '@nestjs/common';
+import { type DynamicModule, Module, StandardSchemaValidationPipe } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { Keyring } from '../crypto/keyring.js';
@@ -10,31 +10,27 @@ import type { Role } from '../domain/role.js';
 import type { Egress } from '../egress/egress.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { AccountsController } from './accounts/accounts.controller.js';
-import { ApiKeysController } from './api-keys/api-keys.controller.js';
-import { Gate, type Tokens } from './auth/gate.js';
-import { JournalController } from './deliveries/journal.controller.js';
-import { RecoveryController } from './deliveries/recovery.controller.js';
-import { RecoveryService } from './deliveries/recovery.service.js';
-import { MAX_ATTEMPTS, StatsController } from './deliveries/stats.controller.js';
-import { HealthController } from './health/health.controller.js';
+import { AccountsModule } from './accounts/accounts.module.js';
+import { ApiKeysModule } from './api-keys/api-keys.module.js';
+import { Authenticator, type Tokens } from './auth/authenticator.js';
+import { DeliveriesModule } from './deliveries/deliveries.module.js';
+import { MAX_ATTEMPTS } from './deliveries/stats.controller.js';
+import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
 import { createAdapter } from './http/adapter.js';
 import { serveOpenApi } from './http/openapi.js';
 import { servePortal } from './http/portal.js';
 import { ProblemFilter } from './http/problem-filter.js';
 import type { Links } from './links.js';
-import { InvestigationController } from './operations/investigation.controller.js';
-import { MetricsController } from './operations/metrics.controller.js';
-import { ReceiversController } from './receivers/receivers.controller.js';
-import { ReceiversService } from './receivers/receivers.service.js';
-import { ReportsController } from './runs/reports.controller.js';
-import { RunsController } from './runs/runs.controller.js';
+import { InvestigationModule } from './operations/investigation.module.js';
+import { MetricsModule } from './operations/metrics.module.js';
+import { ReceiversModule } from './receivers/receivers.module.js';
+import { RunsModule } from './runs/runs.module.js';
 
 export interface AppDependencies {
   role: Role;
   settings: { tokens: Tokens; retry: RetrySettings; frameAncestors: string[] };
-  /** What controllers may ask for, each by its class. */
+  /** What controllers and services may ask for, each by its class. Of `stores` they get the members, never the whole. */
   services: {
     stores: Stores;
     egress: Egress;
@@ -46,45 +42,51 @@ export interface AppDependencies {
   log: Logger;
 }
 
-const API_CONTROLLERS = [
-  ReceiversController,
-  JournalController,
-  StatsController,
-  RecoveryController,
-  RunsController,
-  ReportsController,
-  ApiKeysController,
-  AccountsController,
-  InvestigationController,
+const API_MODULES = [
+  ReceiversModule,
+  DeliveriesModule,
+  RunsModule,
+  ApiKeysModule,
+  AccountsModule,
+  InvestigationModule,
 ];
+const PROCESS_MODULES = [HealthModule, MetricsModule];
 
-@Module({ providers: [ReceiversService, RecoveryService] })
+@Module({})
 class AppModule {}
+
+/** Offers every module what the process has built. A store needs no wiring beyond its place in `Stores`. */
+@Module({})
+class DependenciesModule {
+  static of({ services: { stores, ...others }, settings }: AppDependencies): DynamicModule {
+    const instances = [...Object.values(others), ...(Object.values(stores) as object[])];
+    const providers = [
+      ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
+      { provide: MAX_ATTEMPTS, useValue: settings.retry.maxAttempts },
+    ];
+    return { module: DependenciesModule, global: true, providers, exports: providers };
+  }
+}
 
 /** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
   const { role, settings, services, log } = dependencies;
+  const { apiKeys, portalSessions } = services.stores;
+  const adapter = createAdapter(new Authenticator(settings.tokens, apiKeys, portalSessions));
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {
       module: AppModule,
-      controllers: [...(hasApi ? API_CONTROLLERS : []), HealthController, MetricsController],
-      providers: [
-        ...Object.values(services).map((service) => ({
-          provide: service.constructor,
-          useValue: service,
-        })),
-        { provide: MAX_ATTEMPTS, useValue: settings.retry.maxAttempts },
-      ],
+      imports: [DependenciesModule.of(dependencies), ...(hasApi ? API_MODULES : []), ...PROCESS_MODULES],
     },
-    createAdapter(new Gate(settings.tokens, services.stores)),
+    adapter,
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest types its plain options as a class.
     { logger: false, bodyParser: false, abortOnError: false },
   );
   app.useGlobalPipes(new StandardSchemaValidationPipe({ exceptionFactory: invalidInput }));
   app.useGlobalFilters(new ProblemFilter(log));
   if (hasApi) {
-    serveOpenApi(app);
+    serveOpenApi(app, adapter);
     servePortal(app.getHttpAdapter().getInstance(), settings.frameAncestors);
   }
   return app;

@@ -1,6 +1,6 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { z } from 'zod';
-import type { Tokens } from '../api/auth/gate.js';
+import type { Tokens } from '../api/auth/authenticator.js';
 import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { RetrySettings } from '../domain/retry-policy.js';

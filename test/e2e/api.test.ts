@@ -248,6 +248,8 @@ test('health, OpenAPI and the docs need no key', async () => {
   expect((await anyone.get('/healthz')).status).toBe(200);
   expect(await bodyOf(200, anyone.get('/readyz'))).toMatchObject({ postgres: 'up', temporal: 'up' });
   expect(await bodyOf(200, anyone.get('/docs'))).toContain('swagger-ui');
+  const [asset] = /assets\/[^"]+/.exec(await bodyOf(200, anyone.get('/settings/webhooks')))!;
+  for (const path of ['/docs/swagger-ui.css', `/settings/${asset}`]) await bodyOf(200, anyone.get(path));
 
   const { paths, components } = await bodyOf(200, anyone.get('/openapi.json'));
   const { post, get } = paths['/v1/webhooks'];

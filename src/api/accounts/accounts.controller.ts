@@ -3,7 +3,8 @@ import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { hashToken, newToken, PORTAL_TOKEN_PREFIX } from '../../crypto/tokens.js';
-import { Stores } from '../../db/stores.js';
+import { PortalSessionStore } from '../../db/portal-session-store.js';
+import { RemovalStore } from '../../db/removal-store.js';
 import { formatTime } from '../../domain/time.js';
 import { NamedAccount, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
@@ -16,7 +17,8 @@ type SessionReply = z.output<typeof sessionReply>;
 @Controller('v1/platform/accounts/:account_id')
 export class AccountsController {
   constructor(
-    private readonly stores: Stores,
+    private readonly portalSessions: PortalSessionStore,
+    private readonly removal: RemovalStore,
     private readonly links: Links,
   ) {}
 
@@ -29,7 +31,7 @@ export class AccountsController {
   })
   async openPortal(@NamedAccount() accountId: string, @Req() request: FastifyRequest): Promise<SessionReply> {
     const token = newToken(PORTAL_TOKEN_PREFIX);
-    const expiresAt = await this.stores.portalSessions.open(accountId, hashToken(token));
+    const expiresAt = await this.portalSessions.open(accountId, hashToken(token));
     const url = this.links.settingsPage(token, `${request.protocol}://${request.host}`);
     return { url, expires_at: formatTime(expiresAt) };
   }
@@ -37,6 +39,6 @@ export class AccountsController {
   @Delete()
   @Route({ access: 'platform', summary: "Stop an account's deliveries and erase its data", status: 204 })
   erase(@NamedAccount() accountId: string): Promise<void> {
-    return this.stores.removal.eraseAccount(accountId);
+    return this.removal.eraseAccount(accountId);
   }
 }

@@ -2,9 +2,9 @@ import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { API_KEY_PREFIX, hashToken, newToken } from '../../crypto/tokens.js';
+import { ApiKeyStore } from '../../db/api-key-store.js';
 import type { ApiKey } from '../../db/entities.js';
 import type { PageRequest } from '../../db/page.js';
-import { Stores } from '../../db/stores.js';
 import { NOT_AN_OBJECT, printable } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { Id, NamedAccount, Route } from '../http/route.js';
@@ -44,7 +44,7 @@ function presentKey({ id, name, scopes, createdAt, revokedAt }: ApiKey): KeyRepl
 @ApiTags('Platform')
 @Controller('v1/platform/accounts/:account_id/api-keys')
 export class ApiKeysController {
-  constructor(private readonly stores: Stores) {}
+  constructor(private readonly apiKeys: ApiKeyStore) {}
 
   @Post()
   @Route({ access: 'platform', summary: 'Issue an API key', status: 201, reply: issuedReply })
@@ -54,7 +54,7 @@ export class ApiKeysController {
   ): Promise<IssuedReply> {
     const key = newToken(API_KEY_PREFIX);
     const { scopes, name = null } = body;
-    const stored = await this.stores.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name });
+    const stored = await this.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name });
     return { ...presentKey(stored), key };
   }
 
@@ -64,12 +64,12 @@ export class ApiKeysController {
     @NamedAccount() accountId: string,
     @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
   ): Promise<PageReply<KeyReply>> {
-    return presentPage(await this.stores.apiKeys.list(accountId, page), presentKey);
+    return presentPage(await this.apiKeys.list(accountId, page), presentKey);
   }
 
   @Delete(':id')
   @Route({ access: 'platform', summary: 'Revoke an API key, at once', status: 204 })
   revoke(@NamedAccount() accountId: string, @Id('id', 'API key') id: string): Promise<void> {
-    return this.stores.apiKeys.revoke(accountId, id);
+    return this.apiKeys.revoke(accountId, id);
   }
 }

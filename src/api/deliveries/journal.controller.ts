@@ -1,6 +1,7 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { Stores } from '../../db/stores.js';
+import { JournalStore } from '../../db/journal-store.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
 import { Account, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
@@ -17,7 +18,10 @@ import {
 @ApiTags('Journal')
 @Controller('v1/webhooks/:id')
 export class JournalController {
-  constructor(private readonly stores: Stores) {}
+  constructor(
+    private readonly journal: JournalStore,
+    private readonly receivers: ReceiverStore,
+  ) {}
 
   @Get('deliveries')
   @Route({
@@ -30,9 +34,9 @@ export class JournalController {
     @Id('id', 'receiver') id: string,
     @Query({ schema: journalQuery }) { status, event_id, run_id, ...page }: JournalQuery,
   ): Promise<PageReply<EntryReply>> {
-    const receiver = await this.stores.receivers.get(account, id);
+    const receiver = await this.receivers.get(account, id);
     const filter = { status, eventId: event_id, runId: run_id };
-    return presentPage(await this.stores.journal.list(receiver, filter, page), presentEntry);
+    return presentPage(await this.journal.list(receiver, filter, page), presentEntry);
   }
 
   @Get('deliveries/:delivery_id')
@@ -42,7 +46,7 @@ export class JournalController {
     @Id('id', 'receiver') id: string,
     @Id('delivery_id', 'delivery') deliveryId: string,
   ): Promise<DetailReply> {
-    const receiver = await this.stores.receivers.get(account, id);
-    return presentDetail(await this.stores.journal.get(receiver, deliveryId));
+    const receiver = await this.receivers.get(account, id);
+    return presentDetail(await this.journal.get(receiver, deliveryId));
   }
 }

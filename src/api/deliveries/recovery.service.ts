@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import type { Delivery } from '../../db/entities.js';
 import { OneAtATime } from '../../db/one-at-a-time.js';
-import { Stores } from '../../db/stores.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
+import { RedeliveryStore } from '../../db/redelivery-store.js';
 import { sampleEvent } from '../../domain/sample-event.js';
 import { RateLimit } from '../auth/rate-limit.js';
 import { idOf } from '../http/route.js';
@@ -14,22 +15,25 @@ export class RecoveryService {
   private readonly tests = new RateLimit(TESTS_A_MINUTE, 'test events');
   private readonly recoveries = new OneAtATime();
 
-  constructor(private readonly stores: Stores) {}
+  constructor(
+    private readonly receivers: ReceiverStore,
+    private readonly redeliveries: RedeliveryStore,
+  ) {}
 
   async sendTest(accountId: string, id: string, { event_type }: TestRequest): Promise<Delivery> {
-    const receiver = await this.stores.receivers.getActive(accountId, id);
+    const receiver = await this.receivers.getActive(accountId, id);
     await this.tests.consume(accountId);
-    return this.stores.redeliveries.sendTest(receiver, sampleEvent(accountId, event_type));
+    return this.redeliveries.sendTest(receiver, sampleEvent(accountId, event_type));
   }
 
   async redeliver(accountId: string, id: string, deliveryId: string): Promise<Delivery> {
-    return this.stores.redeliveries.redeliver(await this.stores.receivers.get(accountId, id), deliveryId);
+    return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId);
   }
 
   async recover(accountId: string, id: string, request: RecoverRequest): Promise<number> {
     const { since, until, from_receiver_id } = request;
-    const to = await this.stores.receivers.getActive(accountId, id);
-    const from = await this.stores.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
-    return this.recoveries.run(accountId, () => this.stores.redeliveries.recover(to, { from, since, until }));
+    const to = await this.receivers.getActive(accountId, id);
+    const from = await this.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
+    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, { from, since, until }));
   }
 }

@@ -1,7 +1,8 @@
 import { Controller, Get, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { Stores } from '../../db/stores.js';
+import { JournalStore } from '../../db/journal-store.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
@@ -18,14 +19,15 @@ export type StatsReply = z.output<typeof statsReply>;
 @Controller('v1/webhooks/:id')
 export class StatsController {
   constructor(
-    private readonly stores: Stores,
+    private readonly journal: JournalStore,
+    private readonly receivers: ReceiverStore,
     @Inject(MAX_ATTEMPTS) private readonly maxAttempts: number,
   ) {}
 
   @Get('stats')
   @Route({ access: 'account', summary: 'Count the attempts of each of the last 24 hours', reply: statsReply })
   async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
-    const hours = await this.stores.journal.lastDay(await this.stores.receivers.get(account, id));
+    const hours = await this.journal.lastDay(await this.receivers.get(account, id));
     return {
       hours: hours.map((hour) => ({ ...hour, start: formatTime(hour.start) })),
       max_attempts: this.maxAttempts,

@@ -2,7 +2,8 @@ import type { Socket } from 'node:net';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Problem } from '../../domain/problem.js';
-import type { Gate } from '../auth/gate.js';
+import type { Authenticator } from '../auth/authenticator.js';
+import { enforceAccess } from './access.js';
 import { PROBLEM_JSON, sendProblem } from './problem-filter.js';
 
 const CUSTOMER_BODY_BYTES = 64 * 1024;
@@ -39,8 +40,8 @@ function refuseConnection(_: Error, socket: Socket): void {
   socket.destroy();
 }
 
-/** Fastify, with all that happens before a handler: the gate, the size limits and JSON. */
-export function createAdapter(gate: Gate): FastifyAdapter {
+/** Fastify, with all that happens before a handler: access, the size limits and JSON. */
+export function createAdapter(authenticator: Authenticator): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: CUSTOMER_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
@@ -56,17 +57,9 @@ export function createAdapter(gate: Gate): FastifyAdapter {
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('application/json', { parseAs: 'buffer' }, parseJson);
 
+  enforceAccess(fastify, authenticator);
   fastify.addHook('onRoute', (route) => {
-    const access = route.config?.access;
-    if (!access && route.url.startsWith('/v1/')) throw new Error(`${route.url} does not declare its access`);
-    if (access === 'platform') route.bodyLimit = PLATFORM_BODY_BYTES;
-  });
-
-  fastify.decorateRequest('accountId');
-  fastify.addHook('onRequest', async (request, reply) => {
-    const { access = 'public' } = request.routeOptions.config;
-    if (access !== 'public') reply.header('Cache-Control', 'no-store');
-    request.accountId = await gate.admit(access, request.headers);
+    if (route.config?.access === 'platform') route.bodyLimit = PLATFORM_BODY_BYTES;
   });
 
   return adapter;

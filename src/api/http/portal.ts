@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { fastifyStatic } from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
+import { mountPublic } from './access.js';
 
 const BUILT = new URL('../../../dist/portal/', import.meta.url);
 
@@ -22,19 +23,21 @@ export function servePortal(fastify: FastifyInstance, frameAncestors: string[]):
     'Cache-Control': 'no-cache',
   };
 
-  fastify.get('/settings/webhooks', (request, reply) => {
+  fastify.get('/settings/webhooks', { config: { access: 'public' } }, (request, reply) => {
     const { pathname, search } = new URL(request.url, 'http://any');
     return pathname.endsWith('/')
       ? reply.redirect(`../webhooks${search}`)
       : reply.headers(headers).send(page);
   });
-  void fastify.register(fastifyStatic, {
-    root: fileURLToPath(new URL('assets/', BUILT)),
-    prefix: '/settings/assets/',
-    // A route for each built file, so that no other path reaches the disk.
-    wildcard: false,
-    decorateReply: false,
-    immutable: true,
-    maxAge: '365d',
+  mountPublic(fastify, (scope) => {
+    void scope.register(fastifyStatic, {
+      root: fileURLToPath(new URL('assets/', BUILT)),
+      prefix: '/settings/assets/',
+      // A route for each built file, so that no other path reaches the disk.
+      wildcard: false,
+      decorateReply: false,
+      immutable: true,
+      maxAge: '365d',
+    });
   });
 }

@@ -12,16 +12,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { accountId, uuid } from '../../domain/fields.js';
 import { invalidInput, notFound } from '../../domain/problem.js';
-import { type Access, ACCOUNT_HEADER } from '../auth/gate.js';
-
-declare module 'fastify' {
-  interface FastifyContextConfig {
-    access?: Access;
-  }
-  interface FastifyRequest {
-    accountId?: string;
-  }
-}
+import { type Access, ACCOUNT_HEADER } from '../auth/authenticator.js';
 
 interface RouteOptions {
   access: Access;
@@ -30,7 +21,7 @@ interface RouteOptions {
   reply?: z.ZodType;
 }
 
-/** Declares who may call a handler and what it answers, for the gate and for OpenAPI alike. */
+/** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
 export function Route({ access, summary, status = 200, reply }: RouteOptions): MethodDecorator {
   const actsForAccount = ApiHeader({
     name: ACCOUNT_HEADER,

@@ -1,8 +1,7 @@
 import { Controller, Get } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { type RunTrace, SKIP_REASONS } from '../../db/investigation-store.js';
-import { Stores } from '../../db/stores.js';
+import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/investigation-store.js';
 import { type Backlog, workflowIdOf } from '../../domain/delivery.js';
 import { formatTime } from '../../domain/time.js';
 import { entryReply, presentEntry } from '../deliveries/deliveries.schemas.js';
@@ -32,7 +31,7 @@ const backlogReply = z.object({
 @Controller('v1/platform')
 export class InvestigationController {
   constructor(
-    private readonly stores: Stores,
+    private readonly investigation: InvestigationStore,
     private readonly links: Links,
   ) {}
 
@@ -43,13 +42,13 @@ export class InvestigationController {
     reply: z.object({ data: z.array(traceReply) }),
   })
   async traceRun(@Id('run_id', 'run') runId: string): Promise<{ data: TraceReply[] }> {
-    return { data: (await this.stores.investigation.traceRun(runId)).map((trace) => this.present(trace)) };
+    return { data: (await this.investigation.traceRun(runId)).map((trace) => this.present(trace)) };
   }
 
   @Get('status')
   @Route({ access: 'operator', summary: "Read the service's own backlog", reply: backlogReply })
   status(): Promise<Backlog> {
-    return this.stores.investigation.backlog();
+    return this.investigation.backlog();
   }
 
   private present(trace: RunTrace): TraceReply {

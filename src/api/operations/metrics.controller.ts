@@ -1,6 +1,6 @@
 import { Controller, Get, Header } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { Stores } from '../../db/stores.js';
+import { InvestigationStore } from '../../db/investigation-store.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
 import { Route } from '../http/route.js';
@@ -9,7 +9,7 @@ import { Route } from '../http/route.js';
 @Controller('metrics')
 export class MetricsController {
   constructor(
-    private readonly stores: Stores,
+    private readonly investigation: InvestigationStore,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
   ) {}
@@ -20,7 +20,7 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, { postgres, temporal, worker, resolver }] = await Promise.all([
-      this.stores.investigation.backlog().catch(() => undefined),
+      this.investigation.backlog().catch(() => undefined),
       this.readiness.check(),
     ]);
     return this.metrics.render(backlog, { postgres, temporal, worker, resolver });

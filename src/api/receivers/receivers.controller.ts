@@ -1,6 +1,6 @@
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { Stores } from '../../db/stores.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
 import { Account, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
@@ -26,7 +26,7 @@ import { ReceiversService } from './receivers.service.js';
 @Controller('v1/webhooks')
 export class ReceiversController {
   constructor(
-    private readonly stores: Stores,
+    private readonly receivers: ReceiverStore,
     private readonly service: ReceiversService,
   ) {}
 
@@ -45,13 +45,13 @@ export class ReceiversController {
     @Account() account: string,
     @Query({ schema: receiversQuery }) { status, ...page }: ReceiversQuery,
   ): Promise<PageReply<ReceiverReply>> {
-    return presentPage(await this.stores.receivers.list(account, status, page), presentReceiver);
+    return presentPage(await this.receivers.list(account, status, page), presentReceiver);
   }
 
   @Get(':id')
   @Route({ access: 'account', summary: 'Read a receiver', reply: receiverReply })
   async get(@Account() account: string, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
-    return presentReceiver(await this.stores.receivers.get(account, id));
+    return presentReceiver(await this.receivers.get(account, id));
   }
 
   @Patch(':id')
@@ -77,7 +77,7 @@ export class ReceiversController {
   @Delete(':id')
   @Route({ access: 'account', summary: 'Disable a receiver and cancel its pending deliveries', status: 204 })
   async disable(@Account() account: string, @Id('id', 'receiver') id: string): Promise<void> {
-    const receiver = await this.stores.receivers.get(account, id);
-    await this.stores.receivers.disable(receiver.id);
+    const receiver = await this.receivers.get(account, id);
+    await this.receivers.disable(receiver.id);
   }
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Keyring } from '../../crypto/keyring.js';
 import { newSecret } from '../../crypto/signature.js';
-import { Stores } from '../../db/stores.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
 import { invalid } from '../../domain/problem.js';
 import { formatTime } from '../../domain/time.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
@@ -21,7 +21,7 @@ import {
 @Injectable()
 export class ReceiversService {
   constructor(
-    private readonly stores: Stores,
+    private readonly receivers: ReceiverStore,
     private readonly egress: Egress,
     private readonly keyring: Keyring,
   ) {}
@@ -29,7 +29,7 @@ export class ReceiversService {
   async connect(accountId: string, request: NewReceiver): Promise<ConnectedReply> {
     const id = randomUUID();
     const secret = newSecret();
-    const receiver = await this.stores.receivers.create({
+    const receiver = await this.receivers.create({
       id,
       accountId,
       url: await this.vet(request.url),
@@ -41,20 +41,16 @@ export class ReceiversService {
   }
 
   async update(accountId: string, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
-    const receiver = await this.stores.receivers.getActive(accountId, id);
+    const receiver = await this.receivers.getActive(accountId, id);
     const url = patch.url === undefined ? undefined : await this.vet(patch.url);
     const changes = { url, description: patch.description, eventTypes: patch.event_types };
-    return presentReceiver(await this.stores.receivers.update(receiver, changes));
+    return presentReceiver(await this.receivers.update(receiver, changes));
   }
 
   async rotateSecret(accountId: string, id: string, { grace_seconds }: Rotation): Promise<RotatedReply> {
-    const receiver = await this.stores.receivers.get(accountId, id);
+    const receiver = await this.receivers.get(accountId, id);
     const secret = newSecret();
-    const rotated = await this.stores.receivers.rotateSecret(
-      receiver,
-      this.keyring.seal(secret, id),
-      grace_seconds,
-    );
+    const rotated = await this.receivers.rotateSecret(receiver, this.keyring.seal(secret, id), grace_seconds);
     return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
   }
 

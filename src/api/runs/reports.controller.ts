@@ -1,7 +1,7 @@
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { Stores } from '../../db/stores.js';
+import { EventStore } from '../../db/event-store.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
 import { type Acceptance, type Report, reportSchema } from '../../domain/report.js';
@@ -29,12 +29,12 @@ const batchReply = z.object({
 @ApiTags('Platform')
 @Controller('v1/platform/runs')
 export class ReportsController {
-  constructor(private readonly stores: Stores) {}
+  constructor(private readonly events: EventStore) {}
 
   @Post()
   @Route({ access: 'platform', summary: 'Report a finished run', status: 202, reply: acceptanceReply })
   report(@Body({ schema: reportSchema }) report: Report): Promise<Acceptance> {
-    return this.stores.events.acceptOne(report);
+    return this.events.acceptOne(report);
   }
 
   @Post('batch')
@@ -43,7 +43,7 @@ export class ReportsController {
     @Body({ schema: batch }) { runs }: Batch,
   ): Promise<{ results: (Acceptance | { error: Problem })[] }> {
     const parsed = runs.map((run) => reportSchema.safeParse(run));
-    const answers = await this.stores.events.accept(parsed.flatMap(({ data }) => data ?? []));
+    const answers = await this.events.accept(parsed.flatMap(({ data }) => data ?? []));
     const results = parsed.map(({ error }) => (error ? invalidInput(error.issues) : answers.shift()));
     return {
       results: results.flatMap((result) => (result instanceof Problem ? { error: result } : (result ?? []))),

@@ -1,7 +1,7 @@
 import { Controller, Get } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { Stores } from '../../db/stores.js';
+import { EventStore } from '../../db/event-store.js';
 import { RUN_STATUSES } from '../../domain/report.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
@@ -21,12 +21,12 @@ type RunReply = z.output<typeof runReply>;
 @ApiTags('Runs')
 @Controller('v1/runs')
 export class RunsController {
-  constructor(private readonly stores: Stores) {}
+  constructor(private readonly events: EventStore) {}
 
   @Get(':run_id')
   @Route({ access: 'account', summary: 'Read a run with its whole output', reply: runReply })
   async get(@Account() account: string, @Id('run_id', 'run') runId: string): Promise<RunReply> {
-    const { id, created_at, data } = await this.stores.events.getRun(account, runId);
+    const { id, created_at, data } = await this.events.getRun(account, runId);
     const { run_id, kind, status, output, error, cost } = data;
     return { run_id, event_id: id, kind, status, output, error, cost, finished_at: created_at };
   }

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX } from '../../crypto/tokens.js';
-import type { Stores } from '../../db/stores.js';
+import type { ApiKeyStore } from '../../db/api-key-store.js';
+import type { PortalSessionStore } from '../../db/portal-session-store.js';
 import { accountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
 import { RateLimit } from './rate-limit.js';
@@ -18,12 +19,13 @@ const REQUIRED_SCOPE = 'agents';
 const REQUESTS_A_MINUTE = 1_200;
 
 /** Decides who is calling. It runs before a body is read, so that a stranger cannot make us parse one. */
-export class Gate {
+export class Authenticator {
   private readonly requests = new RateLimit(REQUESTS_A_MINUTE, 'requests');
 
   constructor(
     private readonly tokens: Tokens,
-    private readonly stores: Stores,
+    private readonly apiKeys: ApiKeyStore,
+    private readonly portalSessions: PortalSessionStore,
   ) {}
 
   /** Throws a `Problem`, or returns the account that the caller acts for on an `account` route. */
@@ -55,13 +57,13 @@ export class Gate {
   }
 
   private async accountOfLink(token: string): Promise<string> {
-    const account = await this.stores.portalSessions.accountOf(hashToken(token));
+    const account = await this.portalSessions.accountOf(hashToken(token));
     if (!account) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
     return account;
   }
 
   private async accountOfKey(token: string): Promise<string> {
-    const key = await this.stores.apiKeys.findUsable(hashToken(token));
+    const key = await this.apiKeys.findUsable(hashToken(token));
     if (!key) throw new Problem('unauthorized', 'This API key is unknown or revoked. Use a current one.');
     if (!key.scopes.includes(REQUIRED_SCOPE)) {
       throw new Problem('forbidden', `Use an API key that has the "${REQUIRED_SCOPE}" scope.`);

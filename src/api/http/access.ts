@@ -1,0 +1,38 @@
+import type { FastifyInstance } from 'fastify';
+import type { Access, Authenticator } from '../auth/authenticator.js';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    access?: Access;
+  }
+  interface FastifyRequest {
+    accountId?: string;
+  }
+}
+
+const PUBLIC_SCOPE = 'isPublicScope';
+
+/** Admits each request by its route's access. Mounting a route that declares none throws, whatever its path. */
+export function enforceAccess(fastify: FastifyInstance, authenticator: Authenticator): void {
+  fastify.addHook('onRoute', function (route) {
+    if (this.hasDecorator(PUBLIC_SCOPE)) route.config = { access: 'public', ...route.config };
+    if (!route.config?.access) throw new Error(`${route.url} does not declare its access`);
+  });
+
+  fastify.decorateRequest('accountId');
+  fastify.addHook('onRequest', async (request, reply) => {
+    if (request.is404) return;
+    const { access } = request.routeOptions.config;
+    if (!access) throw new Error('A route was mounted before access was enforced');
+    if (access !== 'public') reply.header('Cache-Control', 'no-store');
+    request.accountId = await authenticator.admit(access, request.headers);
+  });
+}
+
+/** Declares public the routes that `mount` adds to its scope: for libraries, whose routes take no options. */
+export function mountPublic(fastify: FastifyInstance, mount: (scope: FastifyInstance) => void): void {
+  void fastify.register((scope, _options, done) => {
+    mount(scope.decorate(PUBLIC_SCOPE, true));
+    done();
+  });
+}
