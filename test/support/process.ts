@@ -47,9 +47,9 @@ export class Program {
   }
 }
 
-/** Starts the built `olesa-webhooks`. */
-export function cli(args: string[], env: Env = {}): Program {
-  return new Program(process.execPath, [MAIN, ...args], env);
+/** Starts the built `olesa-webhooks`, or another build's `main`. */
+export function cli(args: string[], env: Env = {}, main = MAIN): Program {
+  return new Program(process.execPath, [main, ...args], env);
 }
 
 export async function runCli(

@@ -63,8 +63,8 @@ export class Stack {
     await this.serve();
   }
 
-  async serve(role = 'all', env: Env = {}): Promise<Service> {
-    const service = Object.assign(cli(['serve', '--role', role], { ...this.env, ...env }), { url: '' });
+  async serve(role = 'all', env: Env = {}, main?: string): Promise<Service> {
+    const service = Object.assign(cli(['serve', '--role', role], { ...this.env, ...env }, main), { url: '' });
     this.services.push(service);
     service.url = (await service.printed(/"url":"([^"]+)","msg":"listening"/))[1]!;
     if (role !== 'worker') this.service = service;
