@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
 import { ENTITIES } from './entities.js';
-import { DatabaseUnavailableError, isOutage } from './outage.js';
+import { DatabaseUnavailableError, isConflict, isDriverOutage, isOrmOutage } from './outage.js';
 
 const POOL_SIZE = 16;
+const TRIES_ON_CONFLICT = 3;
+const CONFLICT_JITTER_MS = 50;
 
 export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -22,7 +25,7 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
   }
 }
 
-/** The pool. Every call has a deadline, and reports an outage as `DatabaseUnavailableError`. */
+/** The pool. Every call has a deadline, and reports an outage, and nothing else, as `DatabaseUnavailableError`. */
 export class Database {
   private constructor(private readonly source: DataSource) {}
 
@@ -50,8 +53,11 @@ export class Database {
     return new Database(await source.initialize());
   }
 
-  readonly query: Query = (sql, values) => this.session(({ query }) => query(sql, values));
+  /** One statement, which is run again if it loses a deadlock. */
+  readonly query: Query = (sql, values) =>
+    againOnConflict(() => this.session(({ query }) => query(sql, values)));
 
+  /** Each statement commits by itself, so `work` is never run again. Writes that may deadlock belong in a transaction. */
   async session<T>(work: (session: Session) => Promise<T>): Promise<T> {
     const runner = this.source.createQueryRunner();
     let client: pg.Client | undefined;
@@ -59,17 +65,19 @@ export class Database {
       client = (await runner.connect()) as pg.Client;
       return await work(sessionOn(client, runner.manager));
     } catch (error) {
-      if (!isOutage(error)) throw error;
+      const isReported = error instanceof DatabaseUnavailableError;
+      if (client && !isReported && !isOrmOutage(error)) throw error;
       // The connection may still be busy with the statement that timed out, so it is not reused.
       void client?.end();
-      throw new DatabaseUnavailableError(error);
+      throw isReported ? error : new DatabaseUnavailableError(error);
     } finally {
       await runner.release();
     }
   }
 
+  /** `work` is run again if it loses a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    return this.session((session) => session.manager.transaction(() => work(session)));
+    return againOnConflict(() => this.session((session) => session.manager.transaction(() => work(session))));
   }
 
   async isUp(): Promise<boolean> {
@@ -84,10 +92,26 @@ export class Database {
   }
 }
 
+/** Only for work that is a single transaction, of which a conflict leaves nothing behind. */
+async function againOnConflict<T>(work: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!isConflict(error) || tries === TRIES_ON_CONFLICT) throw error;
+      await setTimeout(Math.random() * CONFLICT_JITTER_MS);
+    }
+  }
+}
+
 function sessionOn(client: pg.Client, manager: EntityManager): Session {
   async function query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
     const name = createHash('sha1').update(text).digest('hex');
-    return (await client.query({ name, text, values })).rows as Row[];
+    try {
+      return (await client.query({ name, text, values })).rows as Row[];
+    } catch (error) {
+      throw isDriverOutage(error) ? new DatabaseUnavailableError(error) : error;
+    }
   }
   return { manager, query };
 }

@@ -1,5 +1,9 @@
 import pg from 'pg';
-import { QueryFailedError, QueryRunnerAlreadyReleasedError } from 'typeorm';
+import {
+  QueryFailedError,
+  QueryRunnerAlreadyReleasedError,
+  QueryRunnerProviderAlreadyReleasedError,
+} from 'typeorm';
 
 export class DatabaseUnavailableError extends Error {
   override readonly name = 'DatabaseUnavailableError';
@@ -10,17 +14,37 @@ export class DatabaseUnavailableError extends Error {
 }
 
 /**
- * SQLSTATEs that describe the server, not the statement: connection (08), a read-only standby (25006), a session
- * timed out (25P03), login (28), no such database (3D), rolled back (40), resources (53), shut down or timed
+ * SQLSTATEs that describe the server, not the statement: connection (08), read-only (25006), a session timed
+ * out (25P03), login (28), no such database (3D), a full disk and other resources (53), shut down or timed
  * out (57) and system errors (58).
  */
-const OUTAGE_STATE = /^(08|25006|25P03|28|3D|40|53|57|58)/;
+const OUTAGE_STATE = /^(08|25006|25P03|28|3D|53|57|58)/;
+const PROTOCOL_VIOLATION = '08P01';
 
-/** Tells an outage, which is worth trying again, from a mistake in our own code or a refusal. */
-export function isOutage(error: unknown): boolean {
+/** A serialisation failure and a deadlock. */
+const CONFLICT_STATES = ['40001', '40P01'];
+
+/** Only for what the driver threw: it reports a lost connection as a plain `Error`, just as a bug of ours would be. */
+export function isDriverOutage(error: unknown): boolean {
+  if (!(error instanceof pg.DatabaseError))
+    return ['Error', 'AggregateError'].includes((error as Error).name);
+  // PostgreSQL, which names its routine, means a wrong number of parameters. A pooler means that it has no server.
+  if (error.code === PROTOCOL_VIOLATION) return error.routine === undefined;
+  return OUTAGE_STATE.test(error.code ?? '');
+}
+
+/** For an error of any origin: whether it is TypeORM's report of an outage. */
+export function isOrmOutage(error: unknown): boolean {
+  if (error instanceof QueryFailedError) return isDriverOutage(error.driverError);
+  // TypeORM releases a runner whose connection breaks.
+  return (
+    error instanceof QueryRunnerAlreadyReleasedError ||
+    error instanceof QueryRunnerProviderAlreadyReleasedError
+  );
+}
+
+/** PostgreSQL rolled the whole transaction back so that another could go on. */
+export function isConflict(error: unknown): boolean {
   const cause: unknown = error instanceof QueryFailedError ? error.driverError : error;
-  if (cause instanceof pg.DatabaseError) return OUTAGE_STATE.test(cause.code ?? '');
-  if (cause instanceof QueryRunnerAlreadyReleasedError) return true;
-  // The driver and the socket report a lost connection with an error of no special class.
-  return ['Error', 'AggregateError'].includes((cause as Error).name);
+  return cause instanceof pg.DatabaseError && CONFLICT_STATES.includes(cause.code ?? '');
 }

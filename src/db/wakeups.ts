@@ -13,12 +13,18 @@ export function notify(channel: Channel): string {
 
 /**
  * Listens until the returned function is called. Wake-ups only shorten a wait: some are missed while the
- * connection is down, so whoever is woken must also look for work from time to time.
+ * connection is down, so whoever is woken must also look for work from time to time. `onFailure` is
+ * called once for each spell without a listening connection, with the error that began it.
  */
-export function listenForWakeups(url: string, handlers: Record<Channel, () => void>): () => Promise<void> {
+export function listenForWakeups(
+  url: string,
+  handlers: Record<Channel, () => void>,
+  onFailure: (error: unknown) => void,
+): () => Promise<void> {
   let client: pg.Client;
   let retry: NodeJS.Timeout | undefined;
   let stopped = false;
+  let failing = false;
 
   function connect(): void {
     const next = new pg.Client({
@@ -27,15 +33,20 @@ export function listenForWakeups(url: string, handlers: Record<Channel, () => vo
       keepAlive: true,
     });
     client = next;
+    function fail(error: unknown): void {
+      if (!failing && !stopped) onFailure(error);
+      failing = true;
+      void next.end();
+    }
     next.on('notification', ({ channel }) => handlers[channel as Channel]());
-    next.on('error', () => void next.end());
+    next.on('error', fail);
     next.once('end', () => {
       if (!stopped) retry = setTimeout(connect, RECONNECT_MS);
     });
     next
       .connect()
       .then(() => next.query('LISTEN olesa_queue; LISTEN olesa_cancel'))
-      .catch(() => next.end());
+      .then(() => (failing = false), fail);
   }
 
   connect();

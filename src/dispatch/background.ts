@@ -59,10 +59,18 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     disabler: new Loop('disabler', finishDisabling, log),
     purge: new Loop('purge', purge, log),
   };
-  const stopListening = listenForWakeups(databaseUrl, {
-    olesa_queue: () => loops.dispatcher.wake(),
-    olesa_cancel: () => loops.canceller.wake(),
-  });
+  const stopListening = listenForWakeups(
+    databaseUrl,
+    {
+      olesa_queue: () => loops.dispatcher.wake(),
+      olesa_cancel: () => loops.canceller.wake(),
+    },
+    (err) =>
+      log.warn(
+        { err },
+        'Cannot listen for wake-ups. Until that is mended, new work waits for the next sweep.',
+      ),
+  );
 
   return async () => {
     await Promise.all([stopListening(), ...Object.values(loops).map((loop) => loop.stop())]);

@@ -1,0 +1,119 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { Database, type Session } from '../../src/db/database.js';
+import { DatabaseUnavailableError } from '../../src/db/outage.js';
+import { listenForWakeups, notify } from '../../src/db/wakeups.js';
+import { createDatabase, sql } from '../support/database.js';
+import { eventually } from '../support/wait.js';
+
+let url: string;
+let name: string;
+let db: Database;
+beforeEach(async () => {
+  url = await createDatabase();
+  name = new URL(url).pathname.slice(1);
+  await sql(url, 'CREATE TABLE counters AS SELECT id, 0 AS n FROM generate_series(1, 2) id');
+  db = await Database.open(url);
+});
+afterEach(() => db.close());
+
+const administer = (text: string) => sql(process.env.TEST_POSTGRES_URL!, text);
+const allowConnections = (allow: boolean) => administer(`ALTER DATABASE ${name} ALLOW_CONNECTIONS ${allow}`);
+const dropConnections = () =>
+  administer(`SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = '${name}'`);
+const raising = (state: string) => `DO $$ BEGIN RAISE SQLSTATE '${state}'; END $$`;
+const bump = (id: number) => `UPDATE counters SET n = n + 1 WHERE id = ${id}`;
+const counters = async () => (await sql(url, 'SELECT n FROM counters ORDER BY id')).map(({ n }) => n);
+
+const WAYS: [string, (session: Session, text: string) => Promise<unknown>][] = [
+  ['SQL', ({ query }, text) => query(text)],
+  ['TypeORM', ({ manager }, text) => manager.query(text)],
+];
+
+test.each(WAYS)('through %s, a read-only, full or lost database is an outage', async (_, run) => {
+  for (const statements of [
+    ['SET TRANSACTION READ ONLY', bump(1)],
+    [raising('53100')],
+    ['SELECT pg_terminate_backend(pg_backend_pid())'],
+  ]) {
+    const work = db.transaction(async (session) => {
+      for (const text of statements) await run(session, text);
+    });
+    await expect(work).rejects.toThrow(DatabaseUnavailableError);
+  }
+  const lostWhileIdle = db.session(async (session) => {
+    await dropConnections();
+    await run(session, 'SELECT');
+  });
+  await expect(lostWhileIdle).rejects.toThrow(DatabaseUnavailableError);
+});
+
+test('a database that refuses connections is an outage', async () => {
+  await allowConnections(false);
+  await dropConnections();
+  for (let n = 0; n < 2; n++) await expect(db.query('SELECT')).rejects.toThrow(DatabaseUnavailableError);
+});
+
+test('a bug of ours is no outage', async () => {
+  const bug = new Error('A bug');
+  await expect(db.session(() => Promise.reject(bug))).rejects.toBe(bug);
+  await expect(db.transaction(() => Promise.reject(bug))).rejects.toBe(bug);
+  await expect(db.query('SELECT $1::int, $2::int', [1])).rejects.toMatchObject({ code: '08P01' });
+});
+
+test.each(WAYS)('through %s, both sides of a deadlock commit, each once', async (_, run) => {
+  let runs = 0;
+  let holding = 0;
+  const cross = (first: number, second: number) =>
+    db.transaction(async (session) => {
+      runs++;
+      await run(session, bump(first));
+      holding++;
+      await eventually(() => expect(holding).toBeGreaterThan(1));
+      await run(session, bump(second));
+    });
+  await Promise.all([cross(1, 2), cross(2, 1)]);
+  expect([runs, await counters()]).toEqual([3, [2, 2]]);
+});
+
+test('a statement that keeps conflicting is tried three times, and then fails as itself', async () => {
+  await db.query('CREATE SEQUENCE tries');
+  const conflicting = `DO $$ BEGIN PERFORM nextval('tries'); RAISE SQLSTATE '40001'; END $$`;
+  await expect(db.query(conflicting)).rejects.toMatchObject({ code: '40001' });
+  expect(await db.query('SELECT last_value::int FROM tries')).toEqual([{ last_value: 3 }]);
+});
+
+test('a session, whose earlier statements have committed, is not run again', async () => {
+  const work = db.session(async ({ query }) => {
+    await query(bump(1));
+    await query(raising('40P01'));
+  });
+  await expect(work).rejects.toMatchObject({ code: '40P01' });
+  expect(await counters()).toEqual([1, 0]);
+});
+
+test('each spell without a listener is reported once, and wake-ups resume after it', async () => {
+  const failures: unknown[] = [];
+  let wakeups = 0;
+  const handlers = { olesa_queue: () => wakeups++, olesa_cancel: () => undefined };
+  async function hearsAgain() {
+    wakeups = 0;
+    await eventually(async () => {
+      await sql(url, `SELECT ${notify('olesa_queue')}`);
+      expect(wakeups).toBeGreaterThan(0);
+    });
+  }
+
+  await allowConnections(false);
+  const stop = listenForWakeups(url, handlers, (error) => failures.push(error));
+  try {
+    await eventually(() => expect(failures).toHaveLength(1));
+    await allowConnections(true);
+    await hearsAgain();
+    // The driver reports this twice: the server's notice, and then the closed socket.
+    await dropConnections();
+    await hearsAgain();
+  } finally {
+    await stop();
+  }
+  expect(failures).toMatchObject([{ code: '55000' }, { code: '57P01' }]);
+});
