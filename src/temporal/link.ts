@@ -1,5 +1,6 @@
-import { Client, NamespaceNotFoundError } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
+import { GRPC, hasCode, within } from './grpc.js';
 import { registerSearchAttributes, TemporalSetupError } from './search-attributes.js';
 
 export interface TemporalSettings {
@@ -24,27 +25,28 @@ const PROBE_TIMEOUT_MS = 2_000;
  */
 export class TemporalLink {
   private connecting?: Promise<Connected>;
-  private preparing?: Promise<Connected>;
+  private checking?: Promise<Connected>;
+  /** Present while the last check of the set-up has passed. */
+  private checked?: Connected;
   private lastFailure?: unknown;
 
   constructor(readonly settings: TemporalSettings) {}
 
-  /** Resolves once the namespace and its search attributes are known to exist. */
+  /** Resolves once the namespace exists, and none of its search attributes is known to be missing. */
   ready(): Promise<Connected> {
-    return (this.preparing ??= this.prepare().catch((error: unknown) => {
-      this.preparing = undefined;
-      this.lastFailure = error;
-      throw error;
-    }));
+    return this.checked ? Promise.resolve(this.checked) : this.check(CALL_TIMEOUT_MS);
   }
 
-  /** After a failed call the next one checks the set-up again: Temporal may have come back empty. */
+  /**
+   * A failed call has the set-up checked in the background, as Temporal may be down or have come back empty. Other
+   * calls go on meanwhile, and are held up only once that check has failed too.
+   */
   async call<T>(work: (client: Client) => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {
     const { client, connection } = await this.ready();
     try {
       return await connection.withDeadline(Date.now() + timeoutMs, () => work(client));
     } catch (error) {
-      this.preparing = undefined;
+      this.check(PROBE_TIMEOUT_MS).catch(() => undefined);
       throw error;
     }
   }
@@ -69,20 +71,37 @@ export class TemporalLink {
     );
   }
 
-  private async prepare(): Promise<Connected> {
+  /** One at a time: whoever asks meanwhile shares its result. */
+  private check(timeoutMs: number): Promise<Connected> {
+    return (this.checking ??= this.prepare(timeoutMs).then(
+      (connected) => {
+        this.checking = this.lastFailure = undefined;
+        return (this.checked = connected);
+      },
+      (error: unknown) => {
+        this.checking = this.checked = undefined;
+        this.lastFailure = error;
+        throw error;
+      },
+    ));
+  }
+
+  private async prepare(timeoutMs: number): Promise<Connected> {
     const { client, connection } = await (this.connecting ??= this.connect());
     const { namespace } = this.settings;
-    try {
-      await connection.withDeadline(Date.now() + CALL_TIMEOUT_MS, () =>
-        registerSearchAttributes(client, connection),
-      );
-    } catch (error) {
-      if (!(error instanceof NamespaceNotFoundError)) throw error;
+    const { config } = await within(timeoutMs, connection, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    ).catch((error: unknown) => {
+      if (!hasCode(error, GRPC.notFound)) throw error;
       throw new TemporalSetupError(
         `Temporal has no namespace ${namespace}. Correct TEMPORAL_NAMESPACE, or run: temporal operator namespace create --namespace ${namespace}`,
       );
-    }
-    this.lastFailure = undefined;
+    });
+    await registerSearchAttributes(
+      client,
+      connection,
+      Object.values(config?.customSearchAttributeAliases ?? {}),
+    );
     return { client, connection };
   }
 

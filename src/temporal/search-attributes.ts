@@ -1,7 +1,8 @@
-import { type Client, isGrpcServiceError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { defineSearchAttributeKey, type SearchAttributePair } from '@temporalio/common';
 import type { NativeConnection } from '@temporalio/worker';
 import type { Turn } from '../domain/delivery.js';
+import { GRPC, hasCode, NoAnswerError, within } from './grpc.js';
 
 const FIELDS = {
   AccountId: 'accountId',
@@ -12,7 +13,10 @@ const FIELDS = {
 const NAMES = Object.keys(FIELDS);
 
 const INDEXED_VALUE_TYPE_KEYWORD = 2;
-const GRPC = { invalidArgument: 3, deadlineExceeded: 4, alreadyExists: 6, unavailable: 14 };
+const REGISTER_TIMEOUT_MS = 10_000;
+
+/** How long the link waits on a call that may need the visibility store, which starting a workflow does not. */
+const VISIBILITY_TIMEOUT_MS = 1_000;
 
 export class TemporalSetupError extends Error {
   override readonly name = 'TemporalSetupError';
@@ -25,35 +29,59 @@ export function searchAttributesOf(turn: Turn): SearchAttributePair[] {
   }));
 }
 
-function hasCode(error: unknown, ...codes: number[]): boolean {
-  const cause = error instanceof Error && !isGrpcServiceError(error) ? error.cause : error;
-  return isGrpcServiceError(cause) && codes.includes(cause.code);
-}
-
 /** Asks by using the name in a query, since a hosted namespace lets no worker list its attributes. */
-async function isRegistered(client: Client, name: string): Promise<boolean> {
+async function lookUp(
+  client: Client,
+  connection: NativeConnection,
+  name: string,
+): Promise<'registered' | 'missing' | 'unknown'> {
   try {
-    await client.workflow.count(`${name} = "none"`);
-    return true;
+    await within(VISIBILITY_TIMEOUT_MS, connection, () => client.workflow.count(`${name} = "none"`));
+    return 'registered';
   } catch (error) {
-    if (hasCode(error, GRPC.invalidArgument)) return false;
-    throw error;
+    return hasCode(error, GRPC.invalidArgument) ? 'missing' : 'unknown';
   }
 }
 
-export async function registerSearchAttributes(client: Client, connection: NativeConnection): Promise<void> {
-  const { namespace } = client.options;
-  const missing: string[] = [];
-  for (const name of NAMES) if (!(await isRegistered(client, name))) missing.push(name);
-  if (missing.length === 0) return;
+async function add(
+  connection: NativeConnection,
+  namespace: string,
+  names: string[],
+  timeoutMs: number,
+): Promise<void> {
+  const searchAttributes = Object.fromEntries(names.map((name) => [name, INDEXED_VALUE_TYPE_KEYWORD]));
+  await within(timeoutMs, connection, () =>
+    connection.operatorService.addSearchAttributes({ namespace, searchAttributes }),
+  );
+}
 
-  const searchAttributes = Object.fromEntries(missing.map((name) => [name, INDEXED_VALUE_TYPE_KEYWORD]));
+/**
+ * Throws only for an attribute that is known to be missing. `aliases` are the names in the namespace's own record,
+ * which needs no visibility store; with Elasticsearch the attributes belong to the cluster, and may not be there.
+ */
+export async function registerSearchAttributes(
+  client: Client,
+  connection: NativeConnection,
+  aliases: string[],
+): Promise<void> {
+  const { namespace } = client.options;
+  const unlisted = NAMES.filter((name) => !aliases.includes(name));
+  const answers = await Promise.all(unlisted.map((name) => lookUp(client, connection, name)));
+  const wanted = unlisted.filter((_, index) => answers[index] !== 'registered');
+  if (wanted.length === 0) return;
+
+  if (!answers.includes('missing')) {
+    // They may well exist. If they do not, a start is refused, and that brings the link back here.
+    await add(connection, namespace, wanted, VISIBILITY_TIMEOUT_MS).catch(() => undefined);
+    return;
+  }
   try {
-    await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
+    await add(connection, namespace, wanted, REGISTER_TIMEOUT_MS);
   } catch (cause) {
     if (hasCode(cause, GRPC.alreadyExists)) return;
-    if (hasCode(cause, GRPC.unavailable, GRPC.deadlineExceeded)) throw cause;
-    const flags = missing.map((name) => `--name ${name} --type Keyword`).join(' ');
+    if (cause instanceof NoAnswerError || hasCode(cause, GRPC.unavailable, GRPC.deadlineExceeded))
+      throw cause;
+    const flags = wanted.map((name) => `--name ${name} --type Keyword`).join(' ');
     throw new TemporalSetupError(
       `Temporal refused to register the search attributes. As an administrator, run: temporal operator search-attribute create --namespace ${namespace} ${flags}`,
       { cause },

@@ -3,6 +3,7 @@ import { connect, createSecureServer, type IncomingHttpHeaders, type ServerHttp2
 import type { AddressInfo } from 'node:net';
 import { dirname } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
+import { relay } from '../support/grpc-relay.js';
 import { Program } from '../support/process.js';
 import { Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
@@ -10,24 +11,16 @@ import { eventually } from '../support/wait.js';
 const API_KEY = 'temporal-api-key';
 const stack = new Stack();
 const upstream = connect(`http://${process.env.TEST_TEMPORAL_ADDRESS!}`);
-const front = createSecureServer().on('stream', relay);
+const front = createSecureServer().on('stream', answer);
 
 /** Like a hosted Temporal: TLS, an API key, and no operator service. */
-function relay(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
+function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
   stream.on('error', () => undefined);
   if (headers.authorization !== `Bearer ${API_KEY}` || headers[':path']!.includes('OperatorService')) {
     stream.respond({ 'content-type': 'application/grpc', 'grpc-status': '7' }, { endStream: true });
     return;
   }
-  const call = stream.pipe(upstream.request({ ...headers, ':scheme': 'http' }));
-  let trailers = {};
-  call.on('error', () => stream.destroy()).on('trailers', (received) => (trailers = received));
-  call.on('response', (reply) => {
-    if (stream.destroyed) return;
-    const isBare = 'grpc-status' in reply;
-    stream.respond(reply, { endStream: isBare, waitForTrailers: !isBare });
-    if (!isBare) call.pipe(stream.on('wantTrailers', () => stream.sendTrailers(trailers)));
-  });
+  relay(stream, headers, upstream);
 }
 
 afterAll(async () => {
