@@ -6,6 +6,7 @@ const BATCH = 1_000;
 
 const CUTOFF = `now() - $1 * interval '1 day'`;
 const HAS_NO_DELIVERY = 'NOT EXISTS (SELECT FROM deliveries WHERE event_id = events.id)';
+const HAS_EMPTY_JOURNAL = 'NOT EXISTS (SELECT FROM deliveries WHERE receiver_id = receivers.id)';
 
 /** Removes what has outlived its retention, and erased accounts. Nothing pending is ever removed. */
 export class RemovalStore {
@@ -17,7 +18,7 @@ export class RemovalStore {
 
   /**
    * Removes one batch, and says whether there may be more. An event stays while any delivery needs its bytes,
-   * and until a repeat of its report would be too old to store.
+   * and until a repeat of its report would be too old to store. A disabled receiver stays while its journal has an entry.
    */
   async purgeBatch(): Promise<boolean> {
     await this.db.query(
@@ -28,9 +29,11 @@ export class RemovalStore {
     const lock = 'FOR UPDATE SKIP LOCKED';
     const deliveries = `status <> 'pending' AND changed_at < ${CUTOFF}`;
     const events = `accepted_at < ${CUTOFF} AND finished_at < ${CUTOFF} AND ${HAS_NO_DELIVERY}`;
+    const receivers = `disabled_at < ${CUTOFF} AND ${HAS_EMPTY_JOURNAL}`;
     return (
       (await this.deleteBatch('deliveries', deliveries, days, lock)) === BATCH ||
-      (await this.deleteBatch('events', events, days, lock)) === BATCH
+      (await this.deleteBatch('events', events, days, lock)) === BATCH ||
+      (await this.deleteBatch('receivers', receivers, days, lock)) === BATCH
     );
   }
 

@@ -139,3 +139,25 @@ test('the purge takes old finished work in batches, and nothing pending, recent 
     expect(rows).toEqual([{ account_id: 'pending' }, { account_id: 'recent' }]);
   }
 });
+
+test('the purge takes receivers that were disabled long ago, in batches, unless a delivery is left', async () => {
+  await rig.connect('active');
+  for (const account of ['has-journal', 'recent']) {
+    const { id } = await rig.connect(account);
+    if (account === 'has-journal') await rig.accept(account);
+    await rig.stores.receivers.disable(id);
+  }
+  await rig.db.query(`UPDATE receivers SET created_at = now() - interval '1 year',
+    disabled_at = disabled_at - CASE account_id WHEN 'recent' THEN 29 ELSE 31 END * interval '1 day'`);
+  await rig.db.query(`WITH old AS (
+      INSERT INTO receivers (id, account_id, url, disabled_at)
+      SELECT gen_random_uuid(), 'old', 'https://old.example.test/', now() - interval '31 days'
+      FROM generate_series(1, 1200) RETURNING id
+    ) INSERT INTO receiver_health SELECT id FROM old`);
+
+  expect(await rig.stores.removal.purgeBatch()).toBe(true);
+  expect(await count(`receivers WHERE account_id = 'old'`)).toBe(200);
+  expect(await rig.stores.removal.purgeBatch()).toBe(false);
+  const kept = await rig.db.query<any>('SELECT account_id FROM receivers ORDER BY 1');
+  expect(kept.map((row) => row.account_id)).toEqual(['active', 'has-journal', 'recent']);
+});
