@@ -1,23 +1,24 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeEach, expect, test } from '@jest/globals';
 import { bodyOf } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';
 import { eventually } from '../support/wait.js';
 
-const stack = new Stack();
+let stack: Stack;
 const temporal = new Temporal();
 
-beforeAll(async () => {
-  await stack.prepare({ OLESA_TEMPORAL_UI_URL: 'https://temporal.example.test/' });
-  await stack.serve('api');
+beforeEach(async () => {
+  stack = await new Stack().prepare({ OLESA_TEMPORAL_UI_URL: 'https://temporal.example.test/' });
 });
-afterAll(() => Promise.all([stack.stop(), temporal.close()]));
+afterEach(() => stack.stop());
+afterAll(() => temporal.close());
 
 const status = () => bodyOf(200, stack.operator.get('/v1/platform/status'));
 
 test('the status and the metrics tell our backlog from sends and pauses', async () => {
+  await stack.serve('api');
   const { account } = await stack.customer(answering(500));
   await account.connect(await stack.endpoint(() => undefined));
   await account.connect(await stack.endpoint());
@@ -52,6 +53,7 @@ test('the status and the metrics tell our backlog from sends and pauses', async 
 });
 
 test("a run's look-up shows each account's deliveries, and why a receiver was skipped", async () => {
+  await stack.serve();
   const { account, hook } = await stack.customer();
   const disabled = await account.connect(hook.server);
   await disabled.disable();
@@ -85,6 +87,7 @@ test("a run's look-up shows each account's deliveries, and why a receiver was sk
 });
 
 test("erasing an account cancels its workflows and leaves no trace, and touches no one else's data", async () => {
+  await stack.serve();
   const [gone, kept] = [await stack.customer(answering(500)), await stack.customer(answering(500))];
   const event = await gone.account.report();
   await kept.account.report();
