@@ -33,7 +33,7 @@ export async function runChaos(plan: Plan): Promise<Result> {
       stream(world, plan, faults),
       injectFaults(world, plan).finally(() => (faults.ended = true)),
     ]);
-    await waitUntilNone(world, `status = 'pending' OR lease_until > now()`, [], SETTLE_WITHIN_MS);
+    await world.waitUntilNone(`status = 'pending' OR lease_until > now()`, [], SETTLE_WITHIN_MS);
     return { ...(await audit(world)), violations: world.violations };
   } finally {
     await world.stop();
@@ -62,8 +62,7 @@ async function injectFaults(world: World, plan: Plan): Promise<void> {
     if (!recoverWithinMs) continue;
 
     const endedAt = new Date();
-    const stuck = await waitUntilNone(
-      world,
+    const stuck = await world.waitUntilNone(
       `status = 'pending' AND changed_at < $1`,
       [endedAt],
       recoverWithinMs,
@@ -73,20 +72,5 @@ async function injectFaults(world: World, plan: Plan): Promise<void> {
     progress?.(
       `${name.padEnd(38)} for ${seconds(outageMs)}, all moving ${seconds(Date.now() - +endedAt)} after its end`,
     );
-  }
-}
-
-/** Returns how many deliveries still match at the deadline. */
-async function waitUntilNone(
-  world: World,
-  where: string,
-  values: unknown[],
-  withinMs: number,
-): Promise<number> {
-  const deadline = Date.now() + withinMs;
-  for (;;) {
-    const { length } = await world.stack.sql(`SELECT FROM deliveries WHERE ${where}`, values);
-    if (length === 0 || Date.now() > deadline) return length;
-    await setTimeout(250);
   }
 }

@@ -1,6 +1,9 @@
+import { sql } from '../support/database.js';
 import { eventually } from '../support/wait.js';
 import { pick } from './random.js';
 import type { World } from './world.js';
+
+const TAKE_OVER_WITHIN_MS = 90_000;
 
 /** Breaks something, waits for `outage`, and mends it. It resolves at the fault's end. */
 type Fault = (world: World, outage: () => Promise<void>, name: string) => Promise<void>;
@@ -14,7 +17,7 @@ function killing(exceptRole: string): Fault {
     );
     await victim.service.stop('SIGKILL');
     await outage();
-    victim.service = await world.stack.serve(victim.role);
+    victim.service = await world.serve(victim.role);
   };
 }
 
@@ -28,11 +31,59 @@ function killingTemporal(options: { empty: boolean }): Fault {
   };
 }
 
+/** Where another process sends too, the cut lasts until each event reported in the outage has had an attempt. */
+function cuttingOffWorker(how: 'refuse' | 'blackHole'): Fault {
+  return async (world, outage, name) => {
+    world.workerNetwork[how]();
+    const cutAt = new Date();
+    await Promise.all([outage(), world.report()]);
+    if (world.processes.some(({ role }) => role === 'all')) {
+      const pinned = await world.waitUntilNone(
+        `status = 'pending' AND attempts = 0 AND created_at BETWEEN $1 AND $2`,
+        [cutAt, new Date()],
+        TAKE_OVER_WITHIN_MS,
+      );
+      if (pinned > 0) world.violations.push(`${pinned} deliveries were not taken over during: ${name}`);
+    }
+    world.workerNetwork.mend();
+  };
+}
+
 export const FAULTS: Record<string, Fault> = {
   'kill -9 of an API': killing('worker'),
   'kill -9 of a worker': killing('api'),
   'kill -9 of Temporal': killingTemporal({ empty: false }),
   'Temporal restarted empty': killingTemporal({ empty: true }),
+  "a worker's database refusing": cuttingOffWorker('refuse'),
+  "a worker's database silent": cuttingOffWorker('blackHole'),
+
+  async 'our resolver down'(world, outage, name) {
+    world.stack.dns.goDown(pick(world.seed, name, ['silent', 'servfail', 'refused'] as const));
+    await eventually(async () => {
+      const states = await Promise.all(
+        world.processes.map(async ({ service }): Promise<any> =>
+          (await fetch(`${service.url}/readyz`)).json(),
+        ),
+      );
+      if (!states.some(({ resolver }) => resolver === 'down')) throw new Error('No process has noticed');
+    });
+    await outage();
+    world.stack.dns.comeBack();
+  },
+
+  /** Sessions are ended so that it takes hold. Those opened meanwhile stay read-only, for the service to get rid of. */
+  async 'PostgreSQL read-only'(world, outage) {
+    const { url } = world.servers.postgres;
+    const database = new URL(world.stack.env.DATABASE_URL!).pathname.slice(1);
+    await sql(url, `ALTER DATABASE ${database} SET default_transaction_read_only = on`);
+    await sql(url, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [database]);
+    const before = world.turnedAway;
+    await outage();
+    await eventually(() => {
+      if (world.turnedAway === before) throw new Error('No report has got a 503');
+    });
+    await sql(url, `ALTER DATABASE ${database} RESET default_transaction_read_only`);
+  },
 
   async 'PostgreSQL stopped in immediate mode'(world, outage) {
     await world.servers.postgres.stop('immediate');

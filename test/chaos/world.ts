@@ -8,6 +8,7 @@ import { type Service, Stack } from '../support/stack.js';
 import { eventIn } from '../support/verify.js';
 import { eventually } from '../support/wait.js';
 import { chance, pick } from './random.js';
+import { TcpProxy } from './tcp-proxy.js';
 
 const ACCOUNTS = 4;
 
@@ -29,6 +30,11 @@ export class World {
     [];
   readonly violations: string[] = [];
   readonly checksUnderWay: Promise<unknown>[] = [];
+  /** The way to PostgreSQL for role `worker`. The other roles connect directly. */
+  workerNetwork!: TcpProxy;
+  /** How many reports have got a 503. */
+  turnedAway = 0;
+  private workerDatabaseUrl!: string;
   private reported = 0;
 
   constructor(readonly seed: number) {}
@@ -39,11 +45,19 @@ export class World {
       { TEMPORAL_ADDRESS: temporal.address, OLESA_RETRY_INITIAL_MS: '250' },
       postgres.url,
     );
+    this.workerNetwork = new TcpProxy(postgres.port);
+    const proxied = new URL(this.stack.env.DATABASE_URL!);
+    proxied.port = String(await this.workerNetwork.listen());
+    this.workerDatabaseUrl = proxied.href;
     await Promise.all(
-      roles.map(async (role) => this.processes.push({ role, service: await this.stack.serve(role) })),
+      roles.map(async (role) => this.processes.push({ role, service: await this.serve(role) })),
     );
     this.processes.sort((a, b) => a.role.localeCompare(b.role));
     for (let n = 0; n < ACCOUNTS; n++) await this.subscribe(await this.stack.account(`account-${n}`));
+  }
+
+  serve(role: string): Promise<Service> {
+    return this.stack.serve(role, role === 'worker' ? { DATABASE_URL: this.workerDatabaseUrl } : {});
   }
 
   async subscribe(account: Account): Promise<Subscriber> {
@@ -77,7 +91,8 @@ export class World {
       const reply = await this.post(report).catch(() => undefined);
       statuses.push(reply?.status);
       if (reply?.status === 202) return reply;
-      if (reply && reply.status !== 503) this.violations.push(`A report got ${reply.status}`);
+      if (reply?.status === 503) this.turnedAway += 1;
+      else if (reply) this.violations.push(`A report got ${reply.status}`);
       await setTimeout(500);
       throw new Error(`${name} was never acknowledged`);
     }, 120_000);
@@ -90,8 +105,19 @@ export class World {
     return statuses[0];
   }
 
+  /** Waits until no delivery matches, and returns how many still do at the deadline. */
+  async waitUntilNone(where: string, values: unknown[], withinMs: number): Promise<number> {
+    const deadline = Date.now() + withinMs;
+    for (;;) {
+      const { length } = await this.stack.sql(`SELECT FROM deliveries WHERE ${where}`, values);
+      if (length === 0 || Date.now() > deadline) return length;
+      await setTimeout(250);
+    }
+  }
+
   async stop(): Promise<void> {
     await this.stack.stop();
+    await this.workerNetwork.close();
     await this.servers.stop();
   }
 
