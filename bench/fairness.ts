@@ -1,7 +1,7 @@
 import type { Account, Hook } from '../test/support/account.js';
 import { answering, type Stack } from '../test/support/stack.js';
 import { delaysOf, type Lab, OUTPUT, until } from './lab.js';
-import { type Figure, median, progress, ratio, repeated } from './measure.js';
+import { type Figure, median, progress, quantile, ratio, repeated, shown, timed } from './measure.js';
 
 const HANGING = 2_000;
 const BACKLOG = 10_000;
@@ -20,8 +20,8 @@ interface Outage {
   failures: 0 | 1;
 }
 
-/** Makes deliveries hang, and returns what ends that. */
-async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Promise<() => Promise<void>> {
+/** Makes deliveries hang, and returns their receivers. */
+async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Promise<Hook[]> {
   async function connect(account: Account): Promise<Hook> {
     const seen = new Set<unknown>();
     const server = await stack.endpoint((request, response) => {
@@ -41,10 +41,26 @@ async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Pr
   // All that are due have either a send hanging or a place in the queue.
   const waiting = `status = 'pending' AND attempts = ${failures} AND NOT queued AND NOT (sending AND lease_until IS NOT NULL)`;
   await until(async () => (await count(stack, waiting)) === 0, 1_000);
-  return async () => {
-    for (const hook of hooks) await hook.disable();
-    await Promise.all(hooks.map(({ server }) => server.close()));
+  return hooks;
+}
+
+async function dismiss(hooks: Hook[]): Promise<void> {
+  for (const hook of hooks) await hook.disable();
+  await Promise.all(hooks.map(({ server }) => server.close()));
+}
+
+/** Milliseconds from a server's restart until it has 16 sends under way at once, each of which takes it 200 ms. */
+function timeToFullRate({ server }: Hook): Promise<number> {
+  let [underWay, most] = [0, 0];
+  server.respond = (_, response) => {
+    most = Math.max(most, ++underWay);
+    setTimeout(() => {
+      underWay--;
+      response.writeHead(204).end();
+    }, 200);
   };
+  server.hangUp();
+  return timed(() => until(() => most >= 16, 10));
 }
 
 /** A healthy account's delay while another's deliveries hang, and its place behind another's backlog. */
@@ -66,21 +82,49 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
 
   progress('Fairness: quiet');
   await delaysOf(30, healthy);
-  const quiet = median(await delaysOf(SAMPLES, healthy));
+  const quiet = await delaysOf(SAMPLES, healthy);
 
   async function delayWhile(what: string, outage: Outage): Promise<Figure> {
     progress(`Fairness: ${what}`);
-    const end = await hang(stack, outage);
+    const hooks = await hang(stack, outage);
     const delay = median(await delaysOf(SAMPLES, healthy));
-    await end();
-    return ratio(`median delay while ${what}, against quiet`, delay, quiet, 'ms', ['≤', 2]);
+    await dismiss(hooks);
+    return ratio(`median delay while ${what}, against quiet`, delay, median(quiet), 'ms', ['≤', 2]);
+  }
+
+  async function besideCrowd(): Promise<Figure[]> {
+    progress('Fairness: twenty accounts hang');
+    const hooks = await hang(stack, { accounts: 20, receivers: 1, failures: 0 });
+    const firstSends = await count(stack, `status = 'pending' AND lease_until IS NOT NULL`);
+    await until(async () => (await count(stack, `status = 'pending' AND attempts > 0`)) >= firstSends, 500);
+    const delays = await delaysOf(SAMPLES, healthy);
+    const mendedMs = await timeToFullRate(hooks[0] as Hook);
+    await dismiss(hooks);
+    const against = (name: string, q: number, most: number): Figure =>
+      ratio(
+        `${name} delay while twenty accounts hang, against quiet`,
+        quantile(delays, q),
+        quantile(quiet, q),
+        'ms',
+        ['≤', most],
+      );
+    return [
+      against('median', 0.5, 1.5),
+      against('p90', 0.9, 4),
+      {
+        name: 'one of them, once mended, is at full rate in',
+        value: `${shown(mendedMs)} ms`,
+        target: '≤ 5 s',
+        holds: mendedMs <= 5_000,
+      },
+    ];
   }
 
   const worst = Math.max(...overtaken);
   return [
     await delayWhile('2,000 first attempts hang', { accounts: 1, receivers: 10, failures: 0 }),
     await delayWhile('2,000 retries hang', { accounts: 1, receivers: 10, failures: 1 }),
-    await delayWhile('2,000 hang in twenty accounts', { accounts: 20, receivers: 1, failures: 0 }),
+    ...(await besideCrowd()),
     {
       name: 'deliveries ahead of a new account, behind 10,000',
       value: `${median(overtaken)}, at worst ${worst}`,

@@ -1,6 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { readSettings } from '../src/cli/settings.js';
+import { Database } from '../src/db/database.js';
+import { migrate } from '../src/db/migrate.js';
+import { Stores } from '../src/db/stores.js';
 import type { Account, Endpoint } from '../test/support/account.js';
 import { OwnServers } from '../test/support/own-servers.js';
 import { type Env, Program } from '../test/support/process.js';
@@ -53,6 +57,7 @@ export class Lab {
   private temporal!: Temporal;
   private readonly stacks: Stack[] = [];
   private readonly programs: Program[] = [];
+  private readonly databases: Database[] = [];
 
   async start(): Promise<this> {
     this.temporal = new Temporal((await this.servers.start()).temporal.address);
@@ -68,6 +73,16 @@ export class Lab {
     this.stacks.push(stack);
     if (role) await stack.serve(role);
     return stack;
+  }
+
+  /** A new database with no service on it, and its stores in this process. */
+  async stores(): Promise<{ stack: Stack; stores: Stores }> {
+    const stack = await this.stack();
+    const settings = readSettings(stack.env);
+    await migrate(settings.databaseUrl);
+    const db = await Database.open(settings.databaseUrl);
+    this.databases.push(db);
+    return { stack, stores: new Stores(db, settings) };
   }
 
   async baseline(name: string, env: Env): Promise<Program> {
@@ -86,7 +101,7 @@ export class Lab {
 
   async stop(): Promise<void> {
     await Promise.all([...this.programs, ...this.stacks].map((each) => each.stop()));
-    await this.temporal.close();
+    await Promise.all([...this.databases, this.temporal].map((each) => each.close()));
     await this.servers.stop();
   }
 }

@@ -48,3 +48,4 @@ for (const row of rows)
       .join('  ')
       .trimEnd(),
   );
+if (figures.some(({ holds }) => holds === false)) process.exitCode = 1;

@@ -84,7 +84,7 @@ export async function speed(lab: Lab): Promise<Figure[]> {
   );
 
   return [
-    ratio('deliveries, against empty workflows', rate('ours'), rate('empty'), 'a second', ['≥', 0.6]),
+    ratio('deliveries, against empty workflows', rate('ours'), rate('empty'), 'a second', ['≥', 0.65]),
     ratio('deliveries, against the textbook form', rate('ours'), rate('textbook'), 'a second', ['≥', 1.8]),
     ratio('deliveries, against graphile-worker', rate('ours'), rate('graphile'), 'a second'),
     ratio('report to POST, median, against textbook', delay('ours', 0.5), delay('textbook', 0.5), 'ms', [

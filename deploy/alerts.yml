@@ -30,9 +30,23 @@ groups:
         annotations:
           summary: A delivery has been due for over a minute. Either capacity is short, or one slow receiver is at its cap.
 
+      - alert: OlesaBacklogUnknown
+        expr: absent(olesa_oldest_due_seconds)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No process can read the backlog, so the alerts on it are blind. Their logs say why.
+
+      - alert: OlesaOwnFaults
+        expr: increase(olesa_own_faults_total[2m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} keeps giving deliveries back. Nothing is lost. Its log says why.'
+
       - alert: OlesaEgressFailing
         expr: sum(rate(olesa_attempts_total{outcome=~"dns_error|connection_failed|timeout"}[5m])) / sum(rate(olesa_attempts_total[5m])) > 0.9 and sum(rate(olesa_attempts_total[5m])) > 0.1
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Nearly no attempt reaches a receiver. Check our own DNS and outbound network, as these use up attempts.
+          summary: Nearly no attempt reaches a receiver. Check our own outbound network, as its faults use up attempts.

@@ -27,7 +27,7 @@ const worker = await Worker.create({
   // Bundled as the service's own workflows are, so that the baselines have the same tuning.
   workflowBundle: { code: await bundleWorkflows(fileURLToPath(new URL('workflows.ts', import.meta.url))) },
   activities: createActivities({
-    stores: new Stores(await Database.open(settings.databaseUrl), settings),
+    ...new Stores(await Database.open(settings.databaseUrl), settings),
     egress: new Egress(settings.egress),
     keyring: new Keyring(settings.encryptionKeys),
     attemptLog: new AttemptLog(createLogger('info'), new Metrics()),

@@ -1,15 +1,39 @@
-import type { DeliveryActivities, ReportActivities } from '../domain/activities.js';
+import { ApplicationFailure } from '@temporalio/common';
+import type { EventStore } from '../db/event-store.js';
+import { DatabaseUnavailableError } from '../db/outage.js';
+import type { AttemptId, DeliveryActivities, ReportActivities } from '../domain/activities.js';
 import { createAcceptReport } from './accept-report.js';
-import { createCheckDns } from './check-dns.js';
-import type { DeliveryDependencies } from './dependencies.js';
-import { createPostSigned } from './post-signed.js';
-import { createWriteJournal } from './write-journal.js';
+import { type AttemptDependencies, AttemptSteps } from './attempt.js';
 
-export function createActivities(dependencies: DeliveryDependencies): DeliveryActivities & ReportActivities {
+export function createActivities(
+  dependencies: AttemptDependencies & { events: EventStore },
+): DeliveryActivities & ReportActivities {
+  const { events, turns, attemptLog } = dependencies;
+  const steps = new AttemptSteps(dependencies);
+
+  /**
+   * A fault of ours gives the turn back and ends the run, so that the queue can offer the same attempt to any
+   * process. Without the database that cannot be done, and Temporal runs the activity again on a worker that has it.
+   */
+  async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
+    if (fault instanceof DatabaseUnavailableError) throw fault;
+    attemptLog.ownFault({ deliveryId, number }, fault);
+    await turns.giveBack({ deliveryId, number });
+    throw ApplicationFailure.nonRetryable(
+      `A fault of the service's own stopped attempt ${number}, which is not used up. The worker's log has the cause.`,
+      'own_fault',
+    );
+  }
+
+  async function admitAndCheckDns(attempt: AttemptId): ReturnType<DeliveryActivities['checkDns']> {
+    const admission = await steps.admit(attempt);
+    return 'next' in admission ? admission : steps.checkDns(attempt, admission);
+  }
+
   return {
-    acceptReport: createAcceptReport(dependencies),
-    checkDns: createCheckDns(dependencies),
-    postSigned: createPostSigned(dependencies),
-    writeJournal: createWriteJournal(dependencies),
+    acceptReport: createAcceptReport(events),
+    checkDns: (attempt) => admitAndCheckDns(attempt).catch((fault: unknown) => giveBack(attempt, fault)),
+    postSigned: (input) => steps.postSigned(input).catch((fault: unknown) => giveBack(input, fault)),
+    writeJournal: (input) => steps.writeJournal(input),
   };
 }

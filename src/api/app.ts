@@ -8,7 +8,7 @@ import { invalidInput } from '../domain/problem.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 import type { Role } from '../domain/role.js';
 import type { Egress } from '../egress/egress.js';
-import type { Logger } from '../telemetry/logger.js';
+import { LOG, type Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { AccountsModule } from './accounts/accounts.module.js';
 import { ApiKeysModule } from './api-keys/api-keys.module.js';
@@ -58,10 +58,11 @@ class AppModule {}
 /** Offers every module what the process has built. A store needs no wiring beyond its place in `Stores`. */
 @Module({})
 class DependenciesModule {
-  static of({ services: { stores, ...others }, settings }: AppDependencies): DynamicModule {
+  static of({ services: { stores, ...others }, settings, log }: AppDependencies): DynamicModule {
     const instances = [...Object.values(others), ...(Object.values(stores) as object[])];
     const providers = [
       ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
+      { provide: LOG, useValue: log },
       { provide: MAX_ATTEMPTS, useValue: settings.retry.maxAttempts },
     ];
     return { module: DependenciesModule, global: true, providers, exports: providers };

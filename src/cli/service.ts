@@ -58,8 +58,12 @@ export async function startService(role: Role, settings: Settings, log: Logger):
 
   const metrics = new Metrics();
   const attemptLog = new AttemptLog(log, metrics);
-  const activities = createActivities({ stores, egress, keyring, attemptLog, sendTimeoutMs });
-  const worker = new DeliveryWorker(link, { activities, maxSends: settings.caps.total, sendTimeoutMs }, log);
+  const activities = createActivities({ ...stores, egress, keyring, attemptLog, sendTimeoutMs });
+  const worker = new DeliveryWorker(
+    link,
+    { activities, maxSends: settings.caps.total, sendTimeoutMs, isFit: () => db.isUp() },
+    log,
+  );
   const hasWorker = role !== 'api';
 
   const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined, egress);
@@ -73,7 +77,11 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
   cleanup.add(() => worker.stop());
   if (role !== 'worker') {
-    const workflows = new DeliveryWorkflows(link, { retry, sendTimeoutMs, eager: hasWorker });
+    const workflows = new DeliveryWorkflows(link, {
+      retry,
+      sendTimeoutMs,
+      hasWorker: () => worker.isRunning,
+    });
     cleanup.add(startBackground({ databaseUrl, stores, link, workflows, log }));
   }
   cleanup.add(() => app.close());

@@ -43,6 +43,8 @@ export class Database {
       poolErrorHandler: () => undefined,
       extra: {
         keepAlive: true,
+        // Statements that are given together are sent together.
+        pipeline: true,
         statement_timeout: DB_STATEMENT_TIMEOUT_MS,
         idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
         query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
@@ -80,9 +82,10 @@ export class Database {
     return againOnConflict(() => this.session((session) => session.manager.transaction(() => work(session))));
   }
 
+  /** A database that is read-only is as good as away: nothing can be accepted or recorded. */
   async isUp(): Promise<boolean> {
-    return this.query('SELECT').then(
-      () => true,
+    return this.query(`SELECT WHERE NOT current_setting('transaction_read_only')::boolean`).then(
+      (rows) => rows.length > 0,
       () => false,
     );
   }

@@ -1,8 +1,9 @@
 import 'reflect-metadata';
 import { Column, Entity, PrimaryColumn, VirtualColumn } from 'typeorm';
-import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
+import type { DeliveryStatus, Trigger, WaitingFor } from '../domain/delivery.js';
 import type { EventType, RunEventType } from '../domain/event.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
+import { waitingFor } from './queue/gate.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
 
@@ -74,6 +75,7 @@ export class Delivery {
       ORDER BY seq DESC LIMIT 1`,
   })
   redeliveredAs!: string | null;
+  @VirtualColumn({ type: 'text', query: waitingFor }) waitingFor!: WaitingFor | null;
 }
 
 @Entity('attempts')

@@ -2,9 +2,9 @@ import { type EventBody, eventIdOf, eventOf, type RunEvent } from '../domain/eve
 import { notFound, Problem } from '../domain/problem.js';
 import type { Acceptance, Report } from '../domain/report.js';
 import { DAY_MS } from '../domain/time.js';
+import type { Announcer } from './announcer.js';
 import type { Database } from './database.js';
 import { StoredEvent } from './entities.js';
-import { notify } from './wakeups.js';
 
 /**
  * Writes events and what is owed for them in one statement, and so one commit. Events go in by id, so that
@@ -33,8 +33,7 @@ const INSERT_EVENTS = `
     ORDER BY array_position($1, e.id)
     RETURNING event_id
   )
-  SELECT e.id, e.type, count(owed.event_id)::integer AS deliveries, true AS ours,
-         (SELECT ${notify('olesa_queue')}) AS notified
+  SELECT e.id, e.type, count(owed.event_id)::integer AS deliveries, true AS ours
   FROM stored e LEFT JOIN owed ON owed.event_id = e.id
   GROUP BY e.id, e.type`;
 
@@ -54,6 +53,7 @@ interface Known {
 export class EventStore {
   constructor(
     private readonly db: Database,
+    private readonly announcer: Announcer,
     private readonly retentionDays: number,
   ) {}
 
@@ -94,10 +94,12 @@ export class EventStore {
     return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
   }
 
-  private insert(events: RunEvent[], reportedBy: string | null): Promise<Known[]> {
+  private async insert(events: RunEvent[], reportedBy: string | null): Promise<Known[]> {
     const columns = ['id', 'accountId', 'runId', 'type', 'finishedAt', 'body', 'wholeOutput'] as const;
     const arrays = columns.map((column) => events.map((event) => event[column]));
-    return this.db.query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
+    const stored = await this.db.query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
+    if (stored.length > 0) this.announcer.added();
+    return stored;
   }
 }
 

@@ -1,25 +1,8 @@
 import { In } from 'typeorm';
-import type { Backlog } from '../domain/delivery.js';
 import type { Database } from './database.js';
 import { Delivery } from './entities.js';
 
 export const SKIP_REASONS = ['disabled', 'connected_after_run', 'event_type_filtered'] as const;
-
-/** A delivery whose turn no worker has taken up is still due, so that missing workers show as a backlog. */
-const READ_BACKLOG = `
-  WITH pending AS (
-    SELECT next_attempt_at, CASE
-      WHEN sending AND lease_until > now() THEN 'sending'
-      WHEN next_attempt_at > now() THEN 'waiting_retry'
-      ELSE 'due' END AS state
-    FROM deliveries WHERE status = 'pending'
-  )
-  SELECT count(*) FILTER (WHERE state = 'due')::integer AS due,
-         coalesce(floor(extract(epoch FROM now() - min(next_attempt_at) FILTER (WHERE state = 'due'))), 0)::integer
-           AS oldest_due_seconds,
-         count(*) FILTER (WHERE state = 'sending')::integer AS sending,
-         count(*) FILTER (WHERE state = 'waiting_retry')::integer AS waiting_retry
-  FROM pending`;
 
 const FIND_EVENTS = `
   SELECT e.id AS "eventId", e.account_id AS "accountId", e.accepted_at AS "acceptedAt", (
@@ -49,11 +32,6 @@ export interface RunTrace {
 /** An operator's reads, across accounts. They return no report text and no URL. */
 export class InvestigationStore {
   constructor(private readonly db: Database) {}
-
-  async backlog(): Promise<Backlog> {
-    const [backlog] = (await this.db.query(READ_BACKLOG)) as [Backlog];
-    return backlog;
-  }
 
   traceRun(runId: string): Promise<RunTrace[]> {
     return this.db.session(async ({ manager, query }) => {

@@ -1,10 +1,10 @@
 import type { RunEvent } from '../domain/event.js';
 import { notFound, Problem } from '../domain/problem.js';
+import type { Announcer } from './announcer.js';
 import type { Database, Session } from './database.js';
 import { Delivery, type Receiver } from './entities.js';
 import { JOURNAL_START, type JournalPlace } from './page.js';
 import { lockActive } from './receiver-store.js';
-import { notify } from './wakeups.js';
 
 /** Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. */
 const BATCH = 500;
@@ -16,7 +16,7 @@ const INSERT_TEST = `
     INSERT INTO events (id, account_id, run_id, type, body, finished_at) VALUES ($2, $3, $4, $5, $6, now())
   )
   INSERT INTO deliveries (${COLUMNS}) VALUES ($3, $1, $2, $5, $4, 'test', true, NULL)
-  RETURNING id, ${notify('olesa_queue')}`;
+  RETURNING id`;
 
 /**
  * Repeats the deliveries `d` that `source` names, to receiver $1. Locking the event keeps the purge off it, and
@@ -29,7 +29,7 @@ const insertRepeats = (source: string): string => `
   ON CONFLICT (event_id, receiver_id) WHERE status = 'pending' DO NOTHING
   RETURNING id`;
 
-const REDELIVER = `${insertRepeats('SELECT * FROM deliveries WHERE id = $2')}, ${notify('olesa_queue')}`;
+const REDELIVER = insertRepeats('SELECT * FROM deliveries WHERE id = $2');
 
 /** Walks receiver $2's deliveries of status $3 in journal order, from the place ($4, $5). */
 const RECOVER_BATCH = `
@@ -43,7 +43,7 @@ const RECOVER_BATCH = `
       FROM deliveries WHERE event_id = batch.event_id
     )`)}
   )
-  SELECT created_at::text AS "createdAt", seq, (SELECT count(*)::integer FROM repeats) AS made, ${notify('olesa_queue')}
+  SELECT created_at::text AS "createdAt", seq, (SELECT count(*)::integer FROM repeats) AS made
   FROM batch ORDER BY batch.created_at DESC, seq DESC LIMIT 1`;
 
 export interface Recovery {
@@ -54,7 +54,10 @@ export interface Recovery {
 
 /** The deliveries that a customer asks for. They join the queue like any others. */
 export class RedeliveryStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+  ) {}
 
   sendTest(to: Receiver, { id, accountId, runId, type, body }: RunEvent): Promise<Delivery> {
     return this.adding(to, async ({ query, manager }) => {
@@ -108,10 +111,12 @@ export class RedeliveryStore {
   }
 
   /** One at a time for a receiver, so that each sees what the last one added, and never after its DELETE. */
-  private adding<T>(to: Receiver, work: (session: Session) => Promise<T>): Promise<T> {
-    return this.db.transaction(async (session) => {
+  private async adding<T>(to: Receiver, work: (session: Session) => Promise<T>): Promise<T> {
+    const added = await this.db.transaction(async (session) => {
       await lockActive(session, to);
       return work(session);
     });
+    this.announcer.added();
+    return added;
   }
 }

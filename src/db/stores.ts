@@ -1,17 +1,19 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
+import { Announcer } from './announcer.js';
 import { ApiKeyStore } from './api-key-store.js';
-import { AttemptStore } from './queue/attempt-store.js';
-import { CancellationStore } from './queue/cancellation-store.js';
 import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { PortalSessionStore } from './portal-session-store.js';
+import { AttemptStore } from './queue/attempt-store.js';
+import { BacklogStore } from './queue/backlog-store.js';
+import { CancellationStore } from './queue/cancellation-store.js';
+import { TurnStore } from './queue/turn-store.js';
 import { ReceiverStore } from './receiver-store.js';
 import { RedeliveryStore } from './redelivery-store.js';
 import { RemovalStore } from './removal-store.js';
-import { TurnStore } from './queue/turn-store.js';
 
 export interface StoreSettings {
   retentionDays: number;
@@ -22,6 +24,7 @@ export interface StoreSettings {
 export class Stores {
   readonly apiKeys: ApiKeyStore;
   readonly attempts: AttemptStore;
+  readonly backlog: BacklogStore;
   readonly cancellations: CancellationStore;
   readonly events: EventStore;
   readonly investigation: InvestigationStore;
@@ -33,16 +36,18 @@ export class Stores {
   readonly turns: TurnStore;
 
   constructor(db: Database, { retentionDays, caps, sendTimeoutMs }: StoreSettings) {
+    const announcer = new Announcer(db);
     this.apiKeys = new ApiKeyStore(db);
-    this.attempts = new AttemptStore(db);
-    this.cancellations = new CancellationStore(db);
-    this.events = new EventStore(db, retentionDays);
+    this.attempts = new AttemptStore(db, announcer);
+    this.backlog = new BacklogStore(db);
+    this.cancellations = new CancellationStore(db, announcer, retentionDays);
+    this.events = new EventStore(db, announcer, retentionDays);
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.portalSessions = new PortalSessionStore(db);
     this.receivers = new ReceiverStore(db, this.cancellations);
-    this.redeliveries = new RedeliveryStore(db);
+    this.redeliveries = new RedeliveryStore(db, announcer);
     this.removal = new RemovalStore(db, this.receivers, retentionDays);
-    this.turns = new TurnStore(db, caps, leaseMs(sendTimeoutMs));
+    this.turns = new TurnStore(db, announcer, caps, leaseMs(sendTimeoutMs));
   }
 }

@@ -1,15 +1,17 @@
 import pMap from 'p-map';
 import type { Stores } from '../db/stores.js';
 import { listenForWakeups } from '../db/wakeups.js';
+import type { DeliveryIdentity } from '../domain/delivery.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../temporal/link.js';
 import { Dispatcher } from './dispatcher.js';
-import { Loop } from './loop.js';
+import { allOrAWhile, failureLog, Loop } from './loop.js';
 
 const BATCH = 200;
 const SWEEP_MS = 2_000;
 const CANCELS_AT_ONCE = 4;
+const WAIT_FOR_CANCEL_MS = 500;
 const PURGE_EVERY_MS = 60_000;
 const REST_BETWEEN_PURGES_MS = 50;
 
@@ -24,18 +26,28 @@ export interface BackgroundDependencies {
 /** Starts what an API process does besides answering requests, and returns the function that stops it. */
 export function startBackground(dependencies: BackgroundDependencies): () => Promise<void> {
   const { databaseUrl, stores, link, workflows, log } = dependencies;
-  const dispatcher = new Dispatcher(stores.turns, stores.attempts, link, workflows);
+  const { turns, attempts, cancellations, removal } = stores;
+  const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
+  const dispatcher = new Dispatcher({ turns, attempts, link, workflows, onFailure });
+  const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
 
   /** Whatever is overdue goes back in the queue, where the dispatcher learns what became of its workflow. */
   async function reconcile(): Promise<number> {
-    return (await stores.turns.requeueOverdue(BATCH)) >= BATCH ? 0 : SWEEP_MS;
+    const hasMore = [(await turns.requeueOverdue(BATCH)) >= BATCH, await turns.refresh()];
+    return hasMore.includes(true) ? 0 : SWEEP_MS;
+  }
+
+  async function cancelWorkflow(delivery: DeliveryIdentity): Promise<void> {
+    await workflows.cancel(delivery);
+    await cancellations.settle(delivery.id);
   }
 
   async function sendCancellations(): Promise<number> {
-    const owed = await stores.cancellations.owed(BATCH);
+    await link.ready();
+    const owed = await cancellations.takeOwed(BATCH);
     await pMap(
       owed,
-      (delivery) => workflows.cancel(delivery).then(() => stores.cancellations.settle(delivery.id)),
+      (each) => allOrAWhile([cancelWorkflow(each).catch(onCancelFailure)], WAIT_FOR_CANCEL_MS),
       {
         concurrency: CANCELS_AT_ONCE,
       },
@@ -44,12 +56,14 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
   }
 
   async function finishDisabling(): Promise<number> {
-    await stores.cancellations.finishInterrupted();
+    await cancellations.finishInterrupted();
     return SWEEP_MS;
   }
 
   async function purge(): Promise<number> {
-    return (await stores.removal.purgeBatch()) ? REST_BETWEEN_PURGES_MS : PURGE_EVERY_MS;
+    if (await removal.purgeBatch()) return REST_BETWEEN_PURGES_MS;
+    await cancellations.cancelExpired();
+    return PURGE_EVERY_MS;
   }
 
   const loops = {
@@ -74,5 +88,6 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
 
   return async () => {
     await Promise.all([stopListening(), ...Object.values(loops).map((loop) => loop.stop())]);
+    await dispatcher.drain();
   };
 }

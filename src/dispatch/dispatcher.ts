@@ -3,42 +3,70 @@ import type { TurnStore } from '../db/queue/turn-store.js';
 import type { Turn } from '../domain/delivery.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../temporal/link.js';
+import { allOrAWhile } from './loop.js';
 
-/** The next turns are claimed only when Temporal has taken these, so a backlog stays in PostgreSQL. */
+/** The next turns are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
 const BATCH = 16;
-/** Nothing announces the end of a send, so a queue that waits for room under the caps is polled. */
-const REST_WHILE_CAPPED_MS = 50;
-const REST_WHILE_IDLE_MS = 1_000;
+/** A start that takes longer goes on by itself, and keeps no other waiting. */
+const WAIT_FOR_STARTS_MS = 500;
+/** In case an announcement is lost. */
+const LONGEST_REST_MS = 1_000;
+
+export interface DispatcherDependencies {
+  turns: TurnStore;
+  attempts: AttemptStore;
+  link: TemporalLink;
+  workflows: DeliveryWorkflows;
+  onFailure: (error: unknown) => void;
+}
 
 /** Takes queued deliveries in turn, and gets their workflows going. */
 export class Dispatcher {
-  private lastAccount = '';
+  private readonly starting = new Set<Promise<void>>();
+  /** Whether a start has failed, or is slow, since Temporal was last known to be up. */
+  private isInDoubt = false;
 
-  constructor(
-    private readonly turns: TurnStore,
-    private readonly attempts: AttemptStore,
-    private readonly link: TemporalLink,
-    private readonly workflows: DeliveryWorkflows,
-  ) {}
+  constructor(private readonly uses: DispatcherDependencies) {}
 
   /** Returns how long to rest before the next step. */
   async step(): Promise<number> {
-    await this.link.ready();
-    const turns = await this.turns.claim(this.lastAccount, BATCH);
-    this.lastAccount = turns.at(-1)?.accountId ?? this.lastAccount;
+    await this.requireTemporal();
+    const { turns, restMs } = await this.uses.turns.claim(BATCH);
+    await allOrAWhile(
+      turns.map((turn) => this.track(this.dispatch(turn))),
+      WAIT_FOR_STARTS_MS,
+    );
+    return Math.min(restMs, LONGEST_REST_MS);
+  }
 
-    const results = await Promise.allSettled(turns.map((turn) => this.dispatch(turn)));
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  /** Waits for the starts under way. */
+  async drain(): Promise<void> {
+    await Promise.all(this.starting);
+  }
 
-    if (turns.length === BATCH) return 0;
-    return turns.length > 0 || (await this.turns.anyQueued()) ? REST_WHILE_CAPPED_MS : REST_WHILE_IDLE_MS;
+  private async requireTemporal(): Promise<void> {
+    const { link } = this.uses;
+    await link.ready();
+    if ((this.isInDoubt || this.starting.size >= BATCH) && (await link.state()) !== 'up') {
+      throw new Error('Temporal does not answer');
+    }
+    this.isInDoubt = false;
   }
 
   private async dispatch(turn: Turn): Promise<void> {
-    const result = await this.workflows.giveTurn(turn).catch(async (error: unknown) => {
-      await this.turns.giveBack(turn);
+    const { turns, attempts, workflows } = this.uses;
+    try {
+      if ((await workflows.giveTurn(turn)) === 'stopped_by_operator') await attempts.cancel(turn.id);
+    } catch (error) {
+      this.isInDoubt = true;
+      await turns.giveBackUnused(turn);
       throw error;
-    });
-    if (result === 'stopped_by_operator') await this.attempts.cancel(turn.id);
+    }
+  }
+
+  private track(start: Promise<void>): Promise<void> {
+    const tracked = start.catch(this.uses.onFailure).finally(() => this.starting.delete(tracked));
+    this.starting.add(tracked);
+    return tracked;
   }
 }

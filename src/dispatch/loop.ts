@@ -3,19 +3,42 @@ import type { Logger } from '../telemetry/logger.js';
 const REST_AFTER_FAILURE_MS = 1_000;
 const LOG_EVERY_MS = 30_000;
 
+/** Logs failures, but not the same one over and over. */
+export function failureLog(log: Logger, message: string): (err: unknown) => void {
+  let last = { text: '', at: 0 };
+  return (err) => {
+    const text = String(err);
+    if (text === last.text && Date.now() - last.at < LOG_EVERY_MS) return;
+    last = { text, at: Date.now() };
+    log.error({ err }, message);
+  };
+}
+
+/** Waits for work that never rejects, but no longer than `ms`. What is not done by then goes on. */
+export function allOrAWhile(work: Promise<unknown>[], ms: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    void Promise.all(work).then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}
+
 /** Repeats a step until stopped. The step says how long to rest, and a failure never ends the loop. */
 export class Loop {
   private stopped = false;
   private woken = false;
   private endRest?: () => void;
-  private lastLogged = { text: '', at: 0 };
+  private readonly report: (err: unknown) => void;
   private readonly finished: Promise<void>;
 
   constructor(
-    private readonly name: string,
+    name: string,
     private readonly step: () => Promise<number>,
-    private readonly log: Logger,
+    log: Logger,
   ) {
+    this.report = failureLog(log, `The ${name} failed, and keeps trying`);
     this.finished = this.run();
   }
 
@@ -52,12 +75,5 @@ export class Loop {
         resolve();
       };
     });
-  }
-
-  private report(err: unknown): void {
-    const text = String(err);
-    if (text === this.lastLogged.text && Date.now() - this.lastLogged.at < LOG_EVERY_MS) return;
-    this.lastLogged = { text, at: Date.now() };
-    this.log.error({ err }, `The ${this.name} failed, and keeps trying`);
   }
 }

@@ -42,7 +42,13 @@ export interface CheckedAddresses {
 export type AttemptEnd =
   { next: 'journal'; result: AttemptResult } | { next: 'stop'; status: DeliveryStatus };
 export type DnsVerdict = AttemptEnd | { next: 'wait' } | { next: 'post'; checked: CheckedAddresses };
-export type PostVerdict = AttemptEnd | { next: 'resolve' };
+export type PostVerdict = AttemptEnd | { next: 'wait' } | { next: 'resolve' };
+
+export interface PostInput extends AttemptId {
+  checked: CheckedAddresses;
+  /** The workflow's own, by which its activities time out. Workflows of 0.1.0 do not pass it. */
+  sendTimeoutMs?: number;
+}
 
 export interface JournalInput extends AttemptId {
   result: AttemptResult | 'cancelled';
@@ -51,14 +57,14 @@ export interface JournalInput extends AttemptId {
 
 export interface JournalState {
   status: DeliveryStatus;
-  /** What is left of the pause before the next attempt; 0 unless pending. */
+  /** What is left of the backoff before the next attempt; 0 unless pending. */
   pauseMs: number;
 }
 
 /** Each is safe to repeat: a local activity runs again whenever its workflow task does. */
 export interface DeliveryActivities {
   checkDns: (attempt: AttemptId) => Promise<DnsVerdict>;
-  postSigned: (input: AttemptId & { checked: CheckedAddresses }) => Promise<PostVerdict>;
+  postSigned: (input: PostInput) => Promise<PostVerdict>;
   writeJournal: (input: JournalInput) => Promise<JournalState>;
 }
 

@@ -5,6 +5,17 @@ export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 export const TRIGGERS = ['event', 'manual', 'test'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
+/** Where a delivery is. `src/db/queue/transitions.ts` has every move between these. */
+export type Place = 'queued' | 'leased' | 'backoff' | 'finished';
+
+/** The reasons to wait that are the wish of a receiver, its customer or the platform, and no delay of ours. */
+export const HELD_FOR = ['resume', 'rate_limit', 'hold'] as const;
+export type HeldFor = (typeof HELD_FOR)[number];
+
+/** Why a pending delivery is not being sent. */
+export const WAITING_FOR = ['retry', 'turn', ...HELD_FOR, 'service'] as const;
+export type WaitingFor = (typeof WAITING_FOR)[number];
+
 /** The most sends that may be under way at once, over all processes. */
 export interface SendCaps {
   perReceiver: number;
@@ -12,12 +23,13 @@ export interface SendCaps {
   total: number;
 }
 
-/** The pending deliveries, with our own delay told apart from receivers' pauses. */
+/** The pending deliveries, with our own delay told apart from what receivers wait for. */
 export interface Backlog {
   due: number;
   oldest_due_seconds: number;
   sending: number;
   waiting_retry: number;
+  held: Record<HeldFor, number>;
 }
 
 export interface DeliveryIdentity {
@@ -36,6 +48,8 @@ export interface Turn extends DeliveryIdentity {
   attempts: number;
   /** Whether a workflow may already exist for it. */
   started: boolean;
+  /** Whether a fault of ours ended its last turn. */
+  isStalled: boolean;
 }
 
 export function workflowIdOf({ id, eventId, receiverId, trigger }: DeliveryIdentity): string {

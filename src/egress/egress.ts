@@ -88,6 +88,8 @@ export class Egress {
     addresses: string[];
     headers: Record<string, string>;
     body: Buffer;
+    /** In place of the service's own. */
+    timeoutMs?: number;
   }): Promise<Outcome> {
     const url = new URL(request.url);
     const host = hostOf(url);
@@ -100,7 +102,7 @@ export class Egress {
       target: { url, addresses },
       headers: request.headers,
       body: request.body,
-      timeoutMs: this.options.sendTimeoutMs,
+      timeoutMs: request.timeoutMs ?? this.options.sendTimeoutMs,
       signal: this.closing.signal,
     });
   }

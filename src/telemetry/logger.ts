@@ -2,6 +2,9 @@ import { type DestinationStream, type Logger, pino } from 'pino';
 
 export type { Logger };
 
+/** What a controller asks Nest for, to get the logger. */
+export const LOG = Symbol('log');
+
 /** Drivers hang query parameters and rows on their errors, so only these fields of one are ever logged. */
 function describeError(error: unknown): object {
   if (!(error instanceof Error)) return { message: String(error) };

@@ -15,6 +15,11 @@ export class Metrics {
     labelNames: ['outcome'],
     registers: this.registers,
   });
+  readonly ownFaults = new Counter({
+    name: 'olesa_own_faults_total',
+    help: 'Times that a fault of this process, other than a database outage, held up a delivery.',
+    registers: this.registers,
+  });
   readonly sendSeconds = new Histogram({
     name: 'olesa_send_seconds',
     help: "From an attempt's start to its outcome.",
@@ -31,6 +36,12 @@ export class Metrics {
     name: 'olesa_backlog',
     help: 'Pending deliveries of the whole service, by state.',
     labelNames: ['state'],
+    registers: this.registers,
+  });
+  private readonly held = new Gauge({
+    name: 'olesa_held',
+    help: 'Deliveries that wait for a resume, a hold or a rate limit, by reason.',
+    labelNames: ['reason'],
     registers: this.registers,
   });
   private readonly oldestDue = new Gauge({
@@ -53,11 +64,13 @@ export class Metrics {
   /** Without a backlog its gauges are left out, as a zero would say that all is well. */
   render(backlog: Backlog | undefined, dependencies: Record<string, string | undefined>): Promise<string> {
     this.backlog.reset();
+    this.held.reset();
     this.oldestDue.remove();
     if (backlog) {
-      const { oldest_due_seconds, ...counts } = backlog;
+      const { oldest_due_seconds, held, ...counts } = backlog;
       this.oldestDue.set(oldest_due_seconds);
       for (const [state, count] of Object.entries(counts)) this.backlog.set({ state }, count);
+      for (const [reason, count] of Object.entries(held)) this.held.set({ reason }, count);
     }
     for (const [dependency, state] of Object.entries(dependencies)) {
       if (state) this.dependencyUp.set({ dependency }, Number(state === 'up'));

@@ -11,8 +11,8 @@ const WORKFLOW_TASK_TIMEOUT = '30 s';
 export interface DeliveryWorkflowOptions {
   retry: RetrySettings;
   sendTimeoutMs: number;
-  /** Hand the first task straight to this process's worker. Only for a process that has one. */
-  eager: boolean;
+  /** Whether this process has a worker running, to which the first task can be handed straight. */
+  hasWorker: () => boolean;
 }
 
 function unlessNotFound<T>(call: Promise<T>): Promise<T | 'not_found'> {
@@ -57,7 +57,7 @@ export class DeliveryWorkflows {
 
   /** False when the workflow is open already. */
   private async start(client: Client, turn: Turn): Promise<boolean> {
-    const { sendTimeoutMs, eager } = this.options;
+    const { sendTimeoutMs, hasWorker } = this.options;
     const retry = { ...this.options.retry, ...(turn.isTest && { maxAttempts: 1 }) };
     const input: DeliverWebhookInput = {
       deliveryId: turn.id,
@@ -73,7 +73,8 @@ export class DeliveryWorkflows {
         retry: workflowRetryPolicy(input.firstAttempt, retry),
         typedSearchAttributes: searchAttributesOf(turn),
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
-        requestEagerStart: eager,
+        // The fault that stalled it may be this process's.
+        requestEagerStart: hasWorker() && !turn.isStalled,
       });
       return true;
     } catch (error) {

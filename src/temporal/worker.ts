@@ -6,15 +6,23 @@ import { BUNDLE_PATH } from './bundle.js';
 import type { TemporalLink } from './link.js';
 
 const RECONNECT_MS = 1_000;
+const CHECK_EVERY_MS = 1_000;
+/** Starting again takes a while, so one failed check is not enough to stop. */
+const FAILED_CHECKS_TO_STOP = 2;
 
 export interface WorkerOptions {
   activities: object;
   /** The cap on all sends under way. */
   maxSends: number;
   sendTimeoutMs: number;
+  /** Whether this process could record an attempt now. Never rejects. */
+  isFit: () => Promise<boolean>;
 }
 
-/** The Temporal worker of this process. It waits for Temporal to come up, and then runs until stopped. */
+/**
+ * The Temporal worker of this process. It waits for Temporal to come up, and then runs until stopped. While the
+ * process is unfit it takes no work, which so goes to the others.
+ */
 export class DeliveryWorker {
   private worker?: Worker;
   private stopping = false;
@@ -43,8 +51,14 @@ export class DeliveryWorker {
   }
 
   private async work(): Promise<void> {
-    const connection = await this.connect();
-    if (!connection) return;
+    while (!this.stopping) {
+      const connection = await this.connect();
+      if (connection && (await this.options.isFit())) await this.poll(connection);
+      else if (connection) await setTimeout(CHECK_EVERY_MS);
+    }
+  }
+
+  private async poll(connection: NativeConnection): Promise<void> {
     // A send holds a workflow task and an activity slot for as long as it hangs, so both outnumber the sends.
     const slots = 2 * this.options.maxSends + 16;
     this.worker = await Worker.create({
@@ -64,7 +78,19 @@ export class DeliveryWorker {
     });
     const running = this.worker.run();
     if (this.stopping) this.worker.shutdown();
+    void this.stopWhenUnfit(this.worker);
     await running;
+  }
+
+  private async stopWhenUnfit(worker: Worker): Promise<void> {
+    for (let failed = 0; worker.getState() === 'RUNNING';) {
+      if (failed === FAILED_CHECKS_TO_STOP) {
+        this.log.warn('The worker takes no work until it can write to the database again');
+        return worker.shutdown();
+      }
+      await setTimeout(CHECK_EVERY_MS, undefined, { ref: false });
+      failed = (await this.options.isFit()) ? 0 : failed + 1;
+    }
   }
 
   private async connect(): Promise<NativeConnection | undefined> {

@@ -51,7 +51,11 @@ export class DeliverySteps {
 
   postSigned(checked: CheckedAddresses): Promise<PostVerdict> {
     return CancellationScope.nonCancellable(() =>
-      this.activities(`POST to ${checked.origin}`).postSigned({ ...this.attempt, checked }),
+      this.activities(`POST to ${checked.origin}`).postSigned({
+        ...this.attempt,
+        checked,
+        sendTimeoutMs: this.input.sendTimeoutMs,
+      }),
     );
   }
 

@@ -1,8 +1,9 @@
 import { proxyLocalActivities } from '@temporalio/workflow';
 
 /**
- * Activities throw only for the service's own faults. Those are tried again for as long as it takes, without
- * touching a delivery's attempts. The summary names the activity's marker in the Web UI.
+ * An activity that cannot reach the database is tried again for as long as it takes, without touching a delivery's
+ * attempts. After the second try it waits on a timer, which ends the workflow task, so that any worker can go on.
+ * The summary names the activity's marker in the Web UI.
  */
 export function local<Activities>(
   summary: string,
@@ -12,5 +13,6 @@ export function local<Activities>(
     summary,
     startToCloseTimeout: timeoutMs,
     retry: { initialInterval: '250 ms', maximumInterval: '5 s' },
+    localRetryThreshold: '300 ms',
   });
 }

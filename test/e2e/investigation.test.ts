@@ -17,7 +17,7 @@ afterAll(() => temporal.close());
 
 const status = () => bodyOf(200, stack.operator.get('/v1/platform/status'));
 
-test('the status and the metrics tell our backlog from sends and pauses', async () => {
+test('the status and the metrics tell our backlog from sends and backoffs', async () => {
   await stack.serve('api');
   const { account } = await stack.customer(answering(500));
   await account.connect(await stack.endpoint(() => undefined));
@@ -28,7 +28,7 @@ test('the status and the metrics tell our backlog from sends and pauses', async 
 
   const worker = await stack.serve('worker');
   await eventually(async () =>
-    expect(await status()).toEqual({ due: 0, oldest_due_seconds: 0, sending: 1, waiting_retry: 1 }),
+    expect(await status()).toEqual({ due: 0, oldest_due_seconds: 0, sending: 1, waiting_retry: 1, held: 0 }),
   );
   const headers = { Authorization: `Bearer ${stack.operatorToken}` };
   const metrics = await (await fetch(`${worker.url}/metrics`, { headers })).text();

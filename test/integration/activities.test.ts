@@ -31,13 +31,13 @@ async function checkedDelivery() {
   await rig.accept('acme');
 
   const activities = createActivities({
-    stores: rig.stores,
+    ...rig.stores,
     egress,
     keyring,
     attemptLog,
     sendTimeoutMs: 15_000,
   });
-  const attempt = { deliveryId: (await rig.stores.turns.claim('', 1))[0]!.id, number: 1 };
+  const attempt = { deliveryId: (await rig.claim(1))[0]!.id, number: 1 };
   const { checked }: any = await activities.checkDns(attempt);
   const post = (changes = {}): Promise<any> =>
     activities.postSigned({ ...attempt, checked: { ...checked, ...changes } });
@@ -95,8 +95,9 @@ test('nothing is sent after DELETE or erasure, though DNS was checked before', a
   expect(d.server.connections).toBe(0);
 });
 
-test('a secret that cannot be read is our fault, and uses up no attempt', async () => {
+test('a secret that cannot be read is our fault, which gives the turn back and uses up no attempt', async () => {
   await d.db.query(`UPDATE receivers SET sealed_secret = 'v1.unknown.'`);
-  await expect(d.post()).rejects.toThrow(/OLESA_ENCRYPTION_KEYS/);
+  await expect(d.post()).rejects.toMatchObject({ type: 'own_fault', nonRetryable: true });
+  expect(await d.db.query('SELECT queued FROM deliveries')).toEqual([{ queued: true }]);
   expect(await d.db.query('SELECT FROM attempts')).toEqual([]);
 });

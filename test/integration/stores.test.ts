@@ -28,7 +28,7 @@ test('DELETE waits for a report that is being accepted, and cancels its delivery
   const { id } = await rig.connect('acme');
   const { disabling } = await rig.db.transaction(async (session) => {
     const db = Object.create(rig.db, { query: { value: session.query } });
-    await new EventStore(db, 30).acceptOne(reportOf('acme'));
+    await new EventStore(db, rig.announcer, 30).acceptOne(reportOf('acme'));
     const disabling = rig.stores.receivers.disable(id);
     await blocked(1);
     return { disabling };
@@ -45,7 +45,7 @@ test('while DELETE works through a backlog, reports are not held up, and nothing
     const disabling = rig.stores.receivers.disable(id);
     await blocked(1);
     expect(await rig.accept('acme')).toMatchObject([{ deliveries: 0 }]);
-    expect(await rig.stores.turns.claim('', 1)).toEqual([]);
+    expect(await rig.claim(1)).toEqual([]);
     const [last] = await query<any>('SELECT id FROM deliveries ORDER BY seq DESC LIMIT 1');
     expect(await rig.stores.attempts.beginSend({ deliveryId: last.id, number: 1 })).toMatchObject({
       status: 'cancelled',
@@ -98,7 +98,7 @@ test('overlapping batches do not deadlock, and each run is new to exactly one', 
 test('journal writes racing DELETE do not deadlock, and every attempt is kept', async () => {
   const { id } = await rig.connect('acme');
   await rig.accept('acme', 20);
-  const writes = (await rig.stores.turns.claim('', 20)).map(async (turn) => {
+  const writes = (await rig.claim(20)).map(async (turn) => {
     await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
     await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
   });

@@ -34,6 +34,8 @@ export interface Receiver {
   connections: number;
   /** Called once a request's whole body has arrived. Answers 204 by default. */
   respond: Respond;
+  /** Destroys open sockets, and goes on listening. */
+  hangUp(): void;
   /** Also destroys open sockets. Safe to repeat. */
   close(): Promise<void>;
 }
@@ -50,10 +52,11 @@ export async function startReceiver(options: ReceiverOptions = {}): Promise<Rece
     requests: [],
     connections: 0,
     respond: options.respond ?? ((_request, response) => response.writeHead(204).end()),
+    hangUp: () => sockets.forEach((socket) => socket.destroy()),
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());
-        for (const socket of sockets) socket.destroy();
+        receiver.hangUp();
       }),
   };
 

@@ -1,7 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { Announcer } from '../../src/db/announcer.js';
 import { Database } from '../../src/db/database.js';
+import type { Receiver } from '../../src/db/entities.js';
 import { migrate } from '../../src/db/migrate.js';
 import { Stores } from '../../src/db/stores.js';
+import type { Turn } from '../../src/domain/delivery.js';
+import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
 import { reportFor } from './api.js';
 import { createDatabase } from './database.js';
@@ -9,24 +13,58 @@ import { createDatabase } from './database.js';
 export const reportOf = (accountId: string, fields: object = {}) =>
   reportSchema.parse(reportFor(accountId, fields));
 
+export type Rig = Awaited<ReturnType<typeof openStores>>;
+
 /** The stores on a new database, with no dispatcher or worker to move anything. */
 export async function openStores(caps = { perReceiver: 32, perAccount: 64, total: 512 }) {
   const url = await createDatabase();
   await migrate(url);
   const db = await Database.open(url);
   const stores = new Stores(db, { retentionDays: 30, caps, sendTimeoutMs: 15_000 });
+  const connect = (accountId: string, fields: object = {}) =>
+    stores.receivers.create({
+      id: randomUUID(),
+      accountId,
+      url: 'https://hooks.example.test/',
+      sealedSecret: 'v1.none.',
+      ...fields,
+    });
+  const accept = (accountId: string, count = 1) =>
+    stores.events.accept(Array.from({ length: count }, () => reportOf(accountId)));
+
   return {
     db,
     stores,
-    connect: (accountId: string, fields: object = {}) =>
-      stores.receivers.create({
-        id: randomUUID(),
-        accountId,
-        url: 'https://hooks.example.test/',
-        sealedSecret: 'v1.none.',
-        ...fields,
-      }),
-    accept: (accountId: string, count = 1) =>
-      stores.events.accept(Array.from({ length: count }, () => reportOf(accountId))),
+    announcer: new Announcer(db),
+    connect,
+    accept,
+
+    /** Connects receivers, and queues that many events for each. */
+    async backlog(accountId: string, receivers: number, events: number, fields: object = {}) {
+      const connected = [];
+      while (connected.length < receivers) connected.push(await connect(accountId, fields));
+      await accept(accountId, events);
+      return connected;
+    },
+
+    claim: async (limit = 16) => (await stores.turns.claim(limit)).turns,
+
+    /** Ends a turn as a worker would, by default with a success. */
+    async end({ id, attempts }: Turn, outcome = outcomeOfStatus(204), backoffMs: number | null = 60_000) {
+      const attempt = { deliveryId: id, number: attempts + 1 };
+      await stores.attempts.record(attempt, {
+        ...outcome,
+        startedAt: Date.now(),
+        durationMs: 0,
+        recorded: false,
+      });
+      await stores.attempts.finish(attempt, backoffMs);
+    },
+
+    /** Of each entry, oldest first. */
+    async waitingFor(receiver: Receiver) {
+      const { items } = await stores.journal.list(receiver, {}, { limit: 200, offset: 0 });
+      return items.map(({ waitingFor }) => waitingFor).reverse();
+    },
   };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Attempt, Delivery } from '../../db/entities.js';
-import { DELIVERY_STATUSES, TRIGGERS } from '../../domain/delivery.js';
+import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
 import { EVENT_TYPES } from '../../domain/event.js';
 import { oneOf, time, uuid } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
@@ -41,6 +41,7 @@ export const entryReply = z.object({
   created_at: timeReply,
   last_attempt_at: timeReply.nullable(),
   next_attempt_at: timeReply.nullable(),
+  waiting_for: z.enum(WAITING_FOR).nullable(),
   trigger: z.enum(TRIGGERS),
   redelivered_as: z.uuid().nullable(),
 });
@@ -59,6 +60,7 @@ export function presentEntry(delivery: Delivery): EntryReply {
     created_at: formatTime(delivery.createdAt),
     last_attempt_at: formatTime(delivery.lastAttemptAt),
     next_attempt_at: formatTime(delivery.nextAttemptAt),
+    waiting_for: delivery.waitingFor,
     trigger: delivery.trigger,
     redelivered_as: delivery.redeliveredAs,
   };

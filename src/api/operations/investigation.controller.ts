@@ -2,7 +2,8 @@ import { Controller, Get } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/investigation-store.js';
-import { type Backlog, workflowIdOf } from '../../domain/delivery.js';
+import { BacklogStore } from '../../db/queue/backlog-store.js';
+import { workflowIdOf } from '../../domain/delivery.js';
 import { formatTime } from '../../domain/time.js';
 import { entryReply, presentEntry } from '../deliveries/deliveries.schemas.js';
 import { Id, Route } from '../http/route.js';
@@ -25,6 +26,7 @@ const backlogReply = z.object({
   oldest_due_seconds: z.int(),
   sending: z.int(),
   waiting_retry: z.int(),
+  held: z.int(),
 });
 
 @ApiTags('Operations')
@@ -32,6 +34,7 @@ const backlogReply = z.object({
 export class InvestigationController {
   constructor(
     private readonly investigation: InvestigationStore,
+    private readonly backlog: BacklogStore,
     private readonly links: Links,
   ) {}
 
@@ -47,8 +50,9 @@ export class InvestigationController {
 
   @Get('status')
   @Route({ access: 'operator', summary: "Read the service's own backlog", reply: backlogReply })
-  status(): Promise<Backlog> {
-    return this.investigation.backlog();
+  async status(): Promise<z.output<typeof backlogReply>> {
+    const { held, ...backlog } = await this.backlog.read();
+    return { ...backlog, held: Object.values(held).reduce((sum, count) => sum + count) };
   }
 
   private present(trace: RunTrace): TraceReply {

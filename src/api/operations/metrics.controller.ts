@@ -1,6 +1,7 @@
-import { Controller, Get, Header } from '@nestjs/common';
+import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { InvestigationStore } from '../../db/investigation-store.js';
+import { BacklogStore } from '../../db/queue/backlog-store.js';
+import { LOG, type Logger } from '../../telemetry/logger.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
 import { Route } from '../http/route.js';
@@ -9,9 +10,10 @@ import { Route } from '../http/route.js';
 @Controller('metrics')
 export class MetricsController {
   constructor(
-    private readonly investigation: InvestigationStore,
+    private readonly backlog: BacklogStore,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
+    @Inject(LOG) private readonly log: Logger,
   ) {}
 
   /** Answers during an outage too, which is when it is needed most. */
@@ -20,7 +22,10 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, { postgres, temporal, worker, resolver }] = await Promise.all([
-      this.investigation.backlog().catch(() => undefined),
+      this.backlog.read().catch((err: unknown) => {
+        this.log.error({ err }, 'The backlog cannot be read, so its gauges are left out');
+        return undefined;
+      }),
       this.readiness.check(),
     ]);
     return this.metrics.render(backlog, { postgres, temporal, worker, resolver });

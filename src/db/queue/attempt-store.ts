@@ -1,6 +1,12 @@
 import type { AttemptId, AttemptResult, JournalState } from '../../domain/activities.js';
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
+import { retryAfterHoldMs, type SendWindow, windowAfter } from '../../domain/send-window.js';
+import type { Announcer } from '../announcer.js';
 import type { Database } from '../database.js';
+import { milliseconds, millisecondsUntil, statement } from '../statement.js';
+import { gate } from './gate.js';
+import { isIn } from './places.js';
+import { cancelStopped, finishAttempt, JOURNAL_STATE } from './transitions.js';
 
 /** An attempt `a` as an `AttemptResult`. */
 const RESULT = `json_build_object(
@@ -8,137 +14,154 @@ const RESULT = `json_build_object(
   'startedAt', floor(extract(epoch FROM a.started_at) * 1000), 'durationMs', a.duration_ms, 'recorded', true)`;
 
 /** A disabled receiver's delivery counts as cancelled even before its row says so. */
-const STANDING = `
+const DELIVERY_STATE = `
   CASE WHEN d.status = 'pending' AND r.disabled_at IS NOT NULL THEN 'cancelled' ELSE d.status END AS status,
-  d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId",
-  d.run_id AS "runId", d.trigger, d.created_at AS "createdAt", r.url,
-  coalesce(extract(epoch FROM d.lease_until - now()) * 1000, 0)::float AS "leaseLeftMs",
-  (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $2) AS recorded`;
+  d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId", d.run_id AS "runId",
+  d.trigger, r.url, -${millisecondsUntil('d.created_at')} AS "ageMs",
+  coalesce(${millisecondsUntil('d.lease_until')}, 0) AS "leaseLeftMs",
+  (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $number) AS recorded`;
 
-const READ_STANDING = `
-  SELECT ${STANDING} FROM deliveries d JOIN receivers r ON r.id = d.receiver_id WHERE d.id = $1`;
+const readState = statement<AttemptId>(`
+  SELECT ${DELIVERY_STATE} FROM deliveries d JOIN receivers r ON r.id = d.receiver_id WHERE d.id = $deliveryId`);
 
-/** The mark only feeds the status, so its commit does not wait for the disk. */
-const BEGIN_SEND = `
-  UPDATE deliveries d SET sending = true
-  FROM receivers r WHERE d.id = $1 AND r.id = d.receiver_id
-  RETURNING ${STANDING}, (SELECT body FROM events WHERE id = d.event_id), r.sealed_secret AS "sealedSecret",
-    CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
-    set_config('synchronous_commit', 'off', true)`;
-
-/** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
-const RECORD_ATTEMPT = `
-  INSERT INTO attempts AS a
-    (delivery_id, receiver_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
-  SELECT id, receiver_id, $2, $3, $4, $5, $6, $7, $8 FROM deliveries WHERE id = $1
-  ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
-  RETURNING ${RESULT} AS result`;
-
-const STATE = `status, coalesce(ceil(extract(epoch FROM next_attempt_at - now()) * 1000), 0)::float AS "pauseMs"`;
+const OTHER_SENDS = `(
+  SELECT count(*) FROM (SELECT id, receiver_id, sending FROM deliveries WHERE lease_until > now() OFFSET 0) other
+  WHERE other.receiver_id = d.receiver_id AND other.sending AND other.id <> d.id
+)`;
 
 /**
- * Copies a recorded attempt into its entry, once, and ends its turn. A success counts even after a cancellation,
- * since the receiver has the event. `$3` is the pause before the next attempt, or null after the last.
- * The receiver's health is written only when it changes, so a busy receiver's sends do not queue for its row.
+ * The last check before connecting. A spaced send must also win its moment from the other processes; one that is a
+ * little late does not push back those after it. The commit does not wait for the disk.
  */
-const FINISH_ATTEMPT = `
-  WITH entry AS (
-    UPDATE deliveries d SET
-      attempts = a.number, http_status = a.http_status, error = a.error, last_attempt_at = a.started_at,
-      status = CASE WHEN a.error IS NULL THEN 'succeeded'
-                    WHEN d.status = 'pending' AND $3::float IS NULL THEN 'failed'
-                    ELSE d.status END,
-      next_attempt_at = CASE WHEN a.error IS NOT NULL AND d.status = 'pending'
-                             THEN now() + $3 * interval '1 millisecond' END,
-      changed_at = now(), queued = false, lease_until = NULL, started = true
-    FROM attempts a
-    WHERE d.id = $1 AND a.delivery_id = $1 AND a.number = $2 AND d.attempts < $2
-    RETURNING d.*, a.error IS NULL AS succeeded, date_trunc('second', now()) AS moment
-  ), health AS (
-    UPDATE receiver_health SET
-      last_success_at = CASE WHEN succeeded THEN moment ELSE last_success_at END,
-      last_failure_at = CASE WHEN succeeded THEN last_failure_at ELSE moment END,
-      failing_since = CASE WHEN NOT succeeded THEN coalesce(failing_since, moment) END
-    FROM entry WHERE receiver_health.receiver_id = entry.receiver_id AND NOT is_test AND (
-      succeeded <> (failing_since IS NULL)
-      OR moment IS DISTINCT FROM CASE WHEN succeeded THEN last_success_at ELSE last_failure_at END
-    )
+const beginSend = statement<AttemptId>(`
+  WITH asked AS MATERIALIZED (
+    SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret",
+           CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
+           coalesce(gate.room > 0, false) AS "isOpen", gate.send_at, gate.spacing
+    FROM deliveries d JOIN receivers r ON r.id = d.receiver_id
+    LEFT JOIN LATERAL (${gate({ receiverId: 'd.receiver_id', isTest: 'd.is_test', sends: OTHER_SENDS })}) gate ON true
+    WHERE d.id = $deliveryId
+  ), ready AS (
+    SELECT * FROM asked
+    WHERE status = 'pending' AND recorded IS NULL AND "leaseLeftMs" > 0 AND "isOpen" AND send_at <= now()
+  ), won AS (
+    INSERT INTO paces (receiver_id, last_send_at) SELECT "receiverId", now() FROM ready WHERE spacing > '0'
+    ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = (
+      SELECT greatest(paces.last_send_at + spacing, now() - least(spacing / 2, ${milliseconds(25)})) FROM ready
+    ) WHERE (paces.last_send_at + (SELECT spacing FROM ready) > now()) IS NOT TRUE
+    RETURNING 1
+  ), begun AS (
+    UPDATE deliveries SET sending = true
+    WHERE id = $deliveryId AND ${isIn('leased')} AND EXISTS (SELECT FROM ready WHERE spacing = '0' OR EXISTS (TABLE won))
+    RETURNING (SELECT body FROM events WHERE id = event_id)
   )
-  SELECT ${STATE} FROM entry`;
+  SELECT asked.*, (SELECT body FROM begun), ${millisecondsUntil('send_at')} AS "sendInMs",
+         set_config('synchronous_commit', 'off', true)
+  FROM asked`);
 
-const CANCEL = `
-  UPDATE deliveries SET
-    status = 'cancelled', changed_at = now(), next_attempt_at = NULL, queued = false, lease_until = NULL
-  WHERE id = $1 AND (status = 'pending' OR status = 'cancelled' AND lease_until IS NOT NULL)
-  RETURNING ${STATE}`;
+/** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
+const recordAttempt = statement<AttemptId & AttemptResult>(`
+  INSERT INTO attempts AS a
+    (delivery_id, receiver_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
+  SELECT id, receiver_id, $number, to_timestamp($startedAt::float / 1000), $durationMs, $httpStatus, $error, $hint,
+         $retryAfterMs
+  FROM deliveries WHERE id = $deliveryId
+  ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
+  RETURNING ${RESULT} AS result, receiver_id AS "receiverId",
+            (SELECT send_window FROM paces WHERE receiver_id = a.receiver_id) AS window`);
 
-/** Where a delivery stands before one of its attempts. */
-export interface Standing {
+interface Recorded {
+  result: AttemptResult;
+  receiverId: string;
+  window: SendWindow | null;
+}
+
+/** A window that another send has narrowed meanwhile stays. */
+const setPace = statement<Omit<Recorded, 'result'> & { startedAt: number; holdMs: number }>(`
+  INSERT INTO paces (receiver_id, send_window, not_before)
+  SELECT id, $window, now() + ${milliseconds('$holdMs')} FROM receivers WHERE id = $receiverId
+  ON CONFLICT (receiver_id) DO UPDATE SET
+    not_before = greatest(paces.not_before, excluded.not_before),
+    send_window = CASE WHEN (paces.send_window->'narrowedAt')::float > $startedAt
+                       THEN paces.send_window ELSE excluded.send_window END`);
+
+/** A delivery before one of its attempts. */
+export interface DeliveryState {
   status: DeliveryStatus;
   accountId: string;
   receiverId: string;
   eventId: string;
   runId: string;
   trigger: Trigger;
-  createdAt: Date;
   url: string;
+  ageMs: number;
   leaseLeftMs: number;
   /** Set when this attempt has already been made. */
   recorded: AttemptResult | null;
 }
 
-/** A standing, with what it takes to send. A pending delivery's receiver is active, and so has its secret. */
-export interface Parcel extends Standing {
+/** With what it takes to send. A pending delivery's receiver is active, and so has its secret. */
+export interface SendState extends DeliveryState {
   sealedSecret: string;
   /** Only during a grace period. */
   previousSealedSecret: string | null;
-  body: Buffer;
+  /** Whether the gate lets it keep its turn, and then how long until its moment. */
+  isOpen: boolean;
+  sendInMs: number;
+  /** Given only when the send may begin. */
+  body: Buffer | null;
 }
 
 /** What the activities read and write. A missing delivery has been erased, and counts as cancelled. */
 export class AttemptStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+  ) {}
 
-  async standing({ deliveryId, number }: AttemptId): Promise<Standing | undefined> {
-    return (await this.db.query<Standing>(READ_STANDING, [deliveryId, number]))[0];
+  async read(attempt: AttemptId): Promise<DeliveryState | undefined> {
+    return (await this.db.query<DeliveryState>(...readState(attempt)))[0];
   }
 
-  async beginSend({ deliveryId, number }: AttemptId): Promise<Parcel | undefined> {
-    return (await this.db.query<Parcel>(BEGIN_SEND, [deliveryId, number]))[0];
+  async beginSend(attempt: AttemptId): Promise<SendState | undefined> {
+    return (await this.db.query<SendState>(...beginSend(attempt)))[0];
   }
 
-  /** Returns the result that stands, which is an earlier one if the attempt was made twice. */
-  async record({ deliveryId, number }: AttemptId, result: AttemptResult): Promise<AttemptResult> {
-    const { startedAt, durationMs, httpStatus, error, hint, retryAfterMs } = result;
-    const values = [
-      deliveryId,
-      number,
-      new Date(startedAt),
-      durationMs,
-      httpStatus,
-      error,
-      hint,
-      retryAfterMs,
-    ];
-    const [row] = await this.db.query<{ result: AttemptResult }>(RECORD_ATTEMPT, values);
-    return row?.result ?? result;
+  /**
+   * Returns the result that stands, which is an earlier one if the attempt was made twice. The receiver's pace
+   * follows it before the turn ends, so that no other send takes its place at the old pace.
+   */
+  async record(attempt: AttemptId, given: AttemptResult): Promise<AttemptResult> {
+    const [row] = await this.db.query<Recorded>(...recordAttempt({ ...attempt, ...given }));
+    if (!row) return given;
+    const { result, receiverId } = row;
+    const [window, holdMs] = [windowAfter(row.window, result), retryAfterHoldMs(result)];
+    if (window !== row.window || holdMs > 0) {
+      await this.db.query(...setPace({ receiverId, window, holdMs, startedAt: result.startedAt }));
+    }
+    return result;
   }
 
-  async finish({ deliveryId, number }: AttemptId, pauseMs: number | null): Promise<JournalState> {
-    const [state] = await this.db.query<JournalState>(FINISH_ATTEMPT, [deliveryId, number, pauseMs]);
-    return state ?? this.state(deliveryId);
+  async finish(attempt: AttemptId, backoffMs: number | null): Promise<JournalState> {
+    const [row] = await this.db.query<JournalState & { isAwaited: boolean }>(
+      ...finishAttempt({ ...attempt, backoffMs }),
+    );
+    if (!row) return this.journalState(attempt.deliveryId);
+    const { isAwaited, ...state } = row;
+    if (isAwaited) this.announcer.moved();
+    return state;
   }
 
   /** Leaves a delivery that has succeeded or failed as it is. */
   async cancel(deliveryId: string): Promise<JournalState> {
-    const [state] = await this.db.query<JournalState>(CANCEL, [deliveryId]);
-    return state ?? this.state(deliveryId);
+    const [state] = await this.db.query<JournalState>(...cancelStopped({ deliveryId }));
+    this.announcer.moved();
+    return state ?? this.journalState(deliveryId);
   }
 
-  private async state(deliveryId: string): Promise<JournalState> {
-    const [state] = await this.db.query<JournalState>(`SELECT ${STATE} FROM deliveries WHERE id = $1`, [
-      deliveryId,
-    ]);
+  private async journalState(deliveryId: string): Promise<JournalState> {
+    const sql = `SELECT ${JOURNAL_STATE} FROM deliveries WHERE id = $1`;
+    const [state] = await this.db.query<JournalState>(sql, [deliveryId]);
     return state ?? { status: 'cancelled', pauseMs: 0 };
   }
 }

@@ -1,0 +1,46 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { Dispatcher } from '../../src/dispatch/dispatcher.js';
+import { openStores, type Rig } from '../support/stores.js';
+import { eventually } from '../support/wait.js';
+
+let rig: Rig;
+beforeEach(async () => {
+  rig = await openStores();
+});
+afterEach(() => rig.db.close());
+
+/** No real Temporal fails one start and takes the next, so `start` stands in for it. */
+function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 'up') {
+  const [started, failures]: [string[], unknown[]] = [[], []];
+  const dispatcher = new Dispatcher({
+    ...rig.stores,
+    link: { ready: () => Promise.resolve(), state: () => Promise.resolve(state) } as any,
+    workflows: {
+      giveTurn: ({ accountId }: any) => start(accountId).then(() => started.push(accountId)),
+    } as any,
+    onFailure: (error) => failures.push(error),
+  });
+  return { dispatcher, started, failures };
+}
+
+test('a start that fails, or never ends, slows no other', async () => {
+  for (const account of ['fails', 'hangs']) await rig.backlog(account, 1, 1);
+  await rig.backlog('healthy', 1, 28);
+  const { dispatcher, started, failures } = dispatcherWith((account) => {
+    if (account === 'fails') return Promise.reject(new Error('refused'));
+    return account === 'hangs' ? new Promise(() => undefined) : Promise.resolve();
+  });
+  expect(await dispatcher.step()).toBe(0);
+  await dispatcher.step();
+  expect(started).toHaveLength(28);
+  await eventually(() => expect(failures[0]).toEqual(new Error('refused')));
+});
+
+test('while Temporal is down, the backlog is left alone', async () => {
+  await rig.backlog('a', 1, 28);
+  const { dispatcher, failures } = dispatcherWith(() => Promise.reject(new Error('refused')), 'down');
+  await dispatcher.step();
+  await expect(dispatcher.step()).rejects.toThrow('Temporal does not answer');
+  await dispatcher.drain();
+  expect(failures).toHaveLength(16);
+});

@@ -1,0 +1,168 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { TurnStore } from '../../src/db/queue/turn-store.js';
+import { failure } from '../../src/domain/outcome.js';
+import { sampleEvent } from '../../src/domain/sample-event.js';
+import { openStores, type Rig } from '../support/stores.js';
+import { eventually } from '../support/wait.js';
+
+let rig: Rig;
+beforeEach(async () => {
+  rig = await openStores({ perReceiver: 3, perAccount: 5, total: 7 });
+});
+afterEach(() => rig.db.close());
+
+async function leasesBy(column: string) {
+  const sql = `SELECT count(*)::int FROM deliveries WHERE lease_until > now() GROUP BY ${column} ORDER BY 1`;
+  return (await rig.db.query<any>(sql)).map(({ count }) => count);
+}
+
+const queued = () => rig.db.query<any>('SELECT id FROM deliveries WHERE queued ORDER BY seq');
+
+test.each([
+  ['receiver', { a: 1 }, 'receiver_id', [3]],
+  ['account, shared among its receivers', { a: 3 }, 'receiver_id', [1, 2, 2]],
+  ['service, shared among the accounts', { a: 4, b: 1, c: 1 }, 'account_id', [2, 2, 3]],
+])('the cap for a %s holds against concurrent claims and retries', async (_, accounts, column, expected) => {
+  for (const [account, receivers] of Object.entries(accounts)) await rig.backlog(account, receivers, 10);
+  await Promise.all(Array.from({ length: 8 }, () => rig.claim()));
+  const answers = await Promise.all((await queued()).map(({ id }) => rig.stores.turns.take(id)));
+  expect(new Set(answers)).toEqual(new Set(['queued']));
+  expect(await leasesBy(column)).toEqual(expected);
+});
+
+test('busy accounts and their retries leave a reserve, in which a quiet account goes at once', async () => {
+  const turns = new TurnStore(rig.db, rig.announcer, { perReceiver: 32, perAccount: 32, total: 32 }, 30_000);
+  for (const account of ['a', 'b']) await rig.backlog(account, 1, 40);
+  await turns.claim(100);
+  for (const { id } of await queued()) await turns.take(id);
+  expect(await leasesBy('account_id')).toEqual([14, 14]);
+
+  await rig.backlog('quiet', 1, 10);
+  expect((await turns.claim(1)).turns).toMatchObject([{ accountId: 'quiet' }]);
+  expect(await turns.take((await queued()).at(-1).id)).toBe('granted');
+  await turns.claim(100);
+  expect(await leasesBy('account_id')).toEqual([4, 14, 14]);
+});
+
+test('retries that wake together take no more than the cap', async () => {
+  await rig.backlog('a', 1, 30);
+  const inBackoff = await rig.db.query<any>('UPDATE deliveries SET queued = false RETURNING id');
+  const answers = await Promise.all(inBackoff.map(({ id }) => rig.stores.turns.take(id)));
+  expect(answers.filter((answer) => answer === 'granted')).toHaveLength(3);
+  expect(await queued()).toHaveLength(27);
+});
+
+async function oneByOne(count: number) {
+  const served = [];
+  while (served.length < count) {
+    const [turn] = await rig.claim(1);
+    served.push(turn!);
+    await rig.end(turn!);
+  }
+  return served;
+}
+
+test('accounts take turns in a ring, whatever their backlog', async () => {
+  await rig.backlog('a', 2, 50);
+  await rig.backlog('b', 1, 2);
+  await rig.backlog('c', 1, 1);
+  expect((await oneByOne(7)).map(({ accountId }) => accountId).join('')).toBe('abcabaa');
+});
+
+test('an account at its cap is passed over for one further round the ring', async () => {
+  await rig.backlog('a', 3, 10);
+  await rig.claim();
+  await rig.backlog('b', 1, 1);
+  const fromTheStart = new TurnStore(
+    rig.db,
+    rig.announcer,
+    { perReceiver: 3, perAccount: 5, total: 7 },
+    30_000,
+  );
+  expect((await fromTheStart.claim(1)).turns).toMatchObject([{ accountId: 'b' }]);
+});
+
+async function recovered(count: number) {
+  const receiver = await rig.connect('a');
+  await rig.accept('a', count);
+  await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
+  await rig.stores.redeliveries.recover(receiver, { from: receiver });
+  return receiver;
+}
+
+test('a test goes first, then new events, with every fourth turn for a redelivery', async () => {
+  const receiver = await recovered(20);
+  await rig.accept('a', 6);
+  await rig.stores.redeliveries.sendTest(receiver, sampleEvent('a', 'webhook.test'));
+  expect((await oneByOne(11)).map(({ trigger }) => trigger[0]).join('')).toBe('teemeeememm');
+});
+
+test("a redelivery's retry does not go ahead of a new event", async () => {
+  await recovered(2);
+  const [first, second] = await rig.db.query<any>(
+    `UPDATE deliveries SET queued = false WHERE queued RETURNING id`,
+  );
+  expect(await rig.stores.turns.take(first.id)).toBe('granted');
+  await rig.accept('a');
+  expect(await rig.stores.turns.take(second.id)).toBe('queued');
+});
+
+test("a crashed process's turns lapse, and their deliveries go first", async () => {
+  await rig.backlog('a', 1, 10);
+  const lost = await rig.claim();
+  expect(await rig.claim()).toEqual([]);
+  expect(await rig.stores.turns.requeueOverdue(100)).toBe(0);
+  await rig.db.query('UPDATE deliveries SET lease_until = now() WHERE lease_until IS NOT NULL');
+  expect(await rig.stores.turns.requeueOverdue(100)).toBe(3);
+  expect(await rig.claim()).toEqual(lost.map((turn) => ({ ...turn, started: true })));
+});
+
+test('a turn that is given back is offered again later and behind the others, unless its send has begun', async () => {
+  const [receiver] = await rig.backlog('a', 1, 3);
+  const [sending, stalled] = await rig.claim(2);
+  await rig.stores.attempts.beginSend({ deliveryId: sending!.id, number: 1 });
+  for (const turn of [sending!, stalled!]) await rig.stores.turns.giveBackUnused(turn);
+  expect(await rig.waitingFor(receiver!)).toEqual([null, 'service', 'turn']);
+
+  expect(await rig.claim(1)).toMatchObject([{ isStalled: false }]);
+  await eventually(async () =>
+    expect(await rig.claim()).toMatchObject([
+      { id: stalled!.id, isStalled: true, attempts: 0, started: false },
+    ]),
+  );
+});
+
+test('what has been pending for the whole retention period is cancelled', async () => {
+  await rig.backlog('a', 1, 3);
+  const [started] = await rig.claim(1);
+  await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days' WHERE seq < 3`);
+  await rig.stores.cancellations.cancelExpired();
+  const statuses = await rig.db.query<any>('SELECT status FROM deliveries ORDER BY seq');
+  expect(statuses.map(({ status }) => status)).toEqual(['cancelled', 'cancelled', 'pending']);
+  expect(await rig.stores.cancellations.takeOwed(10)).toMatchObject([{ id: started!.id }]);
+});
+
+test("a workflow that cannot be cancelled stands in no other's way", async () => {
+  const [receiver] = await rig.backlog('a', 1, 2);
+  await rig.claim();
+  await rig.stores.receivers.disable(receiver!.id);
+  const [failing] = await rig.stores.cancellations.takeOwed(1);
+  const [next] = await rig.stores.cancellations.takeOwed(1);
+  expect(next!.id).not.toBe(failing!.id);
+  expect(await rig.db.query('SELECT FROM owed_cancellations')).toHaveLength(2);
+});
+
+test('the backlog follows every move, before the lines are refreshed and after', async () => {
+  await rig.backlog('a', 1, 10);
+  const [retrying, sending] = await rig.claim();
+  await rig.end(retrying!, failure('server_error', 500));
+  await rig.stores.attempts.beginSend({ deliveryId: sending!.id, number: 1 });
+  await rig.db.query(`UPDATE deliveries SET next_attempt_at = now() - interval '1 hour' WHERE seq = 10`);
+
+  const expected = { due: 8, sending: 1, waiting_retry: 1, held: { hold: 0, rate_limit: 0, resume: 0 } };
+  expect(await rig.stores.backlog.read()).toMatchObject(expected);
+  await rig.stores.turns.refresh();
+  const backlog = await rig.stores.backlog.read();
+  expect(backlog).toMatchObject(expected);
+  expect(backlog.oldest_due_seconds).toBeGreaterThanOrEqual(3_600);
+});
