@@ -6,6 +6,7 @@ import { type Figure, progress } from './measure.js';
 import { recovery } from './recovery.js';
 import { size } from './size.js';
 import { speed } from './speed.js';
+import { waiting } from './waiting.js';
 
 const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   speed,
@@ -13,6 +14,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   backlog,
   size,
   recovery,
+  waiting,
 };
 
 const wanted = process.argv.slice(2);

@@ -27,14 +27,15 @@ async function firstPageMs({ journal, receivers }: Stores): Promise<number> {
   );
 }
 
-/** One measure of two databases, which should not differ by more than half. */
+/** One measure of two subjects, which should not differ by much. */
 export async function flat<Subject>(
   name: string,
   measure: (subject: Subject) => Promise<number>,
   [large, small]: readonly [Subject, Subject],
+  most = 1.5,
 ): Promise<Figure> {
   const ms = await alternating(name, ROUNDS, { large: () => measure(large), small: () => measure(small) });
-  return ratio(name, median(ms.large), median(ms.small), 'ms', ['≤', 1.5]);
+  return ratio(name, median(ms.large), median(ms.small), 'ms', ['≤', most]);
 }
 
 /** The two hot queries with many deliveries, and the claim with many accounts. */

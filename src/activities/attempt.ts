@@ -74,6 +74,7 @@ export class AttemptSteps {
     const { attempts, turns, egress } = this.uses;
     const timeoutMs = Math.min(sendTimeoutMs, this.uses.sendTimeoutMs);
     for (;;) {
+      const startedAt = Date.now();
       const delivery = await attempts.beginSend(attempt);
       if (!isOwed(delivery)) return endWithoutSending(delivery);
 
@@ -81,7 +82,7 @@ export class AttemptSteps {
       const isStale = new URL(url).origin !== checked.origin || Date.now() - checked.checkedAt > DNS_FRESH_MS;
       if (isStale || delivery.leaseLeftMs < timeoutMs) return { next: 'resolve' };
       if (body) {
-        const [startedAt, headers] = [Date.now(), this.headersOf(delivery, body)];
+        const headers = this.headersOf(delivery, body);
         const outcome = await egress.post({ url, addresses: checked.addresses, headers, body, timeoutMs });
         return this.conclude(attempt, delivery, resultOf(outcome, startedAt));
       }

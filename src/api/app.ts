@@ -4,6 +4,7 @@ import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { Keyring } from '../crypto/keyring.js';
 import type { Stores } from '../db/stores.js';
+import type { SendCaps } from '../domain/delivery.js';
 import { invalidInput } from '../domain/problem.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 import type { Role } from '../domain/role.js';
@@ -12,15 +13,17 @@ import { LOG, type Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { AccountsModule } from './accounts/accounts.module.js';
 import { ApiKeysModule } from './api-keys/api-keys.module.js';
+import { AuditModule } from './audit/audit.module.js';
 import { Authenticator, type Tokens } from './auth/authenticator.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
-import { MAX_ATTEMPTS } from './deliveries/stats.controller.js';
 import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
+import { HoldsModule } from './holds/holds.module.js';
 import { createAdapter } from './http/adapter.js';
 import { serveOpenApi } from './http/openapi.js';
 import { servePortal } from './http/portal.js';
 import { ProblemFilter } from './http/problem-filter.js';
+import { Limits } from './limits.js';
 import type { Links } from './links.js';
 import { InvestigationModule } from './operations/investigation.module.js';
 import { MetricsModule } from './operations/metrics.module.js';
@@ -29,7 +32,7 @@ import { RunsModule } from './runs/runs.module.js';
 
 export interface AppDependencies {
   role: Role;
-  settings: { tokens: Tokens; retry: RetrySettings; frameAncestors: string[] };
+  settings: { tokens: Tokens; retry: RetrySettings; caps: SendCaps; frameAncestors: string[] };
   /** What controllers and services may ask for, each by its class. Of `stores` they get the members, never the whole. */
   services: {
     stores: Stores;
@@ -47,7 +50,9 @@ const API_MODULES = [
   DeliveriesModule,
   RunsModule,
   ApiKeysModule,
+  AuditModule,
   AccountsModule,
+  HoldsModule,
   InvestigationModule,
 ];
 const PROCESS_MODULES = [HealthModule, MetricsModule];
@@ -63,7 +68,7 @@ class DependenciesModule {
     const providers = [
       ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
       { provide: LOG, useValue: log },
-      { provide: MAX_ATTEMPTS, useValue: settings.retry.maxAttempts },
+      { provide: Limits, useValue: new Limits(settings.retry.maxAttempts, settings.caps.perReceiver) },
     ];
     return { module: DependenciesModule, global: true, providers, exports: providers };
   }

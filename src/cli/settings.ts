@@ -3,7 +3,6 @@ import type { z } from 'zod';
 import type { Tokens } from '../api/auth/authenticator.js';
 import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
-import type { RetrySettings } from '../domain/retry-policy.js';
 import type { EgressOptions } from '../egress/egress.js';
 import type { TemporalSettings } from '../temporal/link.js';
 import { UserError } from './user-error.js';
@@ -21,7 +20,6 @@ export interface Settings extends StoreSettings {
   frameAncestors: string[];
   temporalUiUrl: string;
   temporal: TemporalSettings;
-  retry: RetrySettings;
   egress: EgressOptions;
   logLevel: string;
 }

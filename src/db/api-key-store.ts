@@ -18,9 +18,7 @@ export class ApiKeyStore {
 
   list(accountId: string, page: PageRequest): Promise<Page<ApiKey>> {
     return this.db.session(({ manager }) =>
-      readPage(page, (window) =>
-        manager.find(ApiKey, { where: { accountId }, order: { createdAt: 'DESC', id: 'DESC' }, ...window }),
-      ),
+      readPage(manager.createQueryBuilder(ApiKey, 'key').where({ accountId }), ['createdAt', 'id'], page),
     );
   }
 

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
-import { ENTITIES } from './entities.js';
+import { ENTITIES, snakeCase } from './entities.js';
 import { DatabaseUnavailableError, isConflict, isDriverOutage, isOrmOutage } from './outage.js';
 
 const POOL_SIZE = 16;
@@ -21,7 +21,7 @@ export interface Session {
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
   override columnName(property: string): string {
-    return property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+    return snakeCase(property);
   }
 }
 

@@ -1,11 +1,15 @@
 import 'reflect-metadata';
-import { Column, Entity, PrimaryColumn, VirtualColumn } from 'typeorm';
+import { Column, Entity, PrimaryColumn, PrimaryGeneratedColumn, VirtualColumn } from 'typeorm';
+import type { Actor, AuditAction } from '../domain/audit.js';
 import type { DeliveryStatus, Trigger, WaitingFor } from '../domain/delivery.js';
-import type { EventType, RunEventType } from '../domain/event.js';
+import type { EventType, SubscribableType } from '../domain/event.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
-import { waitingFor } from './queue/gate.js';
+import { isHeld, isPaused, waitingFor } from './queue/gate.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
+
+export const snakeCase = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
 @Entity('api_keys')
 export class ApiKey {
@@ -18,10 +22,10 @@ export class ApiKey {
   @Column('timestamptz') revokedAt!: Date | null;
 }
 
-function Health(column: string): PropertyDecorator {
+function Health(column: string, type: 'timestamptz' | 'text' = 'timestamptz'): PropertyDecorator {
   const query = (receiver: string): string =>
     `SELECT ${column} FROM receiver_health WHERE receiver_id = ${receiver}.id`;
-  return VirtualColumn({ type: 'timestamptz', query });
+  return VirtualColumn({ type, query });
 }
 
 @Entity('receivers')
@@ -30,12 +34,22 @@ export class Receiver {
   @Column('text') accountId!: string;
   @Column('text') url!: string;
   @Column('text') description!: string | null;
-  @Column('text', { array: true }) eventTypes!: RunEventType[];
+  @Column('text', { array: true }) eventTypes!: SubscribableType[];
   /** Null once disabled: nothing will be signed with it again. */
   @Column('text', { select: false }) sealedSecret!: string | null;
   @Column('timestamptz') createdAt!: Date;
   @Column('timestamptz') graceEndsAt!: Date | null;
   @Column('timestamptz') disabledAt!: Date | null;
+  @Column('integer') maxPerMinute!: number | null;
+  @Column('integer') maxConcurrent!: number | null;
+  @Column('boolean', { default: false }) autoRecover!: boolean;
+  /** These two outlast a pause that has ended by itself, for a moment. */
+  @Column('timestamptz') pausedAt!: Date | null;
+  @Column('timestamptz') pausedUntil!: Date | null;
+  @VirtualColumn({ type: 'boolean', query: isPaused }) isPaused!: boolean;
+  @VirtualColumn({ type: 'boolean', query: isHeld }) isHeld!: boolean;
+  @VirtualColumn({ type: 'text', query: (receiver) => `url_host(${receiver}.url)` }) host!: string;
+  @Health('hint', 'text') lastHint!: Hint | null;
   @Health('last_success_at') lastSuccessAt!: Date | null;
   @Health('last_failure_at') lastFailureAt!: Date | null;
   @Health('failing_since') failingSince!: Date | null;
@@ -45,6 +59,8 @@ export class Receiver {
 export class StoredEvent {
   @PrimaryColumn('uuid') id!: string;
   @Column('text') accountId!: string;
+  @Column('uuid') runId!: string;
+  @Column('timestamptz') acceptedAt!: Date;
   @Column('bytea') body!: Buffer;
   @Column('bytea') wholeOutput!: Buffer | null;
 }
@@ -89,4 +105,26 @@ export class Attempt {
   @Column('text') hint!: Hint | null;
 }
 
-export const ENTITIES = [ApiKey, Receiver, StoredEvent, Delivery, Attempt];
+@Entity('holds')
+export class Hold {
+  @PrimaryGeneratedColumn('uuid') id!: string;
+  @Column('text') reason!: string;
+  /** With neither of these, it covers everything. */
+  @Column('text') accountId!: string | null;
+  @Column('text') host!: string | null;
+  @Column('timestamptz', { default: () => 'clock_timestamp()' }) createdAt!: Date;
+}
+
+@Entity('audit_log')
+export class AuditEntry {
+  @PrimaryColumn('bigint') id!: string;
+  @Column('timestamptz') at!: Date;
+  @Column('text') accountId!: string;
+  @Column('uuid') receiverId!: string;
+  @Column('text') action!: AuditAction;
+  @Column('text') actorType!: Actor['type'];
+  @Column('text') actorId!: string | null;
+  @Column('text', { array: true }) fields!: string[];
+}
+
+export const ENTITIES = [ApiKey, Receiver, StoredEvent, Delivery, Attempt, Hold, AuditEntry];

@@ -3,7 +3,7 @@ import { notFound, Problem } from '../domain/problem.js';
 import type { Acceptance, Report } from '../domain/report.js';
 import { DAY_MS } from '../domain/time.js';
 import type { Announcer } from './announcer.js';
-import type { Database } from './database.js';
+import type { Database, Query } from './database.js';
 import { StoredEvent } from './entities.js';
 
 /**
@@ -50,6 +50,17 @@ interface Known {
   ours: boolean;
 }
 
+/** Returns those that were new. Announce the commit. */
+export function insertEvents(
+  query: Query,
+  events: RunEvent[],
+  reportedBy: string | null = null,
+): Promise<Known[]> {
+  const columns = ['id', 'accountId', 'runId', 'type', 'finishedAt', 'body', 'wholeOutput'] as const;
+  const arrays = columns.map((column) => events.map((event) => event[column]));
+  return query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
+}
+
 export class EventStore {
   constructor(
     private readonly db: Database,
@@ -69,7 +80,9 @@ export class EventStore {
       if (event.finishedAt.getTime() >= retainedSince && !firsts.has(event.id)) firsts.set(event.id, event);
     }
 
-    const known = new Map((await this.insert([...firsts.values()], reportedBy)).map((row) => [row.id, row]));
+    const stored = await insertEvents(this.db.query, [...firsts.values()], reportedBy);
+    if (stored.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
+    const known = new Map(stored.map((row) => [row.id, row]));
     const others = events.map(({ id }) => id).filter((id) => !known.has(id));
     if (others.length > 0) {
       for (const row of await this.db.query<Known>(FIND_EARLIER, [others, reportedBy]))
@@ -92,14 +105,6 @@ export class EventStore {
     if (!event) throw notFound('run');
     const body = JSON.parse(event.body.toString()) as EventBody;
     return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
-  }
-
-  private async insert(events: RunEvent[], reportedBy: string | null): Promise<Known[]> {
-    const columns = ['id', 'accountId', 'runId', 'type', 'finishedAt', 'body', 'wholeOutput'] as const;
-    const arrays = columns.map((column) => events.map((event) => event[column]));
-    const stored = await this.db.query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
-    if (stored.length > 0) this.announcer.added();
-    return stored;
   }
 }
 

@@ -1,11 +1,14 @@
-import { In } from 'typeorm';
-import type { Database } from './database.js';
-import { Delivery } from './entities.js';
+import { In, IsNull } from 'typeorm';
+import { PLATFORM_ACCOUNT } from '../domain/notice.js';
+import type { Database, Session } from './database.js';
+import { Delivery, Receiver, StoredEvent } from './entities.js';
+import { type Page, type PageRequest, readPage } from './page.js';
+import { isPaused } from './queue/gate.js';
 
 export const SKIP_REASONS = ['disabled', 'connected_after_run', 'event_type_filtered'] as const;
 
 const FIND_EVENTS = `
-  SELECT e.id AS "eventId", e.account_id AS "accountId", e.accepted_at AS "acceptedAt", (
+  SELECT e.id AS "eventId", e.account_id AS "accountId", e.run_id AS "runId", e.accepted_at AS "acceptedAt", (
     SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
     FROM (
       SELECT r.id, r.created_at, CASE
@@ -18,32 +21,85 @@ const FIND_EVENTS = `
         AND NOT EXISTS (SELECT FROM deliveries WHERE event_id = e.id AND receiver_id = r.id AND trigger = 'event')
     ) passed_over WHERE reason IS NOT NULL
   ) AS skipped
-  FROM events e WHERE e.run_id = $1 ORDER BY e.accepted_at`;
+  FROM unnest($1::uuid[]) WITH ORDINALITY wanted (id, place) JOIN events e USING (id) ORDER BY place`;
+
+const IS_FAILING = '(SELECT failing_since IS NOT NULL FROM receiver_health WHERE receiver_id = receiver.id)';
 
 /** What became of one account's report of a run. */
 export interface RunTrace {
   accountId: string;
   eventId: string;
+  runId: string;
   acceptedAt: Date;
   deliveries: Delivery[];
   skipped: { receiverId: string; reason: (typeof SKIP_REASONS)[number] }[];
 }
 
-/** An operator's reads, across accounts. They return no report text and no URL. */
+export interface RunFilter {
+  accountId?: string;
+  /** Of a report's acceptance. */
+  since?: Date;
+  until?: Date;
+}
+
+export interface ReceiverFilter {
+  accountId?: string;
+  /** With its subdomains. */
+  host?: string;
+  failing?: boolean;
+  paused?: boolean;
+}
+
+/** An operator's reads, across accounts. */
 export class InvestigationStore {
   constructor(private readonly db: Database) {}
 
   traceRun(runId: string): Promise<RunTrace[]> {
-    return this.db.session(async ({ manager, query }) => {
-      const events = await query<Omit<RunTrace, 'deliveries'>>(FIND_EVENTS, [runId]);
-      const deliveries = await manager.find(Delivery, {
-        where: { eventId: In(events.map(({ eventId }) => eventId)) },
-        order: { seq: 'ASC' },
-      });
-      return events.map((event) => ({
-        ...event,
-        deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId),
-      }));
+    return this.db.session(async (session) => {
+      const sql = 'SELECT id FROM events WHERE run_id = $1 AND account_id <> $2 ORDER BY accepted_at';
+      return traces(session, await session.query(sql, [runId, PLATFORM_ACCOUNT]));
     });
   }
+
+  /** Tests and notices are no runs. */
+  listRuns({ accountId, since, until }: RunFilter, request: PageRequest): Promise<Page<RunTrace>> {
+    return this.db.session(async (session) => {
+      const events = session.manager
+        .createQueryBuilder(StoredEvent, 'event')
+        .select(['event.id', 'event.acceptedAt'])
+        .where('event.accountId <> :platform', { platform: PLATFORM_ACCOUNT })
+        .andWhere('(SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE');
+      if (accountId) events.andWhere({ accountId });
+      if (since) events.andWhere('event.acceptedAt >= :since', { since });
+      if (until) events.andWhere('event.acceptedAt < :until', { until });
+      const page = await readPage(events, ['acceptedAt', 'id'], request);
+      return { ...page, items: await traces(session, page.items) };
+    });
+  }
+
+  listReceivers(
+    { accountId, host, failing, paused }: ReceiverFilter,
+    page: PageRequest,
+  ): Promise<Page<Receiver>> {
+    return this.db.session(({ manager }) => {
+      const receivers = manager
+        .createQueryBuilder(Receiver, 'receiver')
+        .where({ disabledAt: IsNull(), ...(accountId && { accountId }) });
+      if (host)
+        receivers.andWhere(`right('.' || url_host(receiver.url), length(:end)) = :end`, { end: `.${host}` });
+      if (failing !== undefined) receivers.andWhere(`${IS_FAILING} = :failing`, { failing });
+      if (paused !== undefined) receivers.andWhere(`${isPaused('receiver')} = :paused`, { paused });
+      return readPage(receivers, ['createdAt', 'id'], page);
+    });
+  }
+}
+
+async function traces({ manager, query }: Session, wanted: { id: string }[]): Promise<RunTrace[]> {
+  const ids = wanted.map(({ id }) => id);
+  const events = await query<Omit<RunTrace, 'deliveries'>>(FIND_EVENTS, [ids]);
+  const deliveries = await manager.find(Delivery, { where: { eventId: In(ids) }, order: { seq: 'ASC' } });
+  return events.map((event) => ({
+    ...event,
+    deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId),
+  }));
 }

@@ -1,11 +1,10 @@
-import type { FindOptionsWhere } from 'typeorm';
 import type { DeliveryStatus } from '../domain/delivery.js';
 import { eventIdOf } from '../domain/event.js';
 import { notFound } from '../domain/problem.js';
 import type { Database } from './database.js';
 import { Attempt, Delivery, type Receiver } from './entities.js';
 import { OneAtATime } from './one-at-a-time.js';
-import { type Page, type PageRequest, readPage, type Window } from './page.js';
+import { type Page, type PageRequest, readPage } from './page.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
@@ -44,7 +43,11 @@ export class JournalStore {
       ...(eventId && { eventId }),
       ...(runId && { runId }),
     };
-    return this.longReads.run(receiver.accountId, () => readPage(page, (window) => this.find(where, window)));
+    return this.longReads.run(receiver.accountId, () =>
+      this.db.session(({ manager }) =>
+        readPage(manager.createQueryBuilder(Delivery, 'entry').where(where), ['createdAt', 'seq'], page),
+      ),
+    );
   }
 
   /** The last 24 hours, oldest first, ending with the present one. */
@@ -60,24 +63,6 @@ export class JournalStore {
         delivery,
         attempts: await manager.find(Attempt, { where: { deliveryId: id }, order: { number: 'ASC' } }),
       };
-    });
-  }
-
-  /** Ids first, or `redeliveredAs` would be worked out for every row that the offset skips. */
-  private find(where: FindOptionsWhere<Delivery>, window: Window): Promise<Delivery[]> {
-    const order = { createdAt: 'DESC', seq: 'DESC' } as const;
-    return this.db.session(({ manager }) => {
-      const ids = manager
-        .createQueryBuilder(Delivery, 'listed')
-        .select('listed.id')
-        .setFindOptions({ where, order })
-        .limit(window.take)
-        .offset(window.skip);
-      return manager
-        .createQueryBuilder(Delivery, 'entry')
-        .setFindOptions({ order })
-        .where(`entry.id = ANY (ARRAY(${ids.getQuery()}))`, ids.getParameters())
-        .getMany();
     });
   }
 }

@@ -1,3 +1,5 @@
+import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
+
 export interface PageRequest {
   limit: number;
   offset: number;
@@ -8,17 +10,27 @@ export interface Page<T> extends PageRequest {
   hasMore: boolean;
 }
 
-export interface Window {
-  take: number;
-  skip: number;
-}
-
-/** Reads one row past the page to learn whether there is more, and never counts. */
-export async function readPage<T>(
+/**
+ * A page of the rows that `matching` finds, newest first by `order`: a time, and what parts equal times. It reads one row past the page to learn
+ * whether there is more, and never counts. Ids come first, or computed columns would be worked out for every row that
+ * the offset skips.
+ */
+export async function readPage<T extends ObjectLiteral>(
+  matching: SelectQueryBuilder<T>,
+  order: [time: keyof T & string, tieBreak: keyof T & string],
   { limit, offset }: PageRequest,
-  find: (window: Window) => Promise<T[]>,
 ): Promise<Page<T>> {
-  const rows = await find({ take: limit + 1, skip: offset });
+  const { alias } = matching;
+  for (const key of order) matching.addOrderBy(`${alias}.${key}`, 'DESC');
+  const ids = matching
+    .clone()
+    .select(`${alias}.id`)
+    .limit(limit + 1)
+    .offset(offset);
+  const rows = await matching
+    .clone()
+    .where(`${alias}.id = ANY (ARRAY(${ids.getQuery()}))`, ids.getParameters())
+    .getMany();
   return { items: rows.slice(0, limit), limit, offset, hasMore: rows.length > limit };
 }
 

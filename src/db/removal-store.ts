@@ -1,4 +1,7 @@
+import { PLATFORM } from '../domain/audit.js';
+import { PLATFORM_ACCOUNT } from '../domain/notice.js';
 import type { Database } from './database.js';
+import type { HoldStore } from './hold-store.js';
 import type { ReceiverStore } from './receiver-store.js';
 
 /** Small enough that no statement holds its locks for long. */
@@ -7,12 +10,14 @@ const BATCH = 1_000;
 const CUTOFF = `now() - $1 * interval '1 day'`;
 const HAS_NO_DELIVERY = 'NOT EXISTS (SELECT FROM deliveries WHERE event_id = events.id)';
 const HAS_EMPTY_JOURNAL = 'NOT EXISTS (SELECT FROM deliveries WHERE receiver_id = receivers.id)';
+const IS_NOTICE_ABOUT = `run_id = ANY ($1) AND account_id = '${PLATFORM_ACCOUNT}'`;
 
 /** Removes what has outlived its retention, and erased accounts. Nothing pending is ever removed. */
 export class RemovalStore {
   constructor(
     private readonly db: Database,
     private readonly receivers: ReceiverStore,
+    private readonly holds: HoldStore,
     private readonly retentionDays: number,
   ) {}
 
@@ -33,7 +38,8 @@ export class RemovalStore {
     return (
       (await this.deleteBatch('deliveries', deliveries, days, lock)) === BATCH ||
       (await this.deleteBatch('events', events, days, lock)) === BATCH ||
-      (await this.deleteBatch('receivers', receivers, days, lock)) === BATCH
+      (await this.deleteBatch('receivers', receivers, days, lock)) === BATCH ||
+      (await this.deleteBatch('audit_log', `at < now() - interval '1 year'`, [], lock)) === BATCH
     );
   }
 
@@ -44,10 +50,19 @@ export class RemovalStore {
     const receivers = await this.db.query<{ id: string }>('SELECT id FROM receivers WHERE account_id = $1', [
       accountId,
     ]);
-    for (const { id } of receivers) await this.receivers.disable(id);
+    for (const { id } of receivers) await this.receivers.disable(id, PLATFORM);
     for (const { id } of receivers) await this.deleteAll('deliveries', 'receiver_id = $1', [id]);
     await this.deleteAll('events', `account_id = $1 AND ${HAS_NO_DELIVERY}`, [accountId]);
-    await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [receivers.map(({ id }) => id)]);
+    const ids = receivers.map(({ id }) => id);
+    await this.deleteAll(
+      'deliveries',
+      `event_id = ANY (ARRAY(SELECT id FROM events WHERE ${IS_NOTICE_ABOUT}))`,
+      [ids],
+    );
+    await this.deleteAll('events', `${IS_NOTICE_ABOUT} AND ${HAS_NO_DELIVERY}`, [ids]);
+    await this.deleteAll('audit_log', 'account_id = $1', [accountId]);
+    await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [ids]);
+    await this.holds.liftFrom(accountId);
   }
 
   private async deleteAll(table: string, where: string, values: unknown[]): Promise<void> {

@@ -1,9 +1,13 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
+import { probeEveryMs, type RetrySettings } from '../domain/retry-policy.js';
 import { Announcer } from './announcer.js';
 import { ApiKeyStore } from './api-key-store.js';
+import { AuditStore } from './audit-store.js';
 import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
+import { FollowUpStore } from './follow-up-store.js';
+import { HoldStore } from './hold-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { PortalSessionStore } from './portal-session-store.js';
@@ -18,15 +22,19 @@ import { RemovalStore } from './removal-store.js';
 export interface StoreSettings {
   retentionDays: number;
   caps: SendCaps;
+  retry: RetrySettings;
   sendTimeoutMs: number;
 }
 
 export class Stores {
   readonly apiKeys: ApiKeyStore;
   readonly attempts: AttemptStore;
+  readonly audit: AuditStore;
   readonly backlog: BacklogStore;
   readonly cancellations: CancellationStore;
   readonly events: EventStore;
+  readonly followUps: FollowUpStore;
+  readonly holds: HoldStore;
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly portalSessions: PortalSessionStore;
@@ -35,19 +43,22 @@ export class Stores {
   readonly removal: RemovalStore;
   readonly turns: TurnStore;
 
-  constructor(db: Database, { retentionDays, caps, sendTimeoutMs }: StoreSettings) {
+  constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings) {
     const announcer = new Announcer(db);
     this.apiKeys = new ApiKeyStore(db);
-    this.attempts = new AttemptStore(db, announcer);
+    this.attempts = new AttemptStore(db, announcer, probeEveryMs(retry));
+    this.audit = new AuditStore(db);
     this.backlog = new BacklogStore(db);
     this.cancellations = new CancellationStore(db, announcer, retentionDays);
     this.events = new EventStore(db, announcer, retentionDays);
+    this.holds = new HoldStore(db, announcer);
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.portalSessions = new PortalSessionStore(db);
-    this.receivers = new ReceiverStore(db, this.cancellations);
+    this.receivers = new ReceiverStore(db, announcer, this.cancellations);
     this.redeliveries = new RedeliveryStore(db, announcer);
-    this.removal = new RemovalStore(db, this.receivers, retentionDays);
+    this.followUps = new FollowUpStore(db, announcer, this.redeliveries, probeEveryMs(retry));
+    this.removal = new RemovalStore(db, this.receivers, this.holds, retentionDays);
     this.turns = new TurnStore(db, announcer, caps, leaseMs(sendTimeoutMs));
   }
 }

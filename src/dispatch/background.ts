@@ -26,7 +26,7 @@ export interface BackgroundDependencies {
 /** Starts what an API process does besides answering requests, and returns the function that stops it. */
 export function startBackground(dependencies: BackgroundDependencies): () => Promise<void> {
   const { databaseUrl, stores, link, workflows, log } = dependencies;
-  const { turns, attempts, cancellations, removal } = stores;
+  const { turns, attempts, cancellations, followUps, removal } = stores;
   const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
   const dispatcher = new Dispatcher({ turns, attempts, link, workflows, onFailure });
   const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
@@ -60,6 +60,16 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     return SWEEP_MS;
   }
 
+  async function followUp(): Promise<number> {
+    const hasMore = [
+      await followUps.endPauses(),
+      await followUps.tellUndelivered(),
+      await followUps.probe(),
+      await followUps.recover(),
+    ];
+    return hasMore.includes(true) ? 0 : SWEEP_MS;
+  }
+
   async function purge(): Promise<number> {
     if (await removal.purgeBatch()) return REST_BETWEEN_PURGES_MS;
     await cancellations.cancelExpired();
@@ -71,6 +81,7 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     reconciler: new Loop('reconciler', reconcile, log),
     canceller: new Loop('canceller', sendCancellations, log),
     disabler: new Loop('disabler', finishDisabling, log),
+    followUp: new Loop('follow-up', followUp, log),
     purge: new Loop('purge', purge, log),
   };
   const stopListening = listenForWakeups(

@@ -1,8 +1,8 @@
 export const DELIVERY_STATUSES = ['pending', 'succeeded', 'failed', 'cancelled'] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
-/** What made a delivery: an accepted event, a customer's redelivery, or a test. */
-export const TRIGGERS = ['event', 'manual', 'test'] as const;
+/** What made a delivery: an accepted event, a redelivery that was asked for, a test, or `auto_recover`. */
+export const TRIGGERS = ['event', 'manual', 'test', 'auto'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 /** Where a delivery is. `src/db/queue/transitions.ts` has every move between these. */
@@ -53,5 +53,5 @@ export interface Turn extends DeliveryIdentity {
 }
 
 export function workflowIdOf({ id, eventId, receiverId, trigger }: DeliveryIdentity): string {
-  return `deliver:${eventId}:${receiverId}${trigger === 'manual' ? `:${id}` : ''}`;
+  return `deliver:${eventId}:${receiverId}${trigger === 'manual' || trigger === 'auto' ? `:${id}` : ''}`;
 }

@@ -5,8 +5,20 @@ import { formatTime } from './time.js';
 export const RUN_EVENT_TYPES = ['agent.run.succeeded', 'agent.run.failed', 'agent.run.no_signal'] as const;
 export type RunEventType = (typeof RUN_EVENT_TYPES)[number];
 
+/** The events of the platform's own account. */
+export const NOTICE_TYPES = [
+  'receiver.failing',
+  'receiver.recovered',
+  'receiver.events_undelivered',
+] as const;
+export type NoticeType = (typeof NOTICE_TYPES)[number];
+
+export const SUBSCRIBABLE_TYPES = [...RUN_EVENT_TYPES, ...NOTICE_TYPES] as const;
+export type SubscribableType = (typeof SUBSCRIBABLE_TYPES)[number];
+
 export const TEST_EVENT_TYPE = 'webhook.test';
-export const EVENT_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
+export const SAMPLE_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
+export const EVENT_TYPES = [...SAMPLE_TYPES, ...NOTICE_TYPES] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
 
 const MAX_OUTPUT_CODE_POINTS = 32_000;

@@ -1,15 +1,40 @@
+import { domainToASCII } from 'node:url';
 import { z } from 'zod';
+import { PLATFORM_ACCOUNT } from './notice.js';
 
 /** Schemas of the fields that several requests share. Each message says what to send instead. */
 
 export const NOT_AN_OBJECT = 'Send a JSON object.';
 
-export const accountId = z
+const ACCOUNT_ID = /^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$/;
+const ACCOUNT_ID_MESSAGE = 'Use 1 to 128 letters, digits and _ . : @ -, beginning with a letter or digit.';
+
+export const accountId = z.string('Give the account id as a string.').regex(ACCOUNT_ID, ACCOUNT_ID_MESSAGE);
+
+/** Where the platform may also name its own account. */
+export const anyAccountId = z
   .string('Give the account id as a string.')
-  .regex(
-    /^[A-Za-z0-9][A-Za-z0-9_.:@-]{0,127}$/,
-    'Use 1 to 128 letters, digits and _ . : @ -, beginning with a letter or digit.',
-  );
+  .refine((id) => id === PLATFORM_ACCOUNT || ACCOUNT_ID.test(id), ACCOUNT_ID_MESSAGE);
+
+const HOST_MESSAGE =
+  'Give the host alone, such as hooks.example.com, with no scheme, port, path or "*". It covers its subdomains.';
+
+/** In the form that a stored URL has it, without a final dot. */
+export const host = z
+  .string(HOST_MESSAGE)
+  .trim()
+  .max(255, HOST_MESSAGE)
+  .regex(/^(\[[\d:a-f.]+\]|[^\s/\\?#:@]+)$/i, HOST_MESSAGE)
+  .transform((text) => domainToASCII(text).replace(/\.$/, ''))
+  .pipe(z.string().regex(/^(\[.+\]|[\w-]+(\.[\w-]+)*)$/, HOST_MESSAGE));
+
+export function wholeNumber(
+  min: number,
+  max: number,
+  message = `Give a whole number from ${min} to ${max}.`,
+): z.ZodInt {
+  return z.int({ error: message, abort: true }).min(min, message).max(max, message);
+}
 
 const UUID_MESSAGE = 'Give a UUID, such as 0b9e7c1e-5d0a-4c57-9a53-3f1f4d2b8a10.';
 
@@ -50,3 +75,11 @@ export const time = z
   )
   .pipe(z.iso.datetime({ offset: true, error: TIME_MESSAGE }))
   .transform((text) => new Date(text));
+
+export const yesOrNo = z.boolean('Give true or false.');
+
+/** The check, and its message, for a request with `since` and `until`. */
+export const IS_PERIOD = z.refine<{ since?: unknown; until?: unknown }>(
+  ({ since, until }) => !(since instanceof Date && until instanceof Date && since >= until),
+  { path: ['until'], error: 'Give a time after since.' },
+);

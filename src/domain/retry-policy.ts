@@ -36,3 +36,7 @@ export function workflowRetryPolicy(firstAttempt: number, retry: RetrySettings):
     maximumAttempts: Math.max(retry.maxAttempts - firstAttempt + 1, 1),
   };
 }
+
+/** How often `auto_recover` tries a failing receiver, and how many times: by default each hour, for three days. */
+export const probeEveryMs = ({ initialMs }: RetrySettings): number => 60 * initialMs;
+export const PROBES_AT_MOST = 72;

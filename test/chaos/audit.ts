@@ -2,7 +2,7 @@ import { eventIn, isSignedWith } from '../support/verify.js';
 import type { World } from './world.js';
 
 const MAX_ATTEMPTS = 6;
-/** How long a send that began before DELETE answered may take to arrive. */
+/** How long a send that began before DELETE or a pause answered may take to arrive. */
 const IN_FLIGHT_MS = 2_000;
 
 const JOURNAL = `
@@ -16,13 +16,23 @@ export interface Totals {
   requests: number;
   /** Requests beyond those that the journal counts as attempts. */
   repeats: number;
+  /** Pauses and holds. */
+  stops: number;
+  notices: number;
 }
 
 /** Compares what was acknowledged with what arrived and with the journal, and adds to the world's violations. */
 export async function audit(world: World): Promise<Totals> {
   await Promise.all(world.checksUnderWay);
   const journal = await world.stack.sql(JOURNAL);
-  const totals: Totals = { events: world.acknowledged.length, deliveries: {}, requests: 0, repeats: 0 };
+  const totals: Totals = {
+    events: world.acknowledged.length,
+    deliveries: {},
+    requests: 0,
+    repeats: 0,
+    stops: 0,
+    notices: 0,
+  };
   const require = (holds: boolean, violation: string) => holds || world.violations.push(violation);
 
   for (const { eventId, deliveries, duplicate, owedTo } of world.acknowledged) {
@@ -34,7 +44,19 @@ export async function audit(world: World): Promise<Totals> {
       entries.length === deliveries, `${eventId} has not the deliveries that its 202 promised`);
   }
 
-  for (const { hook, deletedAt = Infinity } of world.subscribers) {
+  for (const { hook, deletedAt = Infinity, stops } of world.subscribers) {
+    const begun = await world.stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1', [hook.id]);
+    for (const { from, to } of stops) {
+      const isWithin = (at: number, graceMs: number) => at > from + graceMs && at < to;
+      require(!begun.some(({ started_at }) =>
+        isWithin(+started_at, 0),
+      ), `${hook.id} began a send while stopped`);
+      require(!hook.server.requests.some(({ at }) =>
+        isWithin(at, IN_FLIGHT_MS),
+      ), `${hook.id} was sent to while stopped`);
+    }
+    totals.stops += stops.length;
+
     const arrivals = new Map<string, number>();
     for (const request of hook.server.requests) {
       const { id } = eventIn(request);
@@ -59,6 +81,20 @@ export async function audit(world: World): Promise<Totals> {
       totals.requests += arrived;
       totals.repeats += arrived - attempts;
     }
+  }
+
+  const told = world.notices.requests.map((request): any => eventIn(request));
+  for (const { id } of await world.stack.sql(`SELECT id FROM events WHERE account_id = '_platform'`)) {
+    require(told.some((notice) => notice.id === id), `Notice ${id} never arrived`);
+    totals.notices += 1;
+  }
+  for (const { hook, deletedAt } of world.subscribers) {
+    const hasFailed = journal.some((entry) => entry.receiver_id === hook.id && entry.status === 'failed');
+    const isTold = told.some(
+      ({ type, data }) => type === 'receiver.events_undelivered' && data.receiver_id === hook.id,
+    );
+    require(deletedAt !== undefined ||
+      hasFailed === isTold, `The notices about ${hook.id} do not match its journal`);
   }
 
   for (const { role, service } of world.processes)

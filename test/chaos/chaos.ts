@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { audit, type Totals } from './audit.js';
 import { FAULTS } from './faults.js';
 import { chance } from './random.js';
+import { stopAtRandom } from './stops.js';
 import { World } from './world.js';
 
 export interface Plan {
@@ -31,6 +32,7 @@ export async function runChaos(plan: Plan): Promise<Result> {
   try {
     await Promise.all([
       stream(world, plan, faults),
+      stopAtRandom(world, faults),
       injectFaults(world, plan).finally(() => (faults.ended = true)),
     ]);
     await world.waitUntilNone(`status = 'pending' OR lease_until > now()`, [], SETTLE_WITHIN_MS);

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { v5 as uuidV5 } from 'uuid';
-import type { Account, Hook } from '../support/account.js';
-import { Api, type Reply } from '../support/api.js';
+import type { Account, Endpoint, Hook } from '../support/account.js';
+import { Api, bodyOf, type Reply } from '../support/api.js';
 import { OwnServers } from '../support/own-servers.js';
 import type { Respond } from '../support/receiver.js';
 import { type Service, Stack } from '../support/stack.js';
@@ -17,6 +17,8 @@ export interface Subscriber {
   hook: Hook;
   /** When DELETE answered. */
   deletedAt?: number;
+  /** From each answer to a pause or a hold, until the request that ends it. */
+  stops: { from: number; to: number }[];
 }
 
 /** The service, its servers and its customers, with a ledger of all that was acknowledged. */
@@ -32,6 +34,8 @@ export class World {
   readonly checksUnderWay: Promise<unknown>[] = [];
   /** The way to PostgreSQL for role `worker`. The other roles connect directly. */
   workerNetwork!: TcpProxy;
+  /** The platform's receiver of notices. */
+  notices!: Endpoint;
   /** How many reports have got a 503. */
   turnedAway = 0;
   private workerDatabaseUrl!: string;
@@ -53,6 +57,9 @@ export class World {
       roles.map(async (role) => this.processes.push({ role, service: await this.serve(role) })),
     );
     this.processes.sort((a, b) => a.role.localeCompare(b.role));
+    this.notices = await this.stack.endpoint();
+    const own = this.stack.as(this.stack.platformToken, { 'X-Olesa-Account-Id': '_platform' });
+    await bodyOf(201, own.post('/v1/webhooks', { url: this.notices.url }));
     for (let n = 0; n < ACCOUNTS; n++) await this.subscribe(await this.stack.account(`account-${n}`));
   }
 
@@ -62,7 +69,7 @@ export class World {
 
   async subscribe(account: Account): Promise<Subscriber> {
     const server = await this.stack.endpoint();
-    const subscriber = { account, hook: await account.connect(server) };
+    const subscriber = { account, hook: await account.connect(server), stops: [] };
     server.respond = this.failingAtFirst(subscriber.hook);
     this.subscribers.push(subscriber);
     return subscriber;
@@ -88,7 +95,7 @@ export class World {
     };
     const statuses: (number | undefined)[] = [];
     const { body } = await eventually(async () => {
-      const reply = await this.post(report).catch(() => undefined);
+      const reply = await this.call('POST', '/v1/platform/runs', report).catch(() => undefined);
       statuses.push(reply?.status);
       if (reply?.status === 202) return reply;
       if (reply?.status === 503) this.turnedAway += 1;
@@ -121,14 +128,13 @@ export class World {
     await this.servers.stop();
   }
 
-  private post(report: object): Promise<Reply> {
+  /** As the platform, to any API that is up. */
+  call(method: string, path: string, body?: object, accountId = ''): Promise<Reply> {
     const apis = this.processes.filter(({ role, service }) => role !== 'worker' && service.isRunning);
     const url = apis[this.reported % apis.length]?.service.url;
     if (!url) return Promise.reject(new Error('No API is up'));
-    return new Api(() => url, { Authorization: `Bearer ${this.stack.platformToken}` }).post(
-      '/v1/platform/runs',
-      report,
-    );
+    const headers = { Authorization: `Bearer ${this.stack.platformToken}`, 'X-Olesa-Account-Id': accountId };
+    return new Api(() => url, headers).call(method, path, body);
   }
 
   private failingAtFirst(hook: Hook): Respond {

@@ -6,6 +6,7 @@ import { Keyring } from '../../src/crypto/keyring.js';
 import { Egress } from '../../src/egress/egress.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { startReceiver } from '../support/receiver.js';
 import { openStores } from '../support/stores.js';
 
@@ -88,7 +89,7 @@ test('an old DNS answer, a changed host or a lapsed turn means resolving again',
 });
 
 test('nothing is sent after DELETE or erasure, though DNS was checked before', async () => {
-  await d.stores.receivers.disable(d.receiverId);
+  await d.stores.receivers.disable(d.receiverId, PLATFORM);
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
   await d.stores.removal.eraseAccount('acme');
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });

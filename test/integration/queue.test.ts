@@ -2,6 +2,7 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { TurnStore } from '../../src/db/queue/turn-store.js';
 import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { openStores, type Rig } from '../support/stores.js';
 import { eventually } from '../support/wait.js';
 
@@ -86,7 +87,7 @@ async function recovered(count: number) {
   const receiver = await rig.connect('a');
   await rig.accept('a', count);
   await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
-  await rig.stores.redeliveries.recover(receiver, { from: receiver });
+  await rig.stores.redeliveries.recover(receiver, { from: receiver }, PLATFORM);
   return receiver;
 }
 
@@ -145,7 +146,7 @@ test('what has been pending for the whole retention period is cancelled', async 
 test("a workflow that cannot be cancelled stands in no other's way", async () => {
   const [receiver] = await rig.backlog('a', 1, 2);
   await rig.claim();
-  await rig.stores.receivers.disable(receiver!.id);
+  await rig.stores.receivers.disable(receiver!.id, PLATFORM);
   const [failing] = await rig.stores.cancellations.takeOwed(1);
   const [next] = await rig.stores.cancellations.takeOwed(1);
   expect(next!.id).not.toBe(failing!.id);
@@ -165,4 +166,26 @@ test('the backlog follows every move, before the lines are refreshed and after',
   const backlog = await rig.stores.backlog.read();
   expect(backlog).toMatchObject(expected);
   expect(backlog.oldest_due_seconds).toBeGreaterThanOrEqual(3_600);
+});
+
+test("a recovery across many accounts does not stand before one account's new event", async () => {
+  for (let n = 0; n < 30; n++) await rig.backlog(`a${n}`, 1, 1);
+  await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
+  await rig.stores.redeliveries.recoverAll({}, PLATFORM);
+  await rig.backlog('z', 1, 4);
+  expect((await rig.claim(4)).map(({ trigger }) => trigger[0]).join('')).toBe('eeem');
+});
+
+test('paused accounts are out of the way, and pausing rewrites none of their deliveries', async () => {
+  const paused = [];
+  for (let n = 0; n < 30; n++) paused.push(...(await rig.backlog(`a${n}`, 1, 2)));
+  await rig.stores.turns.refresh();
+  const versions = () => rig.db.query('SELECT xmin FROM deliveries ORDER BY seq');
+  const before = await versions();
+  for (const receiver of paused) await rig.stores.receivers.pause(receiver, null, PLATFORM);
+  expect(await versions()).toEqual(before);
+
+  await rig.backlog('z', 1, 1);
+  expect(await rig.claim(1)).toMatchObject([{ accountId: 'z' }]);
+  expect(await rig.stores.turns.claim(1)).toEqual({ turns: [], restMs: Infinity });
 });

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { openStores } from '../support/stores.js';
 
 let rig: Awaited<ReturnType<typeof openStores>>;
@@ -19,7 +20,9 @@ test('concurrent recoveries over several batches make each delivery once', async
     await rig.accept('acme', 450);
     await endPending(status, '2026-01-01Z');
   }
-  const counts = await Promise.all([1, 2, 3].map(() => rig.stores.redeliveries.recover(from, { from })));
+  const counts = await Promise.all(
+    [1, 2, 3].map(() => rig.stores.redeliveries.recover(from, { from }, PLATFORM)),
+  );
   expect(counts.reduce((sum, count) => sum + count)).toBe(1_350);
   expect(await rig.db.query(`SELECT DISTINCT event_id FROM deliveries WHERE queued`)).toHaveLength(1_350);
 });
@@ -28,11 +31,15 @@ test("the range holds its start and not its end, and goes by an event's latest d
   const from = await rig.connect('acme');
   const [first, second] = ['2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z'];
   const recover = (since?: string, until?: string) =>
-    rig.stores.redeliveries.recover(from, {
+    rig.stores.redeliveries.recover(
       from,
-      since: since ? new Date(since) : undefined,
-      until: until ? new Date(until) : undefined,
-    });
+      {
+        from,
+        since: since ? new Date(since) : undefined,
+        until: until ? new Date(until) : undefined,
+      },
+      PLATFORM,
+    );
   await rig.accept('acme');
   await endPending('failed', first);
 
@@ -48,8 +55,8 @@ test("the range holds its start and not its end, and goes by an event's latest d
 test('a receiver recovers only the types that it asks for', async () => {
   const from = await rig.connect('acme');
   await rig.accept('acme');
-  await rig.stores.receivers.disable(from.id);
+  await rig.stores.receivers.disable(from.id, PLATFORM);
   const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
-  expect(await rig.stores.redeliveries.recover(narrow, { from })).toBe(0);
-  expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from })).toBe(1);
+  expect(await rig.stores.redeliveries.recover(narrow, { from }, PLATFORM)).toBe(0);
+  expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from }, PLATFORM)).toBe(1);
 });

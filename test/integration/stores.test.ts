@@ -3,6 +3,7 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { EventStore } from '../../src/db/event-store.js';
 import { migrate } from '../../src/db/migrate.js';
 import { failure } from '../../src/domain/outcome.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { createDatabase } from '../support/database.js';
 import { openStores, reportOf } from '../support/stores.js';
 import { eventually } from '../support/wait.js';
@@ -29,7 +30,7 @@ test('DELETE waits for a report that is being accepted, and cancels its delivery
   const { disabling } = await rig.db.transaction(async (session) => {
     const db = Object.create(rig.db, { query: { value: session.query } });
     await new EventStore(db, rig.announcer, 30).acceptOne(reportOf('acme'));
-    const disabling = rig.stores.receivers.disable(id);
+    const disabling = rig.stores.receivers.disable(id, PLATFORM);
     await blocked(1);
     return { disabling };
   });
@@ -42,7 +43,7 @@ test('while DELETE works through a backlog, reports are not held up, and nothing
   for (let n = 0; n < 3; n++) await rig.accept('acme', 400);
   const { disabling } = await rig.db.transaction(async ({ query }) => {
     await query('SELECT FROM deliveries ORDER BY seq LIMIT 1 FOR UPDATE');
-    const disabling = rig.stores.receivers.disable(id);
+    const disabling = rig.stores.receivers.disable(id, PLATFORM);
     await blocked(1);
     expect(await rig.accept('acme')).toMatchObject([{ deliveries: 0 }]);
     expect(await rig.claim(1)).toEqual([]);
@@ -61,7 +62,7 @@ test('a DELETE that was cut short is finished later', async () => {
   await rig.accept('acme', 3);
   await rig.db.transaction(async ({ query }) => {
     await query('SELECT FROM deliveries FOR UPDATE');
-    const disabling = expect(rig.stores.receivers.disable(id)).rejects.toThrow('unavailable');
+    const disabling = expect(rig.stores.receivers.disable(id, PLATFORM)).rejects.toThrow('unavailable');
     await blocked(1);
     await query(`SELECT pg_terminate_backend(pid) FROM ${WAITING}`);
     await disabling;
@@ -102,7 +103,7 @@ test('journal writes racing DELETE do not deadlock, and every attempt is kept', 
     await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
     await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
   });
-  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(id))]);
+  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(id, PLATFORM))]);
   expect(await count(`deliveries WHERE status = 'cancelled' AND attempts = 1`)).toBe(20);
 });
 
@@ -124,12 +125,12 @@ test('the purge takes old finished work in batches, and nothing pending, recent 
   const recent = await rig.connect('recent');
   for (const account of ['old', 'old', 'old', 'pending', 'recent'])
     await rig.accept(account, account === 'old' ? 400 : 1);
-  await rig.stores.receivers.disable(id);
+  await rig.stores.receivers.disable(id, PLATFORM);
   await rig.db.query(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
   await rig.db.query(
     `UPDATE events SET accepted_at = now() - interval '31 days', finished_at = now() - interval '31 days'`,
   );
-  await rig.stores.receivers.disable(recent.id);
+  await rig.stores.receivers.disable(recent.id, PLATFORM);
 
   expect(await rig.stores.removal.purgeBatch()).toBe(true);
   expect(await count(`deliveries WHERE account_id = 'old'`)).toBe(200);
@@ -145,7 +146,7 @@ test('the purge takes receivers that were disabled long ago, in batches, unless 
   for (const account of ['has-journal', 'recent']) {
     const { id } = await rig.connect(account);
     if (account === 'has-journal') await rig.accept(account);
-    await rig.stores.receivers.disable(id);
+    await rig.stores.receivers.disable(id, PLATFORM);
   }
   await rig.db.query(`UPDATE receivers SET created_at = now() - interval '1 year',
     disabled_at = disabled_at - CASE account_id WHEN 'recent' THEN 29 ELSE 31 END * interval '1 day'`);

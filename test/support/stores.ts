@@ -4,6 +4,7 @@ import { Database } from '../../src/db/database.js';
 import type { Receiver } from '../../src/db/entities.js';
 import { migrate } from '../../src/db/migrate.js';
 import { Stores } from '../../src/db/stores.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import type { Turn } from '../../src/domain/delivery.js';
 import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
@@ -20,15 +21,23 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
   const url = await createDatabase();
   await migrate(url);
   const db = await Database.open(url);
-  const stores = new Stores(db, { retentionDays: 30, caps, sendTimeoutMs: 15_000 });
+  const stores = new Stores(db, {
+    retentionDays: 30,
+    caps,
+    retry: { initialMs: 60_000, maxAttempts: 6 },
+    sendTimeoutMs: 15_000,
+  });
   const connect = (accountId: string, fields: object = {}) =>
-    stores.receivers.create({
-      id: randomUUID(),
-      accountId,
-      url: 'https://hooks.example.test/',
-      sealedSecret: 'v1.none.',
-      ...fields,
-    });
+    stores.receivers.create(
+      {
+        id: randomUUID(),
+        accountId,
+        url: 'https://hooks.example.test/',
+        sealedSecret: 'v1.none.',
+        ...fields,
+      },
+      PLATFORM,
+    );
   const accept = (accountId: string, count = 1) =>
     stores.events.accept(Array.from({ length: count }, () => reportOf(accountId)));
 

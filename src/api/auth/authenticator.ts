@@ -2,7 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import type { ApiKeyStore } from '../../db/api-key-store.js';
 import type { PortalSessionStore } from '../../db/portal-session-store.js';
-import { accountId } from '../../domain/fields.js';
+import { type Actor, PLATFORM } from '../../domain/audit.js';
+import { anyAccountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
 import { RateLimit } from './rate-limit.js';
 
@@ -12,6 +13,12 @@ export type Access = 'public' | 'account' | 'operator' | 'platform';
 export interface Tokens {
   platform: string[];
   operator: string[];
+}
+
+/** Who calls an `account` route, and for which account. */
+export interface Caller {
+  accountId: string;
+  actor: Actor;
 }
 
 export const ACCOUNT_HEADER = 'X-Olesa-Account-Id';
@@ -28,8 +35,8 @@ export class Authenticator {
     private readonly portalSessions: PortalSessionStore,
   ) {}
 
-  /** Throws a `Problem`, or returns the account that the caller acts for on an `account` route. */
-  async admit(access: Access, headers: IncomingHttpHeaders): Promise<string | undefined> {
+  /** Throws a `Problem`, or returns the caller on an `account` route. */
+  async admit(access: Access, headers: IncomingHttpHeaders): Promise<Caller | undefined> {
     if (access === 'public') return undefined;
     const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
     if (!token) throw new Problem('unauthorized', 'Send the header "Authorization: Bearer <key>".');
@@ -39,7 +46,7 @@ export class Authenticator {
       if (access === 'operator') return undefined;
       throw new Problem(
         'forbidden',
-        'The operator token opens only the run look-up, the status and the metrics.',
+        'The operator token opens only the look-ups, the status and the metrics.',
       );
     }
     if (access !== 'account') {
@@ -47,35 +54,38 @@ export class Authenticator {
       throw new Problem('unauthorized', 'This route needs the platform token. API keys do not open it.');
     }
 
-    const account = isPlatform ? accountNamedIn(headers) : await this.accountOf(token);
-    await this.requests.consume(account);
-    return account;
+    const caller = isPlatform
+      ? { accountId: accountNamedIn(headers), actor: PLATFORM }
+      : await this.holderOf(token);
+    await this.requests.consume(caller.accountId);
+    return caller;
   }
 
-  private accountOf(token: string): Promise<string> {
-    return token.startsWith(PORTAL_TOKEN_PREFIX) ? this.accountOfLink(token) : this.accountOfKey(token);
+  private holderOf(token: string): Promise<Caller> {
+    return token.startsWith(PORTAL_TOKEN_PREFIX) ? this.holderOfLink(token) : this.holderOfKey(token);
   }
 
-  private async accountOfLink(token: string): Promise<string> {
-    const account = await this.portalSessions.accountOf(hashToken(token));
-    if (!account) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
-    return account;
+  private async holderOfLink(token: string): Promise<Caller> {
+    const hash = hashToken(token);
+    const accountId = await this.portalSessions.accountOf(hash);
+    if (!accountId) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
+    return { accountId, actor: { type: 'link', id: hash.toString('hex', 0, 8) } };
   }
 
-  private async accountOfKey(token: string): Promise<string> {
+  private async holderOfKey(token: string): Promise<Caller> {
     const key = await this.apiKeys.findUsable(hashToken(token));
     if (!key) throw new Problem('unauthorized', 'This API key is unknown or revoked. Use a current one.');
     if (!key.scopes.includes(REQUIRED_SCOPE)) {
       throw new Problem('forbidden', `Use an API key that has the "${REQUIRED_SCOPE}" scope.`);
     }
-    return key.accountId;
+    return { accountId: key.accountId, actor: { type: 'api_key', id: key.id } };
   }
 }
 
 function accountNamedIn(headers: IncomingHttpHeaders): string {
   const header = headers[ACCOUNT_HEADER.toLowerCase()];
   if (!header) throw new Problem('account_required', `With the platform token, also send ${ACCOUNT_HEADER}.`);
-  const { data, error } = accountId.safeParse(header);
+  const { data, error } = anyAccountId.safeParse(header);
   if (error) throw invalidInput(error.issues.map(({ message }) => ({ message, path: [ACCOUNT_HEADER] })));
   return data;
 }

@@ -1,11 +1,12 @@
 import { Module } from '@nestjs/common';
 import { JournalController } from './journal.controller.js';
+import { PlatformRecoveryController } from './platform-recovery.controller.js';
 import { RecoveryController } from './recovery.controller.js';
 import { RecoveryService } from './recovery.service.js';
 import { StatsController } from './stats.controller.js';
 
 @Module({
-  controllers: [JournalController, StatsController, RecoveryController],
+  controllers: [PlatformRecoveryController, JournalController, StatsController, RecoveryController],
   providers: [RecoveryService],
 })
 export class DeliveriesModule {}

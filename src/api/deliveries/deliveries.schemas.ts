@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Attempt, Delivery } from '../../db/entities.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
-import { EVENT_TYPES } from '../../domain/event.js';
-import { oneOf, time, uuid } from '../../domain/fields.js';
+import { EVENT_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
+import { IS_PERIOD, oneOf, time, uuid } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
 import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
@@ -15,7 +15,7 @@ export const journalQuery = z.strictObject({
 });
 export type JournalQuery = z.output<typeof journalQuery>;
 
-export const testRequest = optionalBody({ event_type: oneOf(EVENT_TYPES).optional() });
+export const testRequest = optionalBody({ event_type: oneOf(SAMPLE_TYPES).optional() });
 export type TestRequest = z.output<typeof testRequest>;
 
 export const recoverRequest = optionalBody({
@@ -23,17 +23,14 @@ export const recoverRequest = optionalBody({
   until: time.optional(),
   // Any string: a malformed id gets the same 404 as an unknown one.
   from_receiver_id: z.string("Give a receiver's id.").optional(),
-}).refine(({ since, until }) => !(since instanceof Date && until instanceof Date && since >= until), {
-  path: ['until'],
-  error: 'Give a time after since.',
-});
+}).check(IS_PERIOD);
 export type RecoverRequest = z.output<typeof recoverRequest>;
 
 export const entryReply = z.object({
   id: z.uuid(),
   event_id: z.uuid(),
   event_type: z.enum(EVENT_TYPES),
-  run_id: z.guid(),
+  run_id: z.guid().describe("For a notice, its receiver's id."),
   status: z.enum(DELIVERY_STATUSES),
   attempts: z.int(),
   http_status: z.int().nullable(),
@@ -66,6 +63,8 @@ export function presentEntry(delivery: Delivery): EntryReply {
   };
 }
 
+export const hintReply = z.enum(Object.keys(HINTS) as Hint[]).nullable();
+
 export const detailReply = entryReply.extend({
   attempt_log: z.array(
     z.object({
@@ -74,7 +73,7 @@ export const detailReply = entryReply.extend({
       duration_ms: z.int(),
       http_status: z.int().nullable(),
       error: z.enum(ATTEMPT_ERRORS).nullable(),
-      hint: z.enum(Object.keys(HINTS) as Hint[]).nullable(),
+      hint: hintReply,
     }),
   ),
 });

@@ -1,7 +1,8 @@
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { Account, Id, Route } from '../http/route.js';
+import type { Caller } from '../auth/authenticator.js';
+import { Account, By, Id, Route } from '../http/route.js';
 import { optionalBody } from '../http/schemas.js';
 import {
   type EntryReply,
@@ -53,10 +54,10 @@ export class RecoveryController {
     reply: z.object({ deliveries: z.int() }),
   })
   async recover(
-    @Account() account: string,
+    @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: recoverRequest }) body: RecoverRequest,
   ): Promise<{ deliveries: number }> {
-    return { deliveries: await this.service.recover(account, id, body) };
+    return { deliveries: await this.service.recover(caller, id, body) };
   }
 }

@@ -4,6 +4,7 @@ import { OneAtATime } from '../../db/one-at-a-time.js';
 import { ReceiverStore } from '../../db/receiver-store.js';
 import { RedeliveryStore } from '../../db/redelivery-store.js';
 import { sampleEvent } from '../../domain/sample-event.js';
+import type { Caller } from '../auth/authenticator.js';
 import { RateLimit } from '../auth/rate-limit.js';
 import { idOf } from '../http/route.js';
 import type { RecoverRequest, TestRequest } from './deliveries.schemas.js';
@@ -30,10 +31,10 @@ export class RecoveryService {
     return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId);
   }
 
-  async recover(accountId: string, id: string, request: RecoverRequest): Promise<number> {
+  async recover({ accountId, actor }: Caller, id: string, request: RecoverRequest): Promise<number> {
     const { since, until, from_receiver_id } = request;
     const to = await this.receivers.getActive(accountId, id);
     const from = await this.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
-    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, { from, since, until }));
+    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, { from, since, until }, actor));
   }
 }

@@ -1,4 +1,4 @@
-import { Controller, Get, Inject } from '@nestjs/common';
+import { Controller, Get } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { JournalStore } from '../../db/journal-store.js';
@@ -6,8 +6,7 @@ import { ReceiverStore } from '../../db/receiver-store.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
-
-export const MAX_ATTEMPTS = Symbol('max attempts');
+import { Limits } from '../limits.js';
 
 const statsReply = z.object({
   hours: z.array(z.object({ start: timeReply, succeeded: z.int(), failed: z.int() })),
@@ -21,7 +20,7 @@ export class StatsController {
   constructor(
     private readonly journal: JournalStore,
     private readonly receivers: ReceiverStore,
-    @Inject(MAX_ATTEMPTS) private readonly maxAttempts: number,
+    private readonly limits: Limits,
   ) {}
 
   @Get('stats')
@@ -30,7 +29,7 @@ export class StatsController {
     const hours = await this.journal.lastDay(await this.receivers.get(account, id));
     return {
       hours: hours.map((hour) => ({ ...hour, start: formatTime(hour.start) })),
-      max_attempts: this.maxAttempts,
+      max_attempts: this.limits.maxAttempts,
     };
   }
 }

@@ -1,12 +1,12 @@
 import type { FastifyInstance } from 'fastify';
-import type { Access, Authenticator } from '../auth/authenticator.js';
+import type { Access, Authenticator, Caller } from '../auth/authenticator.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
     access?: Access;
   }
   interface FastifyRequest {
-    accountId?: string;
+    caller?: Caller;
   }
 }
 
@@ -19,13 +19,13 @@ export function enforceAccess(fastify: FastifyInstance, authenticator: Authentic
     if (!route.config?.access) throw new Error(`${route.url} does not declare its access`);
   });
 
-  fastify.decorateRequest('accountId');
+  fastify.decorateRequest('caller');
   fastify.addHook('onRequest', async (request, reply) => {
     if (request.is404) return;
     const { access } = request.routeOptions.config;
     if (!access) throw new Error('A route was mounted before access was enforced');
     if (access !== 'public') reply.header('Cache-Control', 'no-store');
-    request.accountId = await authenticator.admit(access, request.headers);
+    request.caller = await authenticator.admit(access, request.headers);
   });
 }
 

@@ -12,7 +12,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { accountId, uuid } from '../../domain/fields.js';
 import { invalidInput, notFound } from '../../domain/problem.js';
-import { type Access, ACCOUNT_HEADER } from '../auth/authenticator.js';
+import { type Access, ACCOUNT_HEADER, type Caller } from '../auth/authenticator.js';
 
 interface RouteOptions {
   access: Access;
@@ -43,10 +43,14 @@ export function Route({ access, summary, status = 200, reply }: RouteOptions): M
   );
 }
 
-/** The account that the caller acts for, on a route with `account` access. */
-export const Account = createParamDecorator(
-  (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<FastifyRequest>().accountId,
-);
+const callerOf = (context: ExecutionContext): unknown =>
+  context.switchToHttp().getRequest<FastifyRequest>().caller;
+
+/** The `Caller` of a route with `account` access. */
+export const By = createParamDecorator((_: unknown, context) => callerOf(context));
+
+/** The account that the caller acts for, on such a route. */
+export const Account = createParamDecorator((_: unknown, context) => (callerOf(context) as Caller).accountId);
 
 /** A malformed id is as unknown as another account's. */
 export function idOf(value: unknown, thing: string): string {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Page } from '../../db/page.js';
-import { NOT_AN_OBJECT } from '../../domain/fields.js';
+import { NOT_AN_OBJECT, time } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
 
@@ -39,14 +39,25 @@ export function optionalBody<Shape extends z.ZodRawShape>(
   return z.strictObject(shape, NOT_AN_OBJECT).prefault({} as never);
 }
 
-function wholeNumber(min: number, max: number): z.ZodType<number> {
+export function numberParameter(min: number, max: number): z.ZodType<number> {
   const message = `Give a whole number from ${min} to ${max}.`;
   return z.coerce.number(message).int({ error: message, abort: true }).min(min, message).max(max, message);
 }
 
+export const flagParameter = parameter(z.stringbool('Give true or false.').optional());
+
+/** A `+` that is not percent-encoded in a query arrives as a space. */
+export const timeParameter = parameter(
+  z
+    .string('Give one time.')
+    .transform((text) => text.replace(/(?<=:\d\d(\.\d+)?) (?=\d\d(:?\d\d)?$)/, '+'))
+    .pipe(time)
+    .optional(),
+);
+
 export const pageParameters = {
-  limit: parameter(wholeNumber(1, 200).default(50)),
-  offset: parameter(wholeNumber(0, 1_000_000_000).default(0)),
+  limit: parameter(numberParameter(1, 200).default(50)),
+  offset: parameter(numberParameter(0, 1_000_000_000).default(0)),
 };
 
 export interface PageReply<T> {

@@ -1,17 +1,29 @@
-import { Controller, Get } from '@nestjs/common';
+import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/investigation-store.js';
 import { BacklogStore } from '../../db/queue/backlog-store.js';
 import { workflowIdOf } from '../../domain/delivery.js';
+import { anyAccountId, host, IS_PERIOD } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
-import { entryReply, presentEntry } from '../deliveries/deliveries.schemas.js';
+import { entryReply, hintReply, presentEntry } from '../deliveries/deliveries.schemas.js';
 import { Id, Route } from '../http/route.js';
-import { timeReply } from '../http/schemas.js';
+import {
+  flagParameter,
+  pageParameters,
+  type PageReply,
+  pageReply,
+  parameter,
+  presentPage,
+  timeParameter,
+  timeReply,
+} from '../http/schemas.js';
 import { Links } from '../links.js';
+import { conditionReply, presentCondition } from '../receivers/receivers.schemas.js';
 
 const traceReply = z.object({
   account_id: z.string(),
+  run_id: z.guid(),
   event_id: z.uuid(),
   accepted_at: timeReply,
   deliveries: z.array(
@@ -20,6 +32,29 @@ const traceReply = z.object({
   skipped: z.array(z.object({ receiver_id: z.uuid(), reason: z.enum(SKIP_REASONS) })),
 });
 type TraceReply = z.output<typeof traceReply>;
+
+const account_id = parameter(anyAccountId.optional());
+
+const runsQuery = z
+  .strictObject({ account_id, since: timeParameter, until: timeParameter, ...pageParameters })
+  .check(IS_PERIOD);
+
+const receiversQuery = z.strictObject({
+  account_id,
+  host: parameter(host.optional()),
+  failing: flagParameter,
+  paused: flagParameter,
+  ...pageParameters,
+});
+
+/** No path, query or description, any of which may hold a customer's secret. */
+const receiverReply = z.object({
+  id: z.uuid(),
+  account_id: z.string(),
+  host: z.string(),
+  ...conditionReply.shape,
+  hint: hintReply.describe('Of its last failure.'),
+});
 
 const backlogReply = z.object({
   due: z.int(),
@@ -48,6 +83,35 @@ export class InvestigationController {
     return { data: (await this.investigation.traceRun(runId)).map((trace) => this.present(trace)) };
   }
 
+  @Get('runs')
+  @Route({ access: 'operator', summary: 'List reported runs, newest first', reply: pageReply(traceReply) })
+  async listRuns(
+    @Query({ schema: runsQuery }) { account_id, since, until, ...page }: z.output<typeof runsQuery>,
+  ): Promise<PageReply<TraceReply>> {
+    const runs = await this.investigation.listRuns({ accountId: account_id, since, until }, page);
+    return presentPage(runs, (trace) => this.present(trace));
+  }
+
+  @Get('receivers')
+  @Route({
+    access: 'operator',
+    summary: 'List active receivers, newest first',
+    reply: pageReply(receiverReply),
+  })
+  async listReceivers(
+    @Query({ schema: receiversQuery })
+    { account_id, host, failing, paused, ...page }: z.output<typeof receiversQuery>,
+  ): Promise<PageReply<z.output<typeof receiverReply>>> {
+    const filter = { accountId: account_id, host, failing, paused };
+    return presentPage(await this.investigation.listReceivers(filter, page), (receiver) => ({
+      id: receiver.id,
+      account_id: receiver.accountId,
+      host: receiver.host,
+      ...presentCondition(receiver),
+      hint: receiver.lastHint,
+    }));
+  }
+
   @Get('status')
   @Route({ access: 'operator', summary: "Read the service's own backlog", reply: backlogReply })
   async status(): Promise<z.output<typeof backlogReply>> {
@@ -58,6 +122,7 @@ export class InvestigationController {
   private present(trace: RunTrace): TraceReply {
     return {
       account_id: trace.accountId,
+      run_id: trace.runId,
       event_id: trace.eventId,
       accepted_at: formatTime(trace.acceptedAt),
       deliveries: trace.deliveries.map((delivery) => ({

@@ -1,13 +1,16 @@
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { ReceiverStore } from '../../db/receiver-store.js';
-import { Account, Id, Route } from '../http/route.js';
-import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import type { Caller } from '../auth/authenticator.js';
+import { Account, By, Id, Route } from '../http/route.js';
+import { optionalBody, type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
   type ConnectedReply,
   connectedReply,
   type NewReceiver,
   newReceiver,
+  type Pause,
+  pause,
   presentReceiver,
   type ReceiverPatch,
   receiverPatch,
@@ -32,11 +35,8 @@ export class ReceiversController {
 
   @Post()
   @Route({ access: 'account', summary: 'Connect a receiver', status: 201, reply: connectedReply })
-  connect(
-    @Account() account: string,
-    @Body({ schema: newReceiver }) body: NewReceiver,
-  ): Promise<ConnectedReply> {
-    return this.service.connect(account, body);
+  connect(@By() caller: Caller, @Body({ schema: newReceiver }) body: NewReceiver): Promise<ConnectedReply> {
+    return this.service.connect(caller, body);
   }
 
   @Get()
@@ -57,27 +57,51 @@ export class ReceiversController {
   @Patch(':id')
   @Route({ access: 'account', summary: 'Change a receiver', reply: receiverReply })
   update(
-    @Account() account: string,
+    @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: receiverPatch }) body: ReceiverPatch,
   ): Promise<ReceiverReply> {
-    return this.service.update(account, id, body);
+    return this.service.update(caller, id, body);
   }
 
   @Post(':id/rotate-secret')
   @Route({ access: 'account', summary: "Replace a receiver's secret", reply: rotatedReply })
   rotateSecret(
-    @Account() account: string,
+    @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: rotation }) body: Rotation,
   ): Promise<RotatedReply> {
-    return this.service.rotateSecret(account, id, body);
+    return this.service.rotateSecret(caller, id, body);
+  }
+
+  @Post(':id/pause')
+  @Route({
+    access: 'account',
+    summary: 'Keep events for a receiver without sending them',
+    reply: receiverReply,
+  })
+  async pause(
+    @By() { accountId, actor }: Caller,
+    @Id('id', 'receiver') id: string,
+    @Body({ schema: pause }) { until = null }: Pause,
+  ): Promise<ReceiverReply> {
+    return presentReceiver(await this.receivers.pause(await this.receivers.get(accountId, id), until, actor));
+  }
+
+  @Post(':id/resume')
+  @Route({ access: 'account', summary: 'End a pause, and send what waited', reply: receiverReply })
+  async resume(
+    @By() { accountId, actor }: Caller,
+    @Id('id', 'receiver') id: string,
+    @Body({ schema: optionalBody({}) }) _noFields: object,
+  ): Promise<ReceiverReply> {
+    return presentReceiver(await this.receivers.resume(await this.receivers.get(accountId, id), actor));
   }
 
   @Delete(':id')
   @Route({ access: 'account', summary: 'Disable a receiver and cancel its pending deliveries', status: 204 })
-  async disable(@Account() account: string, @Id('id', 'receiver') id: string): Promise<void> {
-    const receiver = await this.receivers.get(account, id);
-    await this.receivers.disable(receiver.id);
+  async disable(@By() { accountId, actor }: Caller, @Id('id', 'receiver') id: string): Promise<void> {
+    const receiver = await this.receivers.get(accountId, id);
+    await this.receivers.disable(receiver.id, actor);
   }
 }

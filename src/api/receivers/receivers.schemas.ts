@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Receiver } from '../../db/entities.js';
-import { RUN_EVENT_TYPES } from '../../domain/event.js';
-import { NOT_AN_OBJECT, oneOf } from '../../domain/fields.js';
+import { NOTICE_TYPES, RUN_EVENT_TYPES, SUBSCRIBABLE_TYPES } from '../../domain/event.js';
+import { NOT_AN_OBJECT, time, wholeNumber, yesOrNo, oneOf } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
 
@@ -22,15 +22,30 @@ const description = z
   .meta({ maxLength: MAX_DESCRIPTION })
   .nullish();
 
-const TYPES_MESSAGE = `Give a list of one or more of: ${RUN_EVENT_TYPES.join(', ')}.`;
+export const typesMessage = (types: readonly string[]): string =>
+  `Give a list of one or more of: ${types.join(', ')}.`;
+const TYPES_MESSAGE = typesMessage(RUN_EVENT_TYPES);
 
 const event_types = z
-  .array(oneOf(RUN_EVENT_TYPES), TYPES_MESSAGE)
+  .array(z.enum(SUBSCRIBABLE_TYPES, `Use one of: ${RUN_EVENT_TYPES.join(', ')}.`), TYPES_MESSAGE)
   .min(1, TYPES_MESSAGE)
   .transform((types) => [...new Set(types)])
+  .describe(`All by default. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`)
   .optional();
 
-export const newReceiver = z.strictObject({ url, description, event_types }, NOT_AN_OBJECT);
+export const newReceiver = z.strictObject(
+  {
+    url,
+    description,
+    event_types,
+    max_per_minute: wholeNumber(1, 60_000).nullish().describe('Sends are evenly spaced.'),
+    max_concurrent: wholeNumber(1, 10_000, "Give a whole number from 1 to the service's cap.")
+      .nullish()
+      .describe("Sends under way at once, up to the service's cap."),
+    auto_recover: yesOrNo.optional().describe('Redeliver what failed, once the receiver is back.'),
+  },
+  NOT_AN_OBJECT,
+);
 export type NewReceiver = z.output<typeof newReceiver>;
 
 export const receiverPatch = newReceiver.partial();
@@ -40,19 +55,30 @@ const MAX_GRACE_SECONDS = 7 * 86_400;
 const GRACE_MESSAGE = `Give a whole number of seconds from 0 to ${MAX_GRACE_SECONDS}, which is seven days.`;
 
 export const rotation = optionalBody({
-  grace_seconds: z
-    .int({ error: GRACE_MESSAGE, abort: true })
-    .min(0, GRACE_MESSAGE)
-    .max(MAX_GRACE_SECONDS, GRACE_MESSAGE)
-    .default(0),
+  grace_seconds: wholeNumber(0, MAX_GRACE_SECONDS, GRACE_MESSAGE).default(0),
 });
 export type Rotation = z.output<typeof rotation>;
+
+export const pause = optionalBody({
+  until: time.refine((moment) => moment.getTime() > Date.now(), 'Give a time in the future.').nullish(),
+});
+export type Pause = z.output<typeof pause>;
 
 export const receiversQuery = z.strictObject({
   status: parameter(oneOf(['active', 'disabled', 'all']).default('active')),
   ...pageParameters,
 });
 export type ReceiversQuery = z.output<typeof receiversQuery>;
+
+/** What an operator may see too. */
+export const conditionReply = z.object({
+  last_success_at: timeReply.nullable(),
+  last_failure_at: timeReply.nullable(),
+  failing_since: timeReply.nullable().describe('The first failure since the last success.'),
+  paused_at: timeReply.nullable(),
+  paused_until: timeReply.nullable(),
+  held: z.boolean().describe('Whether the platform has stopped all sending to it.'),
+});
 
 export const receiverReply = z.object({
   id: z.uuid(),
@@ -61,10 +87,11 @@ export const receiverReply = z.object({
   created_at: timeReply,
   disabled_at: timeReply.nullable(),
   description: z.string().nullable(),
-  event_types: z.array(z.enum(RUN_EVENT_TYPES)),
-  last_success_at: timeReply.nullable(),
-  last_failure_at: timeReply.nullable(),
-  failing_since: timeReply.nullable().describe('The first failure since the last success.'),
+  event_types: z.array(z.enum(SUBSCRIBABLE_TYPES)),
+  max_per_minute: z.int().nullable(),
+  max_concurrent: z.int().nullable(),
+  auto_recover: z.boolean(),
+  ...conditionReply.shape,
 });
 export type ReceiverReply = z.output<typeof receiverReply>;
 
@@ -76,6 +103,17 @@ export type RotatedReply = z.output<typeof rotatedReply>;
 export const connectedReply = receiverReply.extend({ secret });
 export type ConnectedReply = z.output<typeof connectedReply>;
 
+export function presentCondition(receiver: Receiver): z.output<typeof conditionReply> {
+  return {
+    last_success_at: formatTime(receiver.lastSuccessAt),
+    last_failure_at: formatTime(receiver.lastFailureAt),
+    failing_since: formatTime(receiver.failingSince),
+    paused_at: formatTime(receiver.isPaused ? receiver.pausedAt : null),
+    paused_until: formatTime(receiver.isPaused ? receiver.pausedUntil : null),
+    held: receiver.isHeld,
+  };
+}
+
 export function presentReceiver(receiver: Receiver): ReceiverReply {
   return {
     id: receiver.id,
@@ -85,8 +123,9 @@ export function presentReceiver(receiver: Receiver): ReceiverReply {
     disabled_at: formatTime(receiver.disabledAt),
     description: receiver.description,
     event_types: receiver.eventTypes,
-    last_success_at: formatTime(receiver.lastSuccessAt),
-    last_failure_at: formatTime(receiver.lastFailureAt),
-    failing_since: formatTime(receiver.failingSince),
+    max_per_minute: receiver.maxPerMinute,
+    max_concurrent: receiver.maxConcurrent,
+    auto_recover: receiver.autoRecover,
+    ...presentCondition(receiver),
   };
 }

@@ -2,11 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Keyring } from '../../crypto/keyring.js';
 import { newSecret } from '../../crypto/signature.js';
-import { ReceiverStore } from '../../db/receiver-store.js';
+import { type ReceiverChanges, ReceiverStore } from '../../db/receiver-store.js';
+import { typesOf } from '../../domain/notice.js';
 import { invalid } from '../../domain/problem.js';
 import { formatTime } from '../../domain/time.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
 import { Egress } from '../../egress/egress.js';
+import type { Caller } from '../auth/authenticator.js';
+import { Limits } from '../limits.js';
 import {
   type ConnectedReply,
   type NewReceiver,
@@ -15,43 +18,74 @@ import {
   type ReceiverReply,
   type RotatedReply,
   type Rotation,
+  typesMessage,
 } from './receivers.schemas.js';
 
-/** The changes to a receiver that involve its URL or its secret. */
+/** The changes to a receiver that need more checking than a schema gives, or a secret. */
 @Injectable()
 export class ReceiversService {
   constructor(
     private readonly receivers: ReceiverStore,
     private readonly egress: Egress,
     private readonly keyring: Keyring,
+    private readonly limits: Limits,
   ) {}
 
-  async connect(accountId: string, request: NewReceiver): Promise<ConnectedReply> {
-    const id = randomUUID();
-    const secret = newSecret();
-    const receiver = await this.receivers.create({
-      id,
-      accountId,
-      url: await this.vet(request.url),
-      description: request.description,
-      eventTypes: request.event_types,
-      sealedSecret: this.keyring.seal(secret, id),
-    });
+  async connect({ accountId, actor }: Caller, request: NewReceiver): Promise<ConnectedReply> {
+    const [id, secret] = [randomUUID(), newSecret()];
+    const fields = this.fieldsOf(accountId, request);
+    const receiver = await this.receivers.create(
+      {
+        ...fields,
+        id,
+        accountId,
+        url: await this.vet(request.url),
+        eventTypes: fields.eventTypes ?? [...typesOf(accountId)],
+        sealedSecret: this.keyring.seal(secret, id),
+      },
+      actor,
+    );
     return { ...presentReceiver(receiver), secret };
   }
 
-  async update(accountId: string, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
+  async update({ accountId, actor }: Caller, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
     const receiver = await this.receivers.getActive(accountId, id);
+    const fields = this.fieldsOf(accountId, patch);
     const url = patch.url === undefined ? undefined : await this.vet(patch.url);
-    const changes = { url, description: patch.description, eventTypes: patch.event_types };
-    return presentReceiver(await this.receivers.update(receiver, changes));
+    return presentReceiver(await this.receivers.update(receiver, { url, ...fields }, actor));
   }
 
-  async rotateSecret(accountId: string, id: string, { grace_seconds }: Rotation): Promise<RotatedReply> {
+  async rotateSecret(
+    { accountId, actor }: Caller,
+    id: string,
+    { grace_seconds }: Rotation,
+  ): Promise<RotatedReply> {
     const receiver = await this.receivers.get(accountId, id);
     const secret = newSecret();
-    const rotated = await this.receivers.rotateSecret(receiver, this.keyring.seal(secret, id), grace_seconds);
+    const rotated = await this.receivers.rotateSecret(
+      receiver,
+      this.keyring.seal(secret, id),
+      grace_seconds,
+      actor,
+    );
     return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
+  }
+
+  private fieldsOf(accountId: string, request: ReceiverPatch): ReceiverChanges {
+    const [types, { maxConcurrent }] = [typesOf(accountId), this.limits];
+    if (request.event_types?.some((type) => !types.includes(type))) {
+      throw invalid({ field: 'event_types', message: typesMessage(types) });
+    }
+    if ((request.max_concurrent ?? 0) > maxConcurrent) {
+      throw invalid({ field: 'max_concurrent', message: `Give a whole number from 1 to ${maxConcurrent}.` });
+    }
+    return {
+      description: request.description,
+      eventTypes: request.event_types,
+      maxPerMinute: request.max_per_minute,
+      maxConcurrent: request.max_concurrent,
+      autoRecover: request.auto_recover,
+    };
   }
 
   private async vet(url: string): Promise<string> {

@@ -1,12 +1,15 @@
 import type { AttemptId, AttemptResult, JournalState } from '../../domain/activities.js';
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
+import type { NoticeType } from '../../domain/event.js';
 import { retryAfterHoldMs, type SendWindow, windowAfter } from '../../domain/send-window.js';
 import type { Announcer } from '../announcer.js';
 import type { Database } from '../database.js';
+import { tell } from '../notices.js';
 import { milliseconds, millisecondsUntil, statement } from '../statement.js';
 import { gate } from './gate.js';
+import { NOTICES_DUE } from './health.js';
 import { isIn } from './places.js';
-import { cancelStopped, finishAttempt, JOURNAL_STATE } from './transitions.js';
+import { type AttemptEnding, cancelStopped, finishAttempt, JOURNAL_STATE } from './transitions.js';
 
 /** An attempt `a` as an `AttemptResult`. */
 const RESULT = `json_build_object(
@@ -85,6 +88,10 @@ const setPace = statement<Omit<Recorded, 'result'> & { startedAt: number; holdMs
     send_window = CASE WHEN (paces.send_window->'narrowedAt')::float > $startedAt
                        THEN paces.send_window ELSE excluded.send_window END`);
 
+const lockNoticesDue = statement<AttemptEnding>(`${NOTICES_DUE} FOR NO KEY UPDATE OF h`);
+
+type Finished = JournalState & { isAwaited: boolean };
+
 /** A delivery before one of its attempts. */
 export interface DeliveryState {
   status: DeliveryStatus;
@@ -117,6 +124,7 @@ export class AttemptStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
+    private readonly probeEveryMs: number,
   ) {}
 
   async read(attempt: AttemptId): Promise<DeliveryState | undefined> {
@@ -142,13 +150,14 @@ export class AttemptStore {
     return result;
   }
 
+  /** Ends the attempt's turn. Most attempts call for no notice, and so need no transaction. */
   async finish(attempt: AttemptId, backoffMs: number | null): Promise<JournalState> {
-    const [row] = await this.db.query<JournalState & { isAwaited: boolean }>(
-      ...finishAttempt({ ...attempt, backoffMs }),
-    );
+    const ending = { ...attempt, backoffMs, probeEveryMs: this.probeEveryMs };
+    const [plain] = await this.db.query<Finished>(...finishAttempt({ ...ending, willTell: false }));
+    const row = plain ?? (await this.finishAndTell(ending));
     if (!row) return this.journalState(attempt.deliveryId);
     const { isAwaited, ...state } = row;
-    if (isAwaited) this.announcer.moved();
+    if (isAwaited || !plain) this.announcer.moved();
     return state;
   }
 
@@ -157,6 +166,17 @@ export class AttemptStore {
     const [state] = await this.db.query<JournalState>(...cancelStopped({ deliveryId }));
     this.announcer.moved();
     return state ?? this.journalState(deliveryId);
+  }
+
+  private finishAndTell(ending: AttemptEnding): Promise<Finished | undefined> {
+    return this.db.transaction(async (session) => {
+      const [due] = await session.query<{ receiverId: string; notices: NoticeType[] }>(
+        ...lockNoticesDue(ending),
+      );
+      const [finished] = await session.query<Finished>(...finishAttempt({ ...ending, willTell: true }));
+      if (finished && due) for (const type of due.notices) await tell(session, type, due.receiverId);
+      return finished;
+    });
   }
 
   private async journalState(deliveryId: string): Promise<JournalState> {

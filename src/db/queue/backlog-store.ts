@@ -4,12 +4,12 @@ import { gate } from './gate.js';
 import { headsOf, IN_BACKOFF, IS_PENDING } from './places.js';
 
 const heldFor = (reason: string): string =>
-  `'${reason}', (SELECT coalesce(sum(queued), 0) FROM waiting WHERE held_for = '${reason}')`;
+  `'${reason}', (SELECT coalesce(sum(queued), 0) FROM unsent WHERE held_for = '${reason}')`;
 
 /**
  * Reads a row for each receiver that has work, each lease and each backoff that is over, and none of the rest.
  * A turn that no worker has taken up is still due, so that missing workers show as a backlog. What waits for a
- * receiver that times out is due as well, but its age is that receiver's doing, and is left out.
+ * receiver's own limit on sends under way is due as well, but its age is that receiver's doing, and is left out.
  */
 const READ_BACKLOG = `
   WITH counts AS (
@@ -19,7 +19,7 @@ const READ_BACKLOG = `
       SELECT receiver_id, queued, backoff FROM line_changes
     ) parts GROUP BY receiver_id
   ), waiting AS MATERIALIZED (
-    SELECT counts.*, gate.held_for, CASE WHEN gate.held_for IS NULL AND NOT gate.is_timing_out THEN (
+    SELECT counts.*, gate.held_for, CASE WHEN gate.held_for IS NULL AND NOT gate.is_narrow THEN (
       SELECT min(least(next_attempt_at, stalled_since)) FROM (${headsOf('counts.receiver_id')}) head
     ) END AS since
     FROM counts LEFT JOIN LATERAL (${gate({ receiverId: 'counts.receiver_id', isTest: 'false' })}) gate ON true
@@ -31,10 +31,10 @@ const READ_BACKLOG = `
     SELECT count(*), min(next_attempt_at) AS since FROM (
       SELECT next_attempt_at FROM deliveries WHERE ${IN_BACKOFF} AND next_attempt_at <= now() ORDER BY 1
     ) in_index_order
+  ), unsent AS (
+    SELECT queued, since, held_for FROM waiting UNION ALL SELECT 1, since, held_for FROM leased WHERE NOT is_sending
   ), due AS (
-    SELECT queued AS count, since FROM waiting WHERE held_for IS NULL
-    UNION ALL SELECT 1, CASE WHEN held_for IS NULL THEN since END FROM leased WHERE NOT is_sending
-    UNION ALL TABLE woken
+    SELECT queued AS count, since FROM unsent WHERE held_for IS NULL UNION ALL TABLE woken
   )
   SELECT sum(count)::integer AS due,
          greatest(floor(extract(epoch FROM now() - min(since))), 0)::integer AS oldest_due_seconds,

@@ -12,6 +12,20 @@ const LEAD = milliseconds(500);
 /** An account with no more sends than this may use the reserve, the part of the total that busy ones may not. */
 export const QUIET_SENDS = 4;
 
+/** While others wait too, every fourth turn goes to a redelivery: within a receiver, and between the rings. */
+export const REDELIVERY_EVERY = 4;
+
+/** Whether the platform has a hold on a receiver. Most of the time there is none on any host to look for. */
+export const isHeld = (receiver: string): string => `(
+  EXISTS (SELECT FROM holds WHERE account_id IS NULL AND host IS NULL)
+  OR (SELECT true FROM holds WHERE account_id = ${receiver}.account_id LIMIT 1) IS NOT NULL
+  OR EXISTS (SELECT FROM holds WHERE host IS NOT NULL)
+     AND EXISTS (SELECT FROM holds WHERE host = ANY (host_and_parents(url_host(${receiver}.url))))
+)`;
+
+export const isPaused = (receiver: string): string =>
+  `(${receiver}.paused_at IS NOT NULL AND coalesce(${receiver}.paused_until > now(), true))`;
+
 /** Each is SQL. Whoever does not ask for `room` can leave out the last three. */
 export interface GateQuestion {
   receiverId: string;
@@ -30,9 +44,10 @@ export interface GateQuestion {
  * - `opens_at`: when they will allow one, if only time stands in the way;
  * - `held_for`: what sets its pace, if anything but the service does;
  * - `send_at` and `spacing`: the moment before which no send may connect, and how far each send moves it;
+ * - `is_narrow`: whether it has a limit of its own on the sends under way;
  * - `is_timing_out`, and `narrowed_at`, when it last timed out or answered 429.
  */
-export function gate({ receiverId, cap = 'NULL', sends = '0', unbegun = '0' }: GateQuestion): string {
+export function gate({ receiverId, isTest, cap = 'NULL', sends = '0', unbegun = '0' }: GateQuestion): string {
   return `
     SELECT greatest(least(
              CASE WHEN most IS NOT NULL THEN most - ${sends} ELSE 1 END,
@@ -40,11 +55,15 @@ export function gate({ receiverId, cap = 'NULL', sends = '0', unbegun = '0' }: G
                   WHEN spacing > '0' THEN 1 + floor(extract(epoch FROM now() - opens_at) / extract(epoch FROM spacing))
              END
            ), 0)::integer AS room,
-           CASE WHEN spacing > '0' OR send_at > now() THEN 'rate_limit' END AS held_for,
-           opens_at, send_at, spacing, is_timing_out, narrowed_at
+           CASE WHEN is_held THEN 'hold'
+                WHEN resumes_at IS NOT NULL THEN 'resume'
+                WHEN spacing > '0' OR send_at > now() THEN 'rate_limit' END AS held_for,
+           opens_at, send_at, spacing, own_most IS NOT NULL AS is_narrow, is_timing_out, narrowed_at
     FROM (
-      SELECT least(${cap}::integer, (send_window->'size')::integer) AS most,
-             ${milliseconds(`coalesce((send_window->'spacingMs')::float, 0)`)} AS spacing,
+      SELECT ${isHeld('receiver')} AS is_held,
+             CASE WHEN ${isPaused('receiver')} AND NOT (${isTest}) THEN coalesce(paused_until, 'infinity') END AS resumes_at,
+             least(max_concurrent, (send_window->'size')::integer) AS own_most,
+             ${milliseconds(`greatest(60000.0 / max_per_minute, (send_window->'spacingMs')::float, 0)`)} AS spacing,
              coalesce((send_window->'isTimingOut')::boolean, false) AS is_timing_out,
              to_timestamp((send_window->'narrowedAt')::float / 1000) AS narrowed_at,
              last_send_at, not_before, disabled_at
@@ -52,8 +71,13 @@ export function gate({ receiverId, cap = 'NULL', sends = '0', unbegun = '0' }: G
       LEFT JOIN paces ON paces.receiver_id = ${receiverId}
       OFFSET 0
     ) limits,
-    LATERAL (SELECT greatest(now(), not_before, last_send_at + spacing) AS send_at) pace,
-    LATERAL (SELECT send_at + ${unbegun} * spacing - ${LEAD} AS opens_at OFFSET 0) turn
+    LATERAL (
+      SELECT least(${cap}::integer, own_most) AS most, greatest(now(), not_before, last_send_at + spacing) AS send_at
+    ) pace,
+    LATERAL (
+      SELECT CASE WHEN is_held THEN 'infinity' ELSE greatest(resumes_at, send_at + ${unbegun} * spacing - ${LEAD}) END
+             AS opens_at OFFSET 0
+    ) turn
     WHERE disabled_at IS NULL`;
 }
 
@@ -110,19 +134,22 @@ export const SENDS_TIMING_OUT = `(
  * The gate's second half: the caps that receivers share. From the CTE `candidates`, whose receivers have room for
  * them, it makes the CTE `admitted`, numbered by `place`. The account with the fewest sends goes first, equal ones
  * by `lap` and name. Within an account the lowest `receiver_load` goes first, and then the earliest `since`.
+ * The rings take turns, and those other than the main one stay out of the reserve.
  */
 export const ADMITTED = `
   by_account AS (
     SELECT *, account_sends + row_number() OVER (PARTITION BY account_id ORDER BY receiver_load, since) AS load
     FROM candidates
-  ), by_kind AS (
-    SELECT *, row_number() OVER (PARTITION BY is_timing_out ORDER BY load, lap, account_id) AS place_in_kind
+  ), by_ring AS (
+    SELECT *, row_number() OVER (PARTITION BY ring ORDER BY load, lap, account_id) AS place_in_ring
     FROM by_account WHERE load <= $perAccount::integer
   ), in_order AS (
-    SELECT *, row_number() OVER (ORDER BY load, lap, account_id) AS place FROM by_kind
-    WHERE NOT is_timing_out OR place_in_kind + ${SENDS_TIMING_OUT} <= $forTimingOut::integer
+    SELECT *, row_number() OVER (
+      ORDER BY CASE ring WHEN 'redeliveries' THEN place_in_ring * ${REDELIVERY_EVERY - 1} ELSE place_in_ring END, ring
+    ) AS place FROM by_ring
+    WHERE ring <> 'timing_out' OR place_in_ring + ${SENDS_TIMING_OUT} <= $forTimingOut::integer
   ), admitted AS (
     SELECT * FROM in_order
     WHERE place + (SELECT coalesce(sum(sends), 0) FROM busy)
-          <= CASE WHEN load <= ${QUIET_SENDS} THEN $total::integer ELSE $forBusyAccounts::integer END
+          <= CASE WHEN load <= ${QUIET_SENDS} AND ring = 'main' THEN $total::integer ELSE $forBusyAccounts::integer END
   )`;

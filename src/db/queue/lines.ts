@@ -1,24 +1,25 @@
 /**
  * A line is one receiver's part of the queue. It stands in a ring only while its gate is open and it has something
  * to send, so the claim never sees the others, however many they are and whatever they hold. Receivers that time
- * out have a ring of their own, since they also wait for one another.
+ * out have a ring of their own, since they also wait for one another. So have those with nothing but redeliveries,
+ * or a recovery across many accounts would stand before everyone's new events.
  */
 import { millisecondsUntil, statement } from '../statement.js';
-import { gateForTurns, QUIET_SENDS, SENDS_TIMING_OUT, sendsOf } from './gate.js';
+import { gateForTurns, QUIET_SENDS, REDELIVERY_EVERY, SENDS_TIMING_OUT, sendsOf } from './gate.js';
 import { BUSY, headsOf, LANE, laneOf } from './places.js';
 
 const REFRESH_BATCH = 500;
 
-/** While both wait, a receiver's every fourth turn goes to a redelivery. */
-const REDELIVERY_EVERY = 4;
+export type Ring = 'main' | 'redeliveries' | 'timing_out';
+
+export const QUEUE_LOCK = `pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('turns'))`;
 
 /**
  * Turns are given, and lines written, under this lock. The commit does not wait for the disk: what a crash undoes
  * only leaves deliveries where they were. A bitmap scan would read a whole ring to find its first few accounts.
  */
 export const LOCK_QUEUE = `
-  SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('turns')),
-         set_config('synchronous_commit', 'off', true), set_config('enable_bitmapscan', 'off', true)`;
+  SELECT ${QUEUE_LOCK}, set_config('synchronous_commit', 'off', true), set_config('enable_bitmapscan', 'off', true)`;
 
 /** Asks the gate again for the lines whose deliveries have moved, or whose time has come. */
 export const refreshLines = statement<{ perReceiver: number }>(`
@@ -34,12 +35,16 @@ export const refreshLines = statement<{ perReceiver: number }>(`
   ), refreshed AS (
     INSERT INTO lines (receiver_id, queued, backoff, turns_taken, account_id, ring, opens_at)
     SELECT touched.*, receiver.account_id,
-           CASE WHEN is_open THEN CASE WHEN is_timing_out THEN 'timing_out' ELSE 'main' END END,
-           CASE WHEN NOT is_open THEN opens_at END
+           CASE WHEN open_lane IS NULL THEN NULL
+                WHEN is_timing_out THEN 'timing_out'
+                WHEN open_lane = ${LANE.redeliveries} THEN 'redeliveries'
+                ELSE 'main' END,
+           opens_at
     FROM touched,
     LATERAL (SELECT account_id FROM receivers WHERE id = touched.receiver_id OFFSET 0) receiver,
     LATERAL (
-      SELECT bool_or(gate.room > 0 AND turn.at <= now()) AS is_open, bool_or(is_timing_out) AS is_timing_out,
+      SELECT min(head.lane) FILTER (WHERE gate.room > 0 AND turn.at <= now()) AS open_lane,
+             bool_or(is_timing_out) AS is_timing_out,
              min(turn.at) FILTER (WHERE turn.at > now() AND isfinite(turn.at)) AS opens_at
       FROM (${headsOf('touched.receiver_id')}) head,
            LATERAL (${gateForTurns('touched.receiver_id', `head.lane = ${LANE.tests}`)}) gate,
@@ -78,14 +83,13 @@ export const CANDIDATES = `
       SELECT FROM busy GROUP BY account_id HAVING sum(sends) >= least(${QUIET_SENDS}, $perAccount::integer)
     ) busy_accounts
   ), rings AS MATERIALIZED (
-    SELECT 'main' AS ring, $afterMain::text AS after, length FROM longest
-    UNION ALL
-    SELECT 'timing_out', $afterTimingOut::text, length FROM longest WHERE ${SENDS_TIMING_OUT} < $forTimingOut::integer
+    SELECT ring, after, length FROM longest, json_each_text($cursors) cursors (ring, after)
+    WHERE ring <> 'timing_out' OR ${SENDS_TIMING_OUT} < $forTimingOut::integer
   ), stretch AS MATERIALIZED (
     SELECT ring, accounts.*, ${sendsOf('accounts.account_id')} AS account_sends
     FROM rings, LATERAL (${accountsInRing('>', 1)} UNION ALL ${accountsInRing('<=', 2)} LIMIT rings.length) accounts
   ), in_line AS (
-    SELECT stretch.*, line.receiver_id, gate.room, gate.is_timing_out, delivery.id, delivery.started,
+    SELECT stretch.*, line.receiver_id, gate.room, delivery.id, delivery.started,
            CASE WHEN gate.is_timing_out THEN gate.narrowed_at ELSE delivery.next_attempt_at END AS since,
            row_number() OVER (PARTITION BY line.receiver_id ORDER BY CASE head.lane
              WHEN ${LANE.tests} THEN 0

@@ -6,7 +6,8 @@ import type { AttemptId } from '../../domain/activities.js';
 import type { JournalPlace } from '../page.js';
 import { milliseconds, millisecondsUntil, statement } from '../statement.js';
 import { ADMITTED, gateForTurns, sendsOf, type SharedCaps } from './gate.js';
-import { CANDIDATES, isTurnAwaited } from './lines.js';
+import { endOf, NOTICES_DUE, UPDATE_HEALTH } from './health.js';
+import { CANDIDATES, isTurnAwaited, type Ring } from './lines.js';
 import { BUSY, headsOf, IN_BACKOFF, IS_PENDING, isIn } from './places.js';
 
 const TO_QUEUED = 'queued = true, lease_until = NULL';
@@ -22,14 +23,14 @@ export const JOURNAL_STATE = `status, coalesce(ceil(${millisecondsUntil('next_at
 export interface Claim extends SharedCaps {
   limit: number;
   leaseMs: number;
-  afterMain: string;
-  afterTimingOut: string;
+  /** The account that was served last in each ring. */
+  cursors: Record<Ring, string>;
 }
 
 /** queued → leased, for as many as the gate admits. */
 export const claim = statement<Claim>(`
   WITH ${BUSY}, ${CANDIDATES}, ${ADMITTED},
-  chosen AS MATERIALIZED (SELECT id, started, is_timing_out, place FROM admitted ORDER BY place LIMIT $limit),
+  chosen AS MATERIALIZED (SELECT id, started, ring, place FROM admitted ORDER BY place LIMIT $limit),
   leased AS (
     UPDATE deliveries SET queued = false, started = true, sending = false, lease_until = ${LEASE_END}
     WHERE id = ANY (ARRAY(
@@ -40,8 +41,7 @@ export const claim = statement<Claim>(`
     RETURNING id, account_id, receiver_id, event_id, run_id, trigger, is_test, attempts, stalled_since
   )
   SELECT id, account_id AS "accountId", receiver_id AS "receiverId", event_id AS "eventId", run_id AS "runId",
-         trigger, is_test AS "isTest", attempts, chosen.started, stalled_since IS NOT NULL AS "isStalled",
-         is_timing_out AS "isTimingOut"
+         trigger, is_test AS "isTest", attempts, chosen.started, stalled_since IS NOT NULL AS "isStalled", ring
   FROM leased JOIN chosen USING (id) ORDER BY place`);
 
 /**
@@ -54,8 +54,8 @@ export const wake = statement<SharedCaps & { deliveryId: string; leaseMs: number
            coalesce(lease_until > now(), false) AS is_leased
     FROM deliveries WHERE id = $deliveryId AND ${IS_PENDING} FOR NO KEY UPDATE
   ), candidates AS (
-    SELECT mine.account_id, ${sendsOf('mine.account_id')} AS account_sends, gate.is_timing_out,
-           1 AS receiver_load, now() AS since, 1 AS lap
+    SELECT mine.account_id, ${sendsOf('mine.account_id')} AS account_sends,
+           CASE WHEN gate.is_timing_out THEN 'timing_out' ELSE 'main' END AS ring, 1 AS receiver_load, now() AS since, 1 AS lap
     FROM mine, LATERAL (${gateForTurns('mine.receiver_id', 'mine.is_test')}) gate
     WHERE gate.room > 0 AND NOT EXISTS (
       SELECT FROM (${headsOf('mine.receiver_id')}) head WHERE head.lane < mine.lane AND head.next_attempt_at <= now()
@@ -97,12 +97,17 @@ export const requeueOverdue = statement<{ limit: number }>(`
   WHERE id = ANY (ARRAY(TABLE lapsed UNION ALL TABLE overslept))
   RETURNING 1`);
 
+export interface AttemptEnding extends AttemptId {
+  backoffMs: number | null;
+  probeEveryMs: number;
+}
+
 /**
  * leased → backoff, or → finished when the attempt succeeded or `backoffMs` is null. It copies a recorded attempt
  * into its entry, once. A success counts even after a cancellation, since the receiver has the event.
- * The receiver's health is written only when it changes, so a busy receiver's sends do not queue for its row.
+ * Where a notice is due it does nothing, unless the caller's transaction will write that notice.
  */
-export const finishAttempt = statement<AttemptId & { backoffMs: number | null }>(`
+export const finishAttempt = statement<AttemptEnding & { willTell: boolean }>(`
   WITH entry AS (
     UPDATE deliveries d SET
       attempts = a.number, http_status = a.http_status, error = a.error, last_attempt_at = a.started_at,
@@ -114,17 +119,9 @@ export const finishAttempt = statement<AttemptId & { backoffMs: number | null }>
       changed_at = now(), queued = false, lease_until = NULL, started = true, stalled_since = NULL
     FROM attempts a
     WHERE d.id = $deliveryId AND a.delivery_id = $deliveryId AND a.number = $number AND d.attempts < $number
-    RETURNING d.*, a.error IS NULL AS succeeded, date_trunc('second', now()) AS moment
-  ), health AS (
-    UPDATE receiver_health SET
-      last_success_at = CASE WHEN succeeded THEN moment ELSE last_success_at END,
-      last_failure_at = CASE WHEN succeeded THEN last_failure_at ELSE moment END,
-      failing_since = CASE WHEN NOT succeeded THEN coalesce(failing_since, moment) END
-    FROM entry WHERE receiver_health.receiver_id = entry.receiver_id AND NOT is_test AND (
-      succeeded <> (failing_since IS NULL)
-      OR moment IS DISTINCT FROM CASE WHEN succeeded THEN last_success_at ELSE last_failure_at END
-    )
-  )
+      AND ($willTell OR NOT EXISTS (SELECT FROM (${NOTICES_DUE}) due WHERE notices <> '{}'))
+    RETURNING d.*, a.hint, ${endOf('a')} AS ended_at
+  ), ${UPDATE_HEALTH}
   SELECT ${JOURNAL_STATE}, ${isTurnAwaited('entry.receiver_id')} AS "isAwaited" FROM entry`);
 
 /** → finished, for a delivery whose workflow has been stopped. Its lease ends too. */

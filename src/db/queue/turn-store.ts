@@ -4,7 +4,7 @@ import type { Announcer } from '../announcer.js';
 import type { Database } from '../database.js';
 import type { Bound } from '../statement.js';
 import { capsFor } from './gate.js';
-import { LOCK_QUEUE, READ_OUTLOOK, refreshLines } from './lines.js';
+import { LOCK_QUEUE, READ_OUTLOOK, refreshLines, type Ring } from './lines.js';
 import { claim, requeueOverdue, stall, stepBack, wake } from './transitions.js';
 
 /** A claim's own changes to the lines can wait this long: they only close gates, or move the time of one. */
@@ -19,7 +19,7 @@ export interface Claimed {
 
 type ClaimRows = [
   [{ hasMore: boolean }],
-  (Turn & { isTimingOut: boolean })[],
+  (Turn & { ring: Ring })[],
   [{ hasChanges: boolean; opensInMs: number | null }],
 ];
 
@@ -29,7 +29,7 @@ type ClaimRows = [
  */
 export class TurnStore {
   /** The accounts that this process served last in each ring. */
-  private readonly cursors = { afterMain: '', afterTimingOut: '' };
+  private readonly cursors: Record<Ring, string> = { main: '', redeliveries: '', timing_out: '' };
 
   constructor(
     private readonly db: Database,
@@ -42,11 +42,11 @@ export class TurnStore {
     const caps = capsFor('claim', this.caps);
     const [[{ hasMore }], rows, [{ hasChanges, opensInMs }]] = await this.underLock<ClaimRows>(
       refreshLines(caps),
-      claim({ ...caps, ...this.cursors, limit, leaseMs: this.leaseMs }),
+      claim({ ...caps, cursors: this.cursors, limit, leaseMs: this.leaseMs }),
       [READ_OUTLOOK, []],
     );
-    const turns = rows.map(({ isTimingOut, ...turn }) => {
-      this.cursors[isTimingOut ? 'afterTimingOut' : 'afterMain'] = turn.accountId;
+    const turns = rows.map(({ ring, ...turn }) => {
+      this.cursors[ring] = turn.accountId;
       return turn;
     });
     if (hasMore || turns.length === limit) return { turns, restMs: 0 };

@@ -1,0 +1,162 @@
+import { setTimeout } from 'node:timers/promises';
+import { bodyOf } from '../test/support/api.js';
+import type { Stack } from '../test/support/stack.js';
+import { fill } from './fill.js';
+import { delaysOf, type Lab, until } from './lab.js';
+import { cpuMs, type Figure, median, progress, ratio, repeated, residentMb, timed } from './measure.js';
+import { claimMs, flat } from './size.js';
+
+const SAMPLES = 40;
+const IDLE_MS = 15_000;
+const PER_MINUTE = 600;
+
+/** 1,000 accounts that hold 100,000 deliveries. Half are paused, and half may be sent one a minute, and just were. */
+async function addWaiting(stack: Stack): Promise<void> {
+  const { id } = await holdAll(stack);
+  await fill(stack, { prefix: 'w', accounts: 1_000, receivers: 1, events: 100, queued: 100 });
+  await stack.sql(`
+    UPDATE receivers SET paused_at = now() WHERE account_id ~ '^w.*[02468]$';
+    UPDATE receivers SET max_per_minute = 1 WHERE account_id ~ '^w.*[13579]$';
+    INSERT INTO paces (receiver_id, last_send_at) SELECT id, now() + interval '1 hour' FROM receivers WHERE max_per_minute = 1;
+    DELETE FROM holds WHERE id = '${id}';
+    INSERT INTO line_changes (receiver_id) SELECT id FROM receivers`);
+}
+
+async function holdAll(stack: Stack): Promise<{ id: string }> {
+  return (await stack.sql(`INSERT INTO holds (reason) VALUES ('filling') RETURNING id`))[0] as { id: string };
+}
+
+/** What waiting deliveries cost everyone else. */
+async function besideWaiting(lab: Lab): Promise<Figure[]> {
+  const stack = await lab.stack('all');
+  const healthy = await stack.customer();
+  async function measure(): Promise<{ delay: number; cpu: number }> {
+    const delay = median(await delaysOf(SAMPLES, healthy));
+    const used = (): number => cpuMs(stack.service.child.pid ?? 0) + cpuMs(lab.servers.postgres.pid);
+    const before = used();
+    await setTimeout(IDLE_MS);
+    return { delay, cpu: ((used() - before) / IDLE_MS) * 1000 };
+  }
+
+  progress('Waiting: beside 1,000 paused or slowed accounts');
+  await delaysOf(30, healthy);
+  const quiet = await measure();
+  await addWaiting(stack);
+  await stack.sql('VACUUM');
+  const beside = await measure();
+  await stack.service.stop();
+  return [
+    ratio('median delay beside 1,000 waiting accounts, against quiet', beside.delay, quiet.delay, 'ms', [
+      '≤',
+      1.5,
+    ]),
+    ratio('idle CPU of the service and PostgreSQL, the same', beside.cpu, quiet.cpu, 'ms a second', [
+      '≤',
+      1.5,
+    ]),
+  ];
+}
+
+async function claimBesideWaiting(lab: Lab): Promise<Figure> {
+  const [waiting, none] = [await lab.stores(), await lab.stores()];
+  await addWaiting(waiting.stack);
+  for (const { stack, stores } of [waiting, none]) {
+    await fill(stack, { prefix: 'a', accounts: 20, receivers: 1, events: 100, queued: 100 });
+    while (await stores.turns.refresh());
+  }
+  return flat('one claim of 16 beside 1,000 waiting accounts, against none', claimMs, [
+    waiting.stores,
+    none.stores,
+  ]);
+}
+
+async function pausing(lab: Lab): Promise<Figure> {
+  const stack = await lab.stack('api');
+  await holdAll(stack);
+  async function pauseMs(prefix: string, events: number): Promise<() => Promise<number>> {
+    await fill(stack, { prefix, accounts: 1, receivers: 1, events, queued: events });
+    const api = stack.as(stack.platformToken, { 'X-Olesa-Account-Id': `${prefix}0` });
+    const [{ id }] = (await stack.sql('SELECT id FROM receivers WHERE account_id = $1', [`${prefix}0`])) as [
+      { id: string },
+    ];
+    return async () => {
+      const ms = await repeated(20, async () => {
+        await bodyOf(200, api.post(`/v1/webhooks/${id}/resume`));
+        return timed(() => bodyOf(200, api.post(`/v1/webhooks/${id}/pause`)));
+      });
+      return median(ms);
+    };
+  }
+  const subjects = [await pauseMs('large', 100_000), await pauseMs('small', 100)] as const;
+  const figure = await flat('pause with 100,000 pending against 100', (measure) => measure(), subjects, 2);
+  await stack.service.stop();
+  return figure;
+}
+
+async function pace(lab: Lab): Promise<Figure[]> {
+  progress('Waiting: a rate limit over two workers');
+  const stack = await lab.stack('all');
+  await stack.serve('all');
+  const account = await stack.account();
+  const warm = await stack.customer();
+  await warm.account.reportMany(100);
+  await warm.hook.received(100);
+  const hook = await account.connect(await stack.endpoint(), { max_per_minute: PER_MINUTE });
+  await account.reportMany(301);
+  const times = (await hook.received(301, 120_000)).map(({ at }) => at);
+  await Promise.all(stack.services.map((service) => service.stop()));
+
+  const rate = (300 / (Math.max(...times) - Math.min(...times))) * 60_000;
+  const most = Math.max(
+    ...times.map((from) => times.filter((at) => at >= from && at < from + 10_000).length),
+  );
+  return [
+    ratio('sends a minute, against max_per_minute', rate, PER_MINUTE, 'a minute', ['≥', 0.95]),
+    { name: 'most of them in any 10 s', value: String(most), target: '≤ 101', holds: most <= 101 },
+  ];
+}
+
+/** The recovered receivers are held, so that this measures the recovery and not a machine that is busy sending. */
+async function recoveringAll(lab: Lab): Promise<Figure[]> {
+  progress('Waiting: recovering 1,000 receivers');
+  const stack = await lab.stack('all');
+  const healthy = await stack.customer();
+  await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
+  await stack.sql(`UPDATE deliveries SET status = 'failed'`);
+  await stack.sql('VACUUM ANALYZE');
+  await bodyOf(
+    201,
+    stack.platform.post('/v1/platform/holds', { reason: 'bench', host: 'unused.example.test' }),
+  );
+  await delaysOf(30, healthy);
+  const quiet = median(await delaysOf(SAMPLES, healthy));
+
+  const mb = (): number => residentMb(stack.service.child.pid ?? 0);
+  const [before, delays, sizes] = [mb(), [] as number[], [] as number[]];
+  let made: number | undefined;
+  const recovery = bodyOf(
+    202,
+    stack.platform.post('/v1/platform/recover', { since: '2020-01-01T00:00:00Z' }),
+  ).then(({ deliveries }: { deliveries: number }) => (made = deliveries));
+  await until(async () => {
+    delays.push(...(await delaysOf(1, healthy)));
+    sizes.push(mb());
+    return made !== undefined;
+  }, 0);
+  if ((await recovery) !== 100_000) throw new Error('The recovery came back short');
+  return [
+    ratio('median delay while 1,000 receivers are recovered', median(delays), quiet, 'ms', ['≤', 2]),
+    ratio('memory meanwhile, against before', Math.max(...sizes), before, 'MB', ['≤', 1.2]),
+  ];
+}
+
+/** Pauses, rate limits and a recovery across accounts. */
+export async function waiting(lab: Lab): Promise<Figure[]> {
+  return [
+    ...(await besideWaiting(lab)),
+    await claimBesideWaiting(lab),
+    await pausing(lab),
+    ...(await pace(lab)),
+    ...(await recoveringAll(lab)),
+  ];
+}

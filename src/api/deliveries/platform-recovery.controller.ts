@@ -1,0 +1,41 @@
+import { Body, Controller, Post } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { z } from 'zod';
+import { type Recovered, RedeliveryStore } from '../../db/redelivery-store.js';
+import { PLATFORM } from '../../domain/audit.js';
+import { anyAccountId, IS_PERIOD, NOT_AN_OBJECT, oneOf, time, yesOrNo } from '../../domain/fields.js';
+import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
+import { Route } from '../http/route.js';
+
+/** Strict, since a misspelt filter or `dry_run` would send more than was meant. */
+const recovery = z
+  .strictObject(
+    {
+      since: time,
+      until: time.optional(),
+      account_id: anyAccountId.optional(),
+      error: oneOf(ATTEMPT_ERRORS).optional().describe('Only deliveries whose last attempt failed so.'),
+      dry_run: yesOrNo.optional().describe('Count, and send nothing.'),
+    },
+    NOT_AN_OBJECT,
+  )
+  .check(IS_PERIOD);
+
+@ApiTags('Platform')
+@Controller('v1/platform/recover')
+export class PlatformRecoveryController {
+  constructor(private readonly redeliveries: RedeliveryStore) {}
+
+  @Post()
+  @Route({
+    access: 'platform',
+    summary: 'Recover every active receiver',
+    status: 202,
+    reply: z.object({ deliveries: z.int(), receivers: z.int() }),
+  })
+  recoverAll(
+    @Body({ schema: recovery }) { account_id, dry_run, ...filter }: z.output<typeof recovery>,
+  ): Promise<Recovered> {
+    return this.redeliveries.recoverAll({ ...filter, accountId: account_id, dryRun: dry_run }, PLATFORM);
+  }
+}

@@ -1,0 +1,79 @@
+import { Body, Controller, Delete, Get, Post, Query } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { z } from 'zod';
+import type { Hold } from '../../db/entities.js';
+import { HoldStore } from '../../db/hold-store.js';
+import type { PageRequest } from '../../db/page.js';
+import { anyAccountId, host, NOT_AN_OBJECT, printable } from '../../domain/fields.js';
+import { formatTime } from '../../domain/time.js';
+import { Id, Route } from '../http/route.js';
+import { pageParameters, type PageReply, pageReply, presentPage, timeReply } from '../http/schemas.js';
+
+const newHold = z
+  .strictObject(
+    {
+      reason: z.string('Say why, for whoever finds the hold.').trim().pipe(printable(1, 1_000)),
+      account_id: anyAccountId.nullish(),
+      host: host.nullish().describe('With its subdomains.'),
+      all: z.boolean('Give true, or leave it out.').nullish(),
+    },
+    NOT_AN_OBJECT,
+  )
+  .refine(({ account_id, host, all }) => [account_id, host, all].filter(Boolean).length === 1, {
+    path: ['account_id'],
+    error: 'Give exactly one of account_id, host and "all": true.',
+  });
+
+const holdReply = z.object({
+  id: z.uuid(),
+  reason: z.string(),
+  account_id: z.string().nullable(),
+  host: z.string().nullable(),
+  all: z.boolean(),
+  created_at: timeReply,
+});
+type HoldReply = z.output<typeof holdReply>;
+
+function present({ id, reason, accountId, host, createdAt }: Hold): HoldReply {
+  return {
+    id,
+    reason,
+    account_id: accountId,
+    host,
+    all: !accountId && !host,
+    created_at: formatTime(createdAt),
+  };
+}
+
+@ApiTags('Platform')
+@Controller('v1/platform/holds')
+export class HoldsController {
+  constructor(private readonly holds: HoldStore) {}
+
+  @Post()
+  @Route({
+    access: 'platform',
+    summary: 'Stop all sending to an account, a host or everyone',
+    status: 201,
+    reply: holdReply,
+  })
+  async place(
+    @Body({ schema: newHold }) { reason, account_id = null, host = null }: z.output<typeof newHold>,
+  ): Promise<HoldReply> {
+    return present(await this.holds.place({ reason, accountId: account_id, host }));
+  }
+
+  @Get()
+  @Route({ access: 'operator', summary: 'List holds, newest first', reply: pageReply(holdReply) })
+  async list(
+    @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
+  ): Promise<PageReply<HoldReply>> {
+    return presentPage(await this.holds.list(page), present);
+  }
+
+  @Delete(':id')
+  @Route({ access: 'platform', summary: 'Lift a hold, and send what waited', status: 204 })
+  lift(@Id('id', 'hold') id: string): Promise<void> {
+    return this.holds.lift(id);
+  }
+}

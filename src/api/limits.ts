@@ -1,0 +1,7 @@
+/** The settings that replies show, or that requests are checked against. */
+export class Limits {
+  constructor(
+    readonly maxAttempts: number,
+    readonly maxConcurrent: number,
+  ) {}
+}

@@ -1,0 +1,57 @@
+import { notFound } from '../domain/problem.js';
+import type { Announcer } from './announcer.js';
+import type { Database, Session } from './database.js';
+import { Hold } from './entities.js';
+import { type Page, type PageRequest, readPage } from './page.js';
+import { QUEUE_LOCK } from './queue/lines.js';
+
+/** More lines than a hold on a host covers, but asking a gate again is harmless. */
+const ASK_GATES_AGAIN = `
+  INSERT INTO line_changes (receiver_id)
+  SELECT receiver_id FROM lines WHERE has_work AND coalesce(account_id = $1, true)`;
+
+/** The platform's holds. They are inputs to the gate, so placing or lifting one rewrites no delivery. */
+export class HoldStore {
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+  ) {}
+
+  place(hold: Pick<Hold, 'reason' | 'accountId' | 'host'>): Promise<Hold> {
+    return this.changing(({ manager }) => manager.save(manager.create(Hold, hold)));
+  }
+
+  async lift(id: string): Promise<void> {
+    await this.changing(async ({ manager }) => {
+      const hold = await manager.findOneBy(Hold, { id });
+      if (!hold) throw notFound('hold');
+      await manager.delete(Hold, { id });
+      return hold;
+    });
+  }
+
+  async liftFrom(accountId: string): Promise<void> {
+    const holds = await this.db.session(({ manager }) => manager.findBy(Hold, { accountId }));
+    for (const { id } of holds) await this.lift(id);
+  }
+
+  list(page: PageRequest): Promise<Page<Hold>> {
+    return this.db.session(({ manager }) =>
+      readPage(manager.createQueryBuilder(Hold, 'hold'), ['createdAt', 'id'], page),
+    );
+  }
+
+  /** Under the queue's lock, or a line that is being refreshed could miss the change. */
+  private async changing(work: (session: Session) => Promise<Hold>): Promise<Hold> {
+    const changed = await this.db.transaction(async (session) => {
+      const hold = await work(session);
+      await Promise.all([
+        session.query(`SELECT ${QUEUE_LOCK}`),
+        session.query(ASK_GATES_AGAIN, [hold.accountId]),
+      ]);
+      return hold;
+    });
+    this.announcer.added();
+    return changed;
+  }
+}
