@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { backlog } from './backlog.js';
 import { fairness } from './fairness.js';
+import { feed } from './feed.js';
 import { Lab } from './lab.js';
 import { type Figure, progress } from './measure.js';
 import { recovery } from './recovery.js';
@@ -15,6 +16,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   size,
   recovery,
   waiting,
+  feed,
 };
 
 const wanted = process.argv.slice(2);

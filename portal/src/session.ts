@@ -25,7 +25,7 @@ export function signOut(refusal?: Refusal): void {
 }
 
 export function isLink(token: string): boolean {
-  return token.startsWith('olesa_link_');
+  return /^olesa_(link|view)_/.test(token);
 }
 
 addEventListener('hashchange', () => {

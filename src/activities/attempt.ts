@@ -105,9 +105,10 @@ export class AttemptSteps {
   }
 
   private headersOf(delivery: SendState, body: Buffer): Record<string, string> {
-    const { eventId, receiverId, sealedSecret, previousSealedSecret } = delivery;
+    const { eventId, receiverId, sealedSecret, previousSealedSecret, sealedHeaders } = delivery;
     const open = (sealed: string): string => this.uses.keyring.open(sealed, receiverId);
     return {
+      ...(sealedHeaders && (JSON.parse(open(sealedHeaders)) as Record<string, string>)),
       'Content-Type': 'application/json',
       'User-Agent': `Olesa-Webhooks/${VERSION}`,
       ...signedHeaders(

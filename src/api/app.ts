@@ -16,6 +16,8 @@ import { ApiKeysModule } from './api-keys/api-keys.module.js';
 import { AuditModule } from './audit/audit.module.js';
 import { Authenticator, type Tokens } from './auth/authenticator.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
+import { EventsModule } from './events/events.module.js';
+import type { FeedReaders } from './events/feed-readers.js';
 import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
 import { HoldsModule } from './holds/holds.module.js';
@@ -36,6 +38,7 @@ export interface AppDependencies {
   /** What controllers and services may ask for, each by its class. Of `stores` they get the members, never the whole. */
   services: {
     stores: Stores;
+    readers: FeedReaders;
     egress: Egress;
     keyring: Keyring;
     readiness: Readiness;
@@ -48,6 +51,7 @@ export interface AppDependencies {
 const API_MODULES = [
   ReceiversModule,
   DeliveriesModule,
+  EventsModule,
   RunsModule,
   ApiKeysModule,
   AuditModule,

@@ -12,3 +12,9 @@ export function between(least: number, most: number): (text: string) => number {
 export function repeatable(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
+
+export function webUrl(text: string): string {
+  const url = text.trim();
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return url;
+  throw new InvalidArgumentError('Give a URL that begins with http:// or https://.');
+}

@@ -4,7 +4,7 @@ import { type Role, ROLES } from '../domain/role.js';
 import { messageOf } from '../local/local-error.js';
 import { VERSION } from '../telemetry/version.js';
 import type { DevOptions } from './dev/dev.js';
-import { between, repeatable } from './flags.js';
+import { between, repeatable, webUrl } from './flags.js';
 import type { ListenOptions } from './kit/listen.js';
 import type { VerifyOptions } from './kit/verify.js';
 import { UsageError } from './user-error.js';
@@ -64,6 +64,13 @@ program
   .addOption(secret)
   .option('--port <port>', 'the port to listen on', port, 8090)
   .option('--status <code>', 'the status to answer with; try 500 to see retries', between(200, 599), 204)
+  .option(
+    '--service <url>',
+    "follow a deployed service's feed instead, with the key in OLESA_API_KEY",
+    webUrl,
+  )
+  .option('--forward-to <url>', 'with --service: POST each event here, signed as the service would', webUrl)
+  .option('--after <cursor>', 'with --service: where to begin (default: now)')
   .option('--show-output', "print each run's output too")
   .action(async (options: ListenOptions) =>
     (await import('./kit/listen.js')).listenCommand(options, process.env),

@@ -19,10 +19,7 @@ export async function rekeyCommand(env: Environment): Promise<void> {
     let count = 0;
     for (let batch; (batch = await secrets.notSealedWith(keyring.currentKeyId, BATCH)).length > 0;) {
       for (const secret of batch) {
-        await secrets.reseal(
-          secret,
-          keyring.seal(keyring.open(secret.sealed, secret.receiverId), secret.receiverId),
-        );
+        await secrets.reseal(secret, keyring.seal(keyring.open(secret.sealed, secret.owner), secret.owner));
       }
       count += batch.length;
     }

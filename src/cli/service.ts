@@ -3,6 +3,7 @@ import { AttemptLog } from '../activities/attempt-log.js';
 import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
 import { startBackground } from '../dispatch/background.js';
+import { FeedReaders } from '../api/events/feed-readers.js';
 import { Readiness } from '../api/health/readiness.js';
 import { Links } from '../api/links.js';
 import { Keyring } from '../crypto/keyring.js';
@@ -67,7 +68,8 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const hasWorker = role !== 'api';
 
   const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined, egress);
-  const services = { stores, egress, keyring, readiness, metrics, links: new Links(settings) };
+  const readers = new FeedReaders(stores.feed);
+  const services = { stores, readers, egress, keyring, readiness, metrics, links: new Links(settings) };
   const app = await createApp({ role, settings, services, log });
   await app.listen(port, host).catch(async (error: unknown) => {
     await cleanup.run();
@@ -82,9 +84,10 @@ export async function startService(role: Role, settings: Settings, log: Logger):
       sendTimeoutMs,
       hasWorker: () => worker.isRunning,
     });
-    cleanup.add(startBackground({ databaseUrl, stores, link, workflows, log }));
+    cleanup.add(startBackground({ databaseUrl, stores, link, workflows, readers, log }));
   }
   cleanup.add(() => app.close());
+  cleanup.add(() => readers.close());
 
   async function stop(): Promise<void> {
     const deadline = new Promise<'late'>((resolve) =>

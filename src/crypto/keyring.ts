@@ -14,7 +14,7 @@ function keyIdOf(key: Buffer): string {
 }
 
 /**
- * Seals receivers' secrets as `v1.<key id>.<base64 of nonce, ciphertext and tag>`. The receiver's id is the
+ * Seals receivers' secrets as `v1.<key id>.<base64 of nonce, ciphertext and tag>`. The owner, a receiver's id, is the
  * associated data, so a sealed secret copied to another row does not open. The first key seals; all open.
  */
 export class Keyring {
@@ -28,14 +28,14 @@ export class Keyring {
     this.currentKeyId = keyIdOf(this.sealingKey);
   }
 
-  seal(secret: string, receiverId: string): string {
+  seal(secret: string, owner: string): string {
     const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, this.sealingKey, nonce).setAAD(Buffer.from(receiverId));
+    const cipher = createCipheriv(CIPHER, this.sealingKey, nonce).setAAD(Buffer.from(owner));
     const box = Buffer.concat([nonce, cipher.update(secret), cipher.final(), cipher.getAuthTag()]);
     return `v1.${this.currentKeyId}.${box.toString('base64')}`;
   }
 
-  open(sealed: string, receiverId: string): string {
+  open(sealed: string, owner: string): string {
     const [, keyId = '', encoded = ''] = sealed.split('.');
     const key = this.keyWith(keyId);
     const box = Buffer.from(encoded, 'base64');
@@ -43,14 +43,14 @@ export class Keyring {
       const decipher = createDecipheriv(CIPHER, key, box.subarray(0, NONCE_BYTES), {
         authTagLength: TAG_BYTES,
       })
-        .setAAD(Buffer.from(receiverId))
+        .setAAD(Buffer.from(owner))
         .setAuthTag(box.subarray(-TAG_BYTES));
       return Buffer.concat([
         decipher.update(box.subarray(NONCE_BYTES, -TAG_BYTES)),
         decipher.final(),
       ]).toString();
     } catch {
-      throw new UnreadableSecretError(`The stored secret of receiver ${receiverId} has been altered.`);
+      throw new UnreadableSecretError(`The stored secret of ${owner} has been altered.`);
     }
   }
 

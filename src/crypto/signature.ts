@@ -18,6 +18,9 @@ export interface Message {
   body: Buffer;
 }
 
+/** An imported secret may not be. */
+const STANDARD_SECRET = /^whsec_([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
+
 /** As Standard Webhooks defines it: the key is the secret's decoded bytes, and the id is signed too. */
 function signStandard(secret: string, { eventId, timestamp, body }: Message): string {
   const key = Buffer.from(secret.slice(SECRET_PREFIX.length), 'base64');
@@ -34,14 +37,16 @@ export function signedHeaders(
   previousSecret?: string,
 ): Record<string, string> {
   const { eventId, timestamp, body } = message;
-  const secrets = previousSecret ? [secret, previousSecret] : [secret];
+  const standard = [secret, previousSecret ?? ''].filter((each) => STANDARD_SECRET.test(each));
   return {
     'X-Olesa-Event-Id': eventId,
     'X-Olesa-Timestamp': String(timestamp),
     'X-Olesa-Signature': sign(secret, timestamp, body),
     ...(previousSecret && { 'X-Olesa-Signature-Previous': sign(previousSecret, timestamp, body) }),
-    'webhook-id': eventId,
-    'webhook-timestamp': String(timestamp),
-    'webhook-signature': secrets.map((each) => signStandard(each, message)).join(' '),
+    ...(STANDARD_SECRET.test(secret) && {
+      'webhook-id': eventId,
+      'webhook-timestamp': String(timestamp),
+      'webhook-signature': standard.map((each) => signStandard(each, message)).join(' '),
+    }),
   };
 }

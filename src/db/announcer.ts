@@ -1,37 +1,43 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Database } from './database.js';
-import { type Channel, notify } from './wakeups.js';
+import type { Channel } from './wakeups.js';
 
 /** Under load, turns end all the time. Telling of them this seldom lets each claim give several new ones. */
 const BETWEEN_MOVES_MS = 40;
 
 /**
- * Wakes every process's dispatcher or canceller. Call it after the commit: a `NOTIFY` inside a transaction holds a
- * lock on the whole database until that is on disk. One that is lost only leaves the work to the next sweep.
+ * Wakes every process's dispatcher, canceller or feed readers. Call it after the commit: a `NOTIFY` inside a transaction
+ * holds a lock on the whole database until that is on disk. One that is lost only leaves the work to the next sweep.
  */
 export class Announcer {
   /** There are new deliveries, or a gate has opened. */
-  readonly added = this.coalesced('olesa_queue', 0);
+  readonly added: () => void = this.coalesced('olesa_queue', 0);
   /** A turn has ended, or a delivery is back in the queue. */
-  readonly moved = this.coalesced('olesa_queue', BETWEEN_MOVES_MS);
+  readonly moved: () => void = this.coalesced('olesa_queue', BETWEEN_MOVES_MS);
   /** Workflows are owed a cancellation. */
-  readonly cancelled = this.coalesced('olesa_cancel', 0);
+  readonly cancelled: () => void = this.coalesced('olesa_cancel', 0);
+  /** These accounts have new events. */
+  readonly stored: (accountIds: string[]) => void = this.coalesced('olesa_events', 0);
 
   constructor(private readonly db: Database) {}
 
   /** The first call tells at once. All that come while it does, or in the gap after, are told as one. */
-  private coalesced(channel: Channel, gapMs: number): () => void {
-    let calls = 0;
+  private coalesced(channel: Channel, gapMs: number): (payloads?: string[]) => void {
+    const untold = new Set<string>();
+    let isTelling = false;
     const tell = async (): Promise<void> => {
-      while (calls > 0) {
-        const told = calls;
-        await this.db.query(`SELECT ${notify(channel)}`).catch(() => undefined);
+      isTelling = true;
+      while (untold.size > 0) {
+        const values = [channel, [...untold]];
+        untold.clear();
+        await this.db.query('SELECT pg_notify($1, unnest($2::text[]))', values).catch(() => undefined);
         await setTimeout(gapMs, undefined, { ref: false });
-        calls -= told;
       }
+      isTelling = false;
     };
-    return () => {
-      if (++calls === 1) void tell();
+    return (payloads = ['']) => {
+      for (const payload of payloads) untold.add(payload);
+      if (!isTelling) void tell();
     };
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { IsNull } from 'typeorm';
-import { notFound } from '../domain/problem.js';
+import { notFound, Problem } from '../domain/problem.js';
 import type { Database } from './database.js';
 import { ApiKey } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
@@ -8,11 +8,16 @@ import { type Page, type PageRequest, readPage } from './page.js';
 export class ApiKeyStore {
   constructor(private readonly db: Database) {}
 
+  /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
   create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>): Promise<ApiKey> {
-    return this.db.session(async ({ manager }) => {
-      const id = randomUUID();
-      await manager.insert(ApiKey, { id, ...key });
-      return manager.findOneByOrFail(ApiKey, { id });
+    const { accountId, keyHash } = key;
+    return this.db.transaction(async ({ manager }) => {
+      const values = { id: randomUUID(), ...key };
+      await manager.createQueryBuilder().insert().into(ApiKey).values(values).orIgnore().execute();
+      const stored = await manager.findOneBy(ApiKey, { accountId, keyHash, revokedAt: IsNull() });
+      if (!stored)
+        throw new Problem('already_exists', "This key is revoked, or another account's. Use another.");
+      return stored;
     });
   }
 

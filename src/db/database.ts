@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
@@ -5,6 +6,7 @@ import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
 import { ENTITIES, snakeCase } from './entities.js';
 import { DatabaseUnavailableError, isConflict, isDriverOutage, isOrmOutage } from './outage.js';
+import type { Bound } from './statement.js';
 
 const POOL_SIZE = 16;
 const TRIES_ON_CONFLICT = 3;
@@ -27,6 +29,8 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
 
 /** The pool. Every call has a deadline, and reports an outage, and nothing else, as `DatabaseUnavailableError`. */
 export class Database {
+  private readonly enclosing = new AsyncLocalStorage<() => Promise<Session>>();
+
   private constructor(private readonly source: DataSource) {}
 
   static async open(url: string): Promise<Database> {
@@ -79,7 +83,34 @@ export class Database {
 
   /** `work` is run again if it loses a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    return againOnConflict(() => this.session((session) => session.manager.transaction(() => work(session))));
+    const join = this.enclosing.getStore();
+    return join ? join().then(work) : againOnConflict(() => this.begin(work));
+  }
+
+  /** A transaction that is sent whole, so that a process which is slow, or cut off, never keeps its locks. */
+  atOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
+    const all: Bound[] = [['BEGIN', []], ...statements, ['COMMIT', []]];
+    return againOnConflict(() =>
+      this.session(
+        async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
+      ),
+    );
+  }
+
+  /** Makes one of every `transaction` within `work`. It begins with the first, so what comes before holds nothing. */
+  asOneTransaction<T>(work: () => Promise<T>): Promise<T> {
+    return againOnConflict(async () => {
+      let opened: Promise<Session> | undefined;
+      let committed: Promise<T> | undefined;
+      const join = (): Promise<Session> =>
+        (opened ??= new Promise((resolve, reject) => {
+          committed = this.begin((session) => (resolve(session), done));
+          committed.catch(reject);
+        }));
+      const done = this.enclosing.run(join, work);
+      await Promise.allSettled([done]);
+      return committed ?? done;
+    });
   }
 
   /** A database that is read-only is as good as away: nothing can be accepted or recorded. */
@@ -92,6 +123,10 @@ export class Database {
 
   close(): Promise<void> {
     return this.source.destroy();
+  }
+
+  private begin<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return this.session((session) => session.manager.transaction(() => work(session)));
   }
 }
 

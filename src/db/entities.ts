@@ -40,6 +40,11 @@ export class Receiver {
   @Column('timestamptz') createdAt!: Date;
   @Column('timestamptz') graceEndsAt!: Date | null;
   @Column('timestamptz') disabledAt!: Date | null;
+  /** Null for all kinds. */
+  @Column('text', { array: true }) kinds!: string[] | null;
+  @Column('text', { array: true }) headerNames!: string[];
+  /** A JSON object, sealed like the secret. */
+  @Column('text', { select: false }) sealedHeaders!: string | null;
   @Column('integer') maxPerMinute!: number | null;
   @Column('integer') maxConcurrent!: number | null;
   @Column('boolean', { default: false }) autoRecover!: boolean;
@@ -76,6 +81,8 @@ export class Delivery {
   @Column('text') eventType!: EventType;
   @Column('uuid') runId!: string;
   @Column('text') trigger!: Trigger;
+  @Column('boolean') isTest!: boolean;
+  @Column('uuid') redeliveryOf!: string | null;
   @Column('text') status!: DeliveryStatus;
   @Column('integer') attempts!: number;
   @Column('integer') httpStatus!: number | null;

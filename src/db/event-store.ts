@@ -8,29 +8,36 @@ import { StoredEvent } from './entities.js';
 
 /**
  * Writes events and what is owed for them in one statement, and so one commit. Events go in by id, so that
- * overlapping batches cannot deadlock. `FOR KEY SHARE` makes a racing DELETE come wholly before or after.
+ * overlapping batches cannot deadlock, and `accepted_at` keeps their order.
+ * `FOR KEY SHARE` makes a racing DELETE come wholly before or after.
  */
 const INSERT_EVENTS = `
   WITH active AS MATERIALIZED (
-    SELECT id, account_id, created_at, event_types FROM receivers
+    SELECT id, account_id, created_at, event_types, kinds FROM receivers
     WHERE account_id = ANY ($2) AND disabled_at IS NULL
     FOR KEY SHARE
   ), stored AS (
-    INSERT INTO events (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, filtered_out)
-    SELECT *, $8::uuid, (
-      SELECT array_agg(r.id) FROM active r WHERE r.account_id = e.account_id AND e.type <> ALL (r.event_types)
-    )
-    FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::timestamptz[], $6::bytea[], $7::bytea[])
-      AS e (id, account_id, run_id, type)
+    INSERT INTO events
+      (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, accepted_at,
+       filtered_out, kind_filtered_out)
+    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, $9::uuid,
+           now() + (place - 1) * interval '1 microsecond', unwanted.*
+    FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::timestamptz[], $7::bytea[], $8::bytea[])
+      WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, place),
+    LATERAL (
+      SELECT array_agg(r.id) FILTER (WHERE e.type <> ALL (r.event_types)),
+             array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
+      FROM active r WHERE r.account_id = e.account_id
+    ) unwanted
     ORDER BY 1
     ON CONFLICT (id) DO NOTHING
-    RETURNING id, account_id, run_id, type, finished_at
+    RETURNING id, account_id, run_id, type, finished_at, accepted_at, filtered_out || kind_filtered_out AS unwanted_by
   ), owed AS (
     INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id)
     SELECT e.account_id, r.id, e.id, e.type, e.run_id
     FROM stored e JOIN active r ON r.account_id = e.account_id
-    WHERE date_trunc('second', r.created_at) <= e.finished_at AND e.type = ANY (r.event_types)
-    ORDER BY array_position($1, e.id)
+    WHERE date_trunc('second', r.created_at) <= e.finished_at AND (r.id = ANY (unwanted_by)) IS NOT TRUE
+    ORDER BY e.accepted_at
     RETURNING event_id
   )
   SELECT e.id, e.type, count(owed.event_id)::integer AS deliveries, true AS ours
@@ -56,7 +63,7 @@ export function insertEvents(
   events: RunEvent[],
   reportedBy: string | null = null,
 ): Promise<Known[]> {
-  const columns = ['id', 'accountId', 'runId', 'type', 'finishedAt', 'body', 'wholeOutput'] as const;
+  const columns = ['id', 'accountId', 'runId', 'type', 'kind', 'finishedAt', 'body', 'wholeOutput'] as const;
   const arrays = columns.map((column) => events.map((event) => event[column]));
   return query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
 }
@@ -82,6 +89,7 @@ export class EventStore {
 
     const stored = await insertEvents(this.db.query, [...firsts.values()], reportedBy);
     if (stored.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
+    this.announcer.stored([...firsts.values()].map(({ accountId }) => accountId));
     const known = new Map(stored.map((row) => [row.id, row]));
     const others = events.map(({ id }) => id).filter((id) => !known.has(id));
     if (others.length > 0) {
@@ -95,6 +103,14 @@ export class EventStore {
     const [result] = (await this.accept([report], reportedBy)) as [Acceptance | Problem];
     if (result instanceof Problem) throw result;
     return result;
+  }
+
+  async getBody(accountId: string, id: string): Promise<Buffer> {
+    const event = await this.db.session(({ manager }) =>
+      manager.findOne(StoredEvent, { where: { accountId, id }, select: { body: true } }),
+    );
+    if (!event) throw notFound('event');
+    return event.body;
   }
 
   /** The run as it was reported, with the whole output. */

@@ -5,7 +5,12 @@ import { Delivery, Receiver, StoredEvent } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
 import { isPaused } from './queue/gate.js';
 
-export const SKIP_REASONS = ['disabled', 'connected_after_run', 'event_type_filtered'] as const;
+export const SKIP_REASONS = [
+  'disabled',
+  'connected_after_run',
+  'event_type_filtered',
+  'kind_filtered',
+] as const;
 
 const FIND_EVENTS = `
   SELECT e.id AS "eventId", e.account_id AS "accountId", e.run_id AS "runId", e.accepted_at AS "acceptedAt", (
@@ -13,6 +18,7 @@ const FIND_EVENTS = `
     FROM (
       SELECT r.id, r.created_at, CASE
         WHEN r.id = ANY (e.filtered_out) THEN 'event_type_filtered'
+        WHEN r.id = ANY (e.kind_filtered_out) THEN 'kind_filtered'
         WHEN r.disabled_at <= e.accepted_at THEN 'disabled'
         WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at
           THEN 'connected_after_run' END AS reason

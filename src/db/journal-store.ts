@@ -5,11 +5,17 @@ import type { Database } from './database.js';
 import { Attempt, Delivery, type Receiver } from './entities.js';
 import { OneAtATime } from './one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from './page.js';
+import { isUndelivered } from './undelivered.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
   eventId?: string;
   runId?: string;
+  /** Of an entry's creation. */
+  since?: Date;
+  until?: Date;
+  /** Only those that `recover` would send. */
+  undelivered?: boolean;
 }
 
 export interface HourOfAttempts {
@@ -34,7 +40,7 @@ export class JournalStore {
   constructor(private readonly db: Database) {}
 
   list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
-    const { status, runId } = filter;
+    const { status, runId, since, until, undelivered } = filter;
     // A run names its event, so one index serves both filters.
     const eventId = filter.eventId ?? (runId && eventIdOf(receiver.accountId, runId));
     const where = {
@@ -44,9 +50,13 @@ export class JournalStore {
       ...(runId && { runId }),
     };
     return this.longReads.run(receiver.accountId, () =>
-      this.db.session(({ manager }) =>
-        readPage(manager.createQueryBuilder(Delivery, 'entry').where(where), ['createdAt', 'seq'], page),
-      ),
+      this.db.session(({ manager }) => {
+        const entries = manager.createQueryBuilder(Delivery, 'entry').where(where);
+        if (since) entries.andWhere('entry.createdAt >= :since', { since });
+        if (until) entries.andWhere('entry.createdAt < :until', { until });
+        if (undelivered) entries.andWhere(isUndelivered('"entry"'));
+        return readPage(entries, ['createdAt', 'seq'], page);
+      }),
     );
   }
 

@@ -4,8 +4,14 @@ import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
 import { CreateSchema1798200000000 } from './migrations/1798200000000-create-schema.js';
 import { AddLines1798300000000 } from './migrations/1798300000000-add-lines.js';
 import { AddControls1798400000000 } from './migrations/1798400000000-add-controls.js';
+import { AddFeed1798500000000 } from './migrations/1798500000000-add-feed.js';
 
-const MIGRATIONS = [CreateSchema1798200000000, AddLines1798300000000, AddControls1798400000000];
+const MIGRATIONS = [
+  CreateSchema1798200000000,
+  AddLines1798300000000,
+  AddControls1798400000000,
+  AddFeed1798500000000,
+];
 
 const TRY_LOCK = `SELECT pg_try_advisory_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
 const ASK_AGAIN_MS = 100;

@@ -1,37 +1,57 @@
 import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
+import { type Cursor, CURSOR_MESSAGE } from '../domain/cursor.js';
+import { invalid } from '../domain/problem.js';
 
 export interface PageRequest {
   limit: number;
+  /** Counted from the cursor, if there is one. */
   offset: number;
+  cursor?: Cursor;
 }
 
-export interface Page<T> extends PageRequest {
+export interface Page<T> {
   items: T[];
-  hasMore: boolean;
+  limit: number;
+  offset: number;
+  /** Null at the end. */
+  next: Cursor | null;
 }
 
 /**
- * A page of the rows that `matching` finds, newest first by `order`: a time, and what parts equal times. It reads one row past the page to learn
- * whether there is more, and never counts. Ids come first, or computed columns would be worked out for every row that
- * the offset skips.
+ * A page of the rows that `matching` finds, newest first: by a time, and by a key that parts equal times. It reads one
+ * row past the page to learn whether there is more, and never counts. Ids come first, or computed columns would be
+ * worked out for every row that the offset skips.
  */
 export async function readPage<T extends ObjectLiteral>(
   matching: SelectQueryBuilder<T>,
-  order: [time: keyof T & string, tieBreak: keyof T & string],
-  { limit, offset }: PageRequest,
+  [timeProperty, keyProperty]: [keyof T & string, keyof T & string],
+  { limit, offset, cursor }: PageRequest,
 ): Promise<Page<T>> {
-  const { alias } = matching;
-  for (const key of order) matching.addOrderBy(`${alias}.${key}`, 'DESC');
-  const ids = matching
-    .clone()
-    .select(`${alias}.id`)
-    .limit(limit + 1)
-    .offset(offset);
-  const rows = await matching
-    .clone()
+  const { alias, expressionMap } = matching;
+  const [time, key] = [`${alias}.${timeProperty}`, `${alias}.${keyProperty}`];
+  matching.orderBy(time, 'DESC').addOrderBy(key, 'DESC');
+
+  const ids = matching.clone().select(`${alias}.id`);
+  if (cursor) {
+    const isUuid = expressionMap.mainAlias?.metadata.findColumnWithPropertyName(keyProperty)?.type === 'uuid';
+    if (!cursor.id || cursor.id.includes('-') !== isUuid)
+      throw invalid({ field: 'cursor', message: CURSOR_MESSAGE });
+    ids.andWhere(`(${time}, ${key}) < (to_timestamp(0) + :place * interval '1 microsecond', :id)`, cursor);
+  }
+  ids.limit(limit + 1).offset(offset);
+
+  const { entities, raw } = await matching
     .where(`${alias}.id = ANY (ARRAY(${ids.getQuery()}))`, ids.getParameters())
-    .getMany();
-  return { items: rows.slice(0, limit), limit, offset, hasMore: rows.length > limit };
+    .addSelect(`CAST(extract(epoch FROM ${time}) * 1000000 AS bigint)`, 'place')
+    .addSelect(`CAST(${key} AS text)`, 'id')
+    .getRawAndEntities<Cursor>();
+  const last = entities.length > limit ? raw[limit - 1] : undefined;
+  return {
+    items: entities.slice(0, limit),
+    limit,
+    offset,
+    next: last ? { place: last.place, id: last.id } : null,
+  };
 }
 
 /** How far a walk through a journal has come. The time is text, which keeps its microseconds. */

@@ -1,24 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IsNull, Not } from 'typeorm';
 import type { Actor, AuditAction } from '../domain/audit.js';
-import { notFound, Problem } from '../domain/problem.js';
+import { invalid, notFound, Problem } from '../domain/problem.js';
 import type { Announcer } from './announcer.js';
 import { audit } from './audit-store.js';
 import type { Database, Session } from './database.js';
-import { Receiver, snakeCase } from './entities.js';
+import { Receiver } from './entities.js';
+import {
+  addReceivers,
+  changedFields,
+  type NewReceiver,
+  type ReceiverChanges,
+  roomFor,
+  tooManyReceivers,
+} from './new-receivers.js';
 import { type Page, type PageRequest, readPage } from './page.js';
 import type { CancellationStore } from './queue/cancellation-store.js';
-
-const MAX_ACTIVE_RECEIVERS = 20;
+import { FORGET_PACE } from './queue/lines.js';
 
 const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt: Not(IsNull()) }, all: {} };
-
-/** What a customer may set. */
-export type ReceiverChanges = Partial<
-  Pick<Receiver, 'url' | 'description' | 'eventTypes' | 'maxPerMinute' | 'maxConcurrent' | 'autoRecover'>
->;
-
-export type NewReceiver = Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'> & ReceiverChanges;
 
 /** What a change did, for the audit log. Undefined when it changed nothing. */
 type Trace = [AuditAction, fields: string[]] | undefined;
@@ -40,12 +40,14 @@ export async function lockActive({ query }: Session, { id }: Pick<Receiver, 'id'
   requireActive((await query<Pick<Receiver, 'disabledAt'>>(sql, [id]))[0]);
 }
 
-/** The names of the fields that are given, and differ from what stands. */
-function changedFields(changes: ReceiverChanges, before: ReceiverChanges = {}): string[] {
-  return (Object.keys(changes) as (keyof ReceiverChanges)[])
-    .filter((name) => changes[name] !== undefined && !isDeepStrictEqual(changes[name], before[name]))
-    .map(snakeCase)
-    .sort();
+/** Or whoever can change a URL could have the headers, which they cannot read, sent to a host of their own. */
+function requireHeadersForNewHost({ url, headerNames }: ReceiverChanges, before: Receiver): void {
+  if (!url || headerNames || before.headerNames.length === 0) return;
+  if (new URL(url).hostname === new URL(before.url).hostname) return;
+  throw invalid({
+    field: 'headers',
+    message: 'The host changes, so give the headers again, or {} to drop them.',
+  });
 }
 
 export class ReceiverStore {
@@ -56,20 +58,10 @@ export class ReceiverStore {
   ) {}
 
   create(receiver: NewReceiver, actor: Actor): Promise<Receiver> {
-    const { id, accountId, sealedSecret, ...fields } = receiver;
     return this.db.transaction(async (session) => {
-      const { manager, query } = session;
-      await query(`SELECT pg_advisory_xact_lock(hashtext('olesa-receivers'), hashtext($1))`, [accountId]);
-      if ((await manager.countBy(Receiver, { accountId, ...WHERE_STATUS.active })) >= MAX_ACTIVE_RECEIVERS) {
-        throw new Problem(
-          'receiver_limit_reached',
-          `An account can have ${MAX_ACTIVE_RECEIVERS} active receivers. Disable one first.`,
-        );
-      }
-      await manager.insert(Receiver, { ...receiver });
-      await query('INSERT INTO receiver_health (receiver_id) VALUES ($1)', [id]);
-      await audit(session, receiver, 'receiver.created', actor, changedFields(fields));
-      return manager.findOneByOrFail(Receiver, { id });
+      if (!(await roomFor(session, [receiver])).take(receiver.accountId)) throw tooManyReceivers();
+      await addReceivers(session, [receiver], 'receiver.created', actor);
+      return session.manager.findOneByOrFail(Receiver, { id: receiver.id });
     });
   }
 
@@ -93,15 +85,13 @@ export class ReceiverStore {
     return requireActive(await this.get(accountId, id));
   }
 
-  /** Another URL may be another server, so what was learnt of the old one's pace is dropped. */
   update({ id }: Receiver, changes: ReceiverChanges, actor: Actor): Promise<Receiver> {
     return this.change(id, actor, async ({ manager, query }, before) => {
       const fields = changedFields(changes, before);
       if (fields.length === 0) return undefined;
+      requireHeadersForNewHost(changes, before);
       await manager.update(Receiver, { id }, changes);
-      if (fields.includes('url')) {
-        await query('UPDATE paces SET send_window = NULL, not_before = NULL WHERE receiver_id = $1', [id]);
-      }
+      if (fields.includes('url')) await query(FORGET_PACE, [id]);
       return ['receiver.updated', fields];
     });
   }
@@ -151,7 +141,8 @@ export class ReceiverStore {
     await this.db.transaction(async (session) => {
       const [disabled] = await session.query<{ id: string; accountId: string }>(
         `UPDATE receivers SET disabled_at = clock_timestamp(), is_cancelling = true, paused_at = NULL,
-           paused_until = NULL, sealed_secret = NULL, previous_sealed_secret = NULL, grace_ends_at = NULL
+           paused_until = NULL, sealed_secret = NULL, previous_sealed_secret = NULL, grace_ends_at = NULL,
+           sealed_headers = NULL, header_names = '{}'
          WHERE id = (SELECT id FROM receivers WHERE id = $1 AND disabled_at IS NULL FOR UPDATE)
          RETURNING id, account_id AS "accountId"`,
         [id],

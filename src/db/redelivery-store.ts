@@ -7,6 +7,7 @@ import { audit } from './audit-store.js';
 import type { Database, Session } from './database.js';
 import { Delivery, type Receiver } from './entities.js';
 import { JOURNAL_START, type JournalPlace } from './page.js';
+import { FORGET_PACE } from './queue/lines.js';
 import { lockActive } from './receiver-store.js';
 import {
   findReceiversToRecover,
@@ -27,6 +28,8 @@ export interface Recovery {
   since?: Date;
   until?: Date;
   error?: AttemptError;
+  /** Also those that wait for a retry, which are cancelled and sent now. */
+  includePending?: boolean;
   /** Only counts. */
   dryRun?: boolean;
 }
@@ -66,8 +69,10 @@ export class RedeliveryStore {
   /** Repeats each undelivered event, and returns how many. What fails after this call began is left for the next. */
   async recover(to: ReceiverRef, recovery: Recovery, actor: Actor): Promise<number> {
     const selection = { ...(await this.selectionOf(recovery)), from: (recovery.from ?? to).id };
-    if (!recovery.dryRun) await audit(this.db, to, 'receiver.recovered', actor);
-    return this.repeat(to, selection, recovery.dryRun);
+    if (recovery.dryRun) return this.repeat(to, selection, true);
+    await audit(this.db, to, 'receiver.recovered', actor);
+    if (recovery.includePending) await this.db.query(FORGET_PACE, [to.id]);
+    return this.repeat(to, selection);
   }
 
   /** `recover` for every active receiver that has something to recover, one after another. */
@@ -105,12 +110,18 @@ export class RedeliveryStore {
     await this.adding(to, ({ query }) => query(...probe({ to: to.id, since })));
   }
 
-  private async selectionOf({ since, until, error }: Recovery): Promise<Omit<Selection, 'from'>> {
+  private async selectionOf({
+    since,
+    until,
+    error,
+    includePending,
+  }: Recovery): Promise<Omit<Selection, 'from'>> {
     const [period] = (await this.db.query(
       `SELECT coalesce($1::timestamptz, '-infinity')::text AS since, least($2, now())::text AS until`,
       [since, until],
     )) as [{ since: string; until: string }];
-    return { ...period, error, statuses: ['failed', 'cancelled'], trigger: 'manual', skipsRecovered: false };
+    const statuses = ['failed', 'cancelled', ...(includePending ? ['pending'] : [])];
+    return { ...period, error, statuses, trigger: 'manual', skipsRecovered: false };
   }
 
   private repeatIfActive(to: ReceiverRef, selection: Selection, dryRun?: boolean): Promise<number> {

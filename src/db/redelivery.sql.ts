@@ -2,8 +2,9 @@ import type { Trigger } from '../domain/delivery.js';
 import type { RunEvent } from '../domain/event.js';
 import type { AttemptError } from '../domain/outcome.js';
 import type { JournalPlace } from './page.js';
+import { AWAITS_RETRY, cancelRetries } from './queue/transitions.js';
 import { statement } from './statement.js';
-import { isUndelivered } from './undelivered.js';
+import { isLacking, isUndelivered } from './undelivered.js';
 
 const BATCH = 500;
 
@@ -57,8 +58,10 @@ export const recoverBatch = statement<
   ), selected AS MATERIALIZED (
     SELECT * FROM batch
     WHERE changed_at >= $since AND changed_at < $until AND ($error::text IS NULL OR error = $error)
-      AND NOT ($skipsRecovered AND ${IS_RECOVERED}) AND ${isUndelivered('batch', '$to::uuid')}
-  ), repeats AS (${insertRepeats('SELECT * FROM selected WHERE NOT $dryRun', '$trigger')})
+      AND NOT ($skipsRecovered AND ${IS_RECOVERED}) AND (status <> 'pending' OR ${AWAITS_RETRY})
+      AND ${isLacking('batch', '$to::uuid')}
+  ), ${cancelRetries(`SELECT id FROM selected WHERE status = 'pending' AND NOT $dryRun`)},
+  repeats AS (${insertRepeats(`SELECT * FROM selected WHERE status <> 'pending' AND NOT $dryRun UNION ALL TABLE cancelled`, '$trigger')})
   SELECT created_at::text AS "createdAt", seq,
          CASE WHEN $dryRun THEN (SELECT count(*) FROM selected) ELSE (SELECT count(*) FROM repeats) END::integer AS made
   FROM batch ORDER BY batch.created_at DESC, seq DESC LIMIT 1`);

@@ -12,6 +12,10 @@ const HAS_NO_DELIVERY = 'NOT EXISTS (SELECT FROM deliveries WHERE event_id = eve
 const HAS_EMPTY_JOURNAL = 'NOT EXISTS (SELECT FROM deliveries WHERE receiver_id = receivers.id)';
 const IS_NOTICE_ABOUT = `run_id = ANY ($1) AND account_id = '${PLATFORM_ACCOUNT}'`;
 
+const FORGET_EMPTY_FEED = `
+  DELETE FROM feed_ends WHERE account_id = $1
+  AND NOT EXISTS (SELECT FROM feed WHERE account_id = $1 AND position IS NOT NULL)`;
+
 /** Removes what has outlived its retention, and erased accounts. Nothing pending is ever removed. */
 export class RemovalStore {
   constructor(
@@ -30,6 +34,7 @@ export class RemovalStore {
       'UPDATE receivers SET previous_sealed_secret = NULL, grace_ends_at = NULL WHERE grace_ends_at < now()',
     );
     await this.db.query('DELETE FROM portal_sessions WHERE expires_at < now()');
+    await this.db.query('DELETE FROM stored_replies WHERE expires_at < now()');
     const days = [this.retentionDays];
     const lock = 'FOR UPDATE SKIP LOCKED';
     const deliveries = `status <> 'pending' AND changed_at < ${CUTOFF}`;
@@ -47,6 +52,7 @@ export class RemovalStore {
   async eraseAccount(accountId: string): Promise<void> {
     await this.db.query('DELETE FROM api_keys WHERE account_id = $1', [accountId]);
     await this.db.query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
+    await this.db.query('DELETE FROM stored_replies WHERE account_id = $1', [accountId]);
     const receivers = await this.db.query<{ id: string }>('SELECT id FROM receivers WHERE account_id = $1', [
       accountId,
     ]);
@@ -62,6 +68,7 @@ export class RemovalStore {
     await this.deleteAll('events', `${IS_NOTICE_ABOUT} AND ${HAS_NO_DELIVERY}`, [ids]);
     await this.deleteAll('audit_log', 'account_id = $1', [accountId]);
     await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [ids]);
+    await this.db.query(FORGET_EMPTY_FEED, [accountId]);
     await this.holds.liftFrom(accountId);
   }
 

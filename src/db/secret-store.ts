@@ -1,15 +1,27 @@
 import type { Database } from './database.js';
 
 export interface SealedSecret {
-  receiverId: string;
+  /** What it is sealed for: a receiver's id, or a stored reply's key. */
+  owner: string;
   sealed: string;
+  isReply: boolean;
 }
 
+const RECEIVER_COLUMNS = ['sealed_secret', 'previous_sealed_secret', 'sealed_headers'];
+
 const SECRETS = `(
-  SELECT id AS "receiverId", unnest(ARRAY[sealed_secret, previous_sealed_secret]) AS sealed FROM receivers
+  SELECT id::text AS owner, unnest(ARRAY[${RECEIVER_COLUMNS.join(', ')}]) AS sealed, false AS "isReply" FROM receivers
+  UNION ALL
+  SELECT key, sealed_reply, true FROM stored_replies WHERE expires_at > now()
 ) secrets`;
 
-/** The sealed secrets of all accounts, for checking and changing the encryption key. */
+const RESEAL_RECEIVER = `
+  UPDATE receivers SET ${RECEIVER_COLUMNS.map((column) => `${column} = replace(${column}, $2, $3)`).join(', ')}
+  WHERE id = $1`;
+
+const RESEAL_REPLY = 'UPDATE stored_replies SET sealed_reply = $3 WHERE key = $1 AND sealed_reply = $2';
+
+/** All that is sealed, of all accounts, for checking and changing the encryption key. */
 export class SecretStore {
   constructor(private readonly db: Database) {}
 
@@ -28,12 +40,7 @@ export class SecretStore {
   }
 
   /** Changes nothing if the secret has changed since it was read. */
-  async reseal({ receiverId, sealed }: SealedSecret, resealed: string): Promise<void> {
-    await this.db.query(
-      `UPDATE receivers SET sealed_secret = replace(sealed_secret, $2, $3),
-         previous_sealed_secret = replace(previous_sealed_secret, $2, $3)
-       WHERE id = $1`,
-      [receiverId, sealed, resealed],
-    );
+  async reseal({ owner, sealed, isReply }: SealedSecret, resealed: string): Promise<void> {
+    await this.db.query(isReply ? RESEAL_REPLY : RESEAL_RECEIVER, [owner, sealed, resealed]);
   }
 }

@@ -6,8 +6,10 @@ import { ApiKeyStore } from './api-key-store.js';
 import { AuditStore } from './audit-store.js';
 import type { Database } from './database.js';
 import { EventStore } from './event-store.js';
+import { FeedStore } from './feed-store.js';
 import { FollowUpStore } from './follow-up-store.js';
 import { HoldStore } from './hold-store.js';
+import { ImportStore } from './import-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { PortalSessionStore } from './portal-session-store.js';
@@ -18,6 +20,7 @@ import { TurnStore } from './queue/turn-store.js';
 import { ReceiverStore } from './receiver-store.js';
 import { RedeliveryStore } from './redelivery-store.js';
 import { RemovalStore } from './removal-store.js';
+import { ReplyStore } from './reply-store.js';
 
 export interface StoreSettings {
   retentionDays: number;
@@ -33,14 +36,17 @@ export class Stores {
   readonly backlog: BacklogStore;
   readonly cancellations: CancellationStore;
   readonly events: EventStore;
+  readonly feed: FeedStore;
   readonly followUps: FollowUpStore;
   readonly holds: HoldStore;
+  readonly imports: ImportStore;
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly portalSessions: PortalSessionStore;
   readonly receivers: ReceiverStore;
   readonly redeliveries: RedeliveryStore;
   readonly removal: RemovalStore;
+  readonly replies: ReplyStore;
   readonly turns: TurnStore;
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings) {
@@ -51,7 +57,9 @@ export class Stores {
     this.backlog = new BacklogStore(db);
     this.cancellations = new CancellationStore(db, announcer, retentionDays);
     this.events = new EventStore(db, announcer, retentionDays);
+    this.feed = new FeedStore(db);
     this.holds = new HoldStore(db, announcer);
+    this.imports = new ImportStore(db);
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
     this.portalSessions = new PortalSessionStore(db);
@@ -59,6 +67,7 @@ export class Stores {
     this.redeliveries = new RedeliveryStore(db, announcer);
     this.followUps = new FollowUpStore(db, announcer, this.redeliveries, probeEveryMs(retry));
     this.removal = new RemovalStore(db, this.receivers, this.holds, retentionDays);
+    this.replies = new ReplyStore(db, announcer);
     this.turns = new TurnStore(db, announcer, caps, leaseMs(sendTimeoutMs));
   }
 }

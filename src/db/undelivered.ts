@@ -1,17 +1,23 @@
 /**
- * SQL for whether `recover` would send an entry's event to a receiver: the entry is its event's latest there, it
- * failed or was cancelled, it is no test, and neither receiver has the event or is about to.
+ * SQL for whether a receiver lacks an entry's event: the entry is no test and its event's latest there, the receiver
+ * asks for such events, and no other entry of either receiver has delivered it or is about to.
  */
-export const isUndelivered = (entry: string, toReceiverId = `${entry}.receiver_id`): string => `(
-  ${entry}.status IN ('failed', 'cancelled') AND NOT ${entry}.is_test
-  AND ${entry}.event_type IN (SELECT unnest(event_types) FROM receivers WHERE id = ${toReceiverId})
-  AND NOT (
-    SELECT bool_or(
+export const isLacking = (entry: string, toReceiverId: string): string => `(
+  NOT ${entry}.is_test AND (
+    SELECT ${entry}.event_type = ANY (event_types) AND (
+      kinds IS NULL OR coalesce((SELECT event_kind(body) FROM events WHERE id = ${entry}.event_id) = ANY (kinds), true)
+    ) FROM receivers WHERE id = ${toReceiverId}
+  ) AND NOT (
+    SELECT bool_or(same.id <> ${entry}.id AND (
       same.receiver_id IN (${toReceiverId}, ${entry}.receiver_id) AND same.status IN ('pending', 'succeeded')
       OR same.receiver_id = ${entry}.receiver_id AND same.seq > ${entry}.seq
-    ) FROM deliveries same WHERE same.event_id = ${entry}.event_id
+    )) FROM deliveries same WHERE same.event_id = ${entry}.event_id
   )
 )`;
+
+/** SQL for whether `recover` would send an entry's event again. */
+export const isUndelivered = (entry: string): string =>
+  `(${entry}.status IN ('failed', 'cancelled') AND ${isLacking(entry, `${entry}.receiver_id`)})`;
 
 /** It is counted inside an attempt's transaction, which must end. */
 const MOST_COUNTED = 100_000;

@@ -1,15 +1,13 @@
 import pg from 'pg';
 import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
 
-/** `olesa_queue`: a delivery waits for a turn. `olesa_cancel`: a workflow's cancellation is owed. */
-export type Channel = 'olesa_queue' | 'olesa_cancel';
+/**
+ * `olesa_queue`: a delivery waits for a turn. `olesa_cancel`: a workflow's cancellation is owed.
+ * `olesa_events`: the account in the payload has a new event.
+ */
+export type Channel = 'olesa_queue' | 'olesa_cancel' | 'olesa_events';
 
 const RECONNECT_MS = 1_000;
-
-/** The SQL call that wakes every process's listener when its transaction commits. */
-export function notify(channel: Channel): string {
-  return `pg_notify('${channel}', '')`;
-}
 
 /**
  * Listens until the returned function is called. Wake-ups only shorten a wait: some are missed while the
@@ -18,7 +16,7 @@ export function notify(channel: Channel): string {
  */
 export function listenForWakeups(
   url: string,
-  handlers: Record<Channel, () => void>,
+  handlers: Record<Channel, (payload: string) => void>,
   onFailure: (error: unknown) => void,
 ): () => Promise<void> {
   let client: pg.Client;
@@ -38,14 +36,20 @@ export function listenForWakeups(
       failing = true;
       void next.end();
     }
-    next.on('notification', ({ channel }) => handlers[channel as Channel]());
+    next.on('notification', ({ channel, payload = '' }) => handlers[channel as Channel](payload));
     next.on('error', fail);
     next.once('end', () => {
       if (!stopped) retry = setTimeout(connect, RECONNECT_MS);
     });
     next
       .connect()
-      .then(() => next.query('LISTEN olesa_queue; LISTEN olesa_cancel'))
+      .then(() =>
+        next.query(
+          Object.keys(handlers)
+            .map((channel) => `LISTEN ${channel};`)
+            .join(''),
+        ),
+      )
       .then(() => (failing = false), fail);
   }
 

@@ -10,23 +10,25 @@ import { allOrAWhile, failureLog, Loop } from './loop.js';
 
 const BATCH = 200;
 const SWEEP_MS = 2_000;
+const SWEEP_FEED_MS = 1_000;
 const CANCELS_AT_ONCE = 4;
 const WAIT_FOR_CANCEL_MS = 500;
 const PURGE_EVERY_MS = 60_000;
-const REST_BETWEEN_PURGES_MS = 50;
+const REST_BETWEEN_BATCHES_MS = 50;
 
 export interface BackgroundDependencies {
   databaseUrl: string;
   stores: Stores;
   link: TemporalLink;
   workflows: DeliveryWorkflows;
+  readers: { wake: (accountId: string) => void; sweep: () => Promise<void> };
   log: Logger;
 }
 
 /** Starts what an API process does besides answering requests, and returns the function that stops it. */
 export function startBackground(dependencies: BackgroundDependencies): () => Promise<void> {
-  const { databaseUrl, stores, link, workflows, log } = dependencies;
-  const { turns, attempts, cancellations, followUps, removal } = stores;
+  const { databaseUrl, stores, link, workflows, readers, log } = dependencies;
+  const { turns, attempts, cancellations, feed, followUps, removal } = stores;
   const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
   const dispatcher = new Dispatcher({ turns, attempts, link, workflows, onFailure });
   const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
@@ -70,8 +72,13 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     return hasMore.includes(true) ? 0 : SWEEP_MS;
   }
 
+  async function keepFeed(): Promise<number> {
+    await readers.sweep();
+    return (await feed.numberAll()) ? REST_BETWEEN_BATCHES_MS : SWEEP_FEED_MS;
+  }
+
   async function purge(): Promise<number> {
-    if (await removal.purgeBatch()) return REST_BETWEEN_PURGES_MS;
+    if (await removal.purgeBatch()) return REST_BETWEEN_BATCHES_MS;
     await cancellations.cancelExpired();
     return PURGE_EVERY_MS;
   }
@@ -82,6 +89,7 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     canceller: new Loop('canceller', sendCancellations, log),
     disabler: new Loop('disabler', finishDisabling, log),
     followUp: new Loop('follow-up', followUp, log),
+    feed: new Loop('feed', keepFeed, log),
     purge: new Loop('purge', purge, log),
   };
   const stopListening = listenForWakeups(
@@ -89,6 +97,7 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     {
       olesa_queue: () => loops.dispatcher.wake(),
       olesa_cancel: () => loops.canceller.wake(),
+      olesa_events: (accountId) => readers.wake(accountId),
     },
     (err) =>
       log.warn(

@@ -47,6 +47,8 @@ export interface RunEvent {
   accountId: string;
   runId: string;
   type: EventType;
+  /** A notice has none. */
+  kind: string | null;
   finishedAt: Date;
   /** The exact bytes of every POST. */
   body: Buffer;
@@ -86,5 +88,5 @@ export function eventOf(report: Report, type: EventType = `agent.run.${report.st
     },
   };
   const bytes = Buffer.from(JSON.stringify(body));
-  return { id, accountId, runId, type, finishedAt: finished_at, body: bytes, wholeOutput };
+  return { id, accountId, runId, type, kind, finishedAt: finished_at, body: bytes, wholeOutput };
 }

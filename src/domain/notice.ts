@@ -36,6 +36,7 @@ export function noticeOf(type: NoticeType, data: NoticeData): RunEvent {
     accountId: PLATFORM_ACCOUNT,
     runId: data.receiver_id,
     type,
+    kind: null,
     finishedAt,
     body,
     wholeOutput: null,

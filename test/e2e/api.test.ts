@@ -44,10 +44,17 @@ describe('receivers', () => {
       return { ...page, data: page.data.map((receiver: any) => receiver.id) };
     };
 
-    expect(await list('')).toEqual({ data: [ids[0], ids[2]], limit: 50, offset: 0, has_more: false });
+    expect(await list('')).toEqual({
+      data: [ids[0], ids[2]],
+      limit: 50,
+      offset: 0,
+      has_more: false,
+      next_cursor: null,
+    });
     expect(await list('status=&limit=&offset=')).toEqual(await list(''));
     expect(await list('status=disabled')).toMatchObject({ data: [ids[1]] });
     expect(await list('status=all&limit=1&offset=1')).toEqual({
+      next_cursor: expect.any(String),
       data: [ids[1]],
       limit: 1,
       offset: 1,

@@ -6,7 +6,7 @@ import { Program } from '../support/process.js';
 import { nowInSeconds, post, SECRET, signed } from '../support/signed.js';
 import { Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
-import { nodeExample, PYTHON, pythonExample } from './examples.js';
+import { nodeExample, PYTHON, pythonExample, runNodeExample } from './examples.js';
 
 const stack = new Stack();
 const programs: Program[] = [];
@@ -98,3 +98,20 @@ test.each([
     expect(await Promise.all(answers)).toEqual(['true', 'false', 'false']);
   },
 );
+
+test('two feed readers act on each event once, and a failed page is read again', async () => {
+  const [example, account] = [await nodeExample(), await stack.account()];
+  const env = { ...example.env, OLESA_URL: stack.service.url, OLESA_API_KEY: account.key };
+  const readers = [1, 2].map(() => runNodeExample('feed-reader', env));
+  programs.push(...readers);
+  const count = async () => (await example.query('SELECT FROM finished_runs')).length;
+  await account.reportMany(70);
+  await eventually(async () => expect(await count()).toBe(70));
+
+  await example.query(`ALTER TABLE finished_runs ADD CONSTRAINT broken CHECK (status <> 'failed')`);
+  await account.report({ status: 'failed' });
+  await readers[0]!.printed(/Will try again/);
+  await example.query('ALTER TABLE finished_runs DROP CONSTRAINT broken');
+  await eventually(async () => expect(await count()).toBe(71));
+  expect(readers.map(({ output }) => output).join()).not.toContain('duplicate key');
+});

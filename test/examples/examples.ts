@@ -19,15 +19,16 @@ export const PYTHON = process.env.PYTHON ?? 'python3';
 
 const pathOf = (name: string) => fileURLToPath(new URL(`../../examples/${name}`, import.meta.url));
 
+export const runNodeExample = (name: string, env: Env) =>
+  new Program(process.execPath, ['--import', 'tsx', pathOf(`node/${name}.ts`)], env);
+
 export async function nodeExample(): Promise<Example> {
   const url = await createDatabase();
-  const run = (name: string, env: Env) =>
-    new Program(process.execPath, ['--import', 'tsx', pathOf(`node/${name}.ts`)], env);
   return {
     env: { DATABASE_URL: url },
     longAgo: "'epoch'",
-    receiver: (port, env) => run('receiver', { ...env, PORT: String(port) }),
-    processor: (env) => run('processor', env),
+    receiver: (port, env) => runNodeExample('receiver', { ...env, PORT: String(port) }),
+    processor: (env) => runNodeExample('processor', env),
     query: async (text) => (await sql(url, text)).map((row) => Object.values(row)),
   };
 }

@@ -37,9 +37,7 @@ test.each([
 
   // All on one connection, which keeps its plans, and in one transaction, which counts the rows that it reads.
   const read = await rig.db.transaction(async ({ query, manager }) => {
-    const inside = (sql: string, values?: unknown[]) =>
-      ['BEGIN', 'COMMIT'].includes(sql) ? Promise.resolve([]) : query(sql, values);
-    const db: any = { query, session: (work: any) => work({ query: inside }) };
+    const db: any = { query, atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))) };
     const turns = new TurnStore(db, new Announcer(rig.db), CAPS, 30_000);
     async function rowsReadBy(work: () => Promise<unknown>) {
       const [before] = await query<any>(ROWS_READ);

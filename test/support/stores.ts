@@ -42,6 +42,7 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
     stores.events.accept(Array.from({ length: count }, () => reportOf(accountId)));
 
   return {
+    url,
     db,
     stores,
     announcer: new Announcer(db),

@@ -12,6 +12,8 @@ import { pageParameters, type PageReply, pageReply, presentPage, timeReply } fro
 
 const SCOPES_MESSAGE = 'Give a list of at most 100 scope names, such as ["agents"].';
 
+const HASH_MESSAGE = "Give the key's SHA-256 as 64 hex digits.";
+
 const newKey = z.object(
   {
     // The length comes first, so that a huge list is refused before each of its items is.
@@ -20,6 +22,13 @@ const newKey = z.object(
       .max(100, SCOPES_MESSAGE)
       .pipe(z.array(printable(1, 128))),
     name: printable(0, 256).nullish(),
+    key_sha256: z
+      .string(HASH_MESSAGE)
+      .trim()
+      .regex(/^[\da-fA-F]{64}$/, HASH_MESSAGE)
+      .nullish()
+      .describe('Registers a key that the customer already has.'),
+    key: z.null('To register a key that exists, give its hash as key_sha256.').optional(),
   },
   NOT_AN_OBJECT,
 );
@@ -34,7 +43,9 @@ const keyReply = z.object({
 });
 type KeyReply = z.output<typeof keyReply>;
 
-const issuedReply = keyReply.extend({ key: z.string().describe('Shown only this once.') });
+const issuedReply = keyReply.extend({
+  key: z.string().optional().describe('Shown only this once. Absent with key_sha256.'),
+});
 type IssuedReply = z.output<typeof issuedReply>;
 
 function presentKey({ id, name, scopes, createdAt, revokedAt }: ApiKey): KeyReply {
@@ -47,13 +58,23 @@ export class ApiKeysController {
   constructor(private readonly apiKeys: ApiKeyStore) {}
 
   @Post()
-  @Route({ access: 'platform', summary: 'Issue an API key', status: 201, reply: issuedReply })
+  @Route({
+    access: 'platform',
+    summary: 'Issue or register an API key',
+    status: 201,
+    reply: issuedReply,
+    idempotency: 'with',
+  })
   async issue(
     @NamedAccount() accountId: string,
     @Body({ schema: newKey }) body: NewKey,
   ): Promise<IssuedReply> {
+    const { scopes, name = null, key_sha256 } = body;
+    if (key_sha256) {
+      const keyHash = Buffer.from(key_sha256, 'hex');
+      return presentKey(await this.apiKeys.create({ accountId, keyHash, scopes, name }));
+    }
     const key = newToken(API_KEY_PREFIX);
-    const { scopes, name = null } = body;
     const stored = await this.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name });
     return { ...presentKey(stored), key };
   }

@@ -25,7 +25,7 @@ const auditQuery = z.strictObject({
 const auditReply = z.object({
   at: timeReply,
   action: z.enum(AUDIT_ACTIONS),
-  receiver_id: z.uuid(),
+  receiver_id: z.guid(),
   actor: z.object({ type: z.enum(ACTOR_TYPES), id: z.string().nullable() }),
   fields: z.array(z.string()).describe('What changed, by name.'),
 });

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX } from '../../crypto/tokens.js';
+import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import type { ApiKeyStore } from '../../db/api-key-store.js';
 import type { PortalSessionStore } from '../../db/portal-session-store.js';
 import { type Actor, PLATFORM } from '../../domain/audit.js';
@@ -19,11 +19,18 @@ export interface Tokens {
 export interface Caller {
   accountId: string;
   actor: Actor;
+  /** These two are a link's. */
+  expiresAt?: Date;
+  isReadOnly?: boolean;
 }
 
 export const ACCOUNT_HEADER = 'X-Olesa-Account-Id';
 const REQUIRED_SCOPE = 'agents';
 const REQUESTS_A_MINUTE = 1_200;
+
+export function tokenIn(headers: IncomingHttpHeaders): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+}
 
 /** Decides who is calling. It runs before a body is read, so that a stranger cannot make us parse one. */
 export class Authenticator {
@@ -36,9 +43,12 @@ export class Authenticator {
   ) {}
 
   /** Throws a `Problem`, or returns the caller on an `account` route. */
-  async admit(access: Access, headers: IncomingHttpHeaders): Promise<Caller | undefined> {
+  async admit(
+    access: Access,
+    { method, headers }: { method: string; headers: IncomingHttpHeaders },
+  ): Promise<Caller | undefined> {
     if (access === 'public') return undefined;
-    const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+    const token = tokenIn(headers);
     if (!token) throw new Problem('unauthorized', 'Send the header "Authorization: Bearer <key>".');
 
     const isPlatform = isOneOf(token, this.tokens.platform);
@@ -54,22 +64,30 @@ export class Authenticator {
       throw new Problem('unauthorized', 'This route needs the platform token. API keys do not open it.');
     }
 
-    const caller = isPlatform
+    const caller: Caller = isPlatform
       ? { accountId: accountNamedIn(headers), actor: PLATFORM }
       : await this.holderOf(token);
     await this.requests.consume(caller.accountId);
+    if (caller.isReadOnly && !['GET', 'HEAD'].includes(method)) {
+      throw new Problem('forbidden', 'This link is read-only. Ask for one that allows changes.');
+    }
     return caller;
   }
 
   private holderOf(token: string): Promise<Caller> {
-    return token.startsWith(PORTAL_TOKEN_PREFIX) ? this.holderOfLink(token) : this.holderOfKey(token);
+    const isLink = [PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX].some((prefix) => token.startsWith(prefix));
+    return isLink ? this.holderOfLink(token) : this.holderOfKey(token);
   }
 
   private async holderOfLink(token: string): Promise<Caller> {
     const hash = hashToken(token);
-    const accountId = await this.portalSessions.accountOf(hash);
-    if (!accountId) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
-    return { accountId, actor: { type: 'link', id: hash.toString('hex', 0, 8) } };
+    const session = await this.portalSessions.find(hash);
+    if (!session) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
+    return {
+      ...session,
+      actor: { type: 'link', id: hash.toString('hex', 0, 8) },
+      isReadOnly: token.startsWith(READ_ONLY_TOKEN_PREFIX),
+    };
   }
 
   private async holderOfKey(token: string): Promise<Caller> {

@@ -2,17 +2,30 @@ import { z } from 'zod';
 import type { Attempt, Delivery } from '../../db/entities.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
 import { EVENT_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
-import { IS_PERIOD, oneOf, time, uuid } from '../../domain/fields.js';
+import { IS_PERIOD, oneOf, time, uuid, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
-import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
+import {
+  flagParameter,
+  optionalBody,
+  pageParameters,
+  parameter,
+  timeParameter,
+  timeReply,
+} from '../http/schemas.js';
+import type { Limits } from '../limits.js';
 
-export const journalQuery = z.strictObject({
-  status: parameter(oneOf(DELIVERY_STATUSES).optional()),
-  event_id: parameter(uuid.optional()),
-  run_id: parameter(uuid.optional()),
-  ...pageParameters,
-});
+export const journalQuery = z
+  .strictObject({
+    status: parameter(oneOf(DELIVERY_STATUSES).optional()),
+    event_id: parameter(uuid.optional()),
+    run_id: parameter(uuid.optional()),
+    since: timeParameter.describe('Entries created from then on.'),
+    until: timeParameter,
+    undelivered: flagParameter.describe('Only the entries that recover would send.'),
+    ...pageParameters,
+  })
+  .check(IS_PERIOD);
 export type JournalQuery = z.output<typeof journalQuery>;
 
 export const testRequest = optionalBody({ event_type: oneOf(SAMPLE_TYPES).optional() });
@@ -23,6 +36,10 @@ export const recoverRequest = optionalBody({
   until: time.optional(),
   // Any string: a malformed id gets the same 404 as an unknown one.
   from_receiver_id: z.string("Give a receiver's id.").optional(),
+  include_pending: yesOrNo
+    .optional()
+    .describe('Also cancel each delivery that waits for a retry, and send it now.'),
+  dry_run: yesOrNo.optional().describe('Count, send nothing, and answer 200.'),
 }).check(IS_PERIOD);
 export type RecoverRequest = z.output<typeof recoverRequest>;
 
@@ -33,6 +50,7 @@ export const entryReply = z.object({
   run_id: z.guid().describe("For a notice, its receiver's id."),
   status: z.enum(DELIVERY_STATUSES),
   attempts: z.int(),
+  max_attempts: z.int(),
   http_status: z.int().nullable(),
   error: z.enum(ATTEMPT_ERRORS).nullable(),
   created_at: timeReply,
@@ -40,11 +58,12 @@ export const entryReply = z.object({
   next_attempt_at: timeReply.nullable(),
   waiting_for: z.enum(WAITING_FOR).nullable(),
   trigger: z.enum(TRIGGERS),
+  redelivery_of: z.uuid().nullable(),
   redelivered_as: z.uuid().nullable(),
 });
 export type EntryReply = z.output<typeof entryReply>;
 
-export function presentEntry(delivery: Delivery): EntryReply {
+export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): EntryReply {
   return {
     id: delivery.id,
     event_id: delivery.eventId,
@@ -52,6 +71,7 @@ export function presentEntry(delivery: Delivery): EntryReply {
     run_id: delivery.runId,
     status: delivery.status,
     attempts: delivery.attempts,
+    max_attempts: delivery.isTest ? 1 : Math.max(maxAttempts, delivery.attempts),
     http_status: delivery.httpStatus,
     error: delivery.error,
     created_at: formatTime(delivery.createdAt),
@@ -59,6 +79,7 @@ export function presentEntry(delivery: Delivery): EntryReply {
     next_attempt_at: formatTime(delivery.nextAttemptAt),
     waiting_for: delivery.waitingFor,
     trigger: delivery.trigger,
+    redelivery_of: delivery.redeliveryOf,
     redelivered_as: delivery.redeliveredAs,
   };
 }
@@ -79,15 +100,18 @@ export const detailReply = entryReply.extend({
 });
 export type DetailReply = z.output<typeof detailReply>;
 
-export function presentDetail({
-  delivery,
-  attempts,
-}: {
-  delivery: Delivery;
-  attempts: Attempt[];
-}): DetailReply {
+export function presentDetail(
+  {
+    delivery,
+    attempts,
+  }: {
+    delivery: Delivery;
+    attempts: Attempt[];
+  },
+  limits: Limits,
+): DetailReply {
   return {
-    ...presentEntry(delivery),
+    ...presentEntry(delivery, limits),
     attempt_log: attempts.map(({ number, startedAt, durationMs, httpStatus, error, hint }) => ({
       number,
       started_at: formatTime(startedAt),

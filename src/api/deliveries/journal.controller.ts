@@ -4,6 +4,7 @@ import { JournalStore } from '../../db/journal-store.js';
 import { ReceiverStore } from '../../db/receiver-store.js';
 import { Account, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import { Limits } from '../limits.js';
 import {
   type DetailReply,
   detailReply,
@@ -21,6 +22,7 @@ export class JournalController {
   constructor(
     private readonly journal: JournalStore,
     private readonly receivers: ReceiverStore,
+    private readonly limits: Limits,
   ) {}
 
   @Get('deliveries')
@@ -32,11 +34,12 @@ export class JournalController {
   async list(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
-    @Query({ schema: journalQuery }) { status, event_id, run_id, ...page }: JournalQuery,
+    @Query({ schema: journalQuery }) { limit, offset, cursor, event_id, run_id, ...others }: JournalQuery,
   ): Promise<PageReply<EntryReply>> {
     const receiver = await this.receivers.get(account, id);
-    const filter = { status, eventId: event_id, runId: run_id };
-    return presentPage(await this.journal.list(receiver, filter, page), presentEntry);
+    const filter = { ...others, eventId: event_id, runId: run_id };
+    const page = await this.journal.list(receiver, filter, { limit, offset, cursor });
+    return presentPage(page, (entry) => presentEntry(entry, this.limits));
   }
 
   @Get('deliveries/:delivery_id')
@@ -47,6 +50,6 @@ export class JournalController {
     @Id('delivery_id', 'delivery') deliveryId: string,
   ): Promise<DetailReply> {
     const receiver = await this.receivers.get(account, id);
-    return presentDetail(await this.journal.get(receiver, deliveryId));
+    return presentDetail(await this.journal.get(receiver, deliveryId), this.limits);
   }
 }

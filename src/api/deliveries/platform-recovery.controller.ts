@@ -32,6 +32,7 @@ export class PlatformRecoveryController {
     summary: 'Recover every active receiver',
     status: 202,
     reply: z.object({ deliveries: z.int(), receivers: z.int() }),
+    idempotency: 'after',
   })
   recoverAll(
     @Body({ schema: recovery }) { account_id, dry_run, ...filter }: z.output<typeof recovery>,

@@ -1,9 +1,11 @@
-import { Body, Controller, Post } from '@nestjs/common';
-import { ApiTags } from '@nestjs/swagger';
+import { Body, Controller, Post, Res } from '@nestjs/common';
+import { ApiResponse, ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
 import { optionalBody } from '../http/schemas.js';
+import { Limits } from '../limits.js';
 import {
   type EntryReply,
   entryReply,
@@ -15,10 +17,15 @@ import {
 } from './deliveries.schemas.js';
 import { RecoveryService } from './recovery.service.js';
 
+const recoveredReply = z.object({ deliveries: z.int() });
+
 @ApiTags('Recovery')
 @Controller('v1/webhooks/:id')
 export class RecoveryController {
-  constructor(private readonly service: RecoveryService) {}
+  constructor(
+    private readonly service: RecoveryService,
+    private readonly limits: Limits,
+  ) {}
 
   @Post('test')
   @Route({
@@ -26,24 +33,31 @@ export class RecoveryController {
     summary: 'Send a test event, with one attempt',
     status: 202,
     reply: entryReply,
+    idempotency: 'with',
   })
   async test(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
     @Body({ schema: testRequest }) body: TestRequest,
   ): Promise<EntryReply> {
-    return presentEntry(await this.service.sendTest(account, id, body));
+    return presentEntry(await this.service.sendTest(account, id, body), this.limits);
   }
 
   @Post('deliveries/:delivery_id/redeliver')
-  @Route({ access: 'account', summary: "Deliver an entry's event again", status: 202, reply: entryReply })
+  @Route({
+    access: 'account',
+    summary: "Deliver an entry's event again",
+    status: 202,
+    reply: entryReply,
+    idempotency: 'with',
+  })
   async redeliver(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
     @Id('delivery_id', 'delivery') deliveryId: string,
     @Body({ schema: optionalBody({}) }) _noFields: object,
   ): Promise<EntryReply> {
-    return presentEntry(await this.service.redeliver(account, id, deliveryId));
+    return presentEntry(await this.service.redeliver(account, id, deliveryId), this.limits);
   }
 
   @Post('recover')
@@ -51,13 +65,17 @@ export class RecoveryController {
     access: 'account',
     summary: 'Deliver again every event that failed or was cancelled',
     status: 202,
-    reply: z.object({ deliveries: z.int() }),
+    reply: recoveredReply,
+    idempotency: 'after',
   })
+  @ApiResponse({ status: 200, description: 'A dry run', standardSchema: recoveredReply })
   async recover(
     @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: recoverRequest }) body: RecoverRequest,
+    @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<{ deliveries: number }> {
+    if (body.dry_run) reply.status(200);
     return { deliveries: await this.service.recover(caller, id, body) };
   }
 }

@@ -32,9 +32,11 @@ export class RecoveryService {
   }
 
   async recover({ accountId, actor }: Caller, id: string, request: RecoverRequest): Promise<number> {
-    const { since, until, from_receiver_id } = request;
+    const { since, until, from_receiver_id, dry_run: dryRun, include_pending: includePending } = request;
     const to = await this.receivers.getActive(accountId, id);
     const from = await this.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
-    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, { from, since, until }, actor));
+    return this.recoveries.run(accountId, () =>
+      this.redeliveries.recover(to, { from, since, until, dryRun, includePending }, actor),
+    );
   }
 }

@@ -56,6 +56,7 @@ export class HoldsController {
     summary: 'Stop all sending to an account, a host or everyone',
     status: 201,
     reply: holdReply,
+    idempotency: 'with',
   })
   async place(
     @Body({ schema: newHold }) { reason, account_id = null, host = null }: z.output<typeof newHold>,

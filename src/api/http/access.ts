@@ -25,7 +25,7 @@ export function enforceAccess(fastify: FastifyInstance, authenticator: Authentic
     const { access } = request.routeOptions.config;
     if (!access) throw new Error('A route was mounted before access was enforced');
     if (access !== 'public') reply.header('Cache-Control', 'no-store');
-    request.caller = await authenticator.admit(access, request.headers);
+    request.caller = await authenticator.admit(access, request);
   });
 }
 

@@ -5,6 +5,7 @@ import {
   HttpCode,
   Param,
   type PipeTransform,
+  UseInterceptors,
 } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
 import { ApiBearerAuth, ApiHeader, ApiOperation, ApiResponse } from '@nestjs/swagger';
@@ -13,23 +14,31 @@ import { z } from 'zod';
 import { accountId, uuid } from '../../domain/fields.js';
 import { invalidInput, notFound } from '../../domain/problem.js';
 import { type Access, ACCOUNT_HEADER, type Caller } from '../auth/authenticator.js';
+import { type Idempotency, IDEMPOTENCY_HEADER, IdempotencyInterceptor } from './idempotency.js';
 
 interface RouteOptions {
   access: Access;
   summary: string;
   status?: number;
   reply?: z.ZodType;
+  /** For a route that takes an `Idempotency-Key`. */
+  idempotency?: Idempotency;
 }
 
 /** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
-export function Route({ access, summary, status = 200, reply }: RouteOptions): MethodDecorator {
+export function Route({ access, summary, status = 200, reply, idempotency }: RouteOptions): MethodDecorator {
   const actsForAccount = ApiHeader({
     name: ACCOUNT_HEADER,
     required: false,
     description: 'With the platform token: the account to act for. Ignored beside an API key.',
   });
+  const takesKey = ApiHeader({
+    name: IDEMPOTENCY_HEADER,
+    required: false,
+    description: 'For an hour, the same request under the same key gets the first reply again.',
+  });
   return applyDecorators(
-    RouteConfig({ access }),
+    RouteConfig({ access, idempotency }),
     HttpCode(status),
     ApiOperation({ summary }),
     ApiResponse({ status, description: 'Success', ...(reply && { standardSchema: reply }) }),
@@ -40,6 +49,7 @@ export function Route({ access, summary, status = 200, reply }: RouteOptions): M
     }),
     ...(access === 'public' ? [] : [ApiBearerAuth()]),
     ...(access === 'account' ? [actsForAccount] : []),
+    ...(idempotency ? [takesKey, UseInterceptors(IdempotencyInterceptor)] : []),
   );
 }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Page } from '../../db/page.js';
+import { cursor, encodeCursor } from '../../domain/cursor.js';
 import { NOT_AN_OBJECT, time } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
@@ -58,6 +59,7 @@ export const timeParameter = parameter(
 export const pageParameters = {
   limit: parameter(numberParameter(1, 200).default(50)),
   offset: parameter(numberParameter(0, 1_000_000_000).default(0)),
+  cursor: parameter(cursor.optional()).describe("The last page's next_cursor."),
 };
 
 export interface PageReply<T> {
@@ -65,12 +67,26 @@ export interface PageReply<T> {
   limit: number;
   offset: number;
   has_more: boolean;
+  next_cursor: string | null;
 }
 
 export function pageReply(item: z.ZodType): z.ZodType {
-  return z.object({ data: z.array(item), limit: z.int(), offset: z.int(), has_more: z.boolean() });
+  return z.object({
+    data: z.array(item),
+    limit: z.int(),
+    offset: z.int(),
+    has_more: z.boolean(),
+    next_cursor: z.string().nullable(),
+  });
 }
 
 export function presentPage<T, R>(page: Page<T>, present: (item: T) => R): PageReply<R> {
-  return { data: page.items.map(present), limit: page.limit, offset: page.offset, has_more: page.hasMore };
+  const { items, limit, offset, next } = page;
+  return {
+    data: items.map(present),
+    limit,
+    offset,
+    has_more: next !== null,
+    next_cursor: next && encodeCursor(next),
+  };
 }

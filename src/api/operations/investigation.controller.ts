@@ -18,6 +18,7 @@ import {
   timeParameter,
   timeReply,
 } from '../http/schemas.js';
+import { Limits } from '../limits.js';
 import { Links } from '../links.js';
 import { conditionReply, presentCondition } from '../receivers/receivers.schemas.js';
 
@@ -27,9 +28,9 @@ const traceReply = z.object({
   event_id: z.uuid(),
   accepted_at: timeReply,
   deliveries: z.array(
-    entryReply.extend({ receiver_id: z.uuid(), workflow_id: z.string(), temporal_url: z.url().nullable() }),
+    entryReply.extend({ receiver_id: z.guid(), workflow_id: z.string(), temporal_url: z.url().nullable() }),
   ),
-  skipped: z.array(z.object({ receiver_id: z.uuid(), reason: z.enum(SKIP_REASONS) })),
+  skipped: z.array(z.object({ receiver_id: z.guid(), reason: z.enum(SKIP_REASONS) })),
 });
 type TraceReply = z.output<typeof traceReply>;
 
@@ -49,7 +50,7 @@ const receiversQuery = z.strictObject({
 
 /** No path, query or description, any of which may hold a customer's secret. */
 const receiverReply = z.object({
-  id: z.uuid(),
+  id: z.guid(),
   account_id: z.string(),
   host: z.string(),
   ...conditionReply.shape,
@@ -70,6 +71,7 @@ export class InvestigationController {
   constructor(
     private readonly investigation: InvestigationStore,
     private readonly backlog: BacklogStore,
+    private readonly limits: Limits,
     private readonly links: Links,
   ) {}
 
@@ -126,7 +128,7 @@ export class InvestigationController {
       event_id: trace.eventId,
       accepted_at: formatTime(trace.acceptedAt),
       deliveries: trace.deliveries.map((delivery) => ({
-        ...presentEntry(delivery),
+        ...presentEntry(delivery, this.limits),
         receiver_id: delivery.receiverId,
         workflow_id: workflowIdOf(delivery),
         temporal_url: delivery.started ? this.links.workflow(workflowIdOf(delivery)) : null,

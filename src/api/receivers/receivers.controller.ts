@@ -7,7 +7,7 @@ import { optionalBody, type PageReply, pageReply, presentPage } from '../http/sc
 import {
   type ConnectedReply,
   connectedReply,
-  type NewReceiver,
+  type ConnectRequest,
   newReceiver,
   type Pause,
   pause,
@@ -34,8 +34,17 @@ export class ReceiversController {
   ) {}
 
   @Post()
-  @Route({ access: 'account', summary: 'Connect a receiver', status: 201, reply: connectedReply })
-  connect(@By() caller: Caller, @Body({ schema: newReceiver }) body: NewReceiver): Promise<ConnectedReply> {
+  @Route({
+    access: 'account',
+    summary: 'Connect a receiver',
+    status: 201,
+    reply: connectedReply,
+    idempotency: 'with',
+  })
+  connect(
+    @By() caller: Caller,
+    @Body({ schema: newReceiver }) body: ConnectRequest,
+  ): Promise<ConnectedReply> {
     return this.service.connect(caller, body);
   }
 
@@ -65,7 +74,12 @@ export class ReceiversController {
   }
 
   @Post(':id/rotate-secret')
-  @Route({ access: 'account', summary: "Replace a receiver's secret", reply: rotatedReply })
+  @Route({
+    access: 'account',
+    summary: "Replace a receiver's secret",
+    reply: rotatedReply,
+    idempotency: 'with',
+  })
   rotateSecret(
     @By() caller: Caller,
     @Id('id', 'receiver') id: string,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Receiver } from '../../db/entities.js';
+import { customHeaders } from '../../domain/custom-headers.js';
 import { NOTICE_TYPES, RUN_EVENT_TYPES, SUBSCRIBABLE_TYPES } from '../../domain/event.js';
-import { NOT_AN_OBJECT, time, wholeNumber, yesOrNo, oneOf } from '../../domain/fields.js';
+import { NOT_AN_OBJECT, oneOf, printable, time, wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
 
@@ -33,11 +34,23 @@ const event_types = z
   .describe(`All by default. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`)
   .optional();
 
+const KINDS_MESSAGE = 'Give a list of 1 to 50 kinds, or null for all.';
+
+const kinds = z
+  .array(printable(1, 128), KINDS_MESSAGE)
+  .min(1, KINDS_MESSAGE)
+  .max(50, KINDS_MESSAGE)
+  .transform((given) => [...new Set(given)])
+  .nullish()
+  .describe('Only runs of these kinds, compared exactly.');
+
 export const newReceiver = z.strictObject(
   {
     url,
     description,
     event_types,
+    kinds,
+    headers: customHeaders.nullish().describe('Sent with every POST. Replaced as a whole, and never shown.'),
     max_per_minute: wholeNumber(1, 60_000).nullish().describe('Sends are evenly spaced.'),
     max_concurrent: wholeNumber(1, 10_000, "Give a whole number from 1 to the service's cap.")
       .nullish()
@@ -46,7 +59,7 @@ export const newReceiver = z.strictObject(
   },
   NOT_AN_OBJECT,
 );
-export type NewReceiver = z.output<typeof newReceiver>;
+export type ConnectRequest = z.output<typeof newReceiver>;
 
 export const receiverPatch = newReceiver.partial();
 export type ReceiverPatch = z.output<typeof receiverPatch>;
@@ -81,13 +94,16 @@ export const conditionReply = z.object({
 });
 
 export const receiverReply = z.object({
-  id: z.uuid(),
+  id: z.guid(),
   url: z.string(),
   status: z.enum(['active', 'disabled']),
   created_at: timeReply,
   disabled_at: timeReply.nullable(),
   description: z.string().nullable(),
   event_types: z.array(z.enum(SUBSCRIBABLE_TYPES)),
+  kinds: z.array(z.string()).nullable(),
+  header_names: z.array(z.string()),
+  grace_ends_at: timeReply.nullable().describe('Until then the previous secret signs too.'),
   max_per_minute: z.int().nullable(),
   max_concurrent: z.int().nullable(),
   auto_recover: z.boolean(),
@@ -115,6 +131,7 @@ export function presentCondition(receiver: Receiver): z.output<typeof conditionR
 }
 
 export function presentReceiver(receiver: Receiver): ReceiverReply {
+  const { graceEndsAt } = receiver;
   return {
     id: receiver.id,
     url: receiver.url,
@@ -123,6 +140,9 @@ export function presentReceiver(receiver: Receiver): ReceiverReply {
     disabled_at: formatTime(receiver.disabledAt),
     description: receiver.description,
     event_types: receiver.eventTypes,
+    kinds: receiver.kinds,
+    header_names: receiver.headerNames,
+    grace_ends_at: formatTime(graceEndsAt && graceEndsAt > new Date() ? graceEndsAt : null),
     max_per_minute: receiver.maxPerMinute,
     max_concurrent: receiver.maxConcurrent,
     auto_recover: receiver.autoRecover,

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Keyring } from '../../crypto/keyring.js';
 import { newSecret } from '../../crypto/signature.js';
-import { type ReceiverChanges, ReceiverStore } from '../../db/receiver-store.js';
+import type { NewReceiver, ReceiverChanges } from '../../db/new-receivers.js';
+import { ReceiverStore } from '../../db/receiver-store.js';
 import { typesOf } from '../../domain/notice.js';
 import { invalid } from '../../domain/problem.js';
 import { formatTime } from '../../domain/time.js';
@@ -12,7 +13,7 @@ import type { Caller } from '../auth/authenticator.js';
 import { Limits } from '../limits.js';
 import {
   type ConnectedReply,
-  type NewReceiver,
+  type ConnectRequest,
   presentReceiver,
   type ReceiverPatch,
   type ReceiverReply,
@@ -31,26 +32,36 @@ export class ReceiversService {
     private readonly limits: Limits,
   ) {}
 
-  async connect({ accountId, actor }: Caller, request: NewReceiver): Promise<ConnectedReply> {
-    const [id, secret] = [randomUUID(), newSecret()];
-    const fields = this.fieldsOf(accountId, request);
+  async connect({ accountId, actor }: Caller, request: ConnectRequest): Promise<ConnectedReply> {
+    const secret = newSecret();
     const receiver = await this.receivers.create(
-      {
-        ...fields,
-        id,
-        accountId,
-        url: await this.vet(request.url),
-        eventTypes: fields.eventTypes ?? [...typesOf(accountId)],
-        sealedSecret: this.keyring.seal(secret, id),
-      },
+      await this.prepare(accountId, randomUUID(), secret, request),
       actor,
     );
     return { ...presentReceiver(receiver), secret };
   }
 
+  /** A new receiver as it is stored. */
+  async prepare(
+    accountId: string,
+    id: string,
+    secret: string,
+    request: ConnectRequest,
+  ): Promise<NewReceiver> {
+    const fields = this.fieldsOf(accountId, id, request);
+    return {
+      ...fields,
+      id,
+      accountId,
+      url: await this.vet(request.url),
+      eventTypes: fields.eventTypes ?? [...typesOf(accountId)],
+      sealedSecret: this.keyring.seal(secret, id),
+    };
+  }
+
   async update({ accountId, actor }: Caller, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
     const receiver = await this.receivers.getActive(accountId, id);
-    const fields = this.fieldsOf(accountId, patch);
+    const fields = this.fieldsOf(accountId, id, patch);
     const url = patch.url === undefined ? undefined : await this.vet(patch.url);
     return presentReceiver(await this.receivers.update(receiver, { url, ...fields }, actor));
   }
@@ -71,7 +82,7 @@ export class ReceiversService {
     return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
   }
 
-  private fieldsOf(accountId: string, request: ReceiverPatch): ReceiverChanges {
+  private fieldsOf(accountId: string, id: string, request: ReceiverPatch): ReceiverChanges {
     const [types, { maxConcurrent }] = [typesOf(accountId), this.limits];
     if (request.event_types?.some((type) => !types.includes(type))) {
       throw invalid({ field: 'event_types', message: typesMessage(types) });
@@ -82,9 +93,19 @@ export class ReceiversService {
     return {
       description: request.description,
       eventTypes: request.event_types,
+      kinds: request.kinds,
+      ...(request.headers !== undefined && this.sealHeaders(request.headers ?? {}, id)),
       maxPerMinute: request.max_per_minute,
       maxConcurrent: request.max_concurrent,
       autoRecover: request.auto_recover,
+    };
+  }
+
+  private sealHeaders(headers: Record<string, string>, id: string): ReceiverChanges {
+    const headerNames = Object.keys(headers);
+    return {
+      headerNames,
+      sealedHeaders: headerNames.length > 0 ? this.keyring.seal(JSON.stringify(headers), id) : null,
     };
   }
 

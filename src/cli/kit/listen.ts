@@ -1,8 +1,10 @@
 import type { AddressInfo } from 'node:net';
+import type { WebhookEvent } from '../../receiver/index.js';
 import { stopRequested } from '../cleanup.js';
 import { listenError } from '../listen-error.js';
 import type { Environment } from '../settings.js';
 import { UsageError } from '../user-error.js';
+import { follow } from './follow.js';
 import { startLocalReceiver } from './local-receiver.js';
 import { printable } from './printable.js';
 import { faultOfSecret, givenSecrets } from './secrets.js';
@@ -12,6 +14,9 @@ export interface ListenOptions {
   status: number;
   secret?: string[];
   showOutput?: boolean;
+  service?: string;
+  forwardTo?: string;
+  after?: string;
 }
 
 const HOST = '127.0.0.1';
@@ -20,13 +25,26 @@ function hideOutput(key: string, value: unknown): unknown {
   return key === 'output' && value ? '(hidden: --show-output prints it)' : value;
 }
 
-/** Events go to standard output, one line of JSON each, and all else to standard error. */
-export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
-  const { port, status, showOutput } = options;
-  const secrets = givenSecrets(options.secret, env).map((secret) => secret.trim());
+function secretsIn({ secret }: ListenOptions, env: Environment): string[] {
+  const secrets = givenSecrets(secret, env).map((each) => each.trim());
   const fault = secrets.map(faultOfSecret).find(Boolean);
   if (fault) throw new UsageError(fault);
+  return secrets;
+}
 
+/** Events go to standard output, one line of JSON each, and all else to standard error. */
+export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
+  const { port, status, showOutput, service, forwardTo, after } = options;
+  const print = (event: WebhookEvent): void =>
+    console.log(printable(event, showOutput ? undefined : hideOutput));
+  if (service) {
+    const [secret] = (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? secretsIn(options, env) : [];
+    const apiKey = env.OLESA_API_KEY?.trim();
+    return Promise.race([stopRequested(), follow({ service, forwardTo, after, secret, apiKey, print })]);
+  }
+  if (forwardTo ?? after) throw new UsageError('--forward-to and --after go with --service.');
+
+  const secrets = secretsIn(options, env);
   const server = await startLocalReceiver({
     host: HOST,
     port,
@@ -34,7 +52,7 @@ export async function listenCommand(options: ListenOptions, env: Environment): P
     onRefusal: (why) => console.error(`Refused a request. ${why}`),
     onEvent: (event) => {
       console.error(`Verified an event at ${new Date().toLocaleTimeString()}, and answered ${status}.`);
-      console.log(printable(event, showOutput ? undefined : hideOutput));
+      print(event);
       return status;
     },
   }).catch((error: unknown) => {

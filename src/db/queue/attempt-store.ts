@@ -38,7 +38,7 @@ const OTHER_SENDS = `(
  */
 const beginSend = statement<AttemptId>(`
   WITH asked AS MATERIALIZED (
-    SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret",
+    SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret", r.sealed_headers AS "sealedHeaders",
            CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
            coalesce(gate.room > 0, false) AS "isOpen", gate.send_at, gate.spacing
     FROM deliveries d JOIN receivers r ON r.id = d.receiver_id
@@ -110,6 +110,7 @@ export interface DeliveryState {
 /** With what it takes to send. A pending delivery's receiver is active, and so has its secret. */
 export interface SendState extends DeliveryState {
   sealedSecret: string;
+  sealedHeaders: string | null;
   /** Only during a grace period. */
   previousSealedSecret: string | null;
   /** Whether the gate lets it keep its turn, and then how long until its moment. */

@@ -56,6 +56,11 @@ export const refreshLines = statement<{ perReceiver: number }>(`
   )
   SELECT count(*) = ${REFRESH_BATCH} AS "hasMore" FROM changes`);
 
+/** Drops what was learnt of a receiver's pace, for a server that is said to be mended or another. */
+export const FORGET_PACE = `
+  WITH forgotten AS (UPDATE paces SET send_window = NULL, not_before = NULL WHERE receiver_id = $1)
+  INSERT INTO line_changes (receiver_id) VALUES ($1)`;
+
 /** When the lines next need a look, unless something wakes the dispatcher sooner. */
 export const READ_OUTLOOK = `
   SELECT (SELECT true FROM line_changes ORDER BY id LIMIT 1) IS NOT NULL AS "hasChanges",

@@ -130,6 +130,21 @@ export const cancelStopped = statement<{ deliveryId: string }>(`
   WHERE id = $deliveryId AND (${IS_PENDING} OR status = 'cancelled' AND lease_until IS NOT NULL)
   RETURNING ${JOURNAL_STATE}`);
 
+const OWE_CANCELLATIONS = `
+  owed AS (
+    INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
+    SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE started
+  )`;
+
+/** Whether a delivery has failed an attempt, and has no turn for the next. */
+export const AWAITS_RETRY = `(status IS NOT DISTINCT FROM 'pending' AND attempts > 0 AND lease_until IS NULL)`;
+
+/** → finished, as the CTE `cancelled`, for those of `ids` that wait for a retry and are redelivered in its place. */
+export const cancelRetries = (ids: string): string => `
+  cancelled AS (
+    UPDATE deliveries SET ${TO_CANCELLED} WHERE id = ANY (ARRAY(${ids})) AND ${AWAITS_RETRY} RETURNING *
+  ), ${OWE_CANCELLATIONS}`;
+
 export interface CancelBatch extends JournalPlace {
   receiverId: string;
   createdBefore: string;
@@ -150,8 +165,5 @@ export const cancelBatch = statement<CancelBatch>(`
       ORDER BY created_at, seq LIMIT 500 FOR NO KEY UPDATE
     ))
     RETURNING id, event_id, receiver_id, trigger, started, created_at, seq
-  ), owed AS (
-    INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
-    SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE started
-  )
+  ), ${OWE_CANCELLATIONS}
   SELECT created_at::text AS "createdAt", seq FROM cancelled ORDER BY cancelled.created_at DESC, seq DESC LIMIT 1`);

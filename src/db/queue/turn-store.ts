@@ -98,12 +98,8 @@ export class TurnStore {
     this.announcer.moved();
   }
 
-  /** The whole transaction is sent at once, so a process that is slow, or cut off, never keeps the lock. */
-  private underLock<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
-    const transaction: Bound[] = [['BEGIN', []], [LOCK_QUEUE, []], ...statements, ['COMMIT', []]];
-    return this.db.session(
-      async ({ query }) =>
-        (await Promise.all(transaction.map((each) => query(...each)))).slice(2, -1) as Rows,
-    );
+  private async underLock<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
+    const [, ...rows] = await this.db.atOnce<[unknown[], ...Rows]>([LOCK_QUEUE, []], ...statements);
+    return rows;
   }
 }

@@ -1,0 +1,54 @@
+import { Controller, Get, Query, Res } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
+import { EventStore } from '../../db/event-store.js';
+import type { FeedPage } from '../../db/feed-store.js';
+import { encodeCursor } from '../../domain/cursor.js';
+import { Account, Id, Route } from '../http/route.js';
+import { eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
+import { FeedReaders } from './feed-readers.js';
+
+/** The stored bytes go out as they are, unparsed. */
+function present({ bodies, next, hasMore }: FeedPage): Buffer {
+  const [head, tail] = [
+    '{"data":[',
+    `],"next_cursor":"${encodeCursor(next)}","has_more":${String(hasMore)}}`,
+  ];
+  const items = bodies.flatMap((body) => [Buffer.from(','), body]).slice(1);
+  return Buffer.concat([Buffer.from(head), ...items, Buffer.from(tail)]);
+}
+
+@ApiTags('Events')
+@Controller('v1/events')
+export class EventsController {
+  constructor(
+    private readonly events: EventStore,
+    private readonly readers: FeedReaders,
+  ) {}
+
+  @Get()
+  @Route({ access: 'account', summary: "Read the account's events, oldest first", reply: feedReply })
+  async feed(
+    @Account() account: string,
+    @Query({ schema: feedQuery }) query: FeedQuery,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<Buffer> {
+    const hungUp = new AbortController();
+    reply.raw.once('close', () => hungUp.abort());
+    const page = await this.readers.read(account, query, hungUp.signal);
+    reply.type('application/json');
+    return present(page);
+  }
+
+  @Get(':id')
+  @Route({ access: 'account', summary: 'Read exactly the bytes that receivers get', reply: eventBody })
+  async get(
+    @Account() account: string,
+    @Id('id', 'event') id: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<Buffer> {
+    const body = await this.events.getBody(account, id);
+    reply.type('application/json');
+    return body;
+  }
+}

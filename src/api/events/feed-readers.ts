@@ -1,0 +1,86 @@
+import type { FeedPage, FeedStore } from '../../db/feed-store.js';
+import { Problem } from '../../domain/problem.js';
+import type { FeedQuery } from './events.schemas.js';
+
+const MOST_WAITING = 20;
+
+interface Reader {
+  /** How far it has read, once it has. */
+  place?: string;
+  wake: () => void;
+}
+
+/** The feed's long polls. While they wait they hold nothing but memory. */
+export class FeedReaders {
+  private readonly waiting = new Map<string, Set<Reader>>();
+  private isClosing = false;
+
+  constructor(private readonly feed: FeedStore) {}
+
+  /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
+  async read(accountId: string, { after, limit, wait }: FeedQuery, hungUp: AbortSignal): Promise<FeedPage> {
+    if (wait === 0) return this.feed.read(accountId, after, limit);
+
+    const reader = this.join(accountId);
+    const wanted = { still: true };
+    function end(): void {
+      wanted.still = false;
+      reader.wake();
+    }
+    const timer = setTimeout(end, wait * 1_000);
+    hungUp.addEventListener('abort', end);
+    try {
+      for (let from = after; ;) {
+        // Before the read, so that an event which comes during it is not slept through.
+        const woken = new Promise<void>((resolve) => (reader.wake = resolve));
+        const page = await this.feed.read(accountId, from, limit);
+        if (page.bodies.length > 0 || !wanted.still || this.isClosing) return page;
+        [from, reader.place] = [page.next, page.next.place];
+        await woken;
+      }
+    } finally {
+      clearTimeout(timer);
+      this.leave(accountId, reader);
+    }
+  }
+
+  wake(accountId: string): void {
+    for (const reader of this.waiting.get(accountId) ?? []) reader.wake();
+  }
+
+  /** Wakes those whose announcement was lost, with one question for all. */
+  async sweep(): Promise<void> {
+    const readers = [...this.waiting].flatMap(([accountId, each]) =>
+      [...each].flatMap(({ place }) => (place ? { accountId, place } : [])),
+    );
+    if (readers.length > 0) for (const accountId of await this.feed.withNews(readers)) this.wake(accountId);
+  }
+
+  /** Answers all at once, so that the process can stop. */
+  close(): void {
+    this.isClosing = true;
+    for (const accountId of this.waiting.keys()) this.wake(accountId);
+  }
+
+  private join(accountId: string): Reader {
+    const readers = this.waiting.get(accountId) ?? new Set();
+    if (readers.size >= MOST_WAITING) {
+      throw new Problem(
+        'rate_limited',
+        `An account can have ${MOST_WAITING} readers waiting at once. Use fewer.`,
+        {
+          retryAfterSeconds: 5,
+        },
+      );
+    }
+    const reader = { wake: (): void => undefined };
+    this.waiting.set(accountId, readers.add(reader));
+    return reader;
+  }
+
+  private leave(accountId: string, reader: Reader): void {
+    const readers = this.waiting.get(accountId);
+    readers?.delete(reader);
+    if (readers?.size === 0) this.waiting.delete(accountId);
+  }
+}

@@ -1,0 +1,39 @@
+/** Requests of many items, each of which succeeds or fails alone. */
+import { z } from 'zod';
+import { NOT_AN_OBJECT } from '../../domain/fields.js';
+import { Problem } from '../../domain/problem.js';
+import { problemReply } from './schemas.js';
+
+const MAX_BATCH = 500;
+
+/** Checks only the list. `item` describes its members for OpenAPI, and the handler checks each by itself. */
+export function batchOf<Name extends string>(
+  name: Name,
+  item: z.ZodType,
+): z.ZodType<Record<Name, unknown[]>> {
+  const { $schema, ...described } = z.toJSONSchema(item, { io: 'input', target: 'openapi-3.0' });
+  const list = z
+    .array(z.unknown().meta(described), `Give a list of ${name}.`)
+    .max(MAX_BATCH, `Send at most ${MAX_BATCH} ${name} in a batch.`);
+  return z.object({ [name]: list }, NOT_AN_OBJECT) as z.ZodType as z.ZodType<Record<Name, unknown[]>>;
+}
+
+export interface BatchReply<T> {
+  results: (T | { error: Problem })[];
+}
+
+export function batchReply(result: z.ZodType): z.ZodType {
+  return z.object({ results: z.array(z.union([result, z.object({ error: problemReply })])) });
+}
+
+/** Has `work` answer the items that were not refused, and puts all answers in the items' order. */
+export async function answerEach<Item, Result>(
+  items: (Item | Problem)[],
+  work: (good: Item[]) => Promise<(Result | Problem)[]>,
+): Promise<BatchReply<Result>> {
+  const answers = await work(items.filter((item): item is Item => !(item instanceof Problem)));
+  const results = items.map((item) =>
+    item instanceof Problem ? item : (answers.shift() as Result | Problem),
+  );
+  return { results: results.map((result) => (result instanceof Problem ? { error: result } : result)) };
+}

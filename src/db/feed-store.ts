@@ -1,0 +1,134 @@
+import type { Cursor } from '../domain/cursor.js';
+import { Problem } from '../domain/problem.js';
+import type { Database } from './database.js';
+import { statement } from './statement.js';
+
+const NUMBER_BATCH = 2_000;
+/** With room for the commas and the rest of the reply. */
+const PAGE_BYTES = 4 * 1024 * 1024 - 4_096;
+
+const LOCK_FEED = `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed'))`;
+
+const unnumbered = (where: string, limit: number): string => `
+  SELECT event_id, account_id, accepted_at FROM feed WHERE position IS NULL AND ${where}
+  ORDER BY account_id, accepted_at LIMIT ${limit}`;
+
+const hasUnnumbered = (where: string): string =>
+  `(SELECT true FROM (${unnumbered(where, 1)}) first) IS NOT NULL`;
+
+/**
+ * Gives committed events the next positions of their accounts. One such statement runs at a time, so positions
+ * become visible in their order, and they rest on no transaction id or clock.
+ */
+const number = (where: string): string => `
+  WITH batch AS MATERIALIZED (${unnumbered(where, NUMBER_BATCH)} FOR NO KEY UPDATE), ends AS (
+    INSERT INTO feed_ends (account_id, last_position) SELECT account_id, count(*) FROM batch GROUP BY account_id
+    ON CONFLICT (account_id) DO UPDATE SET last_position = feed_ends.last_position + excluded.last_position
+    RETURNING account_id, last_position
+  ), numbered AS (
+    INSERT INTO feed
+    SELECT event_id, account_id, accepted_at,
+           last_position + 1 - row_number() OVER (PARTITION BY account_id ORDER BY accepted_at DESC)
+    FROM batch JOIN ends USING (account_id)
+    ON CONFLICT (event_id) DO UPDATE SET position = excluded.position
+  )
+  SELECT count(*) = ${NUMBER_BATCH} AS "hasMore" FROM batch`;
+
+const eventAt = (position: string): string =>
+  `(SELECT event_id FROM feed WHERE account_id = $accountId AND position = ${position})`;
+
+/**
+ * Where reading begins, and the events from there, in one snapshot. A cursor names the event at its position, so one
+ * from another account, or from before an erasure or a restore, is told from a good one.
+ */
+const readPage = statement<{
+  accountId: string;
+  place: string | null;
+  id: string;
+  isNow: boolean;
+  limit: number;
+}>(`
+  WITH start AS (
+    SELECT coalesce($place::bigint, CASE WHEN $isNow THEN last_position ELSE purged_through END, 0) AS position,
+           coalesce(purged_through, 0) AS purged_through, coalesce(last_position, 0) AS last_position
+    FROM (SELECT) one LEFT JOIN feed_ends ON account_id = $accountId
+  ), page AS (
+    SELECT *, sum(length(body)) OVER (ORDER BY position) AS bytes FROM (
+      SELECT position, event_id FROM feed WHERE account_id = $accountId AND position > (SELECT position FROM start)
+      ORDER BY position LIMIT $limit
+    ) next, LATERAL (SELECT body FROM events WHERE id = next.event_id OFFSET 0) event
+  )
+  SELECT coalesce(page.position, start.position) AS place, body,
+         coalesce(event_id::text, ${eventAt('start.position')}::text, '') AS id,
+         coalesce(page.position, start.position) < last_position AS "hasMore",
+         $place IS NULL OR start.position = purged_through
+           OR start.position > purged_through AND coalesce(${eventAt('start.position')}::text = $id, false) AS "isKept"
+  FROM start LEFT JOIN page ON bytes <= ${PAGE_BYTES} ORDER BY place`);
+
+const FIND_WITH_NEWS = `
+  SELECT DISTINCT reader.account_id AS "accountId" FROM unnest($1::text[], $2::bigint[]) reader (account_id, position)
+  WHERE reader.position < (SELECT last_position FROM feed_ends WHERE account_id = reader.account_id)
+     OR ${hasUnnumbered('feed.account_id = reader.account_id')}`;
+
+export interface FeedPage {
+  /** The bytes that receivers get. */
+  bodies: Buffer[];
+  next: Cursor;
+  hasMore: boolean;
+}
+
+interface PageRow extends Cursor {
+  body: Buffer | null;
+  hasMore: boolean;
+  isKept: boolean;
+}
+
+/** Each account's events, in the order in which they were found committed. */
+export class FeedStore {
+  constructor(private readonly db: Database) {}
+
+  async read(accountId: string, after: Cursor | 'now' | undefined, limit: number): Promise<FeedPage> {
+    let isBehind;
+    do isBehind = await this.number('account_id = $1', [accountId]);
+    while (isBehind && after === 'now');
+
+    const from = typeof after === 'object' ? after : { place: null, id: '' };
+    const rows = await this.db.query<PageRow>(
+      ...readPage({ accountId, ...from, isNow: after === 'now', limit }),
+    );
+    const { place, id, hasMore, isKept } = rows.at(-1) as PageRow;
+    if (!isKept) {
+      throw new Problem(
+        'cursor_expired',
+        'Events after this cursor are no longer kept. Read again without "after".',
+      );
+    }
+    return {
+      bodies: rows.flatMap(({ body }) => body ?? []),
+      next: { place, id },
+      hasMore: hasMore || isBehind,
+    };
+  }
+
+  /** Keeps up for the accounts that nobody reads, and says whether there is more to do. */
+  numberAll(): Promise<boolean> {
+    return this.number('true', []);
+  }
+
+  /** The accounts that have an event after one of these places. */
+  async withNews(readers: { accountId: string; place: string }[]): Promise<string[]> {
+    const values = [readers.map(({ accountId }) => accountId), readers.map(({ place }) => place)];
+    return (await this.db.query<{ accountId: string }>(FIND_WITH_NEWS, values)).map(
+      ({ accountId }) => accountId,
+    );
+  }
+
+  private async number(where: string, values: unknown[]): Promise<boolean> {
+    if ((await this.db.query(`SELECT WHERE ${hasUnnumbered(where)}`, values)).length === 0) return false;
+    const [, [{ hasMore }]] = await this.db.atOnce<[unknown[], [{ hasMore: boolean }]]>(
+      [LOCK_FEED, []],
+      [number(where), values],
+    );
+    return hasMore;
+  }
+}

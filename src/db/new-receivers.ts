@@ -1,0 +1,93 @@
+/** What connecting one receiver and importing many have in common. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Actor, AuditAction } from '../domain/audit.js';
+import { Problem } from '../domain/problem.js';
+import { audit } from './audit-store.js';
+import type { Session } from './database.js';
+import { Receiver, snakeCase } from './entities.js';
+
+const MAX_ACTIVE_RECEIVERS = 20;
+
+/** What a customer may set. The two fields of the headers go together. */
+export type ReceiverChanges = Partial<
+  Pick<
+    Receiver,
+    | 'url'
+    | 'description'
+    | 'eventTypes'
+    | 'kinds'
+    | 'maxPerMinute'
+    | 'maxConcurrent'
+    | 'autoRecover'
+    | 'headerNames'
+    | 'sealedHeaders'
+  >
+>;
+
+export type NewReceiver = ReceiverChanges &
+  Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'> &
+  Partial<Pick<Receiver, 'createdAt'>>;
+
+/** The names on the wire of the fields that are given, and differ from what stands. */
+export function changedFields(given: ReceiverChanges, before: ReceiverChanges = {}): string[] {
+  const { headerNames, sealedHeaders, ...changes } = given;
+  const changed = (Object.keys(changes) as (keyof typeof changes)[]).filter(
+    (name) => changes[name] !== undefined && !isDeepStrictEqual(changes[name], before[name]),
+  );
+  const hasHeaders = headerNames && (headerNames.length > 0 || before.headerNames?.length);
+  return [...changed.map(snakeCase), ...(hasHeaders ? ['headers'] : [])].sort();
+}
+
+export const tooManyReceivers = (): Problem =>
+  new Problem(
+    'receiver_limit_reached',
+    `An account can have ${MAX_ACTIVE_RECEIVERS} active receivers. Disable one first.`,
+  );
+
+/** Keeps others from adding receivers to these accounts until the transaction ends, and hands out their places. */
+export async function roomFor(
+  { query }: Session,
+  receivers: NewReceiver[],
+): Promise<{ take: (accountId: string) => boolean }> {
+  const accounts = [[...new Set(receivers.map(({ accountId }) => accountId))].sort()];
+  await query(
+    `SELECT pg_advisory_xact_lock(hashtext('olesa-receivers'), hashtext(id)) FROM unnest($1::text[]) id`,
+    accounts,
+  );
+  const rows = await query<{ id: string; count: number }>(
+    `SELECT account_id AS id, count(*)::integer FROM receivers
+     WHERE account_id = ANY ($1) AND disabled_at IS NULL GROUP BY account_id`,
+    accounts,
+  );
+  const counts = new Map(rows.map(({ id, count }) => [id, count]));
+  return {
+    take(accountId) {
+      const count = (counts.get(accountId) ?? 0) + 1;
+      counts.set(accountId, count);
+      return count <= MAX_ACTIVE_RECEIVERS;
+    },
+  };
+}
+
+export async function addReceivers(
+  session: Session,
+  receivers: NewReceiver[],
+  action: AuditAction,
+  actor: Actor,
+): Promise<void> {
+  await session.manager
+    .createQueryBuilder()
+    .insert()
+    .into(Receiver)
+    .values(receivers)
+    .updateEntity(false)
+    .execute();
+  await Promise.all([
+    session.query('INSERT INTO receiver_health (receiver_id) SELECT unnest($1::uuid[])', [
+      receivers.map(({ id }) => id),
+    ]),
+    ...receivers.map(({ id, accountId, sealedSecret, createdAt, ...fields }) =>
+      audit(session, { id, accountId }, action, actor, changedFields(fields)),
+    ),
+  ]);
+}
