@@ -2,7 +2,7 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   // These need more than Node, and have commands of their own.
-  testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|package|upgrade)/'],
+  testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|openapi|package|upgrade)/'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: {
@@ -17,6 +17,7 @@ export default {
       },
     ],
   },
+  setupFilesAfterEnv: ['<rootDir>/test/support/check-replies.ts'],
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
   maxWorkers: 3,

@@ -260,8 +260,9 @@ test('health, OpenAPI and the docs need no key', async () => {
 
   const { paths, components } = await bodyOf(200, anyone.get('/openapi.json'));
   const { post, get } = paths['/v1/webhooks'];
-  expect(post.requestBody.content['application/json'].schema.required).toEqual(['url']);
-  expect(post.responses[201].content['application/json'].schema.properties).toHaveProperty('secret');
+  expect(post.requestBody.content['application/json'].schema.$ref).toBe('#/components/schemas/NewReceiver');
+  expect(components.schemas.NewReceiver.required).toEqual(['url']);
+  expect(components.schemas.ConnectedReceiver.properties).toHaveProperty('secret');
   expect(get.parameters).toContainEqual(
     expect.objectContaining({ name: 'limit', in: 'query', required: false }),
   );

@@ -6,8 +6,13 @@ export interface Reply {
   body: any;
 }
 
+export type ReplyCheck = (method: string, path: string, reply: Reply) => void;
+
 /** Calls the API as one caller. A string or bytes go as they are; anything else goes as JSON. */
 export class Api {
+  /** Gives the check that a service's JSON replies must pass. Only `check-replies.ts` sets it. */
+  static checkFor?: (baseUrl: string) => Promise<ReplyCheck>;
+
   constructor(
     private readonly baseUrl: () => string,
     private readonly headers: Record<string, string>,
@@ -19,6 +24,7 @@ export class Api {
     body?: unknown,
     headers: Record<string, string> = {},
   ): Promise<Reply> {
+    const check = Api.checkFor && (await Api.checkFor(this.baseUrl()));
     const reply = await fetch(this.baseUrl() + path, {
       method,
       headers: { 'Content-Type': 'application/json', ...this.headers, ...headers },
@@ -27,7 +33,9 @@ export class Api {
     });
     const text = await reply.text();
     const isJson = reply.headers.get('content-type')?.includes('json');
-    return { status: reply.status, headers: reply.headers, body: isJson ? JSON.parse(text) : text };
+    const read = { status: reply.status, headers: reply.headers, body: isJson ? JSON.parse(text) : text };
+    if (isJson || reply.status === 204) check?.(method, path, read);
+    return read;
   }
 
   get(path: string): Promise<Reply> {

@@ -20,9 +20,12 @@ const newSession = z
     },
     NOT_AN_OBJECT,
   )
-  .prefault({});
+  .prefault({})
+  .meta({ id: 'NewPortalSession' });
 
-const sessionReply = z.object({ url: z.url(), expires_at: timeReply, read_only: z.boolean() });
+const sessionReply = z
+  .object({ url: z.url(), expires_at: timeReply, read_only: z.boolean() })
+  .meta({ id: 'PortalSession' });
 type SessionReply = z.output<typeof sessionReply>;
 
 @ApiTags('Platform')
@@ -36,6 +39,7 @@ export class AccountsController {
 
   @Post('portal-sessions')
   @Route({
+    id: 'createPortalSession',
     access: 'platform',
     summary: 'Make a link to the settings page',
     status: 201,
@@ -54,7 +58,12 @@ export class AccountsController {
   }
 
   @Delete()
-  @Route({ access: 'platform', summary: "Stop an account's deliveries and erase its data", status: 204 })
+  @Route({
+    id: 'eraseAccount',
+    access: 'platform',
+    summary: "Stop an account's deliveries and erase its data",
+    status: 204,
+  })
   erase(@NamedAccount() accountId: string): Promise<void> {
     return this.removal.eraseAccount(accountId);
   }

@@ -14,38 +14,44 @@ const SCOPES_MESSAGE = 'Give a list of at most 100 scope names, such as ["agents
 
 const HASH_MESSAGE = "Give the key's SHA-256 as 64 hex digits.";
 
-const newKey = z.object(
-  {
-    // The length comes first, so that a huge list is refused before each of its items is.
-    scopes: z
-      .array(z.unknown(), SCOPES_MESSAGE)
-      .max(100, SCOPES_MESSAGE)
-      .pipe(z.array(printable(1, 128))),
-    name: printable(0, 256).nullish(),
-    key_sha256: z
-      .string(HASH_MESSAGE)
-      .trim()
-      .regex(/^[\da-fA-F]{64}$/, HASH_MESSAGE)
-      .nullish()
-      .describe('Registers a key that the customer already has.'),
-    key: z.null('To register a key that exists, give its hash as key_sha256.').optional(),
-  },
-  NOT_AN_OBJECT,
-);
+const newKey = z
+  .object(
+    {
+      // The length comes first, so that a huge list is refused before each of its items is.
+      scopes: z
+        .array(z.unknown().meta({ type: 'string', minLength: 1, maxLength: 128 }), SCOPES_MESSAGE)
+        .max(100, SCOPES_MESSAGE)
+        .pipe(z.array(printable(1, 128))),
+      name: printable(0, 256).nullish(),
+      key_sha256: z
+        .string(HASH_MESSAGE)
+        .trim()
+        .regex(/^[\da-fA-F]{64}$/, HASH_MESSAGE)
+        .nullish()
+        .describe('Registers a key that the customer already has.'),
+      key: z.null('To register a key that exists, give its hash as key_sha256.').optional(),
+    },
+    NOT_AN_OBJECT,
+  )
+  .meta({ id: 'NewApiKey' });
 type NewKey = z.output<typeof newKey>;
 
-const keyReply = z.object({
-  id: z.uuid(),
-  name: z.string().nullable(),
-  scopes: z.array(z.string()),
-  created_at: timeReply,
-  revoked_at: timeReply.nullable(),
-});
+const keyReply = z
+  .object({
+    id: z.uuid(),
+    name: z.string().nullable(),
+    scopes: z.array(z.string()),
+    created_at: timeReply,
+    revoked_at: timeReply.nullable(),
+  })
+  .meta({ id: 'ApiKey' });
 type KeyReply = z.output<typeof keyReply>;
 
-const issuedReply = keyReply.extend({
-  key: z.string().optional().describe('Shown only this once. Absent with key_sha256.'),
-});
+const issuedReply = keyReply
+  .extend({
+    key: z.string().optional().describe('Shown only this once. Absent with key_sha256.'),
+  })
+  .meta({ id: 'IssuedApiKey' });
 type IssuedReply = z.output<typeof issuedReply>;
 
 function presentKey({ id, name, scopes, createdAt, revokedAt }: ApiKey): KeyReply {
@@ -59,11 +65,13 @@ export class ApiKeysController {
 
   @Post()
   @Route({
+    id: 'createApiKey',
     access: 'platform',
     summary: 'Issue or register an API key',
     status: 201,
     reply: issuedReply,
     idempotency: 'with',
+    errors: ['already_exists'],
   })
   async issue(
     @NamedAccount() accountId: string,
@@ -80,7 +88,12 @@ export class ApiKeysController {
   }
 
   @Get()
-  @Route({ access: 'platform', summary: "List an account's API keys", reply: pageReply(keyReply) })
+  @Route({
+    id: 'listApiKeys',
+    access: 'platform',
+    summary: "List an account's API keys",
+    reply: pageReply(keyReply),
+  })
   async list(
     @NamedAccount() accountId: string,
     @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
@@ -89,7 +102,7 @@ export class ApiKeysController {
   }
 
   @Delete(':id')
-  @Route({ access: 'platform', summary: 'Revoke an API key, at once', status: 204 })
+  @Route({ id: 'revokeApiKey', access: 'platform', summary: 'Revoke an API key, at once', status: 204 })
   revoke(@NamedAccount() accountId: string, @Id('id', 'API key') id: string): Promise<void> {
     return this.apiKeys.revoke(accountId, id);
   }

@@ -22,13 +22,15 @@ const auditQuery = z.strictObject({
   ...pageParameters,
 });
 
-const auditReply = z.object({
-  at: timeReply,
-  action: z.enum(AUDIT_ACTIONS),
-  receiver_id: z.guid(),
-  actor: z.object({ type: z.enum(ACTOR_TYPES), id: z.string().nullable() }),
-  fields: z.array(z.string()).describe('What changed, by name.'),
-});
+const auditReply = z
+  .object({
+    at: timeReply,
+    action: z.enum(AUDIT_ACTIONS),
+    receiver_id: z.guid(),
+    actor: z.object({ type: z.enum(ACTOR_TYPES), id: z.string().nullable() }),
+    fields: z.array(z.string()).describe('What changed, by name.'),
+  })
+  .meta({ id: 'AuditEntry' });
 export type AuditReply = z.output<typeof auditReply>;
 
 function present({ at, action, receiverId, actorType, actorId, fields }: AuditEntry): AuditReply {
@@ -48,9 +50,11 @@ export class AuditController {
 
   @Get()
   @Route({
+    id: 'listAuditEntries',
     access: 'account',
     summary: 'Read who changed which receiver, newest first',
     reply: pageReply(auditReply),
+    errors: ['not_found'],
   })
   async list(
     @Account() account: string,

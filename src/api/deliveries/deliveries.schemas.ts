@@ -28,7 +28,9 @@ export const journalQuery = z
   .check(IS_PERIOD);
 export type JournalQuery = z.output<typeof journalQuery>;
 
-export const testRequest = optionalBody({ event_type: oneOf(SAMPLE_TYPES).optional() });
+export const testRequest = optionalBody({ event_type: oneOf(SAMPLE_TYPES).optional() }).meta({
+  id: 'NewTestEvent',
+});
 export type TestRequest = z.output<typeof testRequest>;
 
 export const recoverRequest = optionalBody({
@@ -40,27 +42,33 @@ export const recoverRequest = optionalBody({
     .optional()
     .describe('Also cancel each delivery that waits for a retry, and send it now.'),
   dry_run: yesOrNo.optional().describe('Count, send nothing, and answer 200.'),
-}).check(IS_PERIOD);
+})
+  .check(IS_PERIOD)
+  .meta({ id: 'Recovery' });
 export type RecoverRequest = z.output<typeof recoverRequest>;
 
-export const entryReply = z.object({
-  id: z.uuid(),
-  event_id: z.uuid(),
-  event_type: z.enum(EVENT_TYPES),
-  run_id: z.guid().describe("For a notice, its receiver's id."),
-  status: z.enum(DELIVERY_STATUSES),
-  attempts: z.int(),
-  max_attempts: z.int(),
-  http_status: z.int().nullable(),
-  error: z.enum(ATTEMPT_ERRORS).nullable(),
-  created_at: timeReply,
-  last_attempt_at: timeReply.nullable(),
-  next_attempt_at: timeReply.nullable(),
-  waiting_for: z.enum(WAITING_FOR).nullable(),
-  trigger: z.enum(TRIGGERS),
-  redelivery_of: z.uuid().nullable(),
-  redelivered_as: z.uuid().nullable(),
-});
+export const errorReply = z.enum(ATTEMPT_ERRORS).meta({ id: 'AttemptError' }).nullable();
+
+export const entryReply = z
+  .object({
+    id: z.uuid(),
+    event_id: z.uuid(),
+    event_type: z.enum(EVENT_TYPES),
+    run_id: z.guid().describe("For a notice, its receiver's id."),
+    status: z.enum(DELIVERY_STATUSES),
+    attempts: z.int(),
+    max_attempts: z.int(),
+    http_status: z.int().nullable(),
+    error: errorReply,
+    created_at: timeReply,
+    last_attempt_at: timeReply.nullable(),
+    next_attempt_at: timeReply.nullable(),
+    waiting_for: z.enum(WAITING_FOR).nullable(),
+    trigger: z.enum(TRIGGERS),
+    redelivery_of: z.uuid().nullable(),
+    redelivered_as: z.uuid().nullable(),
+  })
+  .meta({ id: 'Delivery' });
 export type EntryReply = z.output<typeof entryReply>;
 
 export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): EntryReply {
@@ -84,20 +92,27 @@ export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): Entry
   };
 }
 
-export const hintReply = z.enum(Object.keys(HINTS) as Hint[]).nullable();
+export const hintReply = z
+  .enum(Object.keys(HINTS) as Hint[])
+  .meta({ id: 'Hint' })
+  .nullable();
 
-export const detailReply = entryReply.extend({
-  attempt_log: z.array(
-    z.object({
-      number: z.int(),
-      started_at: timeReply,
-      duration_ms: z.int(),
-      http_status: z.int().nullable(),
-      error: z.enum(ATTEMPT_ERRORS).nullable(),
-      hint: hintReply,
-    }),
-  ),
-});
+export const detailReply = entryReply
+  .extend({
+    attempt_log: z.array(
+      z
+        .object({
+          number: z.int(),
+          started_at: timeReply,
+          duration_ms: z.int(),
+          http_status: z.int().nullable(),
+          error: errorReply,
+          hint: hintReply,
+        })
+        .meta({ id: 'Attempt' }),
+    ),
+  })
+  .meta({ id: 'DeliveryDetail' });
 export type DetailReply = z.output<typeof detailReply>;
 
 export function presentDetail(

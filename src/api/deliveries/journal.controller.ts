@@ -27,6 +27,7 @@ export class JournalController {
 
   @Get('deliveries')
   @Route({
+    id: 'listDeliveries',
     access: 'account',
     summary: "Read a receiver's journal, newest first",
     reply: pageReply(entryReply),
@@ -43,7 +44,12 @@ export class JournalController {
   }
 
   @Get('deliveries/:delivery_id')
-  @Route({ access: 'account', summary: 'Read an entry with the log of its attempts', reply: detailReply })
+  @Route({
+    id: 'getDelivery',
+    access: 'account',
+    summary: 'Read an entry with the log of its attempts',
+    reply: detailReply,
+  })
   async get(
     @Account() account: string,
     @Id('id', 'receiver') id: string,

@@ -19,7 +19,12 @@ const recovery = z
     },
     NOT_AN_OBJECT,
   )
-  .check(IS_PERIOD);
+  .check(IS_PERIOD)
+  .meta({ id: 'PlatformRecovery' });
+
+const recoveredReply = z
+  .object({ deliveries: z.int(), receivers: z.int() })
+  .meta({ id: 'PlatformRecoveryResult' });
 
 @ApiTags('Platform')
 @Controller('v1/platform/recover')
@@ -28,10 +33,11 @@ export class PlatformRecoveryController {
 
   @Post()
   @Route({
+    id: 'recoverAllReceivers',
     access: 'platform',
     summary: 'Recover every active receiver',
     status: 202,
-    reply: z.object({ deliveries: z.int(), receivers: z.int() }),
+    reply: recoveredReply,
     idempotency: 'after',
   })
   recoverAll(

@@ -4,7 +4,7 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
-import { optionalBody } from '../http/schemas.js';
+import { noFields } from '../http/schemas.js';
 import { Limits } from '../limits.js';
 import {
   type EntryReply,
@@ -17,7 +17,7 @@ import {
 } from './deliveries.schemas.js';
 import { RecoveryService } from './recovery.service.js';
 
-const recoveredReply = z.object({ deliveries: z.int() });
+const recoveredReply = z.object({ deliveries: z.int() }).meta({ id: 'RecoveryResult' });
 
 @ApiTags('Recovery')
 @Controller('v1/webhooks/:id')
@@ -29,11 +29,13 @@ export class RecoveryController {
 
   @Post('test')
   @Route({
+    id: 'sendTestEvent',
     access: 'account',
     summary: 'Send a test event, with one attempt',
     status: 202,
     reply: entryReply,
     idempotency: 'with',
+    errors: ['receiver_disabled'],
   })
   async test(
     @Account() account: string,
@@ -45,28 +47,32 @@ export class RecoveryController {
 
   @Post('deliveries/:delivery_id/redeliver')
   @Route({
+    id: 'redeliver',
     access: 'account',
     summary: "Deliver an entry's event again",
     status: 202,
     reply: entryReply,
     idempotency: 'with',
+    errors: ['receiver_disabled', 'delivery_pending'],
   })
   async redeliver(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
     @Id('delivery_id', 'delivery') deliveryId: string,
-    @Body({ schema: optionalBody({}) }) _noFields: object,
+    @Body({ schema: noFields }) _noFields: object,
   ): Promise<EntryReply> {
     return presentEntry(await this.service.redeliver(account, id, deliveryId), this.limits);
   }
 
   @Post('recover')
   @Route({
+    id: 'recoverReceiver',
     access: 'account',
     summary: 'Deliver again every event that failed or was cancelled',
     status: 202,
     reply: recoveredReply,
     idempotency: 'after',
+    errors: ['receiver_disabled'],
   })
   @ApiResponse({ status: 200, description: 'A dry run', standardSchema: recoveredReply })
   async recover(

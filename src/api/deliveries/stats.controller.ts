@@ -8,10 +8,12 @@ import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 import { Limits } from '../limits.js';
 
-const statsReply = z.object({
-  hours: z.array(z.object({ start: timeReply, succeeded: z.int(), failed: z.int() })),
-  max_attempts: z.int().describe('How many attempts a delivery gets.'),
-});
+const statsReply = z
+  .object({
+    hours: z.array(z.object({ start: timeReply, succeeded: z.int(), failed: z.int() })),
+    max_attempts: z.int().describe('How many attempts a delivery gets.'),
+  })
+  .meta({ id: 'ReceiverStats' });
 export type StatsReply = z.output<typeof statsReply>;
 
 @ApiTags('Journal')
@@ -24,7 +26,12 @@ export class StatsController {
   ) {}
 
   @Get('stats')
-  @Route({ access: 'account', summary: 'Count the attempts of each of the last 24 hours', reply: statsReply })
+  @Route({
+    id: 'getReceiverStats',
+    access: 'account',
+    summary: 'Count the attempts of each of the last 24 hours',
+    reply: statsReply,
+  })
   async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
     const hours = await this.journal.lastDay(await this.receivers.get(account, id));
     return {

@@ -27,7 +27,13 @@ export class EventsController {
   ) {}
 
   @Get()
-  @Route({ access: 'account', summary: "Read the account's events, oldest first", reply: feedReply })
+  @Route({
+    id: 'listEvents',
+    access: 'account',
+    summary: "Read the account's events, oldest first",
+    reply: feedReply,
+    errors: ['cursor_expired'],
+  })
   async feed(
     @Account() account: string,
     @Query({ schema: feedQuery }) query: FeedQuery,
@@ -41,7 +47,12 @@ export class EventsController {
   }
 
   @Get(':id')
-  @Route({ access: 'account', summary: 'Read exactly the bytes that receivers get', reply: eventBody })
+  @Route({
+    id: 'getEvent',
+    access: 'account',
+    summary: 'Read exactly the bytes that receivers get',
+    reply: eventBody,
+  })
   async get(
     @Account() account: string,
     @Id('id', 'event') id: string,

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { type Cursor, CURSOR_MESSAGE, decodeCursor } from '../../domain/cursor.js';
 import { NOTICE_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
-import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import { RUN_STATUSES } from '../../domain/report.js';
-import { hintReply } from '../deliveries/deliveries.schemas.js';
+import { errorReply, hintReply } from '../deliveries/deliveries.schemas.js';
 import { numberParameter, pageParameters, parameter, timeReply } from '../http/schemas.js';
 
 const AFTER_MESSAGE = `${CURSOR_MESSAGE} Or give "now".`;
@@ -23,40 +22,46 @@ export const feedQuery = z.strictObject({
 });
 export type FeedQuery = z.output<typeof feedQuery>;
 
-export const runEventBody = z.object({
-  id: z.uuid(),
-  type: z.enum(SAMPLE_TYPES),
-  created_at: timeReply,
-  data: z.object({
-    run_id: z.guid(),
-    kind: z.string(),
-    status: z.enum(RUN_STATUSES),
-    output: z.string().nullable(),
-    output_truncated: z.boolean(),
-    error: z.enum(['agent_failed']).nullable(),
-    cost: z.string(),
-  }),
-});
+export const runEventBody = z
+  .object({
+    id: z.uuid(),
+    type: z.enum(SAMPLE_TYPES),
+    created_at: timeReply,
+    data: z.object({
+      run_id: z.guid(),
+      kind: z.string(),
+      status: z.enum(RUN_STATUSES),
+      output: z.string().nullable(),
+      output_truncated: z.boolean(),
+      error: z.enum(['agent_failed']).nullable(),
+      cost: z.string(),
+    }),
+  })
+  .meta({ id: 'RunEvent' });
 
-export const noticeBody = z.object({
-  id: z.uuid(),
-  type: z.enum(NOTICE_TYPES),
-  created_at: timeReply,
-  data: z.object({
-    account_id: z.string(),
-    receiver_id: z.guid(),
-    host: z.string(),
-    failing_since: timeReply.nullable(),
-    error: z.enum(ATTEMPT_ERRORS).nullable(),
-    hint: hintReply,
-    undelivered: z.int(),
-  }),
-});
+export const noticeBody = z
+  .object({
+    id: z.uuid(),
+    type: z.enum(NOTICE_TYPES),
+    created_at: timeReply,
+    data: z.object({
+      account_id: z.string(),
+      receiver_id: z.guid(),
+      host: z.string(),
+      failing_since: timeReply.nullable(),
+      error: errorReply,
+      hint: hintReply,
+      undelivered: z.int(),
+    }),
+  })
+  .meta({ id: 'Notice' });
 
-export const eventBody = z.union([runEventBody, noticeBody]);
+export const eventBody = z.discriminatedUnion('type', [runEventBody, noticeBody]).meta({ id: 'Event' });
 
-export const feedReply = z.object({
-  data: z.array(eventBody),
-  next_cursor: z.string(),
-  has_more: z.boolean(),
-});
+export const feedReply = z
+  .object({
+    data: z.array(eventBody),
+    next_cursor: z.string(),
+    has_more: z.boolean(),
+  })
+  .meta({ id: 'EventPage' });

@@ -22,16 +22,19 @@ const newHold = z
   .refine(({ account_id, host, all }) => [account_id, host, all].filter(Boolean).length === 1, {
     path: ['account_id'],
     error: 'Give exactly one of account_id, host and "all": true.',
-  });
+  })
+  .meta({ id: 'NewHold' });
 
-const holdReply = z.object({
-  id: z.uuid(),
-  reason: z.string(),
-  account_id: z.string().nullable(),
-  host: z.string().nullable(),
-  all: z.boolean(),
-  created_at: timeReply,
-});
+const holdReply = z
+  .object({
+    id: z.uuid(),
+    reason: z.string(),
+    account_id: z.string().nullable(),
+    host: z.string().nullable(),
+    all: z.boolean(),
+    created_at: timeReply,
+  })
+  .meta({ id: 'Hold' });
 type HoldReply = z.output<typeof holdReply>;
 
 function present({ id, reason, accountId, host, createdAt }: Hold): HoldReply {
@@ -52,6 +55,7 @@ export class HoldsController {
 
   @Post()
   @Route({
+    id: 'placeHold',
     access: 'platform',
     summary: 'Stop all sending to an account, a host or everyone',
     status: 201,
@@ -65,7 +69,12 @@ export class HoldsController {
   }
 
   @Get()
-  @Route({ access: 'operator', summary: 'List holds, newest first', reply: pageReply(holdReply) })
+  @Route({
+    id: 'listHolds',
+    access: 'operator',
+    summary: 'List holds, newest first',
+    reply: pageReply(holdReply),
+  })
   async list(
     @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
   ): Promise<PageReply<HoldReply>> {
@@ -73,7 +82,7 @@ export class HoldsController {
   }
 
   @Delete(':id')
-  @Route({ access: 'platform', summary: 'Lift a hold, and send what waited', status: 204 })
+  @Route({ id: 'liftHold', access: 'platform', summary: 'Lift a hold, and send what waited', status: 204 })
   lift(@Id('id', 'hold') id: string): Promise<void> {
     return this.holds.lift(id);
   }

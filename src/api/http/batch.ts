@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { Problem } from '../../domain/problem.js';
+import { refTo } from './named-schemas.js';
 import { problemReply } from './schemas.js';
 
 const MAX_BATCH = 500;
@@ -11,9 +12,8 @@ export function batchOf<Name extends string>(
   name: Name,
   item: z.ZodType,
 ): z.ZodType<Record<Name, unknown[]>> {
-  const { $schema, ...described } = z.toJSONSchema(item, { io: 'input', target: 'openapi-3.0' });
   const list = z
-    .array(z.unknown().meta(described), `Give a list of ${name}.`)
+    .array(z.unknown().meta(refTo(item)), `Give a list of ${name}.`)
     .max(MAX_BATCH, `Send at most ${MAX_BATCH} ${name} in a batch.`);
   return z.object({ [name]: list }, NOT_AN_OBJECT) as z.ZodType as z.ZodType<Record<Name, unknown[]>>;
 }
@@ -22,8 +22,10 @@ export interface BatchReply<T> {
   results: (T | { error: Problem })[];
 }
 
+const refusalReply = z.object({ error: problemReply }).meta({ id: 'RefusedItem' });
+
 export function batchReply(result: z.ZodType): z.ZodType {
-  return z.object({ results: z.array(z.union([result, z.object({ error: problemReply })])) });
+  return z.object({ results: z.array(z.union([result, refusalReply])) });
 }
 
 /** Has `work` answer the items that were not refused, and puts all answers in the items' order. */

@@ -1,36 +1,89 @@
 import type { INestApplication } from '@nestjs/common';
 import type { FastifyAdapter } from '@nestjs/platform-fastify';
-import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import {
+  type OpenAPIObject,
+  type OperationObject,
+  type ReferenceObject,
+  type RequestBodyObject,
+  type SchemaObject,
+  SwaggerModule,
+} from '@nestjs/swagger';
 import type { FastifyInstance } from 'fastify';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { VERSION } from '../../telemetry/version.js';
+import { WEBHOOKS } from '../events/events.webhooks.js';
 import { mountPublic } from './access.js';
-import { problemReply } from './schemas.js';
+import { describe, namedSchemas } from './named-schemas.js';
+import { describeErrors } from './openapi-errors.js';
+import { describeProbes } from './openapi-probes.js';
+import { SECURITY_SCHEMES } from './openapi-security.js';
 
-/** Serves `/openapi.json` and `/docs`, made from the same schemas that validate requests. */
+const TAGS = {
+  Receivers: "The servers that get an account's events.",
+  Journal: 'What was sent to a receiver, and how it answered.',
+  Recovery: 'Test a receiver, and send again what it missed.',
+  Events: 'What receivers get, and the feed of the same events.',
+  Runs: 'The whole output of a run.',
+  Platform: 'Report runs, and manage accounts.',
+  Operations: 'Look into the service, across accounts.',
+};
+
+const HEAD: Omit<OpenAPIObject, 'paths'> = {
+  openapi: '3.1.0',
+  info: {
+    title: 'olesa-webhooks',
+    description: "Tells an O·LESA customer's server, by signed HTTP POST, that an AI agent's run has ended.",
+    version: VERSION,
+    license: { name: 'MIT', url: 'https://opensource.org/license/mit' },
+  },
+  servers: [{ url: '.', description: "Where this document is, behind a proxy's path prefix too." }],
+  tags: Object.entries(TAGS).map(([name, description]) => ({ name, description })),
+  webhooks: WEBHOOKS,
+};
+
+/**
+ * Replaces Nest's start-up script, which embeds the document and so resolves its server against the origin. The
+ * style sheet is in `<prefix>/docs/` whether or not the page's address ends in a slash.
+ */
+const START_UI = `window.onload = () => {
+  const { href } = new URL('../openapi.json', document.querySelector('link[rel=stylesheet]').href);
+  window.ui = SwaggerUIBundle({ dom_id: '#swagger-ui', url: href, deepLinking: true, validatorUrl: null });
+};`;
+
+/** Nest marks every body as required. One whose schema has a default is not. */
+function markIfOptional(body: RequestBodyObject, schemas: Record<string, SchemaObject>): void {
+  const { $ref } = body.content['application/json']?.schema as ReferenceObject;
+  body.required = schemas[$ref.slice($ref.lastIndexOf('/') + 1)]?.default === undefined;
+}
+
+function createDocument(app: INestApplication): OpenAPIObject {
+  const schemas = namedSchemas() as Record<string, SchemaObject>;
+  const document = SwaggerModule.createDocument(
+    app,
+    { ...HEAD, components: { securitySchemes: SECURITY_SCHEMES, schemas } },
+    { standardSchemaConverter: (schema) => ({ schema: describe(schema as z.ZodType) as SchemaObject }) },
+  );
+  for (const path of Object.values(document.paths)) {
+    for (const [method, operation] of Object.entries(path as Record<string, OperationObject>)) {
+      describeErrors(method, operation);
+      if (operation.requestBody) markIfOptional(operation.requestBody as RequestBodyObject, schemas);
+    }
+  }
+  describeProbes(document);
+  return document;
+}
+
+/** Serves `/openapi.json` and `/docs`, made at the first request from the same schemas that validate requests. */
 export function serveOpenApi(app: INestApplication, adapter: FastifyAdapter): void {
-  const base = new DocumentBuilder()
-    .setTitle('olesa-webhooks')
-    .setDescription(
-      "Tells an O·LESA customer's server, by signed HTTP POST, that an AI agent's run has ended.",
-    )
-    .setVersion(VERSION)
-    .addBearerAuth({ type: 'http', bearerFormat: 'API key, platform token or operator token' })
-    .build();
-  const Problem = z.toJSONSchema(problemReply, { target: 'openapi-3.0' }) as object;
-  const document = SwaggerModule.createDocument(app, {
-    ...base,
-    components: { ...base.components, schemas: { Problem } },
-  });
   const root = adapter.getInstance<FastifyInstance>();
   mountPublic(root, (scope) => {
     // Swagger mounts its routes on whatever instance the adapter holds.
     adapter.setInstance(scope);
-    SwaggerModule.setup('docs', app, document, {
+    SwaggerModule.setup('docs', app, () => createDocument(app), {
       jsonDocumentUrl: 'openapi.json',
       raw: ['json'],
       customSiteTitle: 'olesa-webhooks API',
-      swaggerOptions: { validatorUrl: null },
+      customJsStr: START_UI,
     });
     adapter.setInstance(root);
   });

@@ -8,25 +8,32 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
-import { ApiBearerAuth, ApiHeader, ApiOperation, ApiResponse } from '@nestjs/swagger';
+import { ApiExtension, ApiHeader, ApiOperation, ApiParam, ApiResponse } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { accountId, uuid } from '../../domain/fields.js';
-import { invalidInput, notFound } from '../../domain/problem.js';
+import { invalidInput, notFound, type ProblemCode } from '../../domain/problem.js';
 import { type Access, ACCOUNT_HEADER, type Caller } from '../auth/authenticator.js';
 import { type Idempotency, IDEMPOTENCY_HEADER, IdempotencyInterceptor } from './idempotency.js';
+import { ERROR_CODES, ERRORS_FOR, IDEMPOTENCY_ERRORS } from './openapi-errors.js';
+import { SCHEMES_FOR } from './openapi-security.js';
 
 interface RouteOptions {
+  /** Generated clients name a method after it, so it never changes. */
+  id?: string;
   access: Access;
   summary: string;
   status?: number;
   reply?: z.ZodType;
+  /** Those that do not follow from the route's access, method and parameters. */
+  errors?: ProblemCode[];
   /** For a route that takes an `Idempotency-Key`. */
   idempotency?: Idempotency;
 }
 
 /** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
-export function Route({ access, summary, status = 200, reply, idempotency }: RouteOptions): MethodDecorator {
+export function Route(options: RouteOptions): MethodDecorator {
+  const { id, access, summary, status = 200, reply, errors = [], idempotency } = options;
   const actsForAccount = ApiHeader({
     name: ACCOUNT_HEADER,
     required: false,
@@ -40,14 +47,13 @@ export function Route({ access, summary, status = 200, reply, idempotency }: Rou
   return applyDecorators(
     RouteConfig({ access, idempotency }),
     HttpCode(status),
-    ApiOperation({ summary }),
-    ApiResponse({ status, description: 'Success', ...(reply && { standardSchema: reply }) }),
-    ApiResponse({
-      status: 'default',
-      description: 'An error',
-      content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
+    ApiOperation({
+      operationId: id,
+      summary,
+      security: SCHEMES_FOR[access].map((scheme) => ({ [scheme]: [] })),
     }),
-    ...(access === 'public' ? [] : [ApiBearerAuth()]),
+    ApiResponse({ status, description: 'Success', ...(reply && { standardSchema: reply }) }),
+    ApiExtension(ERROR_CODES, [...ERRORS_FOR[access], ...(idempotency ? IDEMPOTENCY_ERRORS : []), ...errors]),
     ...(access === 'account' ? [actsForAccount] : []),
     ...(idempotency ? [takesKey, UseInterceptors(IdempotencyInterceptor)] : []),
   );
@@ -69,9 +75,21 @@ export function idOf(value: unknown, thing: string): string {
   return data;
 }
 
+function pathParameter(
+  name: string,
+  pipe: PipeTransform,
+  schema: { format?: string; pattern?: string },
+): ParameterDecorator {
+  return (target, key = '', index) => {
+    Param(name, pipe)(target, key, index);
+    const handler = Object.getOwnPropertyDescriptor(target, key) as PropertyDescriptor;
+    ApiParam({ name, schema: { type: 'string', ...schema } })(target, key, handler);
+  };
+}
+
 /** A UUID in the path. */
 export function Id(name: string, thing: string): ParameterDecorator {
-  return Param(name, { transform: (value: unknown) => idOf(value, thing) });
+  return pathParameter(name, { transform: (value: unknown) => idOf(value, thing) }, { format: 'uuid' });
 }
 
 /** The `account_id` in a platform route's path. */
@@ -83,5 +101,5 @@ export function NamedAccount(): ParameterDecorator {
       return data.account_id;
     },
   };
-  return Param('account_id', pipe);
+  return pathParameter('account_id', pipe, { pattern: z.toJSONSchema(accountId).pattern });
 }

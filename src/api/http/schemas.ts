@@ -4,26 +4,31 @@ import { cursor, encodeCursor } from '../../domain/cursor.js';
 import { NOT_AN_OBJECT, time } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
+import { nameOf } from './named-schemas.js';
 
 /** Wire forms that several resources share. */
 
 export const timeReply = z.string().meta({ format: 'date-time', example: '2026-09-22T09:00:00+00:00' });
 
-export const problemReply = z.object({
-  status: z.int(),
-  title: z.string(),
-  detail: z.string().describe('What to change.'),
-  code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
-  errors: z
-    .array(
-      z.object({
-        field: z.string(),
-        message: z.string(),
-        reason: z.enum(Object.keys(URL_PROBLEMS)).optional(),
-      }),
-    )
-    .optional(),
-});
+export const problemReply = z
+  .object({
+    status: z.int(),
+    title: z.string(),
+    detail: z.string().describe('What to change.'),
+    code: z.enum(Object.keys(PROBLEMS) as ProblemCode[]),
+    errors: z
+      .array(
+        z
+          .object({
+            field: z.string(),
+            message: z.string(),
+            reason: z.enum(Object.keys(URL_PROBLEMS)).optional(),
+          })
+          .meta({ id: 'FieldError' }),
+      )
+      .optional(),
+  })
+  .meta({ id: 'Problem' });
 
 /** A query parameter that is left empty, as in `?status=&limit=`, counts as left out. */
 export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>> {
@@ -40,17 +45,22 @@ export function optionalBody<Shape extends z.ZodRawShape>(
   return z.strictObject(shape, NOT_AN_OBJECT).prefault({} as never);
 }
 
+export const noFields = optionalBody({}).meta({ id: 'NoFields' });
+
 export function numberParameter(min: number, max: number): z.ZodType<number> {
   const message = `Give a whole number from ${min} to ${max}.`;
   return z.coerce.number(message).int({ error: message, abort: true }).min(min, message).max(max, message);
 }
 
-export const flagParameter = parameter(z.stringbool('Give true or false.').optional());
+export const flagParameter = parameter(
+  z.stringbool('Give true or false.').meta({ type: 'boolean' }).optional(),
+);
 
 /** A `+` that is not percent-encoded in a query arrives as a space. */
 export const timeParameter = parameter(
   z
     .string('Give one time.')
+    .meta({ format: 'date-time' })
     .transform((text) => text.replace(/(?<=:\d\d(\.\d+)?) (?=\d\d(:?\d\d)?$)/, '+'))
     .pipe(time)
     .optional(),
@@ -70,14 +80,17 @@ export interface PageReply<T> {
   next_cursor: string | null;
 }
 
+/** Named after its item, so make it once for each. */
 export function pageReply(item: z.ZodType): z.ZodType {
-  return z.object({
-    data: z.array(item),
-    limit: z.int(),
-    offset: z.int(),
-    has_more: z.boolean(),
-    next_cursor: z.string().nullable(),
-  });
+  return z
+    .object({
+      data: z.array(item),
+      limit: z.int(),
+      offset: z.int(),
+      has_more: z.boolean(),
+      next_cursor: z.string().nullable(),
+    })
+    .meta({ id: `${nameOf(item)}Page` });
 }
 
 export function presentPage<T, R>(page: Page<T>, present: (item: T) => R): PageReply<R> {

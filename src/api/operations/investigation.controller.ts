@@ -22,16 +22,20 @@ import { Limits } from '../limits.js';
 import { Links } from '../links.js';
 import { conditionReply, presentCondition } from '../receivers/receivers.schemas.js';
 
-const traceReply = z.object({
-  account_id: z.string(),
-  run_id: z.guid(),
-  event_id: z.uuid(),
-  accepted_at: timeReply,
-  deliveries: z.array(
-    entryReply.extend({ receiver_id: z.guid(), workflow_id: z.string(), temporal_url: z.url().nullable() }),
-  ),
-  skipped: z.array(z.object({ receiver_id: z.guid(), reason: z.enum(SKIP_REASONS) })),
-});
+const traceReply = z
+  .object({
+    account_id: z.string(),
+    run_id: z.guid(),
+    event_id: z.uuid(),
+    accepted_at: timeReply,
+    deliveries: z.array(
+      entryReply
+        .extend({ receiver_id: z.guid(), workflow_id: z.string(), temporal_url: z.url().nullable() })
+        .meta({ id: 'TracedDelivery' }),
+    ),
+    skipped: z.array(z.object({ receiver_id: z.guid(), reason: z.enum(SKIP_REASONS) })),
+  })
+  .meta({ id: 'RunTrace' });
 type TraceReply = z.output<typeof traceReply>;
 
 const account_id = parameter(anyAccountId.optional());
@@ -49,21 +53,25 @@ const receiversQuery = z.strictObject({
 });
 
 /** No path, query or description, any of which may hold a customer's secret. */
-const receiverReply = z.object({
-  id: z.guid(),
-  account_id: z.string(),
-  host: z.string(),
-  ...conditionReply.shape,
-  hint: hintReply.describe('Of its last failure.'),
-});
+const receiverReply = z
+  .object({
+    id: z.guid(),
+    account_id: z.string(),
+    host: z.string(),
+    ...conditionReply.shape,
+    hint: hintReply.describe('Of its last failure.'),
+  })
+  .meta({ id: 'ReceiverSummary' });
 
-const backlogReply = z.object({
-  due: z.int(),
-  oldest_due_seconds: z.int(),
-  sending: z.int(),
-  waiting_retry: z.int(),
-  held: z.int(),
-});
+const backlogReply = z
+  .object({
+    due: z.int(),
+    oldest_due_seconds: z.int(),
+    sending: z.int(),
+    waiting_retry: z.int(),
+    held: z.int(),
+  })
+  .meta({ id: 'Backlog' });
 
 @ApiTags('Operations')
 @Controller('v1/platform')
@@ -77,16 +85,22 @@ export class InvestigationController {
 
   @Get('runs/:run_id')
   @Route({
+    id: 'traceRun',
     access: 'operator',
     summary: "Find a run's deliveries",
-    reply: z.object({ data: z.array(traceReply) }),
+    reply: z.object({ data: z.array(traceReply) }).meta({ id: 'RunTraceList' }),
   })
   async traceRun(@Id('run_id', 'run') runId: string): Promise<{ data: TraceReply[] }> {
     return { data: (await this.investigation.traceRun(runId)).map((trace) => this.present(trace)) };
   }
 
   @Get('runs')
-  @Route({ access: 'operator', summary: 'List reported runs, newest first', reply: pageReply(traceReply) })
+  @Route({
+    id: 'listRuns',
+    access: 'operator',
+    summary: 'List reported runs, newest first',
+    reply: pageReply(traceReply),
+  })
   async listRuns(
     @Query({ schema: runsQuery }) { account_id, since, until, ...page }: z.output<typeof runsQuery>,
   ): Promise<PageReply<TraceReply>> {
@@ -96,6 +110,7 @@ export class InvestigationController {
 
   @Get('receivers')
   @Route({
+    id: 'listAllReceivers',
     access: 'operator',
     summary: 'List active receivers, newest first',
     reply: pageReply(receiverReply),
@@ -115,7 +130,12 @@ export class InvestigationController {
   }
 
   @Get('status')
-  @Route({ access: 'operator', summary: "Read the service's own backlog", reply: backlogReply })
+  @Route({
+    id: 'getBacklog',
+    access: 'operator',
+    summary: "Read the service's own backlog",
+    reply: backlogReply,
+  })
   async status(): Promise<z.output<typeof backlogReply>> {
     const { held, ...backlog } = await this.backlog.read();
     return { ...backlog, held: Object.values(held).reduce((sum, count) => sum + count) };

@@ -14,23 +14,25 @@ import { ReceiversService } from './receivers.service.js';
 const LOOK_UPS_AT_ONCE = 64;
 const SECRET_MESSAGE = 'Give the whole secret: whsec_ and 16 to 256 printable ASCII characters.';
 
-const importedReceiver = newReceiver.extend({
-  account_id: anyAccountId,
-  id: uuid,
-  secret: z
-    .string(SECRET_MESSAGE)
-    .trim()
-    .regex(/^whsec_[ -~]{16,256}$/, SECRET_MESSAGE),
-  created_at: time
-    .refine(
-      (moment) => moment.getTime() >= 0 && moment.getTime() <= Date.now(),
-      'Give a time between 1970 and now.',
-    )
-    .nullish()
-    .describe('Runs that finished earlier are not sent to it. By default now.'),
-});
+const importedReceiver = newReceiver
+  .extend({
+    account_id: anyAccountId,
+    id: uuid,
+    secret: z
+      .string(SECRET_MESSAGE)
+      .trim()
+      .regex(/^whsec_[ -~]{16,256}$/, SECRET_MESSAGE),
+    created_at: time
+      .refine(
+        (moment) => moment.getTime() >= 0 && moment.getTime() <= Date.now(),
+        'Give a time between 1970 and now.',
+      )
+      .nullish()
+      .describe('Runs that finished earlier are not sent to it. By default now.'),
+  })
+  .meta({ id: 'ImportedReceiver' });
 
-const batch = batchOf('receivers', importedReceiver);
+const batch = batchOf('receivers', importedReceiver).meta({ id: 'ImportBatch' });
 
 @ApiTags('Platform')
 @Controller('v1/platform/receivers/import')
@@ -42,9 +44,10 @@ export class ImportController {
 
   @Post()
   @Route({
+    id: 'importReceivers',
     access: 'platform',
     summary: 'Import receivers with their ids and secrets; a bad one fails alone',
-    reply: batchReply(receiverReply),
+    reply: batchReply(receiverReply).meta({ id: 'ImportBatchResult' }),
     idempotency: 'after',
   })
   async importReceivers(

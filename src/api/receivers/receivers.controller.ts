@@ -3,7 +3,7 @@ import { ApiTags } from '@nestjs/swagger';
 import { ReceiverStore } from '../../db/receiver-store.js';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
-import { optionalBody, type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import { noFields, type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
   type ConnectedReply,
   connectedReply,
@@ -35,11 +35,13 @@ export class ReceiversController {
 
   @Post()
   @Route({
+    id: 'connectReceiver',
     access: 'account',
     summary: 'Connect a receiver',
     status: 201,
     reply: connectedReply,
     idempotency: 'with',
+    errors: ['receiver_limit_reached'],
   })
   connect(
     @By() caller: Caller,
@@ -49,7 +51,12 @@ export class ReceiversController {
   }
 
   @Get()
-  @Route({ access: 'account', summary: 'List receivers, newest first', reply: pageReply(receiverReply) })
+  @Route({
+    id: 'listReceivers',
+    access: 'account',
+    summary: 'List receivers, newest first',
+    reply: pageReply(receiverReply),
+  })
   async list(
     @Account() account: string,
     @Query({ schema: receiversQuery }) { status, ...page }: ReceiversQuery,
@@ -58,13 +65,19 @@ export class ReceiversController {
   }
 
   @Get(':id')
-  @Route({ access: 'account', summary: 'Read a receiver', reply: receiverReply })
+  @Route({ id: 'getReceiver', access: 'account', summary: 'Read a receiver', reply: receiverReply })
   async get(@Account() account: string, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
     return presentReceiver(await this.receivers.get(account, id));
   }
 
   @Patch(':id')
-  @Route({ access: 'account', summary: 'Change a receiver', reply: receiverReply })
+  @Route({
+    id: 'updateReceiver',
+    access: 'account',
+    summary: 'Change a receiver',
+    reply: receiverReply,
+    errors: ['receiver_disabled'],
+  })
   update(
     @By() caller: Caller,
     @Id('id', 'receiver') id: string,
@@ -75,10 +88,12 @@ export class ReceiversController {
 
   @Post(':id/rotate-secret')
   @Route({
+    id: 'rotateSecret',
     access: 'account',
     summary: "Replace a receiver's secret",
     reply: rotatedReply,
     idempotency: 'with',
+    errors: ['receiver_disabled'],
   })
   rotateSecret(
     @By() caller: Caller,
@@ -90,9 +105,11 @@ export class ReceiversController {
 
   @Post(':id/pause')
   @Route({
+    id: 'pauseReceiver',
     access: 'account',
     summary: 'Keep events for a receiver without sending them',
     reply: receiverReply,
+    errors: ['receiver_disabled'],
   })
   async pause(
     @By() { accountId, actor }: Caller,
@@ -103,17 +120,28 @@ export class ReceiversController {
   }
 
   @Post(':id/resume')
-  @Route({ access: 'account', summary: 'End a pause, and send what waited', reply: receiverReply })
+  @Route({
+    id: 'resumeReceiver',
+    access: 'account',
+    summary: 'End a pause, and send what waited',
+    reply: receiverReply,
+    errors: ['receiver_disabled'],
+  })
   async resume(
     @By() { accountId, actor }: Caller,
     @Id('id', 'receiver') id: string,
-    @Body({ schema: optionalBody({}) }) _noFields: object,
+    @Body({ schema: noFields }) _noFields: object,
   ): Promise<ReceiverReply> {
     return presentReceiver(await this.receivers.resume(await this.receivers.get(accountId, id), actor));
   }
 
   @Delete(':id')
-  @Route({ access: 'account', summary: 'Disable a receiver and cancel its pending deliveries', status: 204 })
+  @Route({
+    id: 'disableReceiver',
+    access: 'account',
+    summary: 'Disable a receiver and cancel its pending deliveries',
+    status: 204,
+  })
   async disable(@By() { accountId, actor }: Caller, @Id('id', 'receiver') id: string): Promise<void> {
     const receiver = await this.receivers.get(accountId, id);
     await this.receivers.disable(receiver.id, actor);

@@ -44,24 +44,28 @@ const kinds = z
   .nullish()
   .describe('Only runs of these kinds, compared exactly.');
 
-export const newReceiver = z.strictObject(
-  {
-    url,
-    description,
-    event_types,
-    kinds,
-    headers: customHeaders.nullish().describe('Sent with every POST. Replaced as a whole, and never shown.'),
-    max_per_minute: wholeNumber(1, 60_000).nullish().describe('Sends are evenly spaced.'),
-    max_concurrent: wholeNumber(1, 10_000, "Give a whole number from 1 to the service's cap.")
-      .nullish()
-      .describe("Sends under way at once, up to the service's cap."),
-    auto_recover: yesOrNo.optional().describe('Redeliver what failed, once the receiver is back.'),
-  },
-  NOT_AN_OBJECT,
-);
+export const newReceiver = z
+  .strictObject(
+    {
+      url,
+      description,
+      event_types,
+      kinds,
+      headers: customHeaders
+        .nullish()
+        .describe('Sent with every POST. Replaced as a whole, and never shown.'),
+      max_per_minute: wholeNumber(1, 60_000).nullish().describe('Sends are evenly spaced.'),
+      max_concurrent: wholeNumber(1, 10_000, "Give a whole number from 1 to the service's cap.")
+        .nullish()
+        .describe("Sends under way at once, up to the service's cap."),
+      auto_recover: yesOrNo.optional().describe('Redeliver what failed, once the receiver is back.'),
+    },
+    NOT_AN_OBJECT,
+  )
+  .meta({ id: 'NewReceiver' });
 export type ConnectRequest = z.output<typeof newReceiver>;
 
-export const receiverPatch = newReceiver.partial();
+export const receiverPatch = newReceiver.partial().meta({ id: 'ReceiverPatch' });
 export type ReceiverPatch = z.output<typeof receiverPatch>;
 
 const MAX_GRACE_SECONDS = 7 * 86_400;
@@ -69,12 +73,12 @@ const GRACE_MESSAGE = `Give a whole number of seconds from 0 to ${MAX_GRACE_SECO
 
 export const rotation = optionalBody({
   grace_seconds: wholeNumber(0, MAX_GRACE_SECONDS, GRACE_MESSAGE).default(0),
-});
+}).meta({ id: 'SecretRotation' });
 export type Rotation = z.output<typeof rotation>;
 
 export const pause = optionalBody({
   until: time.refine((moment) => moment.getTime() > Date.now(), 'Give a time in the future.').nullish(),
-});
+}).meta({ id: 'Pause' });
 export type Pause = z.output<typeof pause>;
 
 export const receiversQuery = z.strictObject({
@@ -93,30 +97,34 @@ export const conditionReply = z.object({
   held: z.boolean().describe('Whether the platform has stopped all sending to it.'),
 });
 
-export const receiverReply = z.object({
-  id: z.guid(),
-  url: z.string(),
-  status: z.enum(['active', 'disabled']),
-  created_at: timeReply,
-  disabled_at: timeReply.nullable(),
-  description: z.string().nullable(),
-  event_types: z.array(z.enum(SUBSCRIBABLE_TYPES)),
-  kinds: z.array(z.string()).nullable(),
-  header_names: z.array(z.string()),
-  grace_ends_at: timeReply.nullable().describe('Until then the previous secret signs too.'),
-  max_per_minute: z.int().nullable(),
-  max_concurrent: z.int().nullable(),
-  auto_recover: z.boolean(),
-  ...conditionReply.shape,
-});
+export const receiverReply = z
+  .object({
+    id: z.guid(),
+    url: z.string(),
+    status: z.enum(['active', 'disabled']),
+    created_at: timeReply,
+    disabled_at: timeReply.nullable(),
+    description: z.string().nullable(),
+    event_types: z.array(z.enum(SUBSCRIBABLE_TYPES)),
+    kinds: z.array(z.string()).nullable(),
+    header_names: z.array(z.string()),
+    grace_ends_at: timeReply.nullable().describe('Until then the previous secret signs too.'),
+    max_per_minute: z.int().nullable(),
+    max_concurrent: z.int().nullable(),
+    auto_recover: z.boolean(),
+    ...conditionReply.shape,
+  })
+  .meta({ id: 'Receiver' });
 export type ReceiverReply = z.output<typeof receiverReply>;
 
 const secret = z.string().describe('Shown only this once.');
 
-export const rotatedReply = z.object({ secret, grace_ends_at: timeReply.nullable() });
+export const rotatedReply = z
+  .object({ secret, grace_ends_at: timeReply.nullable() })
+  .meta({ id: 'RotatedSecret' });
 export type RotatedReply = z.output<typeof rotatedReply>;
 
-export const connectedReply = receiverReply.extend({ secret });
+export const connectedReply = receiverReply.extend({ secret }).meta({ id: 'ConnectedReceiver' });
 export type ConnectedReply = z.output<typeof connectedReply>;
 
 export function presentCondition(receiver: Receiver): z.output<typeof conditionReply> {

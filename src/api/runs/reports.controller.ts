@@ -7,9 +7,13 @@ import { type Acceptance, type Report, reportSchema } from '../../domain/report.
 import { answerEach, batchOf, batchReply, type BatchReply } from '../http/batch.js';
 import { Route } from '../http/route.js';
 
-const acceptanceReply = z.object({ event_id: z.uuid(), deliveries: z.int(), duplicate: z.boolean() });
+const acceptanceReply = z
+  .object({ event_id: z.uuid(), deliveries: z.int(), duplicate: z.boolean() })
+  .meta({ id: 'Acceptance' });
 
-const batch = batchOf('runs', reportSchema);
+const namedReport = reportSchema.meta({ id: 'Report' });
+
+const batch = batchOf('runs', namedReport).meta({ id: 'ReportBatch' });
 
 @ApiTags('Platform')
 @Controller('v1/platform/runs')
@@ -17,16 +21,24 @@ export class ReportsController {
   constructor(private readonly events: EventStore) {}
 
   @Post()
-  @Route({ access: 'platform', summary: 'Report a finished run', status: 202, reply: acceptanceReply })
-  report(@Body({ schema: reportSchema }) report: Report): Promise<Acceptance> {
+  @Route({
+    id: 'reportRun',
+    access: 'platform',
+    summary: 'Report a finished run',
+    status: 202,
+    reply: acceptanceReply,
+    errors: ['status_conflict'],
+  })
+  report(@Body({ schema: namedReport }) report: Report): Promise<Acceptance> {
     return this.events.acceptOne(report);
   }
 
   @Post('batch')
   @Route({
+    id: 'reportRuns',
     access: 'platform',
     summary: 'Report many runs; a bad one fails alone',
-    reply: batchReply(acceptanceReply),
+    reply: batchReply(acceptanceReply).meta({ id: 'ReportBatchResult' }),
   })
   reportBatch(@Body({ schema: batch }) { runs }: z.output<typeof batch>): Promise<BatchReply<Acceptance>> {
     const parsed = runs.map((run) => reportSchema.safeParse(run));

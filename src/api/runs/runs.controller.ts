@@ -6,16 +6,18 @@ import { RUN_STATUSES } from '../../domain/report.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 
-const runReply = z.object({
-  run_id: z.guid(),
-  event_id: z.uuid(),
-  kind: z.string(),
-  status: z.enum(RUN_STATUSES),
-  output: z.string().nullable(),
-  error: z.enum(['agent_failed']).nullable(),
-  cost: z.string(),
-  finished_at: timeReply,
-});
+const runReply = z
+  .object({
+    run_id: z.guid(),
+    event_id: z.uuid(),
+    kind: z.string(),
+    status: z.enum(RUN_STATUSES),
+    output: z.string().nullable(),
+    error: z.enum(['agent_failed']).nullable(),
+    cost: z.string(),
+    finished_at: timeReply,
+  })
+  .meta({ id: 'Run' });
 type RunReply = z.output<typeof runReply>;
 
 @ApiTags('Runs')
@@ -24,7 +26,7 @@ export class RunsController {
   constructor(private readonly events: EventStore) {}
 
   @Get(':run_id')
-  @Route({ access: 'account', summary: 'Read a run with its whole output', reply: runReply })
+  @Route({ id: 'getRun', access: 'account', summary: 'Read a run with its whole output', reply: runReply })
   async get(@Account() account: string, @Id('run_id', 'run') runId: string): Promise<RunReply> {
     const { id, created_at, data } = await this.events.getRun(account, runId);
     const { run_id, kind, status, output, error, cost } = data;

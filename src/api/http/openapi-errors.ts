@@ -1,0 +1,55 @@
+/** The errors that each route can give. */
+import type { OperationObject, ResponseObject } from '@nestjs/swagger';
+import { type ProblemCode, PROBLEMS } from '../../domain/problem.js';
+import type { Access } from '../auth/authenticator.js';
+import { refTo } from './named-schemas.js';
+import { PROBLEM_JSON } from './problem-filter.js';
+import { problemReply } from './schemas.js';
+
+/** Where `@Route` leaves a route's codes on its operation, until `describeErrors` turns them into responses. */
+export const ERROR_CODES = 'x-error-codes';
+
+const ANYWHERE: ProblemCode[] = ['bad_request', 'internal_error'];
+const WITH_TOKEN: ProblemCode[] = [...ANYWHERE, 'unauthorized', 'database_unavailable'];
+
+export const ERRORS_FOR: Record<Access, ProblemCode[]> = {
+  public: ANYWHERE,
+  operator: WITH_TOKEN,
+  platform: [...WITH_TOKEN, 'forbidden'],
+  account: [...WITH_TOKEN, 'forbidden', 'account_required', 'validation_failed', 'rate_limited'],
+};
+
+export const IDEMPOTENCY_ERRORS: ProblemCode[] = ['validation_failed', 'idempotency_key_reused'];
+
+/** A body is parsed even where the handler takes none. */
+const BODY_ERRORS: ProblemCode[] = ['invalid_json', 'body_too_large', 'unsupported_media_type'];
+
+export const RETRY_AFTER: ResponseObject['headers'] = {
+  'Retry-After': { description: 'Seconds to wait.', required: true, schema: { type: 'integer' } },
+};
+
+function codesOf(method: string, operation: OperationObject): ProblemCode[] {
+  const places = (operation.parameters ?? []).flatMap((each) => ('in' in each ? each.in : []));
+  return [
+    ...(Reflect.get(operation, ERROR_CODES) as ProblemCode[]),
+    ...(method === 'get' ? [] : BODY_ERRORS),
+    ...(places.includes('path') ? (['not_found'] as const) : []),
+    ...(places.length > 0 || operation.requestBody ? (['validation_failed'] as const) : []),
+  ];
+}
+
+/** Adds a response for each status, which lists its codes. */
+export function describeErrors(method: string, operation: OperationObject): void {
+  const codes = [...new Set(codesOf(method, operation))];
+  Reflect.deleteProperty(operation, ERROR_CODES);
+  for (const status of new Set(codes.map((code) => PROBLEMS[code][0]))) {
+    operation.responses[status] = {
+      description: codes
+        .filter((code) => PROBLEMS[code][0] === status)
+        .map((code) => `- \`${code}\`: ${PROBLEMS[code][1]}`)
+        .join('\n'),
+      ...([429, 503].includes(status) && { headers: RETRY_AFTER }),
+      content: { [PROBLEM_JSON]: { schema: refTo(problemReply) } },
+    };
+  }
+}
