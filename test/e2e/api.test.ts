@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { bodyOf, type Reply, reportFor } from '../support/api.js';
+import { Api, bodyOf, type Reply, reportFor } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
 import { Stack } from '../support/stack.js';
 
@@ -270,4 +270,6 @@ test('health, OpenAPI and the docs need no key', async () => {
     expect.objectContaining({ name: 'id', in: 'path' }),
   );
   expect(components.schemas.Problem.properties.code.enum).toContain('status_conflict');
+  // Each reply in these tests is held to that document.
+  expect(Api.checkFor).toBeDefined();
 });
