@@ -38,8 +38,7 @@ export function replyCheck(document: string): ReplyCheck {
     if (!ref) return `it names no schema for ${type}`;
     const validate = ajv.getSchema(`api${ref}`)!;
     if (!validate(body)) return JSON.stringify(validate.errors);
-    const isUnlisted =
-      type.includes('problem') && !response.description.includes(`\`${(body as any).code}\``);
+    const isUnlisted = type.includes('problem') && !response.description.includes(`\`${body.code}\``);
     return isUnlisted ? 'it lacks this code' : undefined;
   }
 

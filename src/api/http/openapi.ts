@@ -61,7 +61,7 @@ function createDocument(app: INestApplication): OpenAPIObject {
   const document = SwaggerModule.createDocument(
     app,
     { ...HEAD, components: { securitySchemes: SECURITY_SCHEMES, schemas } },
-    { standardSchemaConverter: (schema) => ({ schema: describe(schema as z.ZodType) as SchemaObject }) },
+    { standardSchemaConverter: (schema) => ({ schema: describe(schema as z.ZodType) }) },
   );
   for (const path of Object.values(document.paths)) {
     for (const [method, operation] of Object.entries(path as Record<string, OperationObject>)) {
