@@ -1,21 +1,22 @@
-# Debian, not Alpine: Temporal's native module needs glibc.
-FROM node:26.10.0-trixie-slim AS base
+# The Node version that the tests run on. Debian, not Alpine: Temporal's native module needs glibc.
+FROM node:20.20.2-bookworm-slim AS base
 WORKDIR /app
 
 FROM base AS build
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+RUN npm run build && npm prune --omit=dev --ignore-scripts \
+    && chmod -R u=rwX,go=rX package.json LICENSE node_modules dist
 
 FROM base
 # The native module checks a Temporal server's certificate against the system's authorities, not Node's.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/*
-COPY --from=build /app/package.json /app/LICENSE ./
-COPY --from=build /app/node_modules node_modules
-COPY --from=build /app/dist dist
+COPY --from=build --chown=root:root /app/package.json /app/LICENSE ./
+COPY --from=build --chown=root:root /app/node_modules node_modules
+COPY --from=build --chown=root:root /app/dist dist
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8080
 USER node
 EXPOSE 8080

@@ -1,7 +1,12 @@
 # The service with its PostgreSQL and Temporal, on one machine. Secrets come from .env: see .env.example.
 name: olesa-webhooks
 
+x-logging: &logging
+  driver: json-file
+  options: { max-size: 20m, max-file: '5' }
+
 x-temporal-job: &temporal-job
+  logging: *logging
   image: temporalio/admin-tools:1.31.0
   entrypoint: [/bin/sh]
   restart: 'no'
@@ -13,6 +18,7 @@ services:
     build: .
     init: true
     restart: unless-stopped
+    logging: *logging
     # Sends under way get about 30 seconds to finish.
     stop_grace_period: 45s
     cap_drop: [ALL]
@@ -42,6 +48,9 @@ services:
       OLESA_FRAME_ANCESTORS: ${OLESA_FRAME_ANCESTORS:-}
       OLESA_DNS_SERVERS: ${OLESA_DNS_SERVERS:-}
       OLESA_BLOCKED_CIDRS: ${OLESA_BLOCKED_CIDRS:-}
+      OLESA_EGRESS_PROXY: ${OLESA_EGRESS_PROXY:-}
+      OLESA_EGRESS_IPS: ${OLESA_EGRESS_IPS:-}
+      OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
       OLESA_RETENTION_DAYS: ${OLESA_RETENTION_DAYS:-}
       OLESA_UNSAFE_ALLOW_LOOPBACK: 'false'
 
@@ -49,6 +58,7 @@ services:
     image: postgres:17.10-bookworm
     command: [postgres, -c, max_connections=300]
     restart: unless-stopped
+    logging: *logging
     stop_grace_period: 60s
     shm_size: 256mb
     environment:
@@ -76,6 +86,7 @@ services:
   temporal:
     image: temporalio/server:1.31.0
     restart: unless-stopped
+    logging: *logging
     depends_on:
       temporal-schema: { condition: service_completed_successfully }
     environment:
@@ -85,6 +96,8 @@ services:
       POSTGRES_USER: temporal
       POSTGRES_PWD: ${TEMPORAL_DB_PASSWORD:?see .env.example}
       BIND_ON_IP: 0.0.0.0
+      # Fixed for good on the first start. A volume that was made with another number keeps it.
+      NUM_HISTORY_SHARDS: ${TEMPORAL_HISTORY_SHARDS:-128}
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/olesa.yaml
     volumes:
       - ./deploy/temporal-dynamic-config.yaml:/etc/temporal/config/dynamicconfig/olesa.yaml:ro
@@ -106,6 +119,7 @@ services:
   temporal-ui:
     image: temporalio/ui:2.49.1
     restart: unless-stopped
+    logging: *logging
     depends_on:
       temporal: { condition: service_healthy }
     # It has no login, and can cancel any delivery.
@@ -114,6 +128,8 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_DEFAULT_NAMESPACE: ${TEMPORAL_NAMESPACE:-default}
+      # It is served over http, where Safari drops a secure cookie even on loopback.
+      TEMPORAL_CSRF_COOKIE_INSECURE: 'true'
     healthcheck:
       test: [CMD, nc, -z, 127.0.0.1, '8080']
       interval: 10s

@@ -2,7 +2,7 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   // These need more than Node, and have commands of their own.
-  testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|openapi|package|upgrade)/'],
+  testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|openapi|package|production|upgrade)/'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: {

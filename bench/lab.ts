@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { prepareDatabase } from '../src/cli/migrate.js';
 import { readSettings } from '../src/cli/settings.js';
 import { Database } from '../src/db/database.js';
-import { migrate } from '../src/db/migrate.js';
 import { Stores } from '../src/db/stores.js';
 import type { Account, Endpoint } from '../test/support/account.js';
-import { OwnServers } from '../test/support/own-servers.js';
+import type { OwnServers } from '../test/support/own-servers.js';
 import { type Env, Program } from '../test/support/process.js';
 import { Stack } from '../test/support/stack.js';
 import { Temporal } from '../test/support/temporal.js';
@@ -53,11 +53,12 @@ export function delaysOf(
 
 /** Fresh servers for one section of the benchmark, and all that it starts on them. */
 export class Lab {
-  readonly servers = new OwnServers();
   private temporal!: Temporal;
   private readonly stacks: Stack[] = [];
   private readonly programs: Program[] = [];
   private readonly databases: Database[] = [];
+
+  constructor(readonly servers: OwnServers) {}
 
   async start(): Promise<this> {
     this.temporal = new Temporal((await this.servers.start()).temporal.address);
@@ -79,8 +80,7 @@ export class Lab {
   async stores(): Promise<{ stack: Stack; stores: Stores }> {
     const stack = await this.stack();
     const settings = readSettings(stack.env);
-    await migrate(settings.databaseUrl);
-    const db = await Database.open(settings.databaseUrl);
+    const db = await Database.open((await prepareDatabase(settings.database)).main);
     this.databases.push(db);
     return { stack, stores: new Stores(db, settings) };
   }

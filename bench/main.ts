@@ -1,8 +1,10 @@
 import { availableParallelism, cpus } from 'node:os';
+import { OwnServers } from '../test/support/own-servers.js';
 import { backlog } from './backlog.js';
 import { fairness } from './fairness.js';
 import { feed } from './feed.js';
 import { Lab } from './lab.js';
+import { load } from './load.js';
 import { type Figure, progress } from './measure.js';
 import { recovery } from './recovery.js';
 import { size } from './size.js';
@@ -17,18 +19,20 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   recovery,
   waiting,
   feed,
+  load,
 };
 
-const wanted = process.argv.slice(2);
+const REAL_TEMPORAL = '--real-temporal';
+const wanted = process.argv.slice(2).filter((name) => name !== REAL_TEMPORAL);
 if (wanted.some((name) => !(name in SECTIONS))) {
-  console.error(`Usage: npm run bench -- [${Object.keys(SECTIONS).join('] [')}]`);
+  console.error(`Usage: npm run bench -- [${REAL_TEMPORAL}] [${Object.keys(SECTIONS).join('] [')}]`);
   process.exit(2);
 }
 
 const figures: Figure[] = [];
 for (const [name, section] of Object.entries(SECTIONS)) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;
-  const lab = await new Lab().start();
+  const lab = await new Lab(new OwnServers(process.argv.includes(REAL_TEMPORAL))).start();
   const found = await section(lab).finally(() => lab.stop());
   for (const { name, value } of found) progress(`${name}: ${value}`);
   figures.push(...found);

@@ -16,6 +16,12 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} cannot use its {{ $labels.dependency }}. Its log says why.'
 
+      - alert: OlesaDatabaseRefusesWrites
+        expr: max by (reason) (max_over_time(olesa_postgres_fault{reason!="unreachable"}[5m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: 'PostgreSQL is {{ $labels.reason }}, so reports get 503. Nothing accepted is lost.'
+
       - alert: OlesaDeliveriesStalled
         expr: max(olesa_oldest_due_seconds) > 60 and max(olesa_backlog{state="sending"}) == 0 unless sum(rate(olesa_attempts_total[2m])) > 0
         for: 1m

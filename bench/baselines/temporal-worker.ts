@@ -3,34 +3,37 @@ import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection } from '@temporalio/worker';
 import pMap from 'p-map';
 import { AttemptLog } from '../../src/activities/attempt-log.js';
 import { createActivities } from '../../src/activities/index.js';
 import { readSettings } from '../../src/cli/settings.js';
 import { Keyring } from '../../src/crypto/keyring.js';
+import { findConnection } from '../../src/db/connection.js';
 import { Database } from '../../src/db/database.js';
 import { Stores } from '../../src/db/stores.js';
 import { Egress } from '../../src/egress/egress.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
+import { NO_TRACING } from '../../src/telemetry/tracing.js';
 import { bundleWorkflows } from '../../src/temporal/bundle.js';
+import { LeanWorker } from '../../src/temporal/lean-worker.js';
 
 const CALLERS = 32;
 
 const settings = readSettings(process.env);
 const { taskQueue } = settings.temporal;
 const connection = await NativeConnection.connect(settings.temporal.connection);
-const worker = await Worker.create({
+const worker = await LeanWorker.create({
   connection,
   taskQueue,
   // Bundled as the service's own workflows are, so that the baselines have the same tuning.
   workflowBundle: { code: await bundleWorkflows(fileURLToPath(new URL('workflows.ts', import.meta.url))) },
   activities: createActivities({
-    ...new Stores(await Database.open(settings.databaseUrl), settings),
+    ...new Stores(await Database.open(await findConnection(settings.database.main)), settings),
     egress: new Egress(settings.egress),
     keyring: new Keyring(settings.encryptionKeys),
-    attemptLog: new AttemptLog(createLogger('info'), new Metrics()),
+    attemptLog: new AttemptLog(createLogger('info'), new Metrics(), NO_TRACING),
     sendTimeoutMs: settings.sendTimeoutMs,
   }),
   maxCachedWorkflows: 1_000,

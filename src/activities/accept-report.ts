@@ -9,7 +9,7 @@ export function createAcceptReport(events: EventStore): ReportActivities['accept
     const { data, error } = reportSchema.safeParse(report);
     if (error) return { refused: 'invalid_report', detail: invalidInput(error.issues).message };
     try {
-      return await events.acceptOne(data, reportedBy);
+      return await events.acceptOne(data, { reportedBy });
     } catch (refusal) {
       if (refusal instanceof Problem) return { refused: 'status_conflict', detail: refusal.message };
       throw refusal;

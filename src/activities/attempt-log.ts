@@ -2,12 +2,14 @@ import type { DeliveryState } from '../db/queue/attempt-store.js';
 import type { AttemptId, AttemptResult } from '../domain/activities.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import type { Tracing } from '../telemetry/tracing.js';
 
-/** Counts each attempt and each fault of ours, and writes its one log line. */
+/** Counts each attempt and each fault of ours, and writes its one log line and span. */
 export class AttemptLog {
   constructor(
     private readonly log: Logger,
     private readonly metrics: Metrics,
+    private readonly tracing: Tracing,
   ) {}
 
   made(attempt: AttemptId, delivery: DeliveryState, result: AttemptResult): void {
@@ -17,21 +19,21 @@ export class AttemptLog {
     if (attempt.number === 1 && delivery.trigger === 'event') {
       this.metrics.firstAttemptSeconds.observe(Math.max(delivery.ageMs, 0) / 1000);
     }
-    this.log.info(
-      {
-        account_id: delivery.accountId,
-        receiver_id: delivery.receiverId,
-        run_id: delivery.runId,
-        event_id: delivery.eventId,
-        delivery_id: attempt.deliveryId,
-        attempt: attempt.number,
-        outcome,
-        http_status: result.httpStatus,
-        hint: result.hint,
-        duration_ms: result.durationMs,
-      },
-      'attempt',
-    );
+    const fields = {
+      account_id: delivery.accountId,
+      receiver_id: delivery.receiverId,
+      run_id: delivery.runId,
+      event_id: delivery.eventId,
+      delivery_id: attempt.deliveryId,
+      attempt: attempt.number,
+      outcome,
+      http_status: result.httpStatus,
+      hint: result.hint,
+    };
+    this.log.info({ ...fields, duration_ms: result.durationMs }, 'attempt');
+    this.tracing
+      .begin('attempt', 'client', delivery.traceparent, result.startedAt)
+      .end(fields, result.error !== null);
   }
 
   ownFault({ deliveryId, number }: AttemptId, err: unknown): void {

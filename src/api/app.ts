@@ -11,20 +11,24 @@ import type { Role } from '../domain/role.js';
 import type { Egress } from '../egress/egress.js';
 import { LOG, type Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import type { Tracing } from '../telemetry/tracing.js';
 import { AccountsModule } from './accounts/accounts.module.js';
 import { ApiKeysModule } from './api-keys/api-keys.module.js';
 import { AuditModule } from './audit/audit.module.js';
 import { Authenticator, type Tokens } from './auth/authenticator.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
+import { EgressIpsModule } from './egress-ips/egress-ips.module.js';
 import { EventsModule } from './events/events.module.js';
 import type { FeedReaders } from './events/feed-readers.js';
 import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
 import { HoldsModule } from './holds/holds.module.js';
 import { createAdapter } from './http/adapter.js';
+import type { MemoryBudget } from './http/memory-budget.js';
 import { serveOpenApi } from './http/openapi.js';
 import { servePortal } from './http/portal.js';
 import { ProblemFilter } from './http/problem-filter.js';
+import { RequestLog } from './http/request-log.js';
 import { Limits } from './limits.js';
 import type { Links } from './links.js';
 import { InvestigationModule } from './operations/investigation.module.js';
@@ -39,6 +43,7 @@ export interface AppDependencies {
   services: {
     stores: Stores;
     readers: FeedReaders;
+    budget: MemoryBudget;
     egress: Egress;
     keyring: Keyring;
     readiness: Readiness;
@@ -46,6 +51,7 @@ export interface AppDependencies {
     links: Links;
   };
   log: Logger;
+  tracing: Tracing;
 }
 
 const API_MODULES = [
@@ -55,6 +61,7 @@ const API_MODULES = [
   RunsModule,
   ApiKeysModule,
   AuditModule,
+  EgressIpsModule,
   AccountsModule,
   HoldsModule,
   InvestigationModule,
@@ -80,9 +87,13 @@ class DependenciesModule {
 
 /** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
-  const { role, settings, services, log } = dependencies;
+  const { role, settings, services, log, tracing } = dependencies;
   const { apiKeys, portalSessions } = services.stores;
-  const adapter = createAdapter(new Authenticator(settings.tokens, apiKeys, portalSessions));
+  const adapter = createAdapter(
+    new Authenticator(settings.tokens, apiKeys, portalSessions),
+    new RequestLog(log, services.metrics, tracing),
+    services.budget,
+  );
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {

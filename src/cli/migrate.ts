@@ -1,20 +1,33 @@
+import { type Connection, type DatabaseAddress, findConnection } from '../db/connection.js';
 import { migrate } from '../db/migrate.js';
-import { type Environment, readVariables } from './settings.js';
+import { type DatabaseSettings, type Environment, readDatabaseSettings } from './settings.js';
 import { UserError } from './user-error.js';
-import { VARIABLES } from './variables.js';
+
+export interface PreparedDatabase {
+  main: Connection;
+  /** For migrations and `LISTEN`. It is `main` unless a way past the pooler was given. */
+  direct: Connection;
+  applied: string[];
+}
 
 /** The first use of the database, and so the place to say that it cannot be reached. */
-export async function applyMigrations(databaseUrl: string): Promise<string[]> {
-  try {
-    return await migrate(databaseUrl);
-  } catch (error) {
-    const { message, code = '' } = error as NodeJS.ErrnoException;
-    throw new UserError(`DATABASE_URL: could not bring the database up to date: ${message || code}`);
-  }
+export async function prepareDatabase(settings: DatabaseSettings): Promise<PreparedDatabase> {
+  const blaming =
+    (variable: string) =>
+    (error: unknown): never => {
+      const { message, code = '' } = error as NodeJS.ErrnoException;
+      throw new UserError(`${variable}: could not bring the database up to date: ${message || code}`);
+    };
+  const find = (address: DatabaseAddress, variable: string): Promise<Connection> =>
+    findConnection(address).catch(blaming(variable));
+
+  const variable = settings.direct ? 'OLESA_DATABASE_DIRECT_URL' : 'DATABASE_URL';
+  const main = await find(settings.main, 'DATABASE_URL');
+  const direct = settings.direct ? await find(settings.direct, variable) : main;
+  return { main, direct, applied: await migrate(direct).catch(blaming(variable)) };
 }
 
 export async function migrateCommand(env: Environment): Promise<void> {
-  const { DATABASE_URL } = readVariables(VARIABLES.pick({ DATABASE_URL: true }), env);
-  const applied = await applyMigrations(DATABASE_URL);
+  const { applied } = await prepareDatabase(readDatabaseSettings(env));
   console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
 }

@@ -1,18 +1,17 @@
 import { Keyring } from '../crypto/keyring.js';
 import { Database } from '../db/database.js';
 import { SecretStore } from '../db/secret-store.js';
-import { applyMigrations } from './migrate.js';
-import { type Environment, readVariables } from './settings.js';
+import { prepareDatabase } from './migrate.js';
+import { type Environment, readDatabaseSettings, readVariables } from './settings.js';
 import { VARIABLES } from './variables.js';
 
 const BATCH = 1_000;
 
 /** Safe beside a running service that knows both keys, and safe to interrupt and repeat. */
 export async function rekeyCommand(env: Environment): Promise<void> {
-  const values = readVariables(VARIABLES.pick({ DATABASE_URL: true, OLESA_ENCRYPTION_KEYS: true }), env);
+  const values = readVariables(VARIABLES.pick({ OLESA_ENCRYPTION_KEYS: true }), env);
   const keyring = new Keyring(values.OLESA_ENCRYPTION_KEYS);
-  await applyMigrations(values.DATABASE_URL);
-  const db = await Database.open(values.DATABASE_URL);
+  const db = await Database.open((await prepareDatabase(readDatabaseSettings(env))).main);
   try {
     const secrets = new SecretStore(db);
     keyring.assertHas(await secrets.keyIdsInUse());

@@ -2,26 +2,28 @@ import { setFlagsFromString } from 'node:v8';
 import { AttemptLog } from '../activities/attempt-log.js';
 import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
-import { startBackground } from '../dispatch/background.js';
 import { FeedReaders } from '../api/events/feed-readers.js';
 import { Readiness } from '../api/health/readiness.js';
+import { MemoryBudget } from '../api/http/memory-budget.js';
 import { Links } from '../api/links.js';
 import { Keyring } from '../crypto/keyring.js';
 import { Database } from '../db/database.js';
 import { SecretStore } from '../db/secret-store.js';
 import { Stores } from '../db/stores.js';
+import { startBackground } from '../dispatch/background.js';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Role } from '../domain/role.js';
 import { Egress } from '../egress/egress.js';
 import type { Logger } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { NO_TRACING } from '../telemetry/tracing.js';
 import { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import { TemporalLink } from '../temporal/link.js';
 import { installRuntime } from '../temporal/runtime.js';
 import { DeliveryWorker } from '../temporal/worker.js';
 import { Cleanup } from './cleanup.js';
 import { listenError } from './listen-error.js';
-import { applyMigrations } from './migrate.js';
+import { prepareDatabase } from './migrate.js';
 import type { Settings } from './settings.js';
 
 export interface Service {
@@ -34,14 +36,24 @@ export interface Service {
 
 /** Wires one process together. */
 export async function startService(role: Role, settings: Settings, log: Logger): Promise<Service> {
-  const { databaseUrl, host, port, retry, sendTimeoutMs } = settings;
+  const { host, port, retry, sendTimeoutMs } = settings;
   const cleanup = new Cleanup();
   // On a machine with memory to spare, V8 lets garbage grow to four times the live heap. Much less than twice makes
   // full collections so frequent that they set the 99th percentile of the delay.
   setFlagsFromString('--heap-growing-percent=100');
 
-  await applyMigrations(databaseUrl);
-  const db = await Database.open(databaseUrl);
+  const tracing = settings.isTracing
+    ? (await import('../telemetry/open-telemetry.js')).startTracing()
+    : NO_TRACING;
+  cleanup.add(tracing.close);
+
+  const { main, direct } = await prepareDatabase(settings.database);
+  if (main.isUnverified || direct.isUnverified) {
+    log.warn(
+      "sslmode=require encrypts, but does not check the database's certificate. verify-full is safer.",
+    );
+  }
+  const db = await Database.open(main);
   cleanup.add(() => db.close());
   const stores = new Stores(db, settings);
   const keyring = new Keyring(settings.encryptionKeys);
@@ -56,21 +68,37 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   installRuntime(log);
   const link = new TemporalLink(settings.temporal);
   cleanup.add(() => link.close());
+  await link.refuseIfUnfit();
 
   const metrics = new Metrics();
-  const attemptLog = new AttemptLog(log, metrics);
+  const attemptLog = new AttemptLog(log, metrics, tracing);
   const activities = createActivities({ ...stores, egress, keyring, attemptLog, sendTimeoutMs });
   const worker = new DeliveryWorker(
     link,
-    { activities, maxSends: settings.caps.total, sendTimeoutMs, isFit: () => db.isUp() },
+    {
+      activities,
+      maxSends: settings.caps.total,
+      sendTimeoutMs,
+      isFit: async () => (await db.state()) === 'up',
+    },
     log,
   );
   const hasWorker = role !== 'api';
 
   const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined, egress);
+  cleanup.add(() => readiness.close());
   const readers = new FeedReaders(stores.feed);
-  const services = { stores, readers, egress, keyring, readiness, metrics, links: new Links(settings) };
-  const app = await createApp({ role, settings, services, log });
+  const services = {
+    stores,
+    readers,
+    egress,
+    keyring,
+    readiness,
+    metrics,
+    links: new Links(settings),
+    budget: new MemoryBudget(),
+  };
+  const app = await createApp({ role, settings, services, log, tracing });
   await app.listen(port, host).catch(async (error: unknown) => {
     await cleanup.run();
     throw listenError(error, { host, port, setting: 'PORT' });
@@ -84,7 +112,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
       sendTimeoutMs,
       hasWorker: () => worker.isRunning,
     });
-    cleanup.add(startBackground({ databaseUrl, stores, link, workflows, readers, log }));
+    cleanup.add(startBackground({ listening: direct, stores, link, workflows, readers, log }));
   }
   cleanup.add(() => app.close());
   cleanup.add(() => readers.close());

@@ -1,6 +1,7 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { z } from 'zod';
 import type { Tokens } from '../api/auth/authenticator.js';
+import type { DatabaseAddress } from '../db/connection.js';
 import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { EgressOptions } from '../egress/egress.js';
@@ -10,8 +11,13 @@ import { VARIABLES } from './variables.js';
 
 export type Environment = Record<string, string | undefined>;
 
+export interface DatabaseSettings {
+  main: DatabaseAddress;
+  direct?: DatabaseAddress;
+}
+
 export interface Settings extends StoreSettings {
-  databaseUrl: string;
+  database: DatabaseSettings;
   host: string;
   port: number;
   tokens: Tokens;
@@ -22,6 +28,7 @@ export interface Settings extends StoreSettings {
   temporal: TemporalSettings;
   egress: EgressOptions;
   logLevel: string;
+  isTracing: boolean;
 }
 
 /** Values are trimmed, and an empty one counts as not set, as it arrives from Compose or a half-filled file. */
@@ -54,19 +61,33 @@ function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
   }
 }
 
+function wantsTracing(env: Environment): boolean {
+  const isOff = env.OTEL_SDK_DISABLED?.toLowerCase() === 'true' || env.OTEL_TRACES_EXPORTER === 'none';
+  return !isOff && Boolean(env.OTEL_EXPORTER_OTLP_ENDPOINT ?? env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT);
+}
+
+export function readDatabaseSettings(given: Environment): DatabaseSettings {
+  const env = filledIn(given);
+  const urls = readVariables(VARIABLES.pick({ DATABASE_URL: true, OLESA_DATABASE_DIRECT_URL: true }), env);
+  const direct = urls.OLESA_DATABASE_DIRECT_URL;
+  return { main: { url: urls.DATABASE_URL, env }, direct: direct ? { url: direct, env } : undefined };
+}
+
 export function readSettings(env: Environment): Settings {
   const values = readVariables(VARIABLES, env);
   const temporal = readTemporal(env, values.OLESA_TASK_QUEUE);
   const { hostname: temporalHost } = new URL(`http://${temporal.connection.address ?? ''}`);
+  const isCloud = /\.(tmprl\.cloud|api\.temporal\.io)$/.test(temporalHost);
   return {
-    databaseUrl: values.DATABASE_URL,
+    database: readDatabaseSettings(env),
     host: values.HOST,
     port: values.PORT,
     tokens: { platform: values.OLESA_PLATFORM_TOKEN, operator: values.OLESA_OPERATOR_TOKEN },
     encryptionKeys: values.OLESA_ENCRYPTION_KEYS,
     publicUrl: values.OLESA_PUBLIC_URL,
     frameAncestors: values.OLESA_FRAME_ANCESTORS,
-    temporalUiUrl: values.OLESA_TEMPORAL_UI_URL ?? `http://${temporalHost}:8233`,
+    temporalUiUrl:
+      values.OLESA_TEMPORAL_UI_URL ?? (isCloud ? 'https://cloud.temporal.io' : `http://${temporalHost}:8233`),
     temporal,
     retry: { initialMs: values.OLESA_RETRY_INITIAL_MS, maxAttempts: values.OLESA_RETRY_MAX_ATTEMPTS },
     sendTimeoutMs: values.OLESA_SEND_TIMEOUT_MS,
@@ -79,10 +100,13 @@ export function readSettings(env: Environment): Settings {
       allowLoopback: values.OLESA_UNSAFE_ALLOW_LOOPBACK,
       blockedCidrs: values.OLESA_BLOCKED_CIDRS,
       dnsServers: values.OLESA_DNS_SERVERS,
+      proxy: values.OLESA_EGRESS_PROXY,
+      sourceIps: values.OLESA_EGRESS_IPS,
       sendTimeoutMs: values.OLESA_SEND_TIMEOUT_MS,
       dnsTimeoutMs: DNS_TIMEOUT_MS,
     },
     retentionDays: values.OLESA_RETENTION_DAYS,
     logLevel: values.OLESA_LOG_LEVEL,
+    isTracing: wantsTracing(filledIn(env)),
   };
 }

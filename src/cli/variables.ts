@@ -41,6 +41,29 @@ const webUrl = z
   .url({ protocol: /^https?$/, error: 'must be a URL that begins with http:// or https://' })
   .transform((text) => text.replace(/\/+$/, ''));
 
+const PERCENT_ENCODE =
+  'has a character such as # % / or ? in its password; percent-encode it, as %23 %25 %2F or %3F';
+
+/** Whether the user name and password, which end at the last `@` of all, will be read as they were meant. */
+function hasPlainCredentials(url: string): boolean {
+  const credentials = /^\w+:\/\/(.*)@/s.exec(url.replace(/\?\w+=.*/s, ''))?.[1] ?? '';
+  return !/[#/?]|%(?![\da-f]{2})/i.test(credentials);
+}
+
+const databaseUrl = z
+  .string(REQUIRED)
+  .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host/db')
+  .refine(hasPlainCredentials, PERCENT_ENCODE);
+
+const PROXY_FORM = 'must look like http://host:port or http://user:password@host:port';
+
+const proxyUrl = z
+  .string()
+  .refine(hasPlainCredentials, PERCENT_ENCODE)
+  .regex(/^http:\/\/[^/?#]+\/?$/i, PROXY_FORM)
+  .refine((text) => URL.canParse(text), PROXY_FORM)
+  .transform((text) => new URL(text));
+
 const origin = z
   .string()
   .regex(
@@ -51,9 +74,8 @@ const origin = z
 
 /** Every variable but Temporal's own. Each message completes a sentence that begins with the name. */
 export const VARIABLES = z.object({
-  DATABASE_URL: z
-    .string(REQUIRED)
-    .regex(/^postgres(ql)?:\/\//, 'must look like postgres://user:password@host/db'),
+  DATABASE_URL: databaseUrl,
+  OLESA_DATABASE_DIRECT_URL: databaseUrl.optional(),
   HOST: z.string().default('127.0.0.1'),
   PORT: port.default(8080),
   OLESA_PLATFORM_TOKEN: list(token),
@@ -72,6 +94,10 @@ export const VARIABLES = z.object({
   OLESA_DNS_SERVERS: list(z.string().refine(isDnsServer, 'must be a list of ip or ip:port')).default([]),
   OLESA_BLOCKED_CIDRS: list(
     z.string().refine(isCidr, 'must be a list of ranges such as 198.51.100.0/24'),
+  ).default([]),
+  OLESA_EGRESS_PROXY: proxyUrl.optional(),
+  OLESA_EGRESS_IPS: list(
+    z.string().refine((text) => isIP(text) > 0 || isCidr(text), 'must be a list of addresses or ranges'),
   ).default([]),
   OLESA_UNSAFE_ALLOW_LOOPBACK: z.stringbool('must be true or false').default(false),
   OLESA_RETENTION_DAYS: whole(1, 36_500).default(30),

@@ -1,11 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { IsNull } from 'typeorm';
 import { notFound, Problem } from '../domain/problem.js';
+import { BatchedLookUp } from './batched-look-up.js';
 import type { Database } from './database.js';
 import { ApiKey } from './entities.js';
 import { type Page, type PageRequest, readPage } from './page.js';
 
+const FIND_USABLE = `
+  SELECT key_hash AS hash, id, account_id AS "accountId", scopes FROM api_keys
+  WHERE key_hash = ANY ($1) AND revoked_at IS NULL`;
+
+type UsableKey = Pick<ApiKey, 'id' | 'accountId' | 'scopes'> & { hash: Buffer };
+
 export class ApiKeyStore {
+  private readonly usable = new BatchedLookUp((hashes) => this.db.query<UsableKey>(FIND_USABLE, [hashes]));
+
   constructor(private readonly db: Database) {}
 
   /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
@@ -27,9 +36,8 @@ export class ApiKeyStore {
     );
   }
 
-  /** Asked on every request and never cached, so that revoking takes effect at once. */
-  findUsable(keyHash: Buffer): Promise<ApiKey | null> {
-    return this.db.session(({ manager }) => manager.findOneBy(ApiKey, { keyHash, revokedAt: IsNull() }));
+  findUsable(keyHash: Buffer): Promise<UsableKey | undefined> {
+    return this.usable.find(keyHash);
   }
 
   async revoke(accountId: string, id: string): Promise<void> {

@@ -1,16 +1,37 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
+import type { Connection } from './connection.js';
 import { ENTITIES, snakeCase } from './entities.js';
-import { DatabaseUnavailableError, isConflict, isDriverOutage, isOrmOutage } from './outage.js';
+import { DatabaseUnavailableError, isConflict, isDriverOutage, isOutage } from './outage.js';
 import type { Bound } from './statement.js';
 
 const POOL_SIZE = 16;
 const TRIES_ON_CONFLICT = 3;
 const CONFLICT_JITTER_MS = 50;
+
+/** Only a write finds out that the disk is full, so its word stands for a while. */
+const DISK_FULL_FOR_MS = 15_000;
+
+/** What the service relies on, whatever the server's or the role's defaults are. */
+const SETTINGS = {
+  DateStyle: 'ISO',
+  default_transaction_isolation: 'read committed',
+  statement_timeout: DB_STATEMENT_TIMEOUT_MS,
+  idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
+  // A plan that was cached while a table was small must still use its index once a backlog arrives.
+  enable_seqscan: 'off',
+  jit: 'off',
+};
+
+const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
+  Object.entries(SETTINGS)
+    .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
+    .join(' ');
+
+export type DatabaseState = 'up' | 'unreachable' | 'read_only' | 'disk_full';
 
 export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -30,55 +51,42 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
 /** The pool. Every call has a deadline, and reports an outage, and nothing else, as `DatabaseUnavailableError`. */
 export class Database {
   private readonly enclosing = new AsyncLocalStorage<() => Promise<Session>>();
+  private diskFullAt = -Infinity;
 
-  private constructor(private readonly source: DataSource) {}
+  private constructor(
+    private readonly source: DataSource,
+    private readonly isPooled: boolean,
+  ) {}
 
-  static async open(url: string): Promise<Database> {
+  static async open({ config, isPooled }: Connection): Promise<Database> {
     const source = new DataSource({
       type: 'postgres',
-      url,
       entities: ENTITIES,
       namingStrategy: new SnakeCaseColumns(),
       installExtensions: false,
-      applicationName: 'olesa-webhooks',
       poolSize: POOL_SIZE,
-      connectTimeoutMS: DB_CONNECT_TIMEOUT_MS,
       // A broken idle connection just leaves the pool; the next call reports the outage.
       poolErrorHandler: () => undefined,
       extra: {
-        keepAlive: true,
+        ...config,
         // Statements that are given together are sent together.
         pipeline: true,
-        statement_timeout: DB_STATEMENT_TIMEOUT_MS,
-        idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
         query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
-        // A plan that was cached while a table was small must still use its index once a backlog arrives.
-        options: '-c enable_seqscan=off -c jit=off',
-      } satisfies pg.PoolConfig,
+        onConnect: isPooled ? undefined : (client: pg.ClientBase) => client.query(applySettings('SESSION')),
+      },
     });
-    return new Database(await source.initialize());
+    return new Database(await source.initialize(), isPooled);
   }
 
   /** One statement, which is run again if it loses a deadlock. */
-  readonly query: Query = (sql, values) =>
-    againOnConflict(() => this.session(({ query }) => query(sql, values)));
+  readonly query: Query = async <Row>(sql: string, values: unknown[] = []) =>
+    this.isPooled
+      ? (await this.atOnce<[Row[]]>([sql, values]))[0]
+      : againOnConflict(() => this.connected(({ query }) => query<Row>(sql, values)));
 
-  /** Each statement commits by itself, so `work` is never run again. Writes that may deadlock belong in a transaction. */
-  async session<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const runner = this.source.createQueryRunner();
-    let client: pg.Client | undefined;
-    try {
-      client = (await runner.connect()) as pg.Client;
-      return await work(sessionOn(client, runner.manager));
-    } catch (error) {
-      const isReported = error instanceof DatabaseUnavailableError;
-      if (client && !isReported && !isOrmOutage(error)) throw error;
-      // The connection may still be busy with the statement that timed out, so it is not reused.
-      void client?.end();
-      throw isReported ? error : new DatabaseUnavailableError(error);
-    } finally {
-      await runner.release();
-    }
+  /** For reads, and `work` is never run again. Writes that may deadlock belong in a transaction. */
+  session<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return this.isPooled ? this.begin(work) : this.connected(work);
   }
 
   /** `work` is run again if it loses a deadlock, so it must have no effect except through its session. */
@@ -89,9 +97,9 @@ export class Database {
 
   /** A transaction that is sent whole, so that a process which is slow, or cut off, never keeps its locks. */
   atOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
-    const all: Bound[] = [['BEGIN', []], ...statements, ['COMMIT', []]];
+    const all: Bound[] = [[this.beginning, []], ...statements, ['COMMIT', []]];
     return againOnConflict(() =>
-      this.session(
+      this.connected(
         async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
       ),
     );
@@ -113,20 +121,56 @@ export class Database {
     });
   }
 
-  /** A database that is read-only is as good as away: nothing can be accepted or recorded. */
-  async isUp(): Promise<boolean> {
-    return this.query(`SELECT WHERE NOT current_setting('transaction_read_only')::boolean`).then(
-      (rows) => rows.length > 0,
-      () => false,
+  /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */
+  async state(): Promise<DatabaseState> {
+    const rows = await this.query(`SELECT WHERE NOT current_setting('transaction_read_only')::boolean`).catch(
+      () => undefined,
     );
+    if (performance.now() - this.diskFullAt < DISK_FULL_FOR_MS) return 'disk_full';
+    if (!rows) return 'unreachable';
+    return rows.length > 0 ? 'up' : 'read_only';
   }
 
   close(): Promise<void> {
     return this.source.destroy();
   }
 
+  /** Behind a pooler each transaction may get another session, and so brings the settings along. */
+  private get beginning(): string {
+    return `BEGIN ISOLATION LEVEL READ COMMITTED; ${this.isPooled ? applySettings('LOCAL') : ''}`;
+  }
+
   private begin<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    return this.session((session) => session.manager.transaction(() => work(session)));
+    return this.connected(async (session) => {
+      try {
+        await session.query(this.beginning);
+        const result = await work(session);
+        await session.query('COMMIT');
+        return result;
+      } catch (error) {
+        // After an outage the connection is closed, which rolls back as well.
+        if (!isOutage(error)) await session.query('ROLLBACK');
+        throw error;
+      }
+    });
+  }
+
+  private async connected<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const runner = this.source.createQueryRunner();
+    let client: pg.Client | undefined;
+    try {
+      client = (await runner.connect()) as pg.Client;
+      return await work({ manager: runner.manager, query: queryOn(client, this.isPooled) });
+    } catch (error) {
+      if (client && !isOutage(error)) throw error;
+      // The connection may still be busy with the statement that timed out, so it is not reused.
+      void client?.end();
+      const outage = error instanceof DatabaseUnavailableError ? error : new DatabaseUnavailableError(error);
+      if (outage.isDiskFull) this.diskFullAt = performance.now();
+      throw outage;
+    } finally {
+      await runner.release();
+    }
   }
 }
 
@@ -142,14 +186,21 @@ async function againOnConflict<T>(work: () => Promise<T>): Promise<T> {
   }
 }
 
-function sessionOn(client: pg.Client, manager: EntityManager): Session {
-  async function query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
-    const name = createHash('sha1').update(text).digest('hex');
+/** The name under which each statement is prepared. All SQL is fixed, so there are few. */
+const names = new Map<string, string>();
+
+function nameOf(text: string): string {
+  if (!names.has(text)) names.set(text, `olesa_${names.size}`);
+  return names.get(text) as string;
+}
+
+function queryOn(client: pg.Client, isPooled: boolean): Query {
+  return async <Row>(text: string, values?: unknown[]) => {
+    const name = isPooled || text.startsWith('BEGIN') ? undefined : nameOf(text);
     try {
       return (await client.query({ name, text, values })).rows as Row[];
     } catch (error) {
       throw isDriverOutage(error) ? new DatabaseUnavailableError(error) : error;
     }
-  }
-  return { manager, query };
+  };
 }

@@ -18,9 +18,9 @@ const INSERT_EVENTS = `
     FOR KEY SHARE
   ), stored AS (
     INSERT INTO events
-      (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, accepted_at,
+      (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, traceparent, accepted_at,
        filtered_out, kind_filtered_out)
-    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, $9::uuid,
+    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, $9::uuid, $10::text,
            now() + (place - 1) * interval '1 microsecond', unwanted.*
     FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::timestamptz[], $7::bytea[], $8::bytea[])
       WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, place),
@@ -49,6 +49,13 @@ const FIND_EARLIER = `
          (SELECT count(*)::integer FROM deliveries WHERE event_id = e.id AND trigger = 'event') AS deliveries
   FROM events e WHERE id = ANY ($1)`;
 
+/** Where reports came from. */
+export interface Origin {
+  /** A caller that may be run again gives an id, and then gets its first answer again rather than "duplicate". */
+  reportedBy?: string;
+  traceparent?: string;
+}
+
 interface Known {
   id: string;
   type: string;
@@ -61,11 +68,11 @@ interface Known {
 export function insertEvents(
   query: Query,
   events: RunEvent[],
-  reportedBy: string | null = null,
+  { reportedBy, traceparent }: Origin = {},
 ): Promise<Known[]> {
   const columns = ['id', 'accountId', 'runId', 'type', 'kind', 'finishedAt', 'body', 'wholeOutput'] as const;
   const arrays = columns.map((column) => events.map((event) => event[column]));
-  return query<Known>(INSERT_EVENTS, [...arrays, reportedBy]);
+  return query<Known>(INSERT_EVENTS, [...arrays, reportedBy, traceparent]);
 }
 
 export class EventStore {
@@ -75,11 +82,8 @@ export class EventStore {
     private readonly retentionDays: number,
   ) {}
 
-  /**
-   * Answers each report, in order, once all are committed. A caller that may be run again gives a `reportedBy`
-   * id, and then gets its first answer again rather than "duplicate".
-   */
-  async accept(reports: Report[], reportedBy: string | null = null): Promise<(Acceptance | Problem)[]> {
+  /** Answers each report, in order, once all are committed. */
+  async accept(reports: Report[], origin: Origin = {}): Promise<(Acceptance | Problem)[]> {
     const events = reports.map((report) => eventOf(report));
     const retainedSince = Date.now() - this.retentionDays * DAY_MS;
     const firsts = new Map<string, RunEvent>();
@@ -87,20 +91,20 @@ export class EventStore {
       if (event.finishedAt.getTime() >= retainedSince && !firsts.has(event.id)) firsts.set(event.id, event);
     }
 
-    const stored = await insertEvents(this.db.query, [...firsts.values()], reportedBy);
+    const stored = await insertEvents(this.db.query, [...firsts.values()], origin);
     if (stored.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
     this.announcer.stored([...firsts.values()].map(({ accountId }) => accountId));
     const known = new Map(stored.map((row) => [row.id, row]));
     const others = events.map(({ id }) => id).filter((id) => !known.has(id));
     if (others.length > 0) {
-      for (const row of await this.db.query<Known>(FIND_EARLIER, [others, reportedBy]))
+      for (const row of await this.db.query<Known>(FIND_EARLIER, [others, origin.reportedBy]))
         known.set(row.id, row);
     }
     return events.map((event) => answer(event, known.get(event.id), firsts.get(event.id) === event));
   }
 
-  async acceptOne(report: Report, reportedBy?: string): Promise<Acceptance> {
-    const [result] = (await this.accept([report], reportedBy)) as [Acceptance | Problem];
+  async acceptOne(report: Report, origin?: Origin): Promise<Acceptance> {
+    const [result] = (await this.accept([report], origin)) as [Acceptance | Problem];
     if (result instanceof Problem) throw result;
     return result;
   }
@@ -111,6 +115,12 @@ export class EventStore {
     );
     if (!event) throw notFound('event');
     return event.body;
+  }
+
+  /** How large a run's whole output is, without reading it. */
+  async outputBytes(accountId: string, runId: string): Promise<number> {
+    const sql = 'SELECT length(whole_output) AS bytes FROM events WHERE id = $1';
+    return (await this.db.query<{ bytes: number | null }>(sql, [eventIdOf(accountId, runId)]))[0]?.bytes ?? 0;
   }
 
   /** The run as it was reported, with the whole output. */

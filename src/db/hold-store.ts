@@ -18,7 +18,7 @@ export class HoldStore {
   ) {}
 
   place(hold: Pick<Hold, 'reason' | 'accountId' | 'host'>): Promise<Hold> {
-    return this.changing(({ manager }) => manager.save(manager.create(Hold, hold)));
+    return this.changing(({ manager }) => manager.save(manager.create(Hold, hold), { transaction: false }));
   }
 
   async lift(id: string): Promise<void> {

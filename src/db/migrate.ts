@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { DataSource, MigrationExecutor, type QueryRunner } from 'typeorm';
-import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
+import type { Connection } from './connection.js';
 import { CreateSchema1798200000000 } from './migrations/1798200000000-create-schema.js';
 import { AddLines1798300000000 } from './migrations/1798300000000-add-lines.js';
 import { AddControls1798400000000 } from './migrations/1798400000000-add-controls.js';
@@ -13,29 +13,36 @@ const MIGRATIONS = [
   AddFeed1798500000000,
 ];
 
-const TRY_LOCK = `SELECT pg_try_advisory_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
+const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
 const ASK_AGAIN_MS = 100;
 
-/** Asks again and again, since a session that waited for the lock would hold up the other's index builds. */
+/**
+ * The lock is a transaction's, which also holds behind a pooler. It is asked for again and again, since a session that
+ * waited for it would hold up the other's index builds.
+ */
 async function lock(runner: QueryRunner): Promise<void> {
+  await runner.query(
+    'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0',
+  );
   while (!(await runner.manager.query<[{ locked: boolean }]>(TRY_LOCK))[0].locked)
     await setTimeout(ASK_AGAIN_MS);
 }
 
 /** Applies what is new, and returns the names. Processes that start together take turns. */
-export async function migrate(url: string): Promise<string[]> {
+export async function migrate({ config }: Connection): Promise<string[]> {
   const source = await new DataSource({
     type: 'postgres',
-    url,
     migrations: MIGRATIONS,
-    connectTimeoutMS: DB_CONNECT_TIMEOUT_MS,
+    extra: config,
   }).initialize();
   try {
-    const runner = source.createQueryRunner();
-    await lock(runner);
-    const executor = new MigrationExecutor(source, runner);
+    const locker = source.createQueryRunner();
+    await lock(locker);
+    const executor = new MigrationExecutor(source, source.createQueryRunner());
     executor.transaction = 'each';
-    return (await executor.executePendingMigrations()).map(({ name }) => name);
+    const applied = await executor.executePendingMigrations();
+    await locker.query('COMMIT');
+    return applied.map(({ name }) => name);
   } finally {
     await source.destroy();
   }

@@ -11,6 +11,10 @@ export class DatabaseUnavailableError extends Error {
   constructor(cause: unknown) {
     super('The database is unavailable', { cause });
   }
+
+  get isDiskFull(): boolean {
+    return (this.cause as { code?: string }).code === '53100';
+  }
 }
 
 /**
@@ -33,8 +37,9 @@ export function isDriverOutage(error: unknown): boolean {
   return OUTAGE_STATE.test(error.code ?? '');
 }
 
-/** For an error of any origin: whether it is TypeORM's report of an outage. */
-export function isOrmOutage(error: unknown): boolean {
+/** For an error of any origin: whether it is our own report of an outage, or TypeORM's. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof DatabaseUnavailableError) return true;
   if (error instanceof QueryFailedError) return isDriverOutage(error.driverError);
   // TypeORM releases a runner whose connection breaks.
   return (

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
+import type { Connection } from './connection.js';
 
 /**
  * `olesa_queue`: a delivery waits for a turn. `olesa_cancel`: a workflow's cancellation is owed.
@@ -15,7 +15,7 @@ const RECONNECT_MS = 1_000;
  * called once for each spell without a listening connection, with the error that began it.
  */
 export function listenForWakeups(
-  url: string,
+  { config }: Connection,
   handlers: Record<Channel, (payload: string) => void>,
   onFailure: (error: unknown) => void,
 ): () => Promise<void> {
@@ -25,11 +25,7 @@ export function listenForWakeups(
   let failing = false;
 
   function connect(): void {
-    const next = new pg.Client({
-      connectionString: url,
-      connectionTimeoutMillis: DB_CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-    });
+    const next = new pg.Client(config);
     client = next;
     function fail(error: unknown): void {
       if (!failing && !stopped) onFailure(error);

@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import type { Connection } from '../db/connection.js';
 import type { Stores } from '../db/stores.js';
 import { listenForWakeups } from '../db/wakeups.js';
 import type { DeliveryIdentity } from '../domain/delivery.js';
@@ -11,13 +12,14 @@ import { allOrAWhile, failureLog, Loop } from './loop.js';
 const BATCH = 200;
 const SWEEP_MS = 2_000;
 const SWEEP_FEED_MS = 1_000;
+const POLL_MS = 100;
 const CANCELS_AT_ONCE = 4;
 const WAIT_FOR_CANCEL_MS = 500;
 const PURGE_EVERY_MS = 60_000;
 const REST_BETWEEN_BATCHES_MS = 50;
 
 export interface BackgroundDependencies {
-  databaseUrl: string;
+  listening: Connection;
   stores: Stores;
   link: TemporalLink;
   workflows: DeliveryWorkflows;
@@ -27,7 +29,7 @@ export interface BackgroundDependencies {
 
 /** Starts what an API process does besides answering requests, and returns the function that stops it. */
 export function startBackground(dependencies: BackgroundDependencies): () => Promise<void> {
-  const { databaseUrl, stores, link, workflows, readers, log } = dependencies;
+  const { listening, stores, link, workflows, readers, log } = dependencies;
   const { turns, attempts, cancellations, feed, followUps, removal } = stores;
   const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
   const dispatcher = new Dispatcher({ turns, attempts, link, workflows, onFailure });
@@ -92,20 +94,35 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     feed: new Loop('feed', keepFeed, log),
     purge: new Loop('purge', purge, log),
   };
-  const stopListening = listenForWakeups(
-    databaseUrl,
-    {
-      olesa_queue: () => loops.dispatcher.wake(),
-      olesa_cancel: () => loops.canceller.wake(),
-      olesa_events: (accountId) => readers.wake(accountId),
-    },
-    (err) =>
+  const wakers = {
+    olesa_queue: () => loops.dispatcher.wake(),
+    olesa_cancel: () => loops.canceller.wake(),
+    olesa_events: (accountId: string) => readers.wake(accountId),
+  };
+
+  function listen(): () => Promise<void> {
+    return listenForWakeups(listening, wakers, (err) =>
       log.warn(
         { err },
         'Cannot listen for wake-ups. Until that is mended, new work waits for the next sweep.',
       ),
-  );
+    );
+  }
 
+  function poll(): () => Promise<void> {
+    log.warn(
+      'PostgreSQL is behind a pooler, so new work is found by polling. For notifications, set OLESA_DATABASE_DIRECT_URL.',
+    );
+    async function look(): Promise<number> {
+      if (await turns.hasChanges()) loops.dispatcher.wake();
+      await readers.sweep();
+      return POLL_MS;
+    }
+    const poller = new Loop('poller', look, log);
+    return () => poller.stop();
+  }
+
+  const stopListening = listening.isPooled ? poll() : listen();
   return async () => {
     await Promise.all([stopListening(), ...Object.values(loops).map((loop) => loop.stop())]);
     await dispatcher.drain();

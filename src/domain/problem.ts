@@ -18,6 +18,7 @@ export const PROBLEMS = {
   idempotency_key_reused: [422, 'The Idempotency-Key was used for another request'],
   rate_limited: [429, 'Too many requests'],
   internal_error: [500, 'The service failed'],
+  overloaded: [503, 'The process has too much in hand'],
   database_unavailable: [503, 'The database is unavailable'],
 } as const;
 export type ProblemCode = keyof typeof PROBLEMS;

@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { isIP, type LookupFunction, type Socket } from 'node:net';
 import { createSecureContext } from 'node:tls';
+import type { EgressProxy } from './proxy.js';
 import { hostOf } from './url-policy.js';
 
 const IDLE_TIMEOUT_MS = 15_000;
@@ -22,6 +23,7 @@ export interface Target {
 
 interface PinnedOptions extends https.RequestOptions {
   poolKey?: string;
+  addresses?: string[];
   autoSelectFamily?: boolean;
   autoSelectFamilyAttemptTimeout?: number;
 }
@@ -37,6 +39,7 @@ export class ConnectionPool {
   constructor(
     private readonly sendTimeoutMs: number,
     ca?: string,
+    proxy?: EgressProxy,
   ) {
     const keepAlive = { keepAlive: true, timeout: IDLE_TIMEOUT_MS, maxFreeSockets: MAX_IDLE_PER_TARGET };
     this.plain = new http.Agent(keepAlive);
@@ -50,6 +53,7 @@ export class ConnectionPool {
     for (const agent of [this.plain, this.secure]) {
       agent.getName = (options?: PinnedOptions) => options?.poolKey ?? '';
       agent.on('free', () => trimIdle(agent));
+      if (proxy) this.tunnelThrough(proxy, agent);
     }
   }
 
@@ -63,6 +67,7 @@ export class ConnectionPool {
       headers: { ...headers, Host: url.host },
       agent: this.agentFor(url),
       poolKey: poolKey(target),
+      addresses,
       lookup: lookupAmong(addresses),
       autoSelectFamily: true,
       autoSelectFamilyAttemptTimeout: Math.min(Math.max(dialMs, MIN_DIAL_MS), MAX_DIAL_MS),
@@ -84,6 +89,22 @@ export class ConnectionPool {
   close(): void {
     this.plain.destroy();
     this.secure.destroy();
+  }
+
+  /** Makes the agent's connections inside tunnels. TLS is still between us and the receiver. */
+  private tunnelThrough(proxy: EgressProxy, agent: http.Agent): void {
+    const secure = agent.createConnection.bind(agent);
+    agent.createConnection = (options: PinnedOptions, done) => {
+      const { addresses = [], port, autoSelectFamilyAttemptTimeout: dialMs = 0 } = options;
+      proxy
+        .tunnel(addresses, Number(port), dialMs, this.sendTimeoutMs)
+        .then((socket) => (agent === this.secure ? secure({ ...options, socket } as PinnedOptions) : socket))
+        .then(
+          (socket) => done?.(null, socket as Socket),
+          (error: unknown) => done?.(error as Error, undefined as never),
+        );
+      return undefined;
+    };
   }
 
   private agentFor(url: URL): http.Agent {

@@ -5,6 +5,7 @@ import type { UrlProblem } from '../domain/url-problems.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
 import { pinnedPost } from './pinned-post.js';
+import { EgressProxy } from './proxy.js';
 import { ResolverWatch } from './resolver-watch.js';
 import { resolveName, type DnsAnswer } from './resolver.js';
 import { checkUrl, fixedAddresses, hostOf, permittedAddresses, problemUnlessLoopback } from './url-policy.js';
@@ -20,6 +21,9 @@ export interface EgressOptions {
   blockedCidrs: string[];
   /** `ip` or `ip:port`. Empty for the system's. */
   dnsServers: string[];
+  proxy?: URL;
+  /** What receivers see requests come from, as the operator says. */
+  sourceIps?: string[];
   sendTimeoutMs: number;
   dnsTimeoutMs: number;
   /** Replaces the trusted roots. Only for in-process tests, which cannot set `NODE_EXTRA_CA_CERTS`. */
@@ -30,15 +34,21 @@ export interface EgressOptions {
 export class Egress {
   private readonly classify: Classifier;
   private readonly pool: ConnectionPool;
+  private readonly proxy?: EgressProxy;
   private readonly watch: ResolverWatch;
   private readonly closing = new AbortController();
 
   constructor(private readonly options: EgressOptions) {
     this.classify = createClassifier(options);
-    this.pool = new ConnectionPool(options.sendTimeoutMs, options.ca);
+    this.proxy = options.proxy && new EgressProxy(options.proxy);
+    this.pool = new ConnectionPool(options.sendTimeoutMs, options.ca, this.proxy);
     this.watch = new ResolverWatch(options.dnsServers, this.closing.signal);
     // Every look-up under way listens to it.
     setMaxListeners(0, this.closing.signal);
+  }
+
+  get sourceIps(): string[] {
+    return this.options.sourceIps ?? [];
   }
 
   /** The last known state of our own resolver. Reading it asks nothing. */
@@ -81,7 +91,7 @@ export class Egress {
 
   /**
    * One POST, connected only to one of `addresses`, which are checked again here. A receiver's failure is a
-   * value. Only our own faults, such as running out of file descriptors, are thrown.
+   * value. Only our own faults, such as a dead proxy or a want of file descriptors, are thrown.
    */
   async post(request: {
     url: string;
@@ -98,13 +108,15 @@ export class Egress {
     const addresses = permittedAddresses(url, offered, this.classify);
     if (addresses.length === 0) return failure('address_not_public');
 
-    return pinnedPost(this.pool, {
+    const outcome = await pinnedPost(this.pool, {
       target: { url, addresses },
       headers: request.headers,
       body: request.body,
       timeoutMs: request.timeoutMs ?? this.options.sendTimeoutMs,
       signal: this.closing.signal,
     });
+    if (outcome.httpStatus === null) await this.proxy?.assertUp();
+    return outcome;
   }
 
   /** Closes every connection. Look-ups and POSTs that this cuts short throw: no receiver is to blame. */

@@ -1,4 +1,5 @@
 import type { Hint } from '../domain/outcome.js';
+import { ProxyError } from './proxy.js';
 
 /** How far a request had come: opening TCP, shaking hands over TLS, or sending and awaiting the reply. */
 export type Phase = 'connect' | 'handshake' | 'reply';
@@ -47,7 +48,7 @@ const HINT_BY_PHASE: Record<Phase, Hint> = {
 /** What the receiver should fix, going by the error's code alone. Undefined when the fault is our own. */
 export function hintOfError(error: Error, phase: Phase): Hint | undefined {
   const codes = codesOf(error);
-  if (codes.some((code) => OWN_FAULTS.has(code))) return undefined;
+  if (error instanceof ProxyError || codes.some((code) => OWN_FAULTS.has(code))) return undefined;
 
   // Of several dead addresses, "unreachable" says least: it may be only that we have no route for IPv6.
   const hints = codes.map((code) => hintOfCode(code, phase));

@@ -95,7 +95,11 @@ function watch(request: ClientRequest): { phase: Phase; received: string } {
     if (request.reusedSocket) {
       progress.phase = 'reply';
     } else {
-      socket.once('connect', () => (progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply'));
+      const connected = (): void =>
+        void (progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply');
+      // A tunnel is connected before it is handed over.
+      if (socket.connecting) socket.once('connect', connected);
+      else connected();
       socket.once('secureConnect', () => (progress.phase = 'reply'));
     }
 

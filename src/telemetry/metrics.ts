@@ -32,6 +32,19 @@ export class Metrics {
     buckets: SECONDS,
     registers: this.registers,
   });
+  readonly httpSeconds = new Histogram({
+    name: 'olesa_http_request_seconds',
+    help: 'Requests to this process, by route and status.',
+    labelNames: ['method', 'route', 'status'],
+    buckets: SECONDS.slice(0, -2),
+    registers: this.registers,
+  });
+  private readonly postgresFault = new Gauge({
+    name: 'olesa_postgres_fault',
+    help: 'Present while this process cannot use PostgreSQL, with the reason.',
+    labelNames: ['reason'],
+    registers: this.registers,
+  });
   private readonly backlog = new Gauge({
     name: 'olesa_backlog',
     help: 'Pending deliveries of the whole service, by state.',
@@ -62,9 +75,15 @@ export class Metrics {
   }
 
   /** Without a backlog its gauges are left out, as a zero would say that all is well. */
-  render(backlog: Backlog | undefined, dependencies: Record<string, string | undefined>): Promise<string> {
+  render(
+    backlog: Backlog | undefined,
+    dependencies: Record<string, string | undefined>,
+    postgresFault?: string,
+  ): Promise<string> {
     this.backlog.reset();
     this.held.reset();
+    this.postgresFault.reset();
+    if (postgresFault) this.postgresFault.set({ reason: postgresFault }, 1);
     this.oldestDue.remove();
     if (backlog) {
       const { oldest_due_seconds, held, ...counts } = backlog;

@@ -6,7 +6,9 @@ export const GRPC = {
   deadlineExceeded: 4,
   notFound: 5,
   alreadyExists: 6,
+  permissionDenied: 7,
   unavailable: 14,
+  unauthenticated: 16,
 };
 
 export class NoAnswerError extends Error {

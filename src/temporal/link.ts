@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import { GRPC, hasCode, within } from './grpc.js';
-import { registerSearchAttributes, TemporalSetupError } from './search-attributes.js';
+import { registerSearchAttributes, TemporalSetupError, TemporalUnfitError } from './search-attributes.js';
 
 export interface TemporalSettings {
   connection: NativeConnectionOptions;
@@ -19,6 +20,15 @@ interface Connected {
 const CALL_TIMEOUT_MS = 10_000;
 const PROBE_TIMEOUT_MS = 2_000;
 
+/** The first that lets a failed run name its own backoff, which `Retry-After` needs. */
+const OLDEST_SERVER = '1.24';
+
+const denied = (cause: unknown): Error =>
+  new TemporalSetupError(
+    'Temporal denies permission. Check TEMPORAL_API_KEY or the client certificate, and TEMPORAL_NAMESPACE.',
+    { cause },
+  );
+
 /**
  * The process's one connection, shared by client and worker as eager start requires. It is made on first use,
  * so the service starts, and accepts reports, while Temporal is down.
@@ -35,6 +45,13 @@ export class TemporalLink {
   /** Resolves once the namespace exists, and none of its search attributes is known to be missing. */
   ready(): Promise<Connected> {
     return this.checked ? Promise.resolve(this.checked) : this.check(CALL_TIMEOUT_MS);
+  }
+
+  /** For the start of a process. A Temporal that is away, or not set up yet, is waited for instead. */
+  async refuseIfUnfit(): Promise<void> {
+    await Promise.race([this.ready(), sleep(PROBE_TIMEOUT_MS)]).catch((error: unknown) => {
+      if (error instanceof TemporalUnfitError) throw error;
+    });
   }
 
   /**
@@ -92,11 +109,20 @@ export class TemporalLink {
     const { config } = await within(timeoutMs, connection, () =>
       connection.workflowService.describeNamespace({ namespace }),
     ).catch((error: unknown) => {
+      if (hasCode(error, GRPC.permissionDenied, GRPC.unauthenticated)) throw denied(error);
       if (!hasCode(error, GRPC.notFound)) throw error;
       throw new TemporalSetupError(
         `Temporal has no namespace ${namespace}. Correct TEMPORAL_NAMESPACE, or run: temporal operator namespace create --namespace ${namespace}`,
       );
     });
+    const { serverVersion } = await within(timeoutMs, connection, () =>
+      connection.workflowService.getSystemInfo({}),
+    );
+    if (serverVersion && serverVersion.localeCompare(OLDEST_SERVER, 'en', { numeric: true }) < 0) {
+      throw new TemporalUnfitError(
+        `TEMPORAL_ADDRESS has a server of version ${serverVersion}. Use ${OLDEST_SERVER} or later.`,
+      );
+    }
     await registerSearchAttributes(
       client,
       connection,
@@ -111,7 +137,8 @@ export class TemporalLink {
       return { connection, client: new Client({ connection, namespace: this.settings.namespace }) };
     } catch (error) {
       this.connecting = undefined;
-      throw error;
+      // The native client gives a refused greeting's status only as text.
+      throw /does not have (permission|valid authentication)/.test(String(error)) ? denied(error) : error;
     }
   }
 }

@@ -22,6 +22,9 @@ export class TemporalSetupError extends Error {
   override readonly name = 'TemporalSetupError';
 }
 
+/** A Temporal that the service cannot work with, and that waiting will not mend. */
+export class TemporalUnfitError extends TemporalSetupError {}
+
 export function searchAttributesOf(turn: Turn): SearchAttributePair[] {
   return Object.entries(FIELDS).map(([name, field]) => ({
     key: defineSearchAttributeKey(name, 'KEYWORD'),
@@ -55,8 +58,30 @@ async function add(
   );
 }
 
+/** Those that exist with another type. Where they cannot be listed, such a one refuses a query for a string. */
+async function ofWrongType(
+  client: Client,
+  connection: NativeConnection,
+  aliases: string[],
+): Promise<string[]> {
+  const { namespace } = client.options;
+  try {
+    const { customAttributes } = await within(VISIBILITY_TIMEOUT_MS, connection, () =>
+      connection.operatorService.listSearchAttributes({ namespace }),
+    );
+    return NAMES.filter(
+      (name) => name in customAttributes && Number(customAttributes[name]) !== INDEXED_VALUE_TYPE_KEYWORD,
+    );
+  } catch (error) {
+    if (!hasCode(error, GRPC.permissionDenied)) return [];
+    const listed = NAMES.filter((name) => aliases.includes(name));
+    const answers = await Promise.all(listed.map((name) => lookUp(client, connection, name)));
+    return listed.filter((_, index) => answers[index] === 'missing');
+  }
+}
+
 /**
- * Throws only for an attribute that is known to be missing. `aliases` are the names in the namespace's own record,
+ * Throws only for an attribute that is known to be missing, or of another type. `aliases` are the names in the namespace's own record,
  * which needs no visibility store; with Elasticsearch the attributes belong to the cluster, and may not be there.
  */
 export async function registerSearchAttributes(
@@ -65,6 +90,12 @@ export async function registerSearchAttributes(
   aliases: string[],
 ): Promise<void> {
   const { namespace } = client.options;
+  const wrong = await ofWrongType(client, connection, aliases);
+  if (wrong.length > 0) {
+    throw new TemporalUnfitError(
+      `In Temporal's namespace ${namespace}, the search attribute ${wrong.join(', ')} is not of type Keyword. Remove it, or give TEMPORAL_NAMESPACE another namespace.`,
+    );
+  }
   const unlisted = NAMES.filter((name) => !aliases.includes(name));
   const answers = await Promise.all(unlisted.map((name) => lookUp(client, connection, name)));
   const wanted = unlisted.filter((_, index) => answers[index] !== 'registered');
@@ -83,7 +114,7 @@ export async function registerSearchAttributes(
       throw cause;
     const flags = wanted.map((name) => `--name ${name} --type Keyword`).join(' ');
     throw new TemporalSetupError(
-      `Temporal refused to register the search attributes. As an administrator, run: temporal operator search-attribute create --namespace ${namespace} ${flags}`,
+      `Temporal refused to register the search attributes. On Temporal Cloud, add them to the namespace in its UI. Elsewhere, as an administrator, run: temporal operator search-attribute create --namespace ${namespace} ${flags}`,
       { cause },
     );
   }

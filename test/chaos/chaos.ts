@@ -3,9 +3,9 @@ import { audit, type Totals } from './audit.js';
 import { FAULTS } from './faults.js';
 import { chance } from './random.js';
 import { stopAtRandom } from './stops.js';
-import { World } from './world.js';
+import { type SetUp, World } from './world.js';
 
-export interface Plan {
+export interface Plan extends SetUp {
   seed: number;
   roles: string[];
   /** The stream goes on until this many are acknowledged and the last fault has ended. */
@@ -26,7 +26,7 @@ const SETTLE_WITHIN_MS = 120_000;
 
 /** Streams events through every fault, in an order and with outages that the seed decides. */
 export async function runChaos(plan: Plan): Promise<Result> {
-  const world = new World(plan.seed);
+  const world = new World(plan.seed, plan);
   const faults = { ended: false };
   await world.start(plan.roles);
   try {

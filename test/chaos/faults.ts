@@ -75,14 +75,18 @@ export const FAULTS: Record<string, Fault> = {
   async 'PostgreSQL read-only'(world, outage) {
     const { url } = world.servers.postgres;
     const database = new URL(world.stack.env.DATABASE_URL!).pathname.slice(1);
+    const endSessions = () =>
+      sql(url, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [database]);
     await sql(url, `ALTER DATABASE ${database} SET default_transaction_read_only = on`);
-    await sql(url, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [database]);
+    await endSessions();
     const before = world.turnedAway;
     await outage();
     await eventually(() => {
       if (world.turnedAway === before) throw new Error('No report has got a 503');
     });
     await sql(url, `ALTER DATABASE ${database} RESET default_transaction_read_only`);
+    // Behind a pooler they are the pooler's, and end only as a failover would end them.
+    if (world.setUp.pgbouncer) await endSessions();
   },
 
   async 'PostgreSQL stopped in immediate mode'(world, outage) {

@@ -2,11 +2,20 @@ import { parseArgs } from 'node:util';
 import { z } from 'zod';
 import { runChaos } from './chaos.js';
 
-const { values } = parseArgs({ options: { seed: { type: 'string' }, events: { type: 'string' } } });
-const { seed, events } = z
+const { values } = parseArgs({
+  options: {
+    seed: { type: 'string' },
+    events: { type: 'string' },
+    rate: { type: 'string' },
+    pgbouncer: { type: 'boolean' },
+    'real-temporal': { type: 'boolean' },
+  },
+});
+const { seed, events, rate } = z
   .object({
     seed: z.coerce.number().int().default(1),
     events: z.coerce.number().int().max(50_000).default(2_000),
+    rate: z.coerce.number().positive().max(1_000).default(6),
   })
   .parse(values);
 
@@ -15,7 +24,9 @@ const { violations, ...totals } = await runChaos({
   seed,
   events,
   roles: ['api', 'all', 'worker'],
-  eventsPerSecond: 6,
+  eventsPerSecond: rate,
+  pgbouncer: values.pgbouncer,
+  realTemporal: values['real-temporal'],
   longestOutageMs: 20_000,
   recoverWithinMs: 60_000,
   progress: console.log,

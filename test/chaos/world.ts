@@ -3,6 +3,7 @@ import { v5 as uuidV5 } from 'uuid';
 import type { Account, Endpoint, Hook } from '../support/account.js';
 import { Api, bodyOf, type Reply } from '../support/api.js';
 import { OwnServers } from '../support/own-servers.js';
+import { startPgBouncer } from '../support/peers.js';
 import type { Respond } from '../support/receiver.js';
 import { type Service, Stack } from '../support/stack.js';
 import { eventIn } from '../support/verify.js';
@@ -11,6 +12,13 @@ import { chance, pick } from './random.js';
 import { TcpProxy } from './tcp-proxy.js';
 
 const ACCOUNTS = 4;
+
+export interface SetUp {
+  /** Temporal's production server, on the same PostgreSQL. */
+  realTemporal?: boolean;
+  /** PgBouncer in transaction mode, with no way past it. */
+  pgbouncer?: boolean;
+}
 
 export interface Subscriber {
   account: Account;
@@ -23,7 +31,7 @@ export interface Subscriber {
 
 /** The service, its servers and its customers, with a ledger of all that was acknowledged. */
 export class World {
-  readonly servers = new OwnServers();
+  readonly servers: OwnServers;
   readonly stack = new Stack();
   readonly processes: { role: string; service: Service }[] = [];
   readonly subscribers: Subscriber[] = [];
@@ -41,7 +49,14 @@ export class World {
   private workerDatabaseUrl!: string;
   private reported = 0;
 
-  constructor(readonly seed: number) {}
+  private pooler?: Awaited<ReturnType<typeof startPgBouncer>>;
+
+  constructor(
+    readonly seed: number,
+    readonly setUp: SetUp,
+  ) {
+    this.servers = new OwnServers(setUp.realTemporal);
+  }
 
   async start(roles: string[]): Promise<void> {
     const { postgres, temporal } = await this.servers.start();
@@ -49,7 +64,8 @@ export class World {
       { TEMPORAL_ADDRESS: temporal.address, OLESA_RETRY_INITIAL_MS: '250' },
       postgres.url,
     );
-    this.workerNetwork = new TcpProxy(postgres.port);
+    if (this.setUp.pgbouncer) this.pooler = await startPgBouncer(this.stack.env.DATABASE_URL!, 'transaction');
+    this.workerNetwork = new TcpProxy((this.pooler ?? postgres).port);
     const proxied = new URL(this.stack.env.DATABASE_URL!);
     proxied.port = String(await this.workerNetwork.listen());
     this.workerDatabaseUrl = proxied.href;
@@ -64,7 +80,10 @@ export class World {
   }
 
   serve(role: string): Promise<Service> {
-    return this.stack.serve(role, role === 'worker' ? { DATABASE_URL: this.workerDatabaseUrl } : {});
+    return this.stack.serve(role, {
+      DATABASE_URL:
+        role === 'worker' ? this.workerDatabaseUrl : (this.pooler?.url ?? this.stack.env.DATABASE_URL),
+    });
   }
 
   async subscribe(account: Account): Promise<Subscriber> {
@@ -125,6 +144,7 @@ export class World {
   async stop(): Promise<void> {
     await this.stack.stop();
     await this.workerNetwork.close();
+    await this.pooler?.stop();
     await this.servers.stop();
   }
 

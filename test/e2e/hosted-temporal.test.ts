@@ -33,13 +33,18 @@ test('over TLS with an API key, the log says what to run, and delivery begins on
   await stack.prepare();
   front.setSecureContext(await stack.authority.issue(['temporal.example.test']));
   await once(front.listen(0, '127.0.0.1'), 'listening');
-  const service = await stack.serve('all', {
+  const hosted = {
     TEMPORAL_ADDRESS: `127.0.0.1:${(front.address() as AddressInfo).port}`,
     TEMPORAL_NAMESPACE: 'hosted',
     TEMPORAL_API_KEY: API_KEY,
     TEMPORAL_TLS_SERVER_NAME: 'temporal.example.test',
     TEMPORAL_TLS_SERVER_CA_CERT_DATA: stack.authority.rootPem,
-  });
+  };
+  const refused = await stack.serve('api', { ...hosted, TEMPORAL_API_KEY: 'wrong' });
+  await refused.printed(/Temporal denies permission/);
+  await refused.stop();
+
+  const service = await stack.serve('all', hosted);
   const { account, hook } = await stack.customer();
   const { run_id } = await account.report();
   expect((await stack.operator.get(`/v1/platform/runs/${run_id}`)).body.data[0].deliveries).toMatchObject([

@@ -6,12 +6,13 @@ import { Keyring } from '../../src/crypto/keyring.js';
 import { Egress } from '../../src/egress/egress.js';
 import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
+import { NO_TRACING } from '../../src/telemetry/tracing.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { startReceiver } from '../support/receiver.js';
 import { openStores } from '../support/stores.js';
 
 const retry = { initialMs: 60_000, maxAttempts: 6 };
-const attemptLog = new AttemptLog(createLogger('silent'), new Metrics());
+const attemptLog = new AttemptLog(createLogger('silent'), new Metrics(), NO_TRACING);
 
 /** One delivery whose DNS has been checked. The host is a loopback literal, so no name is looked up. */
 async function checkedDelivery() {

@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { Database, type Session } from '../../src/db/database.js';
 import { DatabaseUnavailableError } from '../../src/db/outage.js';
-import { listenForWakeups, notify } from '../../src/db/wakeups.js';
-import { createDatabase, sql } from '../support/database.js';
+import { listenForWakeups } from '../../src/db/wakeups.js';
+import { connectionTo, createDatabase, sql } from '../support/database.js';
 import { eventually } from '../support/wait.js';
 
 let url: string;
@@ -12,7 +12,7 @@ beforeEach(async () => {
   url = await createDatabase();
   name = new URL(url).pathname.slice(1);
   await sql(url, 'CREATE TABLE counters AS SELECT id, 0 AS n FROM generate_series(1, 2) id');
-  db = await Database.open(url);
+  db = await Database.open(await connectionTo(url));
 });
 afterEach(() => db.close());
 
@@ -94,17 +94,22 @@ test('a session, whose earlier statements have committed, is not run again', asy
 test('each spell without a listener is reported once, and wake-ups resume after it', async () => {
   const failures: unknown[] = [];
   let wakeups = 0;
-  const handlers = { olesa_queue: () => wakeups++, olesa_cancel: () => undefined };
+  const handlers = {
+    olesa_queue: () => wakeups++,
+    olesa_cancel: () => undefined,
+    olesa_events: () => undefined,
+  };
   async function hearsAgain() {
     wakeups = 0;
     await eventually(async () => {
-      await sql(url, `SELECT ${notify('olesa_queue')}`);
+      await sql(url, 'NOTIFY olesa_queue');
       expect(wakeups).toBeGreaterThan(0);
     });
   }
 
+  const connection = await connectionTo(url);
   await allowConnections(false);
-  const stop = listenForWakeups(url, handlers, (error) => failures.push(error));
+  const stop = listenForWakeups(connection, handlers, (error) => failures.push(error));
   try {
     await eventually(() => expect(failures).toHaveLength(1));
     await allowConnections(true);

@@ -1,9 +1,3 @@
-import { execFile } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { Database } from '../../src/db/database.js';
 import { insertEvents } from '../../src/db/event-store.js';
@@ -11,7 +5,7 @@ import { FeedStore } from '../../src/db/feed-store.js';
 import type { Cursor } from '../../src/domain/cursor.js';
 import { eventOf } from '../../src/domain/event.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
-import { createDatabase } from '../support/database.js';
+import { connectionTo, restoredCopyOf } from '../support/database.js';
 import { openStores, reportOf, type Rig } from '../support/stores.js';
 
 let rig: Rig;
@@ -81,15 +75,11 @@ test('a cursor outlives a dump and restore, unless it is newer than the dump', a
   await accept();
   const { next } = await read();
   const unread = await accept();
-  const [{ setting }] = await rig.db.query<any>(`SELECT setting FROM pg_config WHERE name = 'BINDIR'`);
-  const run = (program: string, ...args: string[]) => promisify(execFile)(join(setting, program), args);
-  const [file, url] = [join(tmpdir(), `olesa-${randomUUID()}.dump`), await createDatabase()];
-  await run('pg_dump', '--format=custom', `--file=${file}`, rig.url);
-  await run('pg_restore', '--exit-on-error', `--dbname=${url}`, file).finally(() => rm(file));
+  const url = await restoredCopyOf(rig.url);
   await accept();
   const newer = (await read('now')).next;
 
-  const restored = await Database.open(url);
+  const restored = await Database.open(await connectionTo(url));
   const added = [eventOf(reportOf('a')), eventOf(reportOf('a'))];
   await insertEvents(restored.query, added);
   expect((await read(next, 200, new FeedStore(restored))).ids).toEqual([

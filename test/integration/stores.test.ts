@@ -4,7 +4,7 @@ import { EventStore } from '../../src/db/event-store.js';
 import { migrate } from '../../src/db/migrate.js';
 import { failure } from '../../src/domain/outcome.js';
 import { PLATFORM } from '../../src/domain/audit.js';
-import { createDatabase } from '../support/database.js';
+import { connectionTo, createDatabase } from '../support/database.js';
 import { openStores, reportOf } from '../support/stores.js';
 import { eventually } from '../support/wait.js';
 
@@ -21,7 +21,8 @@ const blocked = (sessions: number) => eventually(async () => expect(await count(
 
 test('processes that start together apply each migration once', async () => {
   const url = await createDatabase();
-  const applied = (await Promise.all([migrate(url), migrate(url), migrate(url)])).flat();
+  const connection = await connectionTo(url);
+  const applied = (await Promise.all([migrate(connection), migrate(connection), migrate(connection)])).flat();
   expect(applied).toHaveLength(await count('migrations'));
 });
 
@@ -110,10 +111,10 @@ test('journal writes racing DELETE do not deadlock, and every attempt is kept', 
 test('a caller that is run again gets its first answer, not "duplicate"', async () => {
   await rig.connect('acme');
   const [report, caller] = [reportOf('acme'), randomUUID()];
-  const first = await rig.stores.events.acceptOne(report, caller);
+  const first = await rig.stores.events.acceptOne(report, { reportedBy: caller });
   expect(first).toMatchObject({ deliveries: 1, duplicate: false });
-  expect(await rig.stores.events.acceptOne(report, caller)).toEqual(first);
-  expect(await rig.stores.events.acceptOne(report, randomUUID())).toMatchObject({
+  expect(await rig.stores.events.acceptOne(report, { reportedBy: caller })).toEqual(first);
+  expect(await rig.stores.events.acceptOne(report, { reportedBy: randomUUID() })).toMatchObject({
     deliveries: 0,
     duplicate: true,
   });

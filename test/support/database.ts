@@ -1,5 +1,8 @@
+import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { promisify } from 'node:util';
 import pg from 'pg';
+import { findConnection } from '../../src/db/connection.js';
 
 /** Runs one statement on a connection of its own, so that a restart of the server breaks nothing. */
 export async function sql(url: string, text: string, values?: unknown[]): Promise<any[]> {
@@ -28,4 +31,15 @@ export async function dumpOf(url: string): Promise<string> {
   );
   const cells = dumps.flat().flatMap((row) => Object.values(row));
   return cells.map((cell) => (Buffer.isBuffer(cell) ? cell.toString() : JSON.stringify(cell))).join('\n');
+}
+
+export const connectionTo = (url: string) => findConnection({ url, env: {} });
+
+/** Dumps a database and restores it into a new one, with the server's own programs. Returns the new one's URL. */
+export async function restoredCopyOf(url: string): Promise<string> {
+  const [{ setting: folder }] = await sql(url, `SELECT setting FROM pg_config WHERE name = 'BINDIR'`);
+  const copy = await createDatabase();
+  const script = '"$0/pg_dump" --format=custom "$1" | "$0/pg_restore" --exit-on-error --dbname="$2"';
+  await promisify(execFile)('sh', ['-c', script, folder, url, copy]);
+  return copy;
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type LocalPostgres, startPostgres } from '../../src/local/postgres.js';
 import { type LocalTemporal, startTemporal } from '../../src/local/temporal.js';
+import { startProductionTemporal } from './production-temporal.js';
 
 /** A PostgreSQL and a Temporal that nothing else uses, and so may be stopped. They come back on the same ports. */
 export class OwnServers {
@@ -11,9 +12,13 @@ export class OwnServers {
   private folder!: string;
   private ports: { postgres?: number; temporal?: number } = {};
 
+  /** By default Temporal is its development server, on SQLite. */
+  constructor(private readonly hasRealTemporal = false) {}
+
   async start(): Promise<this> {
     this.folder = await mkdtemp(join(tmpdir(), 'olesa-servers-'));
-    await Promise.all([this.startPostgres(), this.startTemporal()]);
+    await this.startPostgres();
+    await this.startTemporal({ empty: true });
     this.ports = { postgres: this.postgres.port, temporal: this.temporal.port };
     return this;
   }
@@ -27,8 +32,12 @@ export class OwnServers {
   }
 
   async startTemporal({ empty = false } = {}): Promise<void> {
+    if (this.hasRealTemporal) {
+      this.temporal = await startProductionTemporal(this.postgres.url, { port: this.ports.temporal, empty });
+      return;
+    }
     const dataDir = join(this.folder, 'temporal');
-    if (empty) await rm(dataDir, { recursive: true });
+    if (empty) await rm(dataDir, { recursive: true, force: true });
     this.temporal = await startTemporal({ dataDir, env: process.env, port: this.ports.temporal });
   }
 

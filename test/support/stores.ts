@@ -9,7 +9,7 @@ import type { Turn } from '../../src/domain/delivery.js';
 import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
 import { reportFor } from './api.js';
-import { createDatabase } from './database.js';
+import { connectionTo, createDatabase } from './database.js';
 
 export const reportOf = (accountId: string, fields: object = {}) =>
   reportSchema.parse(reportFor(accountId, fields));
@@ -19,8 +19,9 @@ export type Rig = Awaited<ReturnType<typeof openStores>>;
 /** The stores on a new database, with no dispatcher or worker to move anything. */
 export async function openStores(caps = { perReceiver: 32, perAccount: 64, total: 512 }) {
   const url = await createDatabase();
-  await migrate(url);
-  const db = await Database.open(url);
+  const connection = await connectionTo(url);
+  await migrate(connection);
+  const db = await Database.open(connection);
   const stores = new Stores(db, {
     retentionDays: 30,
     caps,

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { readSettings } from '../../src/cli/settings.js';
+import { readDatabaseSettings, readSettings } from '../../src/cli/settings.js';
 
 const token = 't'.repeat(32);
 const key = Buffer.alloc(32, 1);
@@ -52,3 +52,20 @@ test.each([
   expect(read).toThrow(new RegExp(`^[A-Z_, ]*${name}[^\\n]+$`));
   expect(read).not.toThrow('hunter2');
 });
+
+test.each(['hu#sh', 'hu%sh', 'hu/sh', '12?hush'])(
+  'the password %s is told to be encoded, and not repeated',
+  (password) => {
+    const read = () =>
+      readDatabaseSettings({ DATABASE_URL: `postgres://olesa:${password}@db/olesa?sslmode=require` });
+    expect(read).toThrow(/^DATABASE_URL .*percent-encode/);
+    expect(read).not.toThrow(password);
+  },
+);
+
+test.each(['postgres://u:p%23@ss@db/olesa', 'postgres:///olesa?host=/run/postgresql&user=me@corp'])(
+  '%s is taken',
+  (url) => {
+    expect(readDatabaseSettings({ DATABASE_URL: url }).main.url).toBe(url);
+  },
+);

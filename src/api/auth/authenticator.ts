@@ -84,7 +84,8 @@ export class Authenticator {
     const session = await this.portalSessions.find(hash);
     if (!session) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
     return {
-      ...session,
+      accountId: session.accountId,
+      expiresAt: session.expiresAt,
       actor: { type: 'link', id: hash.toString('hex', 0, 8) },
       isReadOnly: token.startsWith(READ_ONLY_TOKEN_PREFIX),
     };

@@ -4,6 +4,7 @@ import type { FastifyReply } from 'fastify';
 import { EventStore } from '../../db/event-store.js';
 import type { FeedPage } from '../../db/feed-store.js';
 import { encodeCursor } from '../../domain/cursor.js';
+import { MemoryBudget } from '../http/memory-budget.js';
 import { Account, Id, Route } from '../http/route.js';
 import { eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
 import { FeedReaders } from './feed-readers.js';
@@ -24,6 +25,7 @@ export class EventsController {
   constructor(
     private readonly events: EventStore,
     private readonly readers: FeedReaders,
+    private readonly budget: MemoryBudget,
   ) {}
 
   @Get()
@@ -32,7 +34,7 @@ export class EventsController {
     access: 'account',
     summary: "Read the account's events, oldest first",
     reply: feedReply,
-    errors: ['cursor_expired'],
+    errors: ['cursor_expired', 'overloaded'],
   })
   async feed(
     @Account() account: string,
@@ -41,9 +43,10 @@ export class EventsController {
   ): Promise<Buffer> {
     const hungUp = new AbortController();
     reply.raw.once('close', () => hungUp.abort());
-    const page = await this.readers.read(account, query, hungUp.signal);
+    const page = present(await this.readers.read(account, query, hungUp.signal));
+    await this.budget.holdReply(reply, page.length);
     reply.type('application/json');
-    return present(page);
+    return page;
   }
 
   @Get(':id')

@@ -1,41 +1,58 @@
 import { z } from 'zod';
-import type { Database } from '../../db/database.js';
+import type { Database, DatabaseState } from '../../db/database.js';
 import type { Role } from '../../domain/role.js';
 import type { Egress } from '../../egress/egress.js';
-import type { TemporalLink } from '../../temporal/link.js';
+import type { TemporalLink, TemporalState } from '../../temporal/link.js';
 import type { DeliveryWorker } from '../../temporal/worker.js';
+import { Probe } from './probe.js';
 
 const upOrDown = z.enum(['up', 'down']);
 
 export const readinessReply = z.object({
   ready: z.boolean(),
   postgres: upOrDown,
+  postgres_fault: z.enum(['unreachable', 'read_only', 'disk_full']).optional(),
   temporal: z.enum(['up', 'down', 'not_set_up']),
   worker: upOrDown.optional(),
   resolver: upOrDown.optional(),
 });
 export type ReadinessReply = z.output<typeof readinessReply>;
 
+/** So that the last known state is a recent one when a dependency stops answering. */
+const LOOK_EVERY_MS = 2_000;
+
 export class Readiness {
+  private readonly postgres: Probe<DatabaseState>;
+  private readonly temporal: Probe<TemporalState>;
+  private readonly timer = setInterval(() => void this.check(), LOOK_EVERY_MS).unref();
+
   constructor(
     private readonly role: Role,
-    private readonly db: Database,
-    private readonly link: TemporalLink,
+    db: Database,
+    link: TemporalLink,
     private readonly worker: DeliveryWorker | undefined,
     private readonly egress: Egress,
-  ) {}
+  ) {
+    this.postgres = new Probe(() => db.state(), 'unreachable');
+    this.temporal = new Probe(() => link.state(), 'down');
+    void this.check();
+  }
 
   /** An API needs only PostgreSQL to accept reports, so it stays ready while Temporal or DNS is down. */
   async check(): Promise<ReadinessReply> {
-    const [hasDatabase, temporal] = await Promise.all([this.db.isUp(), this.link.state()]);
+    const [postgres, temporal] = await Promise.all([this.postgres.read(), this.temporal.read()]);
     const resolver = this.worker && this.egress.resolverState;
     const canDeliver = temporal === 'up' && this.worker?.isRunning === true && resolver === 'up';
     return {
-      ready: hasDatabase && (this.role !== 'worker' || canDeliver),
-      postgres: hasDatabase ? 'up' : 'down',
+      ready: postgres === 'up' && (this.role !== 'worker' || canDeliver),
+      ...(postgres === 'up' ? { postgres } : { postgres: 'down', postgres_fault: postgres }),
       temporal,
       worker: this.worker && (this.worker.isRunning ? 'up' : 'down'),
       resolver,
     };
+  }
+
+  close(): void {
+    clearInterval(this.timer);
   }
 }

@@ -22,7 +22,7 @@ export const ERRORS_FOR: Record<Access, ProblemCode[]> = {
 export const IDEMPOTENCY_ERRORS: ProblemCode[] = ['validation_failed', 'idempotency_key_reused'];
 
 /** A body is parsed even where the handler takes none. */
-const BODY_ERRORS: ProblemCode[] = ['invalid_json', 'body_too_large', 'unsupported_media_type'];
+const BODY_ERRORS: ProblemCode[] = ['invalid_json', 'body_too_large', 'unsupported_media_type', 'overloaded'];
 
 export const RETRY_AFTER: ResponseObject['headers'] = {
   'Retry-After': { description: 'Seconds to wait.', required: true, schema: { type: 'integer' } },

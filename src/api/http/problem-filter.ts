@@ -13,7 +13,7 @@ export function sendProblem(reply: FastifyReply, problem: Problem): void {
   if (retryAfterSeconds) reply.header('Retry-After', retryAfterSeconds);
   if (problem.status === 401) reply.header('WWW-Authenticate', 'Bearer');
   // Hanging up on a client that is still sending would show it a broken pipe, and not this reply.
-  if (problem.status === 413) reply.removeHeader('connection');
+  if (problem.status === 413 || problem.code === 'overloaded') reply.removeHeader('connection');
   // As bytes, or Fastify would add a charset, which this media type does not have.
   void reply
     .status(problem.status)
@@ -22,12 +22,10 @@ export function sendProblem(reply: FastifyReply, problem: Problem): void {
 }
 
 /** The framework's own refusals, in our words. */
-function problemOfStatus(status: number, reply: FastifyReply): Problem {
+function problemOfStatus(status: number): Problem {
   switch (status) {
     case 404:
       return new Problem('not_found', 'No route has this method and path. They are listed at /docs.');
-    case 413:
-      return new Problem('body_too_large', `Send at most ${reply.request.routeOptions.bodyLimit} bytes.`);
     case 415:
       return new Problem(
         'unsupported_media_type',
@@ -51,18 +49,18 @@ export class ProblemFilter implements ExceptionFilter {
 
   private problemOf(err: unknown, reply: FastifyReply): Problem {
     if (err instanceof Problem) return err;
-    if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus(), reply);
-    const { url: route } = reply.request.routeOptions;
+    if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus());
+    const fields = { err, route: reply.request.routeOptions.url, request_id: reply.request.id };
     if (err instanceof DatabaseUnavailableError) {
       if (Date.now() - this.outageLoggedAt > LOG_OUTAGE_EVERY_MS) {
         this.outageLoggedAt = Date.now();
-        this.log.warn({ err, route }, 'Answering 503');
+        this.log.warn(fields, 'Answering 503');
       }
       return new Problem('database_unavailable', 'Send the same request again shortly.', {
         retryAfterSeconds: 5,
       });
     }
-    this.log.error({ err, route }, 'A request failed');
+    this.log.error(fields, 'A request failed');
     return new Problem('internal_error', "This is the service's fault, and it has been logged. Try again.");
   }
 }

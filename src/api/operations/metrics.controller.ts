@@ -21,13 +21,13 @@ export class MetricsController {
   @Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8')
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
-    const [backlog, { postgres, temporal, worker, resolver }] = await Promise.all([
+    const [backlog, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
       this.backlog.read().catch((err: unknown) => {
         this.log.error({ err }, 'The backlog cannot be read, so its gauges are left out');
         return undefined;
       }),
       this.readiness.check(),
     ]);
-    return this.metrics.render(backlog, { postgres, temporal, worker, resolver });
+    return this.metrics.render(backlog, { postgres, temporal, worker, resolver }, postgres_fault);
   }
 }

@@ -1,5 +1,6 @@
-import { Body, Controller, Post } from '@nestjs/common';
+import { Body, Controller, Post, Req } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { EventStore } from '../../db/event-store.js';
 import { invalidInput } from '../../domain/problem.js';
@@ -29,8 +30,11 @@ export class ReportsController {
     reply: acceptanceReply,
     errors: ['status_conflict'],
   })
-  report(@Body({ schema: namedReport }) report: Report): Promise<Acceptance> {
-    return this.events.acceptOne(report);
+  report(
+    @Body({ schema: namedReport }) report: Report,
+    @Req() { traceparent }: FastifyRequest,
+  ): Promise<Acceptance> {
+    return this.events.acceptOne(report, { traceparent });
   }
 
   @Post('batch')
@@ -40,11 +44,14 @@ export class ReportsController {
     summary: 'Report many runs; a bad one fails alone',
     reply: batchReply(acceptanceReply).meta({ id: 'ReportBatchResult' }),
   })
-  reportBatch(@Body({ schema: batch }) { runs }: z.output<typeof batch>): Promise<BatchReply<Acceptance>> {
+  reportBatch(
+    @Body({ schema: batch }) { runs }: z.output<typeof batch>,
+    @Req() { traceparent }: FastifyRequest,
+  ): Promise<BatchReply<Acceptance>> {
     const parsed = runs.map((run) => reportSchema.safeParse(run));
     return answerEach(
       parsed.map(({ data, error }) => data ?? invalidInput(error.issues)),
-      (reports) => this.events.accept(reports),
+      (reports) => this.events.accept(reports, { traceparent }),
     );
   }
 }

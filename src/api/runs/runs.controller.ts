@@ -1,8 +1,10 @@
-import { Controller, Get } from '@nestjs/common';
+import { Controller, Get, Res } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { EventStore } from '../../db/event-store.js';
 import { RUN_STATUSES } from '../../domain/report.js';
+import { MemoryBudget } from '../http/memory-budget.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 
@@ -23,11 +25,25 @@ type RunReply = z.output<typeof runReply>;
 @ApiTags('Runs')
 @Controller('v1/runs')
 export class RunsController {
-  constructor(private readonly events: EventStore) {}
+  constructor(
+    private readonly events: EventStore,
+    private readonly budget: MemoryBudget,
+  ) {}
 
   @Get(':run_id')
-  @Route({ id: 'getRun', access: 'account', summary: 'Read a run with its whole output', reply: runReply })
-  async get(@Account() account: string, @Id('run_id', 'run') runId: string): Promise<RunReply> {
+  @Route({
+    id: 'getRun',
+    access: 'account',
+    summary: 'Read a run with its whole output',
+    reply: runReply,
+    errors: ['overloaded'],
+  })
+  async get(
+    @Account() account: string,
+    @Id('run_id', 'run') runId: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<RunReply> {
+    await this.budget.holdReply(reply, await this.events.outputBytes(account, runId));
     const { id, created_at, data } = await this.events.getRun(account, runId);
     const { run_id, kind, status, output, error, cost } = data;
     return { run_id, event_id: id, kind, status, output, error, cost, finished_at: created_at };

@@ -42,7 +42,7 @@ async function run(options: DevOptions, givenEnv: Record<string, string>, cleanu
   const settings = readSettings({ ...env, ...servers.env });
   const log = createLogger(
     settings.logLevel,
-    pretty({ singleLine: true, sync: true, ignore: 'pid,hostname' }),
+    withoutRequests(pretty({ singleLine: true, sync: true, ignore: 'pid,hostname' })),
   );
   const service = await startService('all', settings, log);
   cleanup.add(service.stop);
@@ -74,6 +74,11 @@ function devEnvironment(
     ...(options.port !== undefined && { PORT: String(options.port) }),
     ...(options.strict && { OLESA_UNSAFE_ALLOW_LOOPBACK: 'false' }),
   };
+}
+
+/** The settings page asks every few seconds, which would push the banner off the screen. */
+function withoutRequests(screen: { write: (line: string) => void }): typeof screen {
+  return { write: (line) => line.includes('"msg":"request"') || screen.write(line) };
 }
 
 async function assertPortIsFree({ host, port }: Settings): Promise<void> {

@@ -65,6 +65,8 @@ export class AddFeed1798500000000 implements MigrationInterface {
       runner,
       `-- The receivers that had not asked for its kind.
        ALTER TABLE events ADD COLUMN IF NOT EXISTS kind_filtered_out uuid[];
+       -- Of the request that reported it, when tracing is on.
+       ALTER TABLE events ADD COLUMN IF NOT EXISTS traceparent text;
 
        -- Triggers, so that the feed also follows what the previous release's processes write.
        CREATE OR REPLACE TRIGGER feed_on_insert AFTER INSERT ON events

@@ -20,7 +20,7 @@ const RESULT = `json_build_object(
 const DELIVERY_STATE = `
   CASE WHEN d.status = 'pending' AND r.disabled_at IS NOT NULL THEN 'cancelled' ELSE d.status END AS status,
   d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId", d.run_id AS "runId",
-  d.trigger, r.url, -${millisecondsUntil('d.created_at')} AS "ageMs",
+  (SELECT traceparent FROM events WHERE id = d.event_id), d.trigger, r.url, -${millisecondsUntil('d.created_at')} AS "ageMs",
   coalesce(${millisecondsUntil('d.lease_until')}, 0) AS "leaseLeftMs",
   (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $number) AS recorded`;
 
@@ -100,6 +100,7 @@ export interface DeliveryState {
   eventId: string;
   runId: string;
   trigger: Trigger;
+  traceparent: string | null;
   url: string;
   ageMs: number;
   leaseLeftMs: number;

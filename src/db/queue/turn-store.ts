@@ -87,6 +87,11 @@ export class TurnStore {
     return length;
   }
 
+  /** Whether anything has happened that a claim has yet to see. */
+  async hasChanges(): Promise<boolean> {
+    return (await this.db.query<ClaimRows[2][0]>(READ_OUTLOOK)).some(({ hasChanges }) => hasChanges);
+  }
+
   /** Keeps the lines up to date while nothing is claimed, and says whether there is more to do. */
   async refresh(): Promise<boolean> {
     const [[{ hasMore }]] = await this.underLock<[ClaimRows[0]]>(refreshLines(capsFor('claim', this.caps)));

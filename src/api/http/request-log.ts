@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Logger } from '../../telemetry/logger.js';
+import type { Metrics } from '../../telemetry/metrics.js';
+import type { Tracing } from '../../telemetry/tracing.js';
+
+export const REQUEST_ID_HEADER = 'X-Request-Id';
+
+/** The status that is logged when the caller hung up first, as nginx numbers it. */
+const HUNG_UP = 499;
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Of this request's span, when tracing is on. */
+    traceparent?: string;
+  }
+}
+
+/** A proxy's own id is kept, so that one id runs through both logs. */
+export function requestIdOf({ headers }: IncomingMessage): string {
+  const given = headers[REQUEST_ID_HEADER.toLowerCase()];
+  return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
+}
+
+/** Gives each request one log line, one measurement and one span. They name its route, never its path or query. */
+export class RequestLog {
+  constructor(
+    private readonly log: Logger,
+    private readonly metrics: Metrics,
+    private readonly tracing: Tracing,
+  ) {}
+
+  watch(request: FastifyRequest, reply: FastifyReply): void {
+    const { id, method, headers, routeOptions } = request;
+    const [route = 'unknown', start] = [routeOptions.url, performance.now()];
+    const parent = typeof headers.traceparent === 'string' ? headers.traceparent : null;
+    const span = route.startsWith('/v1/')
+      ? this.tracing.begin(`${method} ${route}`, 'server', parent)
+      : undefined;
+    request.traceparent = span?.traceparent;
+    reply.header(REQUEST_ID_HEADER, id);
+
+    reply.raw.once('close', () => {
+      const [status, ms] = [reply.raw.headersSent ? reply.statusCode : HUNG_UP, performance.now() - start];
+      const fields = { request_id: id, account_id: request.caller?.accountId };
+      this.metrics.httpSeconds.observe({ method, route, status }, ms / 1000);
+      this.log.info({ ...fields, method, route, status, duration_ms: Math.round(ms) }, 'request');
+      span?.end(
+        {
+          ...fields,
+          'http.request.method': method,
+          'http.route': route,
+          'http.response.status_code': status,
+        },
+        status >= 500,
+      );
+    });
+  }
+
+  /** For what could not be parsed as a request. Returns its id. */
+  unreadable(): string {
+    const id = randomUUID();
+    this.log.info({ request_id: id, status: 400 }, 'request');
+    return id;
+  }
+}

@@ -1,0 +1,39 @@
+import { afterEach, expect, test } from '@jest/globals';
+import { bodyOf } from '../support/api.js';
+import { sql } from '../support/database.js';
+import { type Peer, startPgBouncer } from '../support/peers.js';
+import { answering, Stack } from '../support/stack.js';
+
+let stack: Stack;
+let pooler: Peer & { url: string };
+afterEach(() => stack.stop().then(() => pooler.stop()));
+
+test.each([
+  ['session', false],
+  ['transaction', false],
+  ['transaction', true],
+] as const)(
+  'through PgBouncer in %s mode (a direct URL too: %s) it migrates and delivers',
+  async (mode, hasDirect) => {
+    stack = await new Stack().prepare({ OLESA_RETRY_INITIAL_MS: '100' });
+    const direct = stack.env.DATABASE_URL!;
+    await sql(direct, `ALTER DATABASE ${new URL(direct).pathname.slice(1)} SET DateStyle = 'German'`);
+    pooler = await startPgBouncer(direct, mode);
+    const env = { DATABASE_URL: pooler.url, OLESA_DATABASE_DIRECT_URL: hasDirect ? direct : undefined };
+    await Promise.all([stack.serve('api', env), stack.serve('worker', env)]);
+
+    const { account, hook } = await stack.customer((request, response) =>
+      answering(hook.server.requests.length === 1 ? 500 : 204)(request, response),
+    );
+    const poll = bodyOf(200, account.api.get('/v1/events?wait=25'));
+    await account.reportMany(10);
+    const entries = await hook.holds(10, 'status=succeeded');
+    expect(Math.abs(Date.parse(entries[0].created_at) - Date.now())).toBeLessThan(600_000);
+    expect([hook.server.requests.length, (await poll).data.length]).toEqual([11, 10]);
+
+    const complaints = stack.logs().filter(({ level, msg }) => level !== 'info' && !msg.includes('LOOPBACK'));
+    expect(complaints.map(({ msg }) => msg)).toEqual(
+      hasDirect ? [] : [expect.stringMatching(/found by polling/)],
+    );
+  },
+);
