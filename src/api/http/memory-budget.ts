@@ -14,7 +14,10 @@ const WAIT_MS = 5_000;
 /** A caller who takes nothing for this long is cut off, so that what is held for it is freed. */
 const IDLE_MS = 30_000;
 
-const share = (bytes: number): SemaphoreInterface => withTimeout(new Semaphore(bytes), WAIT_MS);
+/** The semaphore's work on each release grows with its capacity, so it counts in large units. */
+const unitsOf = (bytes: number): number => Math.ceil(bytes / (64 * 1024));
+
+const share = (bytes: number): SemaphoreInterface => withTimeout(new Semaphore(unitsOf(bytes)), WAIT_MS);
 
 /** Bounds the bodies that are in memory at once. Each kind has a share of its own, so none starves another. */
 export class MemoryBudget {
@@ -35,7 +38,7 @@ export class MemoryBudget {
 
 /** Waits briefly for room, and keeps it until the reply has gone or the caller has. */
 async function hold(budget: SemaphoreInterface, { raw }: FastifyReply, bytes: number): Promise<void> {
-  const [, release] = await budget.acquire(costOf(bytes)).catch(() => {
+  const [, release] = await budget.acquire(unitsOf(costOf(bytes))).catch(() => {
     throw new Problem(
       'overloaded',
       'Too many large bodies are in hand. Send the same request again shortly.',
