@@ -17,15 +17,18 @@ const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), h
 const ASK_AGAIN_MS = 100;
 
 /**
- * The lock is a transaction's, which also holds behind a pooler. It is asked for again and again, since a session that
- * waited for it would hold up the other's index builds.
+ * The lock is a transaction's, which also holds behind a pooler. Whoever does not get it ends that transaction before
+ * waiting, since the holder's index builds wait for transactions to end.
  */
 async function lock(runner: QueryRunner): Promise<void> {
-  await runner.query(
-    'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0',
-  );
-  while (!(await runner.manager.query<[{ locked: boolean }]>(TRY_LOCK))[0].locked)
+  for (;;) {
+    await runner.query(
+      'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0',
+    );
+    if ((await runner.manager.query<[{ locked: boolean }]>(TRY_LOCK))[0].locked) return;
+    await runner.query('ROLLBACK');
     await setTimeout(ASK_AGAIN_MS);
+  }
 }
 
 /** Applies what is new, and returns the names. Processes that start together take turns. */

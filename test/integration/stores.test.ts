@@ -163,3 +163,19 @@ test('the purge takes receivers that were disabled long ago, in batches, unless 
   const kept = await rig.db.query<any>('SELECT account_id FROM receivers ORDER BY 1');
   expect(kept.map((row) => row.account_id)).toEqual(['active', 'has-journal', 'recent']);
 });
+
+test('a process that waits to migrate keeps no transaction open for an index build to wait on', async () => {
+  const { waiting } = await rig.db.transaction(async ({ query }) => {
+    await query(`SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations'))`);
+    const waiting = migrate(await connectionTo(rig.url));
+    await eventually(async () =>
+      expect(
+        await count(
+          `pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query = 'ROLLBACK'`,
+        ),
+      ).toBe(1),
+    );
+    return { waiting };
+  });
+  expect(await waiting).toEqual([]);
+});
