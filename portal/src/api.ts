@@ -1,76 +1,54 @@
-import type { DetailReply, EntryReply } from '../../src/api/deliveries/deliveries.schemas.js';
+import type { MeReply } from '../../src/api/accounts/me.controller.js';
+import type { AuditReply } from '../../src/api/audit/audit.controller.js';
+import type { DetailReply, EntryReply, RecoverRequest } from '../../src/api/deliveries/deliveries.schemas.js';
 import type { StatsReply } from '../../src/api/deliveries/stats.controller.js';
 import type { PageReply } from '../../src/api/http/schemas.js';
 import type {
   ConnectedReply,
+  ReceiverPatch,
   ReceiverReply,
   RotatedReply,
 } from '../../src/api/receivers/receivers.schemas.js';
-import type { FieldError, ProblemCode } from '../../src/domain/problem.js';
-import { isLink, session, signOut } from './session.js';
+import { send } from './http.js';
 
 export type { DetailReply as Detail, EntryReply as Entry, ReceiverReply as Receiver, StatsReply as Stats };
+export type { AuditReply as AuditEntry, ReceiverPatch, RecoverRequest };
 
-export class ApiError extends Error {
-  constructor(
-    readonly code: ProblemCode | 'offline',
-    readonly errors: FieldError[] = [],
-  ) {
-    super(code);
-  }
-}
+const call = async <T>(...request: Parameters<typeof send>): Promise<T> =>
+  JSON.parse(await send(...request)) as T;
 
-async function call<T>(method: string, path: string, body?: object): Promise<T> {
-  const { token = '' } = session.value;
-  let reply: Response;
-  let json: unknown;
-  try {
-    reply = await fetch(`../v1/webhooks${path}`, {
-      method,
-      headers: { Authorization: `Bearer ${encodeURIComponent(token)}`, 'Content-Type': 'application/json' },
-      body: JSON.stringify(body),
-    });
-    json = reply.status === 204 ? undefined : await reply.json();
-  } catch {
-    throw new ApiError('offline');
-  }
-  if (reply.ok) return json as T;
+const at = (...parts: string[]): string => ['webhooks', ...parts].map(encodeURIComponent).join('/');
 
-  const { code, errors } = json as { code: ProblemCode; errors?: FieldError[] };
-  if (session.value.token === token) {
-    // The second is what the platform's own token gets.
-    if (code === 'unauthorized' || code === 'account_required')
-      signOut(isLink(token) ? 'expired' : 'unknownKey');
-    if (code === 'forbidden') signOut('noScope');
-  }
-  throw new ApiError(code, errors);
-}
-
-const at = (...parts: string[]): string => parts.map((part) => `/${encodeURIComponent(part)}`).join('');
-
-export type ReceiverFields = Pick<ReceiverReply, 'url' | 'description' | 'event_types'>;
+const list = <T>(path: string, query: Record<string, string>): Promise<PageReply<T>> =>
+  call('GET', `${path}?${new URLSearchParams(query).toString()}`);
 
 /** The public API, and nothing else. */
 export const api = {
+  me: () => call<MeReply>('GET', 'me'),
+  egressIps: () => call<{ data: string[] }>('GET', 'egress-ips'),
   /** All the active ones, then the 200 newest disabled ones. */
   async receivers(): Promise<ReceiverReply[]> {
-    const list = (status: string): Promise<PageReply<ReceiverReply>> =>
-      call('GET', `?status=${status}&limit=200`);
-    return (await Promise.all([list('active'), list('disabled')])).flatMap((page) => page.data);
+    const pages = ['active', 'disabled'].map((status) => list<ReceiverReply>(at(), { status, limit: '200' }));
+    return (await Promise.all(pages)).flatMap((page) => page.data);
   },
   receiver: (id: string) => call<ReceiverReply>('GET', at(id)),
   stats: (id: string) => call<StatsReply>('GET', at(id, 'stats')),
-  connect: (fields: ReceiverFields) => call<ConnectedReply>('POST', '', fields),
-  update: (id: string, fields: Partial<ReceiverFields>) => call<ReceiverReply>('PATCH', at(id), fields),
-  disable: (id: string) => call<undefined>('DELETE', at(id)),
+  connect: (fields: ReceiverPatch) => call<ConnectedReply>('POST', at(), fields),
+  update: (id: string, fields: ReceiverPatch) => send('PATCH', at(id), fields),
+  disable: (id: string) => send('DELETE', at(id)),
+  pause: (id: string, until?: Date) => send('POST', at(id, 'pause'), { until }),
+  resume: (id: string) => send('POST', at(id, 'resume')),
   rotate: (id: string, grace_seconds: number) =>
     call<RotatedReply>('POST', at(id, 'rotate-secret'), { grace_seconds }),
   test: (id: string) => call<EntryReply>('POST', at(id, 'test')),
-  recover: (id: string, range: { since?: Date; until?: Date; from_receiver_id: string }) =>
-    call<{ deliveries: number }>('POST', at(id, 'recover'), range),
-  journal: (id: string, query: Record<string, string>) =>
-    call<PageReply<EntryReply>>('GET', `${at(id, 'deliveries')}?${new URLSearchParams(query).toString()}`),
+  recover: (id: string, request: RecoverRequest) =>
+    call<{ deliveries: number }>('POST', at(id, 'recover'), request, !request.dry_run),
+  journal: (id: string, query: Record<string, string>) => list<EntryReply>(at(id, 'deliveries'), query),
   delivery: (id: string, deliveryId: string) => call<DetailReply>('GET', at(id, 'deliveries', deliveryId)),
   redeliver: (id: string, deliveryId: string) =>
     call<EntryReply>('POST', at(id, 'deliveries', deliveryId, 'redeliver')),
+  /** As text, exactly as it was sent. */
+  eventBody: (eventId: string) => send('GET', `events/${encodeURIComponent(eventId)}`),
+  auditLog: (receiver_id: string, cursor: string) =>
+    list<AuditReply>('audit-log', { receiver_id, cursor, limit: '20' }),
 };

@@ -1,23 +1,45 @@
+import { batch } from '@preact/signals';
+import { useQuery } from '@tanstack/preact-query';
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { api } from './api.js';
 import { SecretDialog } from './dialogs/secret-dialog.js';
-import { chooseLanguage, type Language, language, useTexts } from './i18n/index.js';
+import { language, useTexts } from './i18n/index.js';
+import { Header } from './pages/header.js';
 import { ReceiverPage } from './pages/receiver-page.js';
 import { ReceiversPage } from './pages/receivers-page.js';
 import { SignInPage } from './pages/sign-in-page.js';
-import { place } from './place.js';
-import { isLink, session, signOut } from './session.js';
-import { Link } from './ui/link.js';
+import { arrive, place } from './place.js';
+import { againAfter, type Resource } from './requests.js';
+import { account, isOpen, token } from './session.js';
+import { IsShown } from './ui/dialog.js';
+import { Progress } from './ui/notice.js';
 
-const LANGUAGE_NAMES: [Language, string][] = [
-  ['ru', 'Русский'],
-  ['en', 'English'],
-];
+/** Finds out whose token it is. Until then nothing of any account is shown. */
+function useOpening(): Resource<unknown> {
+  const given = token.value;
+  const me = useQuery({
+    queryKey: ['me', given],
+    queryFn: api.me,
+    enabled: given !== undefined && !isOpen(),
+    gcTime: 0,
+    refetchInterval: ({ state: { error } }) => error !== null && againAfter(error),
+  });
+  useEffect(() => {
+    if (!me.data || !given) return;
+    const previousId = account.peek()?.id;
+    batch(() => {
+      account.value = { id: me.data.account_id, isReadOnly: me.data.read_only, token: given };
+      arrive(previousId);
+    });
+  }, [me.data, given]);
+  return { data: undefined, error: me.error };
+}
 
 export function App(): VNode {
   const t = useTexts();
-  const { token, refusal } = session.use();
-  const { receiver } = place.use();
+  const opening = useOpening();
+  const { receiver } = place.value;
 
   useEffect(() => {
     document.documentElement.lang = language.value;
@@ -26,42 +48,16 @@ export function App(): VNode {
 
   return (
     <>
-      <header class="top">
-        <nav aria-label={t.breadcrumb}>
-          <ol class="crumbs">
-            <li>{t.settings}</li>
-            <li>API</li>
-            <li>{token && receiver ? <Link to={{}}>{t.title}</Link> : <strong>{t.title}</strong>}</li>
-          </ol>
-        </nav>
-        <div class="row">
-          {token && !isLink(token) && (
-            <button class="quiet" onClick={() => signOut()}>
-              {t.signOut}
-            </button>
-          )}
-          <div class="switch" role="group" aria-label={t.language}>
-            {LANGUAGE_NAMES.map(([code, name]) => (
-              <button
-                key={code}
-                lang={code}
-                aria-pressed={code === language.value}
-                onClick={() => chooseLanguage(code)}
-              >
-                {name}
-              </button>
-            ))}
+      <Header />
+      <main>
+        {!token.value ? <SignInPage /> : !isOpen() && <Progress of={opening} />}
+        {account.value && (
+          // Keyed, so that nothing of one account or receiver is left for the next. Hidden, it keeps what was typed.
+          <div key={`${account.value.id} ${receiver ?? ''}`} class="stack" hidden={!isOpen()}>
+            <IsShown.Provider value={isOpen()}>
+              {receiver ? <ReceiverPage id={receiver} /> : <ReceiversPage />}
+            </IsShown.Provider>
           </div>
-        </div>
-      </header>
-      {/* Keyed, so that nothing of one account or receiver is left on the screen for the next. */}
-      <main key={`${token ?? ''} ${receiver ?? ''}`}>
-        {!token ? (
-          <SignInPage refusal={refusal} />
-        ) : receiver ? (
-          <ReceiverPage id={receiver} />
-        ) : (
-          <ReceiversPage />
         )}
       </main>
       <SecretDialog />

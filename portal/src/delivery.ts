@@ -5,14 +5,14 @@ import { type Resource, useResource } from './requests.js';
 
 /** A delivery, followed until it ends. */
 export function useDelivery(receiverId: string, id: string): Resource<Detail> {
-  return useResource(
-    id,
-    () => api.delivery(receiverId, id),
-    ({ status }) => (status === 'pending' ? 1_000 : Infinity),
-  );
+  return useResource(['delivery', id], () => api.delivery(receiverId, id), {
+    everyMs: ({ status }) => status === 'pending' && 1_000,
+  });
 }
 
-export function nextAttemptOf({ next_attempt_at }: Entry, t: Texts): string | null {
+/** When a pending delivery goes next, or what it waits for. */
+export function nextAttemptOf({ next_attempt_at, waiting_for }: Entry, t: Texts): string | null {
   if (!next_attempt_at) return null;
-  return Date.parse(next_attempt_at) > Date.now() ? formatTime(next_attempt_at, 'second') : t.journal.soon;
+  if (waiting_for === 'retry') return formatTime(next_attempt_at, 'second');
+  return waiting_for ? t.journal.waitingFor[waiting_for] : t.journal.sending;
 }

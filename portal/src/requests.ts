@@ -1,78 +1,75 @@
-import { useEffect, useState } from 'preact/hooks';
-import type { ApiError } from './api.js';
-import { Store } from './store.js';
+import {
+  keepPreviousData,
+  QueryClient,
+  useMutation,
+  useQuery,
+  type UseQueryResult,
+} from '@tanstack/preact-query';
+import { useId } from 'preact/hooks';
+import type { ApiError } from './http.js';
+import { account, isOpen } from './session.js';
 
-/** Counts changes, so that all that is on the screen is read again after each. */
-const changes = new Store(0);
-
-export function refresh(): void {
-  changes.set(changes.value + 1);
+declare module '@tanstack/preact-query' {
+  interface Register {
+    defaultError: ApiError;
+  }
 }
 
-export interface Resource<T> {
-  data?: T;
-  error?: ApiError;
+const AGAIN_AFTER_ERROR_MS = 3_000;
+
+/** Offline too it tries, so that the page says what is wrong. A change is repeated only by the customer. */
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, networkMode: 'always', refetchOnReconnect: true },
+    mutations: { networkMode: 'always', gcTime: 0, onSettled: () => refresh() },
+  },
+});
+
+/** Reads again what is on the screen: all of it, or what has this name. */
+export function refresh(name?: string): void {
+  void queryClient.invalidateQueries({ queryKey: name ? [name] : [] });
 }
 
-/**
- * Loads, and keeps loading while the page is visible. `key` names what is loaded: the last data stays on the screen
- * through a failed refresh, but never under another key.
- */
+export type Resource<T> = Pick<UseQueryResult<T>, 'data' | 'error'>;
+
+export const againAfter = ({ code }: ApiError): number | false =>
+  code !== 'not_found' && code !== 'validation_failed' && AGAIN_AFTER_ERROR_MS;
+
+interface Refreshing<T> {
+  /** Without it, it is read once, and again after each change. */
+  everyMs?: number | ((data: T) => number | false);
+  /** Shows the last key's data until this one's has come. */
+  isSteady?: boolean;
+  isWanted?: boolean;
+}
+
+/** Loads, and keeps loading while the page is visible. The last data stays on the screen through a failed refresh. */
 export function useResource<T>(
-  key: string,
+  key: unknown[],
   load: () => Promise<T>,
-  everyMs: (data: T) => number,
+  { everyMs, isSteady, isWanted = true }: Refreshing<T> = {},
 ): Resource<T> {
-  const [state, setState] = useState<Resource<T> & { key: string }>({ key });
-  const version = changes.use();
-
-  useEffect(() => {
-    let timer: number | undefined;
-    let isCurrent = true;
-    async function poll(): Promise<void> {
-      let waitMs = 5_000;
-      try {
-        const data = await load();
-        if (isCurrent) setState({ key, data });
-        waitMs = everyMs(data);
-      } catch (caught) {
-        const error = caught as ApiError;
-        if (isCurrent) setState((last) => ({ ...(last.key === key && last), key, error }));
-        if (['not_found', 'validation_failed'].includes(error.code)) return;
-      }
-      if (isCurrent && waitMs < Infinity) later(waitMs);
-    }
-    function later(waitMs: number): void {
-      timer = window.setTimeout(() => (document.hidden ? later(1_000) : void poll()), waitMs);
-    }
-    void poll();
-    return () => {
-      isCurrent = false;
-      clearTimeout(timer);
-    };
-  }, [key, version]);
-
-  return state.key === key ? state : {};
+  return useQuery({
+    queryKey: [...key, account.value?.id],
+    queryFn: load,
+    enabled: isOpen() && isWanted,
+    placeholderData: isSteady ? keepPreviousData : undefined,
+    refetchInterval: ({ state: { data, error } }) => {
+      if (error) return againAfter(error);
+      return typeof everyMs === 'function' ? data !== undefined && everyMs(data) : everyMs;
+    },
+  });
 }
 
 export interface Action {
-  run: (work: () => Promise<unknown>) => void;
+  run: () => void;
   isBusy: boolean;
-  error?: ApiError;
+  error: ApiError | null;
 }
 
 /** One change at a time, so that a double click makes one. */
-export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
-  function run(work: () => Promise<unknown>): void {
-    if (state.isBusy) return;
-    setState({ isBusy: true });
-    void work()
-      .then(
-        () => setState({ isBusy: false }),
-        (error: unknown) => setState({ isBusy: false, error: error as ApiError }),
-      )
-      .finally(refresh);
-  }
-  return { ...state, run };
+export function useAction(work: () => Promise<unknown>): Action {
+  const mutationKey = [useId()];
+  const { mutate, isPending, error } = useMutation({ mutationKey, mutationFn: work });
+  return { run: () => queryClient.isMutating({ mutationKey }) === 0 && mutate(), isBusy: isPending, error };
 }

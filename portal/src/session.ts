@@ -1,4 +1,5 @@
-import { remembered, Store } from './store.js';
+import { batch, signal } from '@preact/signals';
+import { remembered } from './storage.js';
 
 export type Refusal = 'expired' | 'unknownKey' | 'noScope';
 
@@ -6,29 +7,54 @@ const KEY = 'olesa-webhooks-token';
 
 /** Takes a link's token out of the address bar, so that it is not bookmarked or shared. */
 function takeToken(): string | undefined {
-  const token = new URLSearchParams(location.hash.slice(1)).get('token') ?? undefined;
-  if (token) history.replaceState(null, '', location.pathname + location.search);
-  return token;
+  const given = new URLSearchParams(location.hash.slice(1)).get('token') ?? undefined;
+  if (given) history.replaceState(history.state, '', location.pathname + location.search);
+  return given;
 }
 
-export const session = new Store<{ token?: string; refusal?: Refusal }>({
-  token: remembered('sessionStorage', KEY, takeToken()),
-});
+export const token = signal(remembered('sessionStorage', KEY, takeToken()));
+export const refusal = signal<Refusal>();
 
-export function signIn(token: string): void {
-  session.set({ token: remembered('sessionStorage', KEY, token) });
+/**
+ * Whose data the page holds, and the token that was found to open it. It outlasts a link that expires, so that what was
+ * typed is still there under the next one. All else on the page is dropped when its `id` changes.
+ */
+export const account = signal<{ id: string; isReadOnly: boolean; token: string }>();
+
+/** Whether requests may be made, and their answers shown. */
+export const isOpen = (): boolean => token.value !== undefined && token.value === account.value?.token;
+
+export const mayChange = (): boolean => account.value?.isReadOnly === false;
+
+export const isLink = (text: string): boolean => /^olesa_(link|view)_/.test(text);
+
+export function signIn(next: string): void {
+  batch(() => {
+    token.value = remembered('sessionStorage', KEY, next);
+    refusal.value = undefined;
+  });
 }
 
-export function signOut(refusal?: Refusal): void {
+export function refuse(why: Refusal | undefined): void {
   remembered('sessionStorage', KEY, '');
-  session.set({ refusal });
+  batch(() => {
+    token.value = undefined;
+    refusal.value = why;
+  });
 }
 
-export function isLink(token: string): boolean {
-  return /^olesa_(link|view)_/.test(token);
+export function signOut(): void {
+  refuse(undefined);
+  account.value = undefined;
 }
 
 addEventListener('hashchange', () => {
-  const token = takeToken();
-  if (token) signIn(token);
+  const given = takeToken();
+  if (given) signIn(given);
+});
+
+// Back may bring this document out of the browser's cache, after a sign-out or another link in a later one.
+addEventListener('pagehide', () => (token.value = undefined));
+addEventListener('pageshow', ({ persisted }) => {
+  if (persisted) location.reload();
 });

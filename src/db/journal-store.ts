@@ -5,33 +5,21 @@ import type { Database } from './database.js';
 import { Attempt, Delivery, type Receiver } from './entities.js';
 import { OneAtATime } from './one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from './page.js';
+import { readSummary, type Summary } from './summary.js';
 import { isUndelivered } from './undelivered.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
   eventId?: string;
   runId?: string;
+  /** At least eight hex digits, with no hyphen. */
+  runIdPrefix?: string;
   /** Of an entry's creation. */
   since?: Date;
   until?: Date;
   /** Only those that `recover` would send. */
   undelivered?: boolean;
 }
-
-export interface HourOfAttempts {
-  start: Date;
-  succeeded: number;
-  failed: number;
-}
-
-const COUNT_BY_HOUR = `
-  SELECT start, counts.*
-  FROM generate_series(date_trunc('hour', now(), 'UTC') - interval '23 hours', now(), interval '1 hour') start,
-  LATERAL (
-    SELECT count(*) FILTER (WHERE error IS NULL)::integer AS succeeded, count(error)::integer AS failed
-    FROM attempts WHERE receiver_id = $1 AND started_at >= start AND started_at < start + interval '1 hour'
-  ) counts
-  ORDER BY start`;
 
 /** Reads the journal. It takes a receiver, which only that receiver's account can have got. */
 export class JournalStore {
@@ -40,7 +28,7 @@ export class JournalStore {
   constructor(private readonly db: Database) {}
 
   list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
-    const { status, runId, since, until, undelivered } = filter;
+    const { status, runId, runIdPrefix, since, until, undelivered } = filter;
     // A run names its event, so one index serves both filters.
     const eventId = filter.eventId ?? (runId && eventIdOf(receiver.accountId, runId));
     const where = {
@@ -52,6 +40,11 @@ export class JournalStore {
     return this.longReads.run(receiver.accountId, () =>
       this.db.session(({ manager }) => {
         const entries = manager.createQueryBuilder(Delivery, 'entry').where(where);
+        if (runIdPrefix) {
+          const [first, last] = ['0', 'f'].map((digit) => runIdPrefix.padEnd(32, digit));
+          const events = 'SELECT id FROM events WHERE run_id BETWEEN :first AND :last';
+          entries.andWhere(`entry.eventId = ANY (ARRAY(${events}))`, { first, last });
+        }
         if (since) entries.andWhere('entry.createdAt >= :since', { since });
         if (until) entries.andWhere('entry.createdAt < :until', { until });
         if (undelivered) entries.andWhere(isUndelivered('"entry"'));
@@ -60,9 +53,8 @@ export class JournalStore {
     );
   }
 
-  /** The last 24 hours, oldest first, ending with the present one. */
-  lastDay(receiver: Receiver): Promise<HourOfAttempts[]> {
-    return this.longReads.run(receiver.accountId, () => this.db.query(COUNT_BY_HOUR, [receiver.id]));
+  summary(receiver: Receiver): Promise<Summary> {
+    return this.longReads.run(receiver.accountId, () => readSummary(this.db, receiver.id));
   }
 
   get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {

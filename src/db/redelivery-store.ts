@@ -24,10 +24,13 @@ export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 export interface Recovery {
   /** Whose undelivered events. By default the receiver's own. */
   from?: ReceiverRef;
-  /** Of an entry's last change. */
+  /** Of an entry's last change, unless it goes by its creation. */
   since?: Date;
   until?: Date;
+  goesByCreation?: boolean;
   error?: AttemptError;
+  /** Skips what any other receiver of the account has, or is about to. */
+  skipsDeliveredElsewhere?: boolean;
   /** Also those that wait for a retry, which are cancelled and sent now. */
   includePending?: boolean;
   /** Only counts. */
@@ -110,18 +113,20 @@ export class RedeliveryStore {
     await this.adding(to, ({ query }) => query(...probe({ to: to.id, since })));
   }
 
-  private async selectionOf({
-    since,
-    until,
-    error,
-    includePending,
-  }: Recovery): Promise<Omit<Selection, 'from'>> {
-    const [period] = (await this.db.query(
-      `SELECT coalesce($1::timestamptz, '-infinity')::text AS since, least($2, now())::text AS until`,
-      [since, until],
-    )) as [{ since: string; until: string }];
-    const statuses = ['failed', 'cancelled', ...(includePending ? ['pending'] : [])];
-    return { ...period, error, statuses, trigger: 'manual', skipsRecovered: false };
+  private async selectionOf(recovery: Recovery): Promise<Omit<Selection, 'from'>> {
+    const { since, until, error, goesByCreation = false, skipsDeliveredElsewhere = false } = recovery;
+    const [{ now }] = (await this.db.query('SELECT now()::text')) as [{ now: string }];
+    return {
+      since: since ?? '-infinity',
+      until: until ?? 'infinity',
+      changedBefore: now,
+      goesByCreation,
+      error,
+      statuses: ['failed', 'cancelled', ...(recovery.includePending ? ['pending'] : [])],
+      skipsDeliveredElsewhere,
+      skipsRecovered: false,
+      trigger: 'manual',
+    };
   }
 
   private repeatIfActive(to: ReceiverRef, selection: Selection, dryRun?: boolean): Promise<number> {

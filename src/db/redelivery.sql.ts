@@ -37,12 +37,15 @@ export const redeliver = statement<{ to: string; deliveryId: string }>(
 /** Whether an entry is itself an automatic recovery. */
 const IS_RECOVERED = `(trigger = 'auto' AND NOT is_probe)`;
 
-/** Which of a receiver's undelivered events to repeat. The times are text, which keeps their microseconds. */
+/** Which of a receiver's undelivered events to repeat. A time as text keeps its microseconds. */
 export interface Selection {
   from: string;
   statuses: string[];
-  since: string;
-  until: string;
+  since: Date | string;
+  until: Date | string;
+  goesByCreation: boolean;
+  changedBefore: string;
+  skipsDeliveredElsewhere: boolean;
   error: AttemptError | undefined;
   skipsRecovered: boolean;
   trigger: Trigger;
@@ -57,7 +60,12 @@ export const recoverBatch = statement<
     ORDER BY created_at, seq LIMIT ${BATCH}
   ), selected AS MATERIALIZED (
     SELECT * FROM batch
-    WHERE changed_at >= $since AND changed_at < $until AND ($error::text IS NULL OR error = $error)
+    WHERE CASE WHEN $goesByCreation THEN created_at ELSE changed_at END <@ tstzrange($since, $until)
+      AND changed_at < $changedBefore AND ($error::text IS NULL OR error = $error)
+      AND NOT ($skipsDeliveredElsewhere AND (
+        SELECT bool_or(other.receiver_id <> $from AND other.status IN ('pending', 'succeeded'))
+        FROM deliveries other WHERE other.event_id = batch.event_id
+      ))
       AND NOT ($skipsRecovered AND ${IS_RECOVERED}) AND (status <> 'pending' OR ${AWAITS_RETRY})
       AND ${isLacking('batch', '$to::uuid')}
   ), ${cancelRetries(`SELECT id FROM selected WHERE status = 'pending' AND NOT $dryRun`)},

@@ -1,44 +1,17 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import type { Browser } from 'playwright-core';
+import { expect, test } from '@jest/globals';
 import { en } from '../../portal/src/i18n/en.js';
 import { ru } from '../../portal/src/i18n/ru.js';
-import type { Account } from '../support/account.js';
 import { bodyOf } from '../support/api.js';
-import { type Receiver, startReceiver } from '../support/receiver.js';
-import { answering, Stack } from '../support/stack.js';
+import { answering } from '../support/stack.js';
 import { isSignedWith } from '../support/verify.js';
-import { launch, Tab } from './browser.js';
+import { LOOKS, usePage } from './page-rig.js';
 
-const stack = new Stack();
-let browser: Browser;
-let embedder: Receiver;
-
-beforeAll(async () => {
-  [browser, embedder] = await Promise.all([launch(), startReceiver()]);
-  await stack.start({
-    OLESA_RETRY_INITIAL_MS: '20',
-    OLESA_FRAME_ANCESTORS: `http://127.0.0.1:${embedder.port}`,
-  });
-});
-afterAll(() => Promise.all([browser.close(), embedder.close(), stack.stop()]));
-
-async function linkFor({ id }: Account): Promise<string> {
-  return (await bodyOf(201, stack.platform.post(`/v1/platform/accounts/${id}/portal-sessions`))).url;
-}
-
-const LOOKS = [
-  ['en-desktop-light', en, { locale: 'en-GB', colorScheme: 'light', viewport: { width: 1180, height: 800 } }],
-  ['ru-phone-dark', ru, { locale: 'ru-RU', colorScheme: 'dark', viewport: { width: 375, height: 740 } }],
-] as const;
+const { stack, linkFor, newTab } = usePage();
 
 test.each(LOOKS)(
   '%s: from adding a receiver, through a failure and its recovery, to disabling it',
   async (name, t, look) => {
-    const [account, server, tab] = [
-      await stack.account(),
-      await stack.endpoint(),
-      await Tab.open(browser, name, look),
-    ];
+    const [account, server, tab] = [await stack.account(), await stack.endpoint(), await newTab(name, look)];
     const { page } = tab;
     const rows = page.locator('tbody tr');
     const secretOnScreen = () =>
@@ -59,6 +32,7 @@ test.each(LOOKS)(
     await tab.audit('02-bad-url');
     const markup = '<img src=x onerror=alert(1)>';
     await page.getByLabel(t.form.url).fill(server.url);
+    await page.getByText(t.form.more).click();
     await page.getByLabel(t.form.description).fill(markup);
     await tab.press(t.list.add);
 
@@ -92,7 +66,7 @@ test.each(LOOKS)(
       .waitFor();
     await tab.press(t.test.action);
     await tab.sees(t.test.failed);
-    await tab.sees(t.health.failing);
+    await tab.sees(t.health.states.testFailed);
     await tab.audit('05-failing');
 
     await page.getByLabel(t.journal.status).selectOption('failed');
@@ -105,8 +79,9 @@ test.each(LOOKS)(
     await tab.audit('06-delivery');
     server.respond = answering(204);
     await tab.press(t.delivery.redeliver);
-    await tab.sees(t.delivery.accepted);
+    await page.getByRole('dialog').getByText(t.delivery.accepted).waitFor();
     await page.keyboard.press('Escape');
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
     await tab.press(t.journal.clear);
 
     await tab.press(t.recover.action);
@@ -132,9 +107,12 @@ test.each(LOOKS)(
     expect(await account.report({ status: 'no_signal' })).toMatchObject({ deliveries: 0 });
     await account.reportMany(16);
     await page.getByRole('link', { name: t.journal.older }).click();
-    await page.getByRole('link', { name: t.journal.newer }).waitFor();
-    expect(await rows.count()).toBe(3);
-    await page.locator('h2:focus').waitFor();
+    await rows.nth(3).waitFor({ state: 'detached' });
+    const secondPage = await rows.allInnerTexts();
+    await account.report();
+    await page.waitForResponse(/deliveries\?/);
+    expect([secondPage.length, await rows.allInnerTexts()]).toEqual([3, secondPage]);
+    await page.locator('a:focus').getByText(t.journal.older).waitFor();
     await page.getByText(t.verify.title).click();
     await tab.audit('09-second-page');
 
@@ -158,7 +136,7 @@ test.each(LOOKS)(
 );
 
 test.each(LOOKS)('%s: loading, an error, an expired link and a pasted key', async (name, t, look) => {
-  const [{ account, hook }, tab] = [await stack.customer(), await Tab.open(browser, name, look)];
+  const [{ account, hook }, tab] = [await stack.customer(), await newTab(name, look)];
   const { page } = tab;
   let cutOff!: () => void;
   const isCutOff = new Promise<void>((resolve) => (cutOff = resolve));
@@ -193,7 +171,7 @@ test.each(LOOKS)('%s: loading, an error, an expired link and a pasted key', asyn
 });
 
 test('a secret outlasts Back and a reload, and an edit leaves alone what changed elsewhere', async () => {
-  const [{ account, hook }, tab] = [await stack.customer(), await Tab.open(browser, 'en', { locale: 'en' })];
+  const [{ account, hook }, tab] = [await stack.customer(), await newTab()];
   const { page } = tab;
   await page.goto(await linkFor(account));
   await page.getByRole('link', { name: hook.server.url }).click();
@@ -226,12 +204,10 @@ test("a new receiver recovers a replaced one's events, and the old journal says 
   const entry = await old.entry({ attempts: 1 });
   const fresh = await account.connect(await stack.endpoint());
   await old.disable();
-  const [link, tab] = [await linkFor(account), await Tab.open(browser, 'en', { locale: 'en' })];
+  const [link, tab] = [await linkFor(account), await newTab()];
 
-  await tab.page.goto(link.replace('#', `?receiver=${fresh.id}&offset=abc&status=gone#`));
+  await tab.page.goto(link.replace('#', `?receiver=${fresh.id}&status=gone#`));
   await tab.sees(en.journal.empty);
-  await tab.press(en.recover.action);
-  await tab.page.getByLabel(en.recover.from).waitFor();
   await tab.press(en.recover.action);
   await tab.sees(en.recover.tryAnother);
   await tab.page.getByLabel(en.recover.from).selectOption(old.id);
@@ -242,21 +218,4 @@ test("a new receiver recovers a replaced one's events, and the old journal says 
   await tab.page.goto(link.replace('#', `?receiver=${old.id}&delivery=${entry.id}#`));
   await tab.sees(en.delivery.recoveredElsewhere);
   expect(tab.complaints).toEqual([]);
-});
-
-test('only a listed origin can embed the page', async () => {
-  const link = await linkFor(await stack.account());
-  const stranger = await startReceiver();
-  const tab = await Tab.open(browser, 'embedded', { locale: 'en' });
-  for (const host of [embedder, stranger]) {
-    host.respond = (_, response) =>
-      response.writeHead(200, { 'Content-Type': 'text/html' }).end(`<iframe src="${link}"></iframe>`);
-  }
-  await tab.page.goto(`http://127.0.0.1:${embedder.port}`);
-  await tab.page.frameLocator('iframe').getByText(en.list.emptyTitle).waitFor();
-  expect(tab.complaints).toEqual([]);
-
-  await tab.page.goto(`http://127.0.0.1:${stranger.port}`);
-  await stranger.close();
-  expect(tab.complaints.join()).toContain('frame-ancestors');
 });

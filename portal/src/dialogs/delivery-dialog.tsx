@@ -2,10 +2,13 @@ import type { VNode } from 'preact';
 import { api, type Detail, type Receiver } from '../api.js';
 import { nextAttemptOf, useDelivery } from '../delivery.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
-import { go, place } from '../place.js';
+import { closeDelivery, go, place } from '../place.js';
 import { useAction, useResource } from '../requests.js';
+import { mayChange } from '../session.js';
 import { StatusBadge } from '../ui/badges.js';
+import { Copyable } from '../ui/copyable.js';
 import { Dialog } from '../ui/dialog.js';
+import { Disclosure } from '../ui/disclosure.js';
 import { Facts } from '../ui/facts.js';
 import { Link } from '../ui/link.js';
 import { ErrorNotice, Progress } from '../ui/notice.js';
@@ -31,39 +34,51 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
   );
 }
 
-/** A redelivery is in this receiver's journal, unless another receiver recovered the event. */
-function Redelivery({
-  receiverId,
-  eventId,
-  id,
-}: Record<'receiverId' | 'eventId' | 'id', string>): VNode | null {
+/** Links to an entry's original and its redelivery. One that is not in this receiver's journal is in another's. */
+function Relatives({ receiverId, entry }: { receiverId: string; entry: Detail }): VNode | null {
   const t = useTexts().delivery;
-  const { data: page } = useResource(
-    id,
-    () => api.journal(receiverId, { event_id: eventId, limit: '200' }),
-    () => Infinity,
+  const { data: page } = useResource(['relatives', receiverId, entry.event_id, entry.redelivered_as], () =>
+    api.journal(receiverId, { event_id: entry.event_id, limit: '200' }),
   );
   if (!page) return null;
-  if (!page.data.some((entry) => entry.id === id)) return <p class="muted">{t.recoveredElsewhere}</p>;
-  return <Link to={{ ...place.value, delivery: id }}>{t.redelivered}</Link>;
+  const relative = (id: string | null, here: string, elsewhere: string): VNode | null => {
+    if (!id) return null;
+    const isHere = page.data.some((each) => each.id === id);
+    return isHere ? (
+      <Link to={{ ...place.value, delivery: id }}>{here}</Link>
+    ) : (
+      <p class="muted">{elsewhere}</p>
+    );
+  };
+  return (
+    <>
+      {relative(entry.redelivery_of, t.original, t.originalElsewhere)}
+      {relative(entry.redelivered_as, t.redelivered, t.recoveredElsewhere)}
+    </>
+  );
+}
+
+function Body({ eventId }: { eventId: string }): VNode {
+  const body = useResource(['body', eventId], () => api.eventBody(eventId));
+  return body.data ? <Copyable text={body.data} kind="text" /> : <Progress of={body} />;
 }
 
 export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: string }): VNode {
   const t = useTexts();
   const delivery = useDelivery(receiver.id, id);
-  const action = useAction();
+  const action = useAction(async () =>
+    go({ ...place.value, delivery: (await api.redeliver(receiver.id, id)).id }),
+  );
   const { data } = delivery;
-
-  const open = (other?: string): void => go({ ...place.value, delivery: other });
-  const run = (): void => action.run(async () => open((await api.redeliver(receiver.id, id)).id));
-  const canRedeliver = !receiver.disabled_at && data && data.status !== 'pending';
+  const canRedeliver = mayChange() && !receiver.disabled_at && data && data.status !== 'pending';
 
   return (
     <Dialog
       title={t.delivery.title}
       closeLabel={t.close}
-      onClose={() => open()}
-      submit={canRedeliver ? { label: t.delivery.redeliver, run, isBusy: action.isBusy } : undefined}
+      onClose={closeDelivery}
+      submit={canRedeliver ? { label: t.delivery.redeliver, action } : undefined}
+      settlesFirst
     >
       <Progress of={delivery} />
       {data && (
@@ -78,9 +93,10 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
             ]}
           />
           <Attempts log={data.attempt_log} />
-          {data.redelivered_as && (
-            <Redelivery receiverId={receiver.id} eventId={data.event_id} id={data.redelivered_as} />
-          )}
+          {(data.redelivery_of ?? data.redelivered_as) && <Relatives receiverId={receiver.id} entry={data} />}
+          <Disclosure title={t.delivery.body}>
+            <Body eventId={data.event_id} />
+          </Disclosure>
         </>
       )}
       <ErrorNotice error={action.error} />

@@ -8,14 +8,9 @@ import type { ReceiverDialogProps } from './props.js';
 
 export function DisableDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().disable;
-  const action = useAction();
-  const run = (): void => action.run(() => api.disable(receiver.id).then(onClose));
+  const action = useAction(() => api.disable(receiver.id).then(onClose));
   return (
-    <Dialog
-      title={t.title}
-      onClose={onClose}
-      submit={{ label: t.action, run, isBusy: action.isBusy, isDangerous: true }}
-    >
+    <Dialog title={t.title} onClose={onClose} submit={{ label: t.action, action, isDangerous: true }}>
       <code>{receiver.url}</code>
       <p class="muted">{t.text}</p>
       <ErrorNotice error={action.error} />

@@ -1,65 +1,64 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { DAY_MS } from '../../../src/domain/time.js';
-import { api } from '../api.js';
+import { api, type RecoverRequest } from '../api.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { useAction, useResource } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
-import { SelectField, TextField } from '../ui/field.js';
+import { CheckField, dateOf, SelectField, TextField } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
 
 const DAYS: Partial<Record<string, number>> = { day: 1, week: 7 };
 
-const dateOf = (typed: string): Date | undefined => (typed ? new Date(typed) : undefined);
-
-export function RecoverDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
+/** Counts what would be sent before it sends. The period is of the times that the journal shows. */
+export function RecoverDialog({
+  receiver,
+  onClose,
+  sendsNow = false,
+}: ReceiverDialogProps & { sendsNow?: boolean }): VNode {
   const { recover: t, health } = useTexts();
-  const { data: receivers = [] } = useResource(
-    'receivers',
-    () => api.receivers(),
-    () => Infinity,
-  );
+  const { data: receivers = [] } = useResource(['receivers'], () => api.receivers());
+  const [openedAt] = useState(Date.now());
   const [from, setFrom] = useState(receiver.id);
   const [period, setPeriod] = useState('all');
   const [since, setSince] = useState('');
   const [until, setUntil] = useState('');
-  const [count, setCount] = useState<number>();
-  const action = useAction();
-  useEffect(() => setCount(undefined), [from, period, since, until]);
+  const [includesPending, setIncludesPending] = useState(sendsNow);
+  const [skipsDelivered, setSkipsDelivered] = useState(true);
+  const [queued, setQueued] = useState<number>();
 
-  function range(): { since?: Date; until?: Date } {
-    if (period === 'custom') return { since: dateOf(since), until: dateOf(until) };
-    const days = DAYS[period];
-    return days ? { since: new Date(Date.now() - days * DAY_MS) } : {};
-  }
+  const [days, isTakingOver] = [DAYS[period], from !== receiver.id];
+  const request: RecoverRequest = {
+    ...(period === 'custom' && { since: dateOf(since), until: dateOf(until) }),
+    ...(days && { since: new Date(openedAt - days * DAY_MS) }),
+    period_of: 'creation',
+    from_receiver_id: from,
+    include_pending: includesPending,
+    skip_delivered_elsewhere: isTakingOver && skipsDelivered,
+  };
+  const count = useResource(['to recover', receiver.id, request], () =>
+    api.recover(receiver.id, { ...request, dry_run: true }),
+  );
+  const action = useAction(async () => setQueued((await api.recover(receiver.id, request)).deliveries));
 
-  async function recover(): Promise<void> {
-    setCount(undefined);
-    setCount((await api.recover(receiver.id, { ...range(), from_receiver_id: from })).deliveries);
-  }
-
-  if (count) {
+  if (queued !== undefined) {
     return (
       <Dialog key="done" title={t.action} onClose={onClose}>
-        <Notice tone="good">{t.done(formatNumber(count))}</Notice>
+        <Notice tone="good">{t.done(formatNumber(queued))}</Notice>
       </Dialog>
     );
   }
 
   const sources: Record<string, string> = { [receiver.id]: t.thisReceiver };
   for (const { id, url, description, disabled_at } of receivers) {
-    const state = disabled_at && `${health.disabled}: ${formatTime(disabled_at)}`;
+    const state = disabled_at && `${health.states.disabled}: ${formatTime(disabled_at)}`;
     sources[id] ??= [description?.slice(0, 40), url.slice(0, 80), state].filter(Boolean).join(' · ');
   }
-  const isBadRange = action.error?.errors.some(({ field }) => field === 'until');
+  const [isBadRange, found] = [count.error?.faultIn('until'), count.data?.deliveries];
 
   return (
-    <Dialog
-      title={t.action}
-      onClose={onClose}
-      submit={{ label: t.action, run: () => action.run(recover), isBusy: action.isBusy }}
-    >
+    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
       <p class="muted">{t.text}</p>
       <SelectField label={t.period} value={period} onChange={setPeriod} options={t.periods} />
       {period === 'custom' && (
@@ -70,21 +69,27 @@ export function RecoverDialog({ receiver, onClose }: ReceiverDialogProps): VNode
             label={t.until}
             value={until}
             onChange={setUntil}
-            error={isBadRange && t.badRange}
+            help={t.untilHelp}
           />
         </div>
       )}
       {receivers.length > 1 && (
         <SelectField label={t.from} value={from} onChange={setFrom} options={sources} />
       )}
-      {!isBadRange && <ErrorNotice error={action.error} />}
+      {isTakingOver && (
+        <CheckField label={t.skipDelivered} checked={skipsDelivered} onChange={setSkipsDelivered} />
+      )}
+      <CheckField label={t.includePending} checked={includesPending} onChange={setIncludesPending} />
       <div role="status">
-        {count === 0 && (
+        {isBadRange && <Notice tone="bad">{t.badRange}</Notice>}
+        {found !== undefined && (
           <Notice tone="neutral">
-            {t.nothing} {receivers.length > 1 && from === receiver.id && t.tryAnother}
+            {found > 0 ? t.willSend(formatNumber(found)) : t.nothing}{' '}
+            {found === 0 && receivers.length > 1 && !isTakingOver && t.tryAnother}
           </Notice>
         )}
       </div>
+      {!isBadRange && <ErrorNotice error={action.error ?? count.error} />}
     </Dialog>
   );
 }

@@ -1,29 +1,34 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { api } from '../api.js';
-import { useTexts } from '../i18n/index.js';
+import { formatTime, useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
-import { SelectField } from '../ui/field.js';
+import { CheckField, SelectField } from '../ui/field.js';
 import { ErrorNotice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
-import { newSecret } from './secret-dialog.js';
+import { showSecretOf } from './secret-dialog.js';
 
 export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().rotate;
   const [grace, setGrace] = useState('0');
-  const action = useAction();
+  // As it was on opening: a grace that began since is this dialog's own, from a reply that was lost.
+  const [earlierGrace] = useState(receiver.grace_ends_at);
+  const [isConfirmed, setIsConfirmed] = useState(false);
+  const action = useAction(() => showSecretOf(api.rotate(receiver.id, Number(grace))).then(onClose));
 
-  async function rotate(): Promise<void> {
-    newSecret.set(await api.rotate(receiver.id, Number(grace)));
-    onClose();
-  }
-
-  const run = (): void => action.run(rotate);
   return (
-    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, run, isBusy: action.isBusy }}>
+    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
       <p class="muted">{t.text}</p>
       <SelectField label={t.grace} value={grace} onChange={setGrace} options={t.periods} />
+      {earlierGrace && (
+        <CheckField
+          label={t.endsGrace(formatTime(earlierGrace))}
+          checked={isConfirmed}
+          onChange={setIsConfirmed}
+          required
+        />
+      )}
       <ErrorNotice error={action.error} />
     </Dialog>
   );

@@ -1,26 +1,54 @@
+import { computed, signal } from '@preact/signals';
 import type { VNode } from 'preact';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { Store } from '../store.js';
+import { account, isOpen, token } from '../session.js';
 import { Copyable } from '../ui/copyable.js';
 import { Dialog } from '../ui/dialog.js';
 import { Notice } from '../ui/notice.js';
 
-/** A secret that the customer has yet to save. It belongs to no page, so Back or an expired link cannot lose it. */
-export const newSecret = new Store<{ secret: string; grace_ends_at?: string | null } | undefined>(undefined);
+interface NewSecret {
+  secret: string;
+  grace_ends_at?: string | null;
+}
+
+/** The secrets that the customer has yet to save. They belong to no page, so Back or an expired link cannot lose one. */
+const unsaved = signal<NewSecret[]>([]);
+
+const accountId = computed(() => account.value?.id);
+accountId.subscribe(() => (unsaved.value = []));
 
 addEventListener('beforeunload', (event) => {
-  if (newSecret.value) event.preventDefault();
+  if (unsaved.value.length > 0) event.preventDefault();
 });
+
+/** Shows the secret that a request brings, unless another account has been opened meanwhile. */
+export async function showSecretOf<Reply extends NewSecret>(
+  request: Promise<Reply>,
+): Promise<Reply | undefined> {
+  const askedFor = accountId.peek();
+  const reply = await request;
+  if (askedFor !== accountId.peek()) return undefined;
+  unsaved.value = [...unsaved.value, reply];
+  return reply;
+}
 
 export function SecretDialog(): VNode | null {
   const t = useTexts().secret;
-  const { secret, grace_ends_at } = newSecret.use() ?? {};
-  if (!secret) return null;
+  const [first, ...others] = unsaved.value;
+  // A token that is still being looked up may be another account's.
+  if (!first || (token.value && !isOpen())) return null;
   return (
-    <Dialog title={t.title} closeLabel={t.done} onClose={() => newSecret.set(undefined)} isInsistent>
+    <Dialog
+      key={first.secret}
+      title={t.title}
+      closeLabel={t.done}
+      onClose={() => (unsaved.value = others)}
+      isInsistent
+      settlesFirst
+    >
       <Notice tone="waiting">{t.warning}</Notice>
-      <Copyable text={secret} kind="secret" />
-      {grace_ends_at && <p class="muted">{t.graceEnds(formatTime(grace_ends_at))}</p>}
+      <Copyable text={first.secret} kind="secret" />
+      {first.grace_ends_at && <p class="muted">{t.graceEnds(formatTime(first.grace_ends_at))}</p>}
     </Dialog>
   );
 }

@@ -1,4 +1,5 @@
-import { remembered, Store } from '../store.js';
+import { signal } from '@preact/signals';
+import { remembered } from '../storage.js';
 import { en, type Texts } from './en.js';
 import { ru } from './ru.js';
 
@@ -8,15 +9,15 @@ export type Language = keyof typeof LANGUAGES;
 const KEY = 'olesa-webhooks-language';
 
 const preferred = [remembered('localStorage', KEY), ...navigator.languages].map((tag) => tag?.slice(0, 2));
-export const language = new Store(preferred.find((code) => code === 'ru' || code === 'en') ?? 'en');
+export const language = signal<Language>(preferred.find((code) => code === 'ru' || code === 'en') ?? 'en');
 
 export function chooseLanguage(code: Language): void {
   remembered('localStorage', KEY, code);
-  language.set(code);
+  language.value = code;
 }
 
 export function useTexts(): Texts {
-  return LANGUAGES[language.use()];
+  return LANGUAGES[language.value];
 }
 
 /** In the customer's own time zone. */

@@ -1,24 +1,24 @@
 import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
 import { api, type Entry } from '../api.js';
 import { nextAttemptOf } from '../delivery.js';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { place } from '../place.js';
-import { useResource } from '../requests.js';
+import { type Place, place } from '../place.js';
+import { refresh, useResource } from '../requests.js';
 import { StatusBadge } from '../ui/badges.js';
-import { useFocusAfter } from '../ui/focus.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
 import { JournalFilters } from './journal-filters.js';
 
 const PAGE = 20;
+const UUID_LENGTH = 36;
 
-function Row({ entry, maxAttempts }: { entry: Entry; maxAttempts: number | undefined }): VNode {
+function Row({ entry }: { entry: Entry }): VNode {
   const texts = useTexts();
   const t = texts.journal;
-  const most = entry.trigger === 'test' || entry.event_type === 'webhook.test' ? 1 : maxAttempts;
   const details = [
     [t.run, <code>{entry.run_id.slice(0, 8)}</code>],
-    [t.attempts, most ? t.outOf(entry.attempts, most) : entry.attempts],
+    [t.attempts, t.outOf(entry.attempts, entry.max_attempts)],
     [t.code, entry.http_status],
     [t.created, formatTime(entry.created_at, 'second')],
     [t.next, nextAttemptOf(entry, texts)],
@@ -42,36 +42,51 @@ function Row({ entry, maxAttempts }: { entry: Entry; maxAttempts: number | undef
   );
 }
 
-export function Journal({
-  receiverId,
-  maxAttempts,
-}: {
-  receiverId: string;
-  maxAttempts: number | undefined;
-}): VNode {
+function queryOf({ status = '', run_id = '', event_id = '', pages = '' }: Place): Record<string, string> {
+  return {
+    ...(status === 'undelivered' ? { undelivered: 'true' } : { status }),
+    [run_id.length < UUID_LENGTH ? 'run_id_prefix' : 'run_id']: run_id,
+    event_id,
+    cursor: pages.split(',').at(-1) ?? '',
+    limit: String(PAGE),
+  };
+}
+
+/** Both links stay in place, so that paging moves neither the focus nor the page. */
+function Pager({ next }: { next: string | null }): VNode {
   const t = useTexts().journal;
-  const here = place.use();
-  const { status = '', run_id = '', event_id = '', offset = '' } = here;
-  const query = { status, run_id, event_id, offset, limit: String(PAGE) };
-  const key = JSON.stringify(query);
-  const heading = useFocusAfter(key);
-  const journal = useResource(
-    key,
-    () => api.journal(receiverId, query),
-    () => 2_000,
+  const here = place.value;
+  const cursors = here.pages ? here.pages.split(',') : [];
+  return (
+    <nav class="spread" aria-label={t.pages}>
+      <Link to={cursors.length > 0 && { ...here, pages: cursors.slice(0, -1).join() }}>← {t.newer}</Link>
+      <Link to={next !== null && !cursors.includes(next) && { ...here, pages: [...cursors, next].join() }}>
+        {t.older} →
+      </Link>
+    </nav>
   );
+}
+
+export function Journal({ receiverId }: { receiverId: string }): VNode {
+  const t = useTexts().journal;
+  const { status, run_id, event_id, pages } = place.value;
+  const query = queryOf(place.value);
+  const journal = useResource(['journal', receiverId, query], () => api.journal(receiverId, query), {
+    everyMs: 2_000,
+    isSteady: true,
+  });
   const page = journal.data;
-  const hasBadId = journal.error?.errors.some(({ field }) => field.endsWith('_id'));
+  const hasBadId = journal.error?.errors.some(({ field }) => field.includes('_id'));
+  // So that the chart, the badges and the times never lag behind what the journal shows.
+  useEffect(() => ['stats', 'receiver'].forEach((name) => refresh(name)), [page]);
 
   return (
     <section class="card stack">
-      <h2 ref={heading} tabIndex={-1}>
-        {t.title}
-      </h2>
+      <h2>{t.title}</h2>
       <JournalFilters error={journal.error} />
       {!hasBadId && <Progress of={journal} />}
       {page?.data.length === 0 && (
-        <p class="muted nothing">{status || run_id || event_id || offset ? t.noMatch : t.empty}</p>
+        <p class="muted nothing">{status || run_id || event_id || pages ? t.noMatch : t.empty}</p>
       )}
       {page && page.data.length > 0 && (
         <table>
@@ -86,23 +101,12 @@ export function Journal({
           </thead>
           <tbody>
             {page.data.map((entry) => (
-              <Row key={entry.id} entry={entry} maxAttempts={maxAttempts} />
+              <Row key={entry.id} entry={entry} />
             ))}
           </tbody>
         </table>
       )}
-      {page && (page.offset > 0 || page.has_more) && (
-        <nav class="spread" aria-label={t.pages}>
-          <span>
-            {page.offset > 0 && (
-              <Link to={{ ...here, offset: page.offset > PAGE ? String(page.offset - PAGE) : '' }}>
-                ← {t.newer}
-              </Link>
-            )}
-          </span>
-          {page.has_more && <Link to={{ ...here, offset: String(page.offset + PAGE) }}>{t.older} →</Link>}
-        </nav>
-      )}
+      {page && (pages || page.has_more) && <Pager next={page.next_cursor} />}
     </section>
   );
 }

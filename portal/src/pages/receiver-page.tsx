@@ -1,61 +1,29 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { api, type Receiver, type Stats } from '../api.js';
 import { DeliveryDialog } from '../dialogs/delivery-dialog.js';
-import { DisableDialog } from '../dialogs/disable-dialog.js';
-import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
-import { RecoverDialog } from '../dialogs/recover-dialog.js';
-import { RotateDialog } from '../dialogs/rotate-dialog.js';
-import { formatTime, useTexts } from '../i18n/index.js';
+import { useStats } from '../health.js';
+import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { place } from '../place.js';
-import { useAction, useResource } from '../requests.js';
-import { HealthBadge } from '../ui/badges.js';
+import { useResource } from '../requests.js';
+import { mayChange } from '../session.js';
+import { ReceiverBadges } from '../ui/badges.js';
 import { Chart } from '../ui/chart.js';
+import { Disclosure } from '../ui/disclosure.js';
 import { Facts } from '../ui/facts.js';
 import { Heading } from '../ui/heading.js';
-import { ErrorNotice, Notice, Progress } from '../ui/notice.js';
+import { Progress } from '../ui/notice.js';
+import { AuditLog } from './audit-log.js';
 import { Journal } from './journal.js';
-import { TestResult } from './test-result.js';
+import { ReceiverActions } from './receiver-actions.js';
+import { ReceiverNotices } from './receiver-notices.js';
 import { VerifyGuide } from './verify-guide.js';
-
-const DIALOGS = {
-  recover: RecoverDialog,
-  edit: ReceiverDialog,
-  rotate: RotateDialog,
-  disable: DisableDialog,
-};
-
-function Actions({ receiver }: { receiver: Receiver }): VNode {
-  const t = useTexts();
-  const [open, setOpen] = useState<keyof typeof DIALOGS>();
-  const [testId, setTestId] = useState<string>();
-  const test = useAction();
-  const sendTest = (): void => test.run(async () => setTestId((await api.test(receiver.id)).id));
-  const OpenDialog = open && DIALOGS[open];
-
-  return (
-    <>
-      <div class="row">
-        <button class="primary" aria-disabled={test.isBusy} onClick={sendTest}>
-          {t.test.action}
-        </button>
-        <button onClick={() => setOpen('recover')}>{t.recover.action}</button>
-        <button onClick={() => setOpen('edit')}>{t.form.edit}</button>
-        <button onClick={() => setOpen('rotate')}>{t.rotate.action}</button>
-        <button class="fault" onClick={() => setOpen('disable')}>
-          {t.disable.action}
-        </button>
-      </div>
-      <ErrorNotice error={test.error} />
-      <div role="status">{testId && !test.error && <TestResult receiverId={receiver.id} id={testId} />}</div>
-      {OpenDialog && <OpenDialog receiver={receiver} onClose={() => setOpen(undefined)} />}
-    </>
-  );
-}
 
 function Overview({ receiver, stats }: { receiver: Receiver; stats: Stats | undefined }): VNode {
   const t = useTexts();
   const when = (time: string | null): string => (time ? formatTime(time) : t.never);
+  const codes = (names: string[] | null): VNode[] | null =>
+    names?.length ? names.map((name) => <code key={name}>{name}</code>) : null;
+  const latest = stats?.latest_attempt;
   return (
     <div class="columns">
       <section class="card stack">
@@ -65,10 +33,16 @@ function Overview({ receiver, stats }: { receiver: Receiver; stats: Stats | unde
       <div class="card">
         <Facts
           items={[
+            [t.health.lastTest, latest?.is_test && when(latest.started_at)],
             [t.health.lastSuccess, when(receiver.last_success_at)],
             [t.health.lastFailure, when(receiver.last_failure_at)],
             [t.health.added, when(receiver.created_at)],
-            [t.form.events, receiver.event_types.map((type) => <code key={type}>{type}</code>)],
+            [t.form.events, codes(receiver.event_types)],
+            [t.form.kinds, codes(receiver.kinds)],
+            [t.form.headers, codes(receiver.header_names)],
+            [t.form.max_per_minute, receiver.max_per_minute && formatNumber(receiver.max_per_minute)],
+            [t.form.max_concurrent, receiver.max_concurrent],
+            [t.form.auto_recover, receiver.auto_recover && t.yes],
           ]}
         />
       </div>
@@ -78,44 +52,31 @@ function Overview({ receiver, stats }: { receiver: Receiver; stats: Stats | unde
 
 export function ReceiverPage({ id }: { id: string }): VNode {
   const t = useTexts();
-  const { delivery } = place.use();
-  const resource = useResource(
-    id,
-    () => api.receiver(id),
-    () => 3_000,
-  );
-  const receiver = resource.data;
-  const { data: stats } = useResource(
-    id,
-    () => api.stats(id),
-    () => 15_000,
-  );
+  const { delivery } = place.value;
+  const resource = useResource(['receiver', id], () => api.receiver(id), { everyMs: 3_000 });
+  const [receiver, stats] = [resource.data, useStats(id, 5_000)];
   if (!receiver) return <Progress of={resource} />;
 
-  const { disabled_at, failing_since } = receiver;
   return (
     <>
       <div class="identity">
-        <Heading key={disabled_at}>
+        <Heading>
           <span class="clamped" title={receiver.url}>
             {receiver.url}
           </span>
         </Heading>
         <div class="row">
-          <HealthBadge receiver={receiver} />
+          <ReceiverBadges receiver={receiver} stats={stats} />
           <span class="muted">{receiver.description}</span>
         </div>
       </div>
-      {disabled_at ? (
-        <Notice tone="neutral">{t.health.disabledAt(formatTime(disabled_at))}</Notice>
-      ) : (
-        <Actions receiver={receiver} />
-      )}
-      {failing_since && !disabled_at && (
-        <Notice tone="bad">{t.health.failingSince(formatTime(failing_since))}</Notice>
-      )}
+      {mayChange() && !receiver.disabled_at && <ReceiverActions receiver={receiver} stats={stats} />}
+      <ReceiverNotices receiver={receiver} stats={stats} />
       <Overview receiver={receiver} stats={stats} />
-      <Journal receiverId={id} maxAttempts={stats?.max_attempts} />
+      <Journal receiverId={id} />
+      <Disclosure title={t.audit.title} isCard>
+        <AuditLog receiverId={id} />
+      </Disclosure>
       <VerifyGuide />
       {delivery && <DeliveryDialog key={delivery} receiver={receiver} id={delivery} />}
     </>

@@ -2,26 +2,32 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { api, type Receiver } from '../api.js';
 import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
+import { useStats } from '../health.js';
 import { useTexts } from '../i18n/index.js';
 import { useResource } from '../requests.js';
-import { HealthBadge } from '../ui/badges.js';
+import { mayChange } from '../session.js';
+import { ReceiverBadges } from '../ui/badges.js';
 import { Chart } from '../ui/chart.js';
 import { Heading } from '../ui/heading.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
 import { VerifyGuide } from './verify-guide.js';
 
-function LastDay({ id }: { id: string }): VNode {
+function Item({ receiver }: { receiver: Receiver }): VNode {
+  const stats = useStats(receiver.id, receiver.disabled_at ? 'never' : 15_000);
   return (
-    <Chart
-      stats={
-        useResource(
-          id,
-          () => api.stats(id),
-          () => 60_000,
-        ).data
-      }
-    />
+    <li>
+      <div class="identity">
+        <Link to={{ receiver: receiver.id }}>
+          <span class="clamped">{receiver.url}</span>
+        </Link>
+        <div class="row">
+          <ReceiverBadges receiver={receiver} stats={stats} />
+          <span class="muted clipped">{receiver.description}</span>
+        </div>
+      </div>
+      {!receiver.disabled_at && <Chart stats={stats} />}
+    </li>
   );
 }
 
@@ -29,18 +35,7 @@ function ReceiverList({ receivers }: { receivers: Receiver[] }): VNode {
   return (
     <ul class="card receivers">
       {receivers.map((receiver) => (
-        <li key={receiver.id}>
-          <div class="identity">
-            <Link to={{ receiver: receiver.id }}>
-              <span class="clamped">{receiver.url}</span>
-            </Link>
-            <div class="row">
-              <HealthBadge receiver={receiver} />
-              <span class="muted clipped">{receiver.description}</span>
-            </div>
-          </div>
-          {!receiver.disabled_at && <LastDay id={receiver.id} />}
-        </li>
+        <Item key={receiver.id} receiver={receiver} />
       ))}
     </ul>
   );
@@ -67,11 +62,7 @@ function EmptyState(): VNode {
 
 export function ReceiversPage(): VNode {
   const t = useTexts();
-  const receivers = useResource(
-    'receivers',
-    () => api.receivers(),
-    () => 10_000,
-  );
+  const receivers = useResource(['receivers'], () => api.receivers(), { everyMs: 10_000 });
   const [isAdding, setIsAdding] = useState(false);
   const active = receivers.data?.filter(({ status }) => status === 'active');
   const disabled = receivers.data?.filter(({ status }) => status === 'disabled') ?? [];
@@ -83,9 +74,11 @@ export function ReceiversPage(): VNode {
           <Heading>{t.title}</Heading>
           <p class="muted">{t.lead}</p>
         </div>
-        <button class="primary" onClick={() => setIsAdding(true)}>
-          {t.list.add}
-        </button>
+        {mayChange() && (
+          <button class="primary" onClick={() => setIsAdding(true)}>
+            {t.list.add}
+          </button>
+        )}
       </div>
       <Progress of={receivers} />
       {active && (active.length > 0 ? <ReceiverList receivers={active} /> : <EmptyState />)}

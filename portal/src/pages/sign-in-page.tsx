@@ -1,15 +1,16 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { useTexts } from '../i18n/index.js';
-import { type Refusal, signIn } from '../session.js';
+import { refusal, signIn } from '../session.js';
 import { submitting, TextField } from '../ui/field.js';
 
-export function SignInPage({ refusal }: { refusal: Refusal | undefined }): VNode {
+export function SignInPage(): VNode {
   const t = useTexts().signIn;
   const [key, setKey] = useState('');
-  const hasExpired = refusal === 'expired';
-  // People paste a key with its quotes, or with the rest of the header.
-  const pasted = key.replace(/^.*bearer\s+/i, '').replace(/[\s'"]/g, '');
+  const why = refusal.value;
+  const hasExpired = why === 'expired';
+  // People paste a key with its quotes, with the rest of the header, or a whole link.
+  const pasted = key.replace(/^.*(bearer\s+|#token=)/i, '').replace(/[\s'"]/g, '');
 
   return (
     <form class="card stack narrow" onSubmit={submitting(() => signIn(pasted))}>
@@ -21,7 +22,7 @@ export function SignInPage({ refusal }: { refusal: Refusal | undefined }): VNode
         value={key}
         onChange={setKey}
         required
-        error={refusal && !hasExpired && t[refusal]}
+        error={why && !hasExpired && t[why]}
       />
       <button class="primary">{t.submit}</button>
     </form>

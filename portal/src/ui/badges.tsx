@@ -1,19 +1,33 @@
 import type { VNode } from 'preact';
-import type { Entry, Receiver } from '../api.js';
-import { useTexts } from '../i18n/index.js';
+import type { Entry, Receiver, Stats } from '../api.js';
+import { type Health, healthOf } from '../health.js';
+import { formatNumber, useTexts } from '../i18n/index.js';
+import type { Tone } from './notice.js';
 
-const HEALTH_TONES = { healthy: 'good', failing: 'bad', idle: 'neutral', disabled: 'neutral' };
+const HEALTH_TONES: Record<Health, Tone> = {
+  healthy: 'good',
+  testPassed: 'good',
+  failing: 'bad',
+  testFailed: 'bad',
+  idle: 'neutral',
+  untried: 'neutral',
+  disabled: 'neutral',
+};
 const STATUS_TONES = { succeeded: 'good', failed: 'bad', pending: 'waiting', cancelled: 'neutral' };
 
-function healthOf(receiver: Receiver): keyof typeof HEALTH_TONES {
-  if (receiver.disabled_at) return 'disabled';
-  if (receiver.failing_since) return 'failing';
-  return receiver.last_success_at ? 'healthy' : 'idle';
-}
-
-export function HealthBadge({ receiver }: { receiver: Receiver }): VNode {
-  const health = healthOf(receiver);
-  return <span class={`badge ${HEALTH_TONES[health]}`}>{useTexts().health[health]}</span>;
+export function ReceiverBadges({ receiver, stats }: { receiver: Receiver; stats: Stats | undefined }): VNode {
+  const t = useTexts().health;
+  const health = healthOf(receiver, stats);
+  return (
+    <>
+      {health && <span class={`badge ${HEALTH_TONES[health]}`}>{t.states[health]}</span>}
+      {receiver.held && health !== 'disabled' && <span class="badge waiting">{t.held}</span>}
+      {receiver.paused_at && <span class="badge waiting">{t.paused}</span>}
+      {stats && stats.undelivered > 0 && (
+        <span class="badge bad">{t.undelivered(formatNumber(stats.undelivered))}</span>
+      )}
+    </>
+  );
 }
 
 export function StatusBadge({ status }: Pick<Entry, 'status'>): VNode {

@@ -8,10 +8,10 @@ const BAR = 7.5;
 /** So that one failure among thousands of successes still shows. */
 const LEAST_BAR = 2;
 
-/** A bar for each hour, with failures on top of successes. */
+/** A bar for each hour that the last 24 touch, with failures on top of successes. */
 export function Chart({ stats, hasAxis }: { stats: Stats | undefined; hasAxis?: boolean }): VNode {
   const t = useTexts().chart;
-  const hours = stats?.hours ?? [];
+  const hours = stats ? [stats.part_hour, ...stats.hours] : [];
   const most = Math.max(1, ...hours.map(({ succeeded, failed }) => succeeded + failed));
   const heightOf = (count: number): number =>
     count && Math.max((count / most) * (HEIGHT - LEAST_BAR), LEAST_BAR);
@@ -20,7 +20,7 @@ export function Chart({ stats, hasAxis }: { stats: Stats | undefined; hasAxis?: 
 
   return (
     <div class="chart">
-      <svg viewBox={`0 0 ${24 * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={t.title}>
+      <svg viewBox={`0 0 ${25 * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={t.title}>
         {hours.map(({ start, succeeded, failed }, index) => {
           const [good, bad, x] = [heightOf(succeeded), heightOf(failed), index * STEP + (STEP - BAR) / 2];
           return (

@@ -1,52 +1,92 @@
-import type { ComponentChildren, VNode } from 'preact';
-import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { useTexts } from '../i18n/index.js';
+import type { Action } from '../requests.js';
 import { submitting } from './field.js';
+
+/** Longer than the slowest double click. */
+const SETTLE_MS = 1_000;
+
+/** False while the page asks for a new link. Its dialogs then step aside, and keep what was typed. */
+export const IsShown = createContext(true);
 
 interface DialogProps {
   title: string;
   children: ComponentChildren;
   onClose: () => void;
   closeLabel?: string;
-  submit?: { label: string; run: () => void; isBusy: boolean; isDangerous?: boolean };
-  /** For what cannot be shown again: Escape does not close it. */
+  submit?: { label: string; action: Action; isDangerous?: boolean };
+  /** For one that appears under the pointer: its main button takes no click that was meant for what it replaced. */
+  settlesFirst?: boolean;
+  /** For what cannot be shown again: only its button closes it. */
   isInsistent?: boolean;
 }
 
-/** A modal form. The browser keeps the focus inside, and gives it back afterwards. */
-export function Dialog({ title, children, onClose, closeLabel, submit, isInsistent }: DialogProps): VNode {
+function useIsSettling(settlesFirst = false): boolean {
+  const [isSettling, setIsSettling] = useState(settlesFirst);
+  useEffect(() => {
+    const timer = setTimeout(() => setIsSettling(false), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isSettling;
+}
+
+/** Gives the focus back to the control that opened a dialog or, if that is gone, to the page's title. */
+function restoreFocus(opener: Element | null): void {
+  if (document.querySelector('dialog[open]')) return;
+  const isThere = opener instanceof HTMLElement && opener.isConnected && opener !== document.body;
+  (isThere ? opener : document.querySelector('h1'))?.focus({ preventScroll: true });
+}
+
+/** A modal form, on the browser's own `<dialog>`. It can be left while a change is under way, which then goes on. */
+export function Dialog({
+  title,
+  children,
+  onClose,
+  closeLabel,
+  submit,
+  settlesFirst,
+  isInsistent,
+}: DialogProps): VNode {
   const t = useTexts();
   const id = useId();
   const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => {
-    const element = dialog.current;
-    element?.showModal();
-    return () => element?.close();
-  }, []);
+  const [isShown, isSettling] = [useContext(IsShown), useIsSettling(settlesFirst)];
 
-  // A change that is under way may answer with a secret, so the dialog waits for it.
-  const close = (): void => (submit?.isBusy ? undefined : onClose());
-  function escape(event: Event): void {
-    event.preventDefault();
-    if (!isInsistent) close();
-  }
+  useLayoutEffect(() => {
+    const [element, opener] = [dialog.current, document.activeElement];
+    if (!element || !isShown) return undefined;
+    // A browser closes a dialog at the second Escape, whatever the page says.
+    const closed = (): void => (element.open ? undefined : isInsistent ? element.showModal() : onClose());
+    element.addEventListener('close', closed);
+    element.showModal();
+    return () => {
+      element.removeEventListener('close', closed);
+      element.close();
+      setTimeout(restoreFocus, 0, opener);
+    };
+  }, [isShown]);
 
   return (
-    <dialog
-      ref={dialog}
-      aria-labelledby={id}
-      onCancel={escape}
-      onKeyDown={(event) => event.key === 'Escape' && escape(event)}
-    >
-      <form class="stack" onSubmit={submitting(() => submit?.run())}>
+    <dialog ref={dialog} aria-labelledby={id} onCancel={(event) => isInsistent && event.preventDefault()}>
+      <form class="stack" onSubmit={submitting(() => submit?.action.run())}>
         <h2 id={id}>{title}</h2>
         {children}
         <div class="row end">
-          <button type="button" class={submit ? undefined : 'primary'} onClick={close}>
+          <button
+            type="button"
+            class={submit ? undefined : 'primary'}
+            disabled={isInsistent && isSettling}
+            onClick={onClose}
+          >
             {closeLabel ?? (submit ? t.cancel : t.close)}
           </button>
           {submit && (
-            <button class={submit.isDangerous ? 'danger' : 'primary'} aria-disabled={submit.isBusy}>
+            <button
+              class={submit.isDangerous ? 'danger' : 'primary'}
+              disabled={isSettling}
+              aria-disabled={submit.action.isBusy}
+            >
               {submit.label}
             </button>
           )}

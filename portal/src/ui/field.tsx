@@ -1,5 +1,5 @@
-import type { InputHTMLAttributes, VNode } from 'preact';
-import { useEffect, useId, useRef } from 'preact/hooks';
+import type { ComponentChildren, InputHTMLAttributes, VNode } from 'preact';
+import { useEffect, useId, useState } from 'preact/hooks';
 
 interface FieldProps {
   label: string;
@@ -11,35 +11,71 @@ type TextFieldProps = FieldProps & {
   help?: string;
   error?: string | false;
   type?: 'text' | 'password' | 'datetime-local';
+  isMultiline?: boolean;
 } & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required'>;
 
-/** An input whose fault is shown beside it, and which takes the focus when it has one. */
-export function TextField({ label, onChange, help, error, ...attributes }: TextFieldProps): VNode {
+/** An input that takes the focus when it has a fault, and shows that until it is edited. */
+export function TextField({
+  label,
+  onChange,
+  help,
+  error,
+  isMultiline,
+  ...attributes
+}: TextFieldProps): VNode {
   const id = useId();
-  const input = useRef<HTMLInputElement>(null);
+  const [fault, setFault] = useState(error);
   useEffect(() => {
-    if (error) input.current?.focus();
+    setFault(error);
+    if (error) document.getElementById(id)?.focus();
   }, [error]);
-  const note = error || help;
+  const note = fault || help;
+  const Control = (isMultiline ? 'textarea' : 'input') as 'input';
+
   return (
     <div class="field">
       <label for={id}>{label}</label>
-      <input
+      <Control
         {...(attributes as InputHTMLAttributes & { type: 'text' })}
         id={id}
-        ref={input}
         autocomplete="off"
         spellcheck={false}
-        aria-invalid={Boolean(error)}
+        aria-invalid={Boolean(fault)}
         aria-describedby={note ? `${id}-note` : undefined}
-        onInput={(event) => onChange(event.currentTarget.value)}
+        onInput={(event) => {
+          setFault(false);
+          onChange(event.currentTarget.value);
+        }}
       />
       {note && (
-        <p id={`${id}-note`} class={error ? 'small fault' : 'small muted'} role={error ? 'alert' : undefined}>
+        <p id={`${id}-note`} class={fault ? 'small fault' : 'small muted'} role={fault ? 'alert' : undefined}>
           {note}
         </p>
       )}
     </div>
+  );
+}
+
+/** What was typed into a `datetime-local` field, in the customer's own time zone. */
+export const dateOf = (typed: string): Date | undefined => (typed ? new Date(typed) : undefined);
+
+interface CheckFieldProps {
+  label: ComponentChildren;
+  help?: string;
+  checked: boolean;
+  required?: boolean;
+  onChange: (checked: boolean) => void;
+}
+
+export function CheckField({ label, help, onChange, ...attributes }: CheckFieldProps): VNode {
+  return (
+    <label class="check">
+      <input type="checkbox" {...attributes} onChange={(event) => onChange(event.currentTarget.checked)} />
+      <span>
+        {label}
+        {help && <span class="small muted">{help}</span>}
+      </span>
+    </label>
   );
 }
 

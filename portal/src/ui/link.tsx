@@ -1,14 +1,15 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { go, hrefOf, type Place } from '../place.js';
+import { go, hrefOf, type Place, place } from '../place.js';
 
-export function Link({ to, children }: { to: Place; children: ComponentChildren }): VNode {
+/** With nowhere to go it is shown as unavailable, and keeps its place and the focus. */
+export function Link({ to, children }: { to: Place | false; children: ComponentChildren }): VNode {
   function follow(event: MouseEvent): void {
     // A new tab would have no token, so every click stays in this one.
     event.preventDefault();
-    go(to);
+    if (to) go(to);
   }
   return (
-    <a href={hrefOf(to)} onClick={follow}>
+    <a href={hrefOf(to || place.value)} aria-disabled={!to || undefined} onClick={follow}>
       {children}
     </a>
   );

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { ApiError } from '../api.js';
+import type { ApiError } from '../http.js';
 import { useTexts } from '../i18n/index.js';
 import { refresh, type Resource } from '../requests.js';
 
@@ -13,7 +13,7 @@ export function ErrorNotice({
   error,
   canRetry,
 }: {
-  error: ApiError | undefined;
+  error: ApiError | null;
   canRetry?: boolean;
 }): VNode | null {
   const t = useTexts();
@@ -23,7 +23,7 @@ export function ErrorNotice({
     <div class="notice bad spread" role="alert">
       <span>{known[error.code] ?? t.errors.other}</span>
       {canRetry && error.code !== 'not_found' && (
-        <button type="button" onClick={refresh}>
+        <button type="button" onClick={() => refresh()}>
           {t.tryAgain}
         </button>
       )}

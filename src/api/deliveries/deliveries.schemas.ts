@@ -15,11 +15,20 @@ import {
 } from '../http/schemas.js';
 import type { Limits } from '../limits.js';
 
+const PREFIX_MESSAGE = "Give at least the first 8 characters of a run's id.";
+
+const runIdPrefix = z
+  .string(PREFIX_MESSAGE)
+  .trim()
+  .regex(/^[\da-fA-F]{8}(-?[\da-fA-F]){0,24}-?$/, PREFIX_MESSAGE)
+  .transform((text) => text.replaceAll('-', ''));
+
 export const journalQuery = z
   .strictObject({
     status: parameter(oneOf(DELIVERY_STATUSES).optional()),
     event_id: parameter(uuid.optional()),
     run_id: parameter(uuid.optional()),
+    run_id_prefix: parameter(runIdPrefix.optional()),
     since: timeParameter.describe('Entries created from then on.'),
     until: timeParameter,
     undelivered: flagParameter.describe('Only the entries that recover would send.'),
@@ -38,6 +47,12 @@ export const recoverRequest = optionalBody({
   until: time.optional(),
   // Any string: a malformed id gets the same 404 as an unknown one.
   from_receiver_id: z.string("Give a receiver's id.").optional(),
+  period_of: oneOf(['change', 'creation'])
+    .optional()
+    .describe('Which time of an entry since and until go by. By default its last change.'),
+  skip_delivered_elsewhere: yesOrNo
+    .optional()
+    .describe('Skip events that any other receiver of the account has, or is about to.'),
   include_pending: yesOrNo
     .optional()
     .describe('Also cancel each delivery that waits for a retry, and send it now.'),

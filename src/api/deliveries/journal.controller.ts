@@ -35,10 +35,11 @@ export class JournalController {
   async list(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
-    @Query({ schema: journalQuery }) { limit, offset, cursor, event_id, run_id, ...others }: JournalQuery,
+    @Query({ schema: journalQuery })
+    { limit, offset, cursor, event_id, run_id, run_id_prefix, ...others }: JournalQuery,
   ): Promise<PageReply<EntryReply>> {
     const receiver = await this.receivers.get(account, id);
-    const filter = { ...others, eventId: event_id, runId: run_id };
+    const filter = { ...others, eventId: event_id, runId: run_id, runIdPrefix: run_id_prefix };
     const page = await this.journal.list(receiver, filter, { limit, offset, cursor });
     return presentPage(page, (entry) => presentEntry(entry, this.limits));
   }

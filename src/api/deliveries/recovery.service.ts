@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { Delivery } from '../../db/entities.js';
 import { OneAtATime } from '../../db/one-at-a-time.js';
 import { ReceiverStore } from '../../db/receiver-store.js';
-import { RedeliveryStore } from '../../db/redelivery-store.js';
+import { type Recovery, RedeliveryStore } from '../../db/redelivery-store.js';
 import { sampleEvent } from '../../domain/sample-event.js';
 import type { Caller } from '../auth/authenticator.js';
 import { RateLimit } from '../auth/rate-limit.js';
@@ -32,11 +32,16 @@ export class RecoveryService {
   }
 
   async recover({ accountId, actor }: Caller, id: string, request: RecoverRequest): Promise<number> {
-    const { since, until, from_receiver_id, dry_run: dryRun, include_pending: includePending } = request;
     const to = await this.receivers.getActive(accountId, id);
-    const from = await this.receivers.get(accountId, idOf(from_receiver_id ?? id, 'receiver'));
-    return this.recoveries.run(accountId, () =>
-      this.redeliveries.recover(to, { from, since, until, dryRun, includePending }, actor),
-    );
+    const recovery: Recovery = {
+      from: await this.receivers.get(accountId, idOf(request.from_receiver_id ?? id, 'receiver')),
+      since: request.since,
+      until: request.until,
+      goesByCreation: request.period_of === 'creation',
+      skipsDeliveredElsewhere: request.skip_delivered_elsewhere,
+      includePending: request.include_pending,
+      dryRun: request.dry_run,
+    };
+    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, recovery, actor));
   }
 }

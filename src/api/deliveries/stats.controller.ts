@@ -3,14 +3,34 @@ import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { JournalStore } from '../../db/journal-store.js';
 import { ReceiverStore } from '../../db/receiver-store.js';
+import type { HourOfAttempts } from '../../db/summary.js';
+import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 import { Limits } from '../limits.js';
 
+const hourReply = z
+  .object({ start: timeReply, succeeded: z.int(), failed: z.int() })
+  .meta({ id: 'HourOfAttempts' });
+
+const presentHour = (hour: HourOfAttempts): z.output<typeof hourReply> => ({
+  ...hour,
+  start: formatTime(hour.start),
+});
+
 const statsReply = z
   .object({
-    hours: z.array(z.object({ start: timeReply, succeeded: z.int(), failed: z.int() })),
+    hours: z.array(hourReply).describe('24 hours of the clock, ending with the present one.'),
+    part_hour: hourReply.describe('What is left of the last 24 hours before those.'),
+    undelivered: z.int().describe('How many events recover would send.'),
+    queued: z.int(),
+    waiting_retry: z.int(),
+    url_changed_at: timeReply.nullable(),
+    latest_attempt: z
+      .object({ started_at: timeReply, error: z.enum(ATTEMPT_ERRORS).nullable(), is_test: z.boolean() })
+      .nullable()
+      .describe('At the present URL.'),
     max_attempts: z.int().describe('How many attempts a delivery gets.'),
   })
   .meta({ id: 'ReceiverStats' });
@@ -29,13 +49,20 @@ export class StatsController {
   @Route({
     id: 'getReceiverStats',
     access: 'account',
-    summary: 'Count the attempts of each of the last 24 hours',
+    summary: "Sum up a receiver's journal",
     reply: statsReply,
   })
   async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
-    const hours = await this.journal.lastDay(await this.receivers.get(account, id));
+    const summary = await this.journal.summary(await this.receivers.get(account, id));
+    const { hours, startedAt, error, isTest } = summary;
     return {
-      hours: hours.map((hour) => ({ ...hour, start: formatTime(hour.start) })),
+      hours: hours.slice(1).map(presentHour),
+      part_hour: presentHour(hours[0] as HourOfAttempts),
+      undelivered: summary.undelivered,
+      queued: summary.queued,
+      waiting_retry: summary.backoff,
+      url_changed_at: formatTime(summary.urlChangedAt),
+      latest_attempt: startedAt && { started_at: formatTime(startedAt), error, is_test: isTest === true },
       max_attempts: this.limits.maxAttempts,
     };
   }

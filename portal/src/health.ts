@@ -1,0 +1,27 @@
+import { api, type Receiver, type Stats } from './api.js';
+import type { Texts } from './i18n/en.js';
+import { useResource } from './requests.js';
+
+export type Health = keyof Texts['health']['states'];
+
+/** `never` asks for none, as a list may have hundreds of disabled receivers. */
+export function useStats(id: string, everyMs: number | 'never'): Stats | undefined {
+  return useResource(
+    ['stats', id],
+    () => api.stats(id),
+    everyMs === 'never' ? { isWanted: false } : { everyMs },
+  ).data;
+}
+
+/** What is known of the receiver's present URL: it goes by the latest attempt there, a test's too. */
+export function healthOf(
+  { disabled_at, last_success_at, last_failure_at }: Receiver,
+  stats: Stats | undefined,
+): Health | undefined {
+  if (disabled_at) return 'disabled';
+  if (!stats) return undefined;
+  const latest = stats.latest_attempt;
+  if (!latest) return (last_success_at ?? last_failure_at ?? stats.url_changed_at) ? 'untried' : 'idle';
+  if (latest.is_test) return latest.error ? 'testFailed' : 'testPassed';
+  return latest.error ? 'failing' : 'healthy';
+}

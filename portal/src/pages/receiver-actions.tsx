@@ -1,0 +1,66 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { api, type Receiver, type Stats } from '../api.js';
+import { DisableDialog } from '../dialogs/disable-dialog.js';
+import { PauseDialog } from '../dialogs/pause-dialog.js';
+import type { ReceiverDialogProps } from '../dialogs/props.js';
+import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
+import { RecoverDialog } from '../dialogs/recover-dialog.js';
+import { RotateDialog } from '../dialogs/rotate-dialog.js';
+import { useTexts } from '../i18n/index.js';
+import { useAction } from '../requests.js';
+import { ErrorNotice } from '../ui/notice.js';
+import { TestResult } from './test-result.js';
+
+const DIALOGS = {
+  pause: PauseDialog,
+  recover: RecoverDialog,
+  sendNow: (props: ReceiverDialogProps): VNode => <RecoverDialog {...props} sendsNow />,
+  edit: ReceiverDialog,
+  rotate: RotateDialog,
+  disable: DisableDialog,
+};
+
+export function ReceiverActions({
+  receiver,
+  stats,
+}: {
+  receiver: Receiver;
+  stats: Stats | undefined;
+}): VNode {
+  const t = useTexts();
+  const [open, setOpen] = useState<keyof typeof DIALOGS>();
+  const [testId, setTestId] = useState<string>();
+  const test = useAction(async () => setTestId((await api.test(receiver.id)).id));
+  const resume = useAction(() => api.resume(receiver.id));
+  const OpenDialog = open && DIALOGS[open];
+  const canSendNow = stats && stats.waiting_retry > 0 && !receiver.paused_at && !receiver.held;
+
+  return (
+    <>
+      <div class="row">
+        <button class="primary" aria-disabled={test.isBusy} onClick={test.run}>
+          {t.test.action}
+        </button>
+        <button
+          aria-disabled={resume.isBusy}
+          onClick={receiver.paused_at ? resume.run : () => setOpen('pause')}
+        >
+          {receiver.paused_at ? t.pause.resume : t.pause.action}
+        </button>
+        <button onClick={() => setOpen('recover')}>{t.recover.action}</button>
+        <button onClick={() => setOpen('edit')}>{t.form.edit}</button>
+        <button onClick={() => setOpen('rotate')}>{t.rotate.action}</button>
+        <button class="fault" onClick={() => setOpen('disable')}>
+          {t.disable.action}
+        </button>
+        {canSendNow && <button onClick={() => setOpen('sendNow')}>{t.recover.sendNow}</button>}
+      </div>
+      <ErrorNotice error={test.error ?? resume.error} />
+      <div role="status">
+        {testId && !test.error && <TestResult receiverId={receiver.id} id={testId} stats={stats} />}
+      </div>
+      {OpenDialog && <OpenDialog receiver={receiver} onClose={() => setOpen(undefined)} />}
+    </>
+  );
+}
