@@ -7,7 +7,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts \
-    && chmod -R u=rwX,go=rX package.json LICENSE node_modules dist
+    && chmod -R u=rwX,go=rX package.json LICENSE node_modules dist packages
 
 FROM base
 # The native module checks a Temporal server's certificate against the system's authorities, not Node's.
@@ -17,6 +17,7 @@ RUN apt-get update \
 COPY --from=build --chown=root:root /app/package.json /app/LICENSE ./
 COPY --from=build --chown=root:root /app/node_modules node_modules
 COPY --from=build --chown=root:root /app/dist dist
+COPY --from=build --chown=root:root /app/packages packages
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8080
 USER node
 EXPOSE 8080

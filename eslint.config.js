@@ -5,7 +5,6 @@ import tseslint from 'typescript-eslint';
 /** What each folder of src/ may import. Everything runs toward `domain`. */
 const MAY_IMPORT = {
   domain: [],
-  receiver: [],
   local: [],
   crypto: ['domain'],
   egress: ['domain'],
@@ -29,14 +28,11 @@ const importDirection = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
   if (folder !== 'db' && folder !== 'local') {
     patterns.push({ regex: '^(typeorm|pg)$', message: 'TypeORM and SQL live in src/db.' });
   }
-  if (folder === 'receiver') {
-    patterns.push({ regex: '^(?!node:|\\./)', message: 'The receiver kit loads only Node built-ins.' });
-  }
   return { files: [`src/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
 });
 
 export default defineConfig(
-  { ignores: ['dist', '.olesa'] },
+  { ignores: ['**/dist', '.olesa'] },
   js.configs.recommended,
   {
     files: ['**/*.{ts,tsx}'],
@@ -51,6 +47,20 @@ export default defineConfig(
     },
   },
   importDirection,
+  {
+    files: ['packages/receiver/**'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            { regex: '^(?!node:|\\.\\.?/\\w)', message: "The receiver's package loads only Node built-ins." },
+          ],
+        },
+      ],
+    },
+  },
+  { files: ['examples/verify/*.js'], languageOptions: { globals: { Buffer: 'readonly' } } },
   {
     files: ['src/**'],
     ignores: ['src/cli/**'],

@@ -4,7 +4,10 @@ export default {
   // These need more than Node, and have commands of their own.
   testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|openapi|package|production|upgrade)/'],
   extensionsToTreatAsEsm: ['.ts'],
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    '^#receiver/(.*)\\.js$': '<rootDir>/packages/receiver/src/$1',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
   transform: {
     '\\.ts$': [
       '@swc/jest',

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Stores } from '../src/db/stores.js';
+import type { Cursor } from '../src/domain/cursor.js';
 import type { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
@@ -75,15 +76,15 @@ async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages
   await fill(stack, { prefix: 'a', accounts: 1, receivers: 1, events, queued: 0 });
   const { feed, journal, receivers }: Stores = stores;
   await feed.read('a0', 'now', 1);
-  const [after] = await stack.sql(
+  const [after] = (await stack.sql(
     'SELECT position AS place, event_id AS id FROM feed WHERE account_id = $1 AND position = $2',
     ['a0', skipped],
-  );
+  )) as Cursor[];
   const [receiver] = (await receivers.list('a0', 'active', { limit: 1, offset: 0 })).items;
   if (!receiver) throw new Error('No receiver was written');
   const cursor = (await journal.list(receiver, {}, { limit: 1, offset: skipped })).next ?? undefined;
   return {
-    feed: () => feed.read('a0', after as typeof cursor, 50),
+    feed: () => feed.read('a0', after, 50),
     journal: () => journal.list(receiver, {}, { limit: 50, offset: 0, cursor }),
   };
 }

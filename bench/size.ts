@@ -4,7 +4,7 @@ import type { Lab } from './lab.js';
 import { alternating, type Figure, median, progress, ratio, repeated, timed } from './measure.js';
 
 const SAMPLES = 100;
-const ROUNDS = { warmUp: 1, counted: 5 };
+const ROUNDS = { warmUp: 1, counted: 3 };
 
 /** The median milliseconds of a claim of 16. Each turn is put back, so that the queue keeps its size. */
 export async function claimMs({ turns }: Stores): Promise<number> {

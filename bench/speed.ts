@@ -4,7 +4,7 @@ import { alternating, cpuMs, type Figure, median, quantile, ratio, shown, timed 
 
 /** How many in a round, so that the Temporal rounds last about equally long. */
 const COUNT = { empty: 400, ours: 300, textbook: 150, graphile: 600 };
-const SAMPLES = 75;
+const SAMPLES = 50;
 const REPORTS = 5_000;
 
 interface Round {
@@ -45,7 +45,7 @@ export async function speed(lab: Lab): Promise<Figure[]> {
 
   const rounds = await alternating(
     'Deliveries a second',
-    { warmUp: 2, counted: 5 },
+    { warmUp: 2, counted: 3 },
     {
       empty: () => round(COUNT.empty, (count) => worker.child.stdin?.write(`${count}\n`)),
       ours: () => round(COUNT.ours, (count) => ours.account.reportMany(count, OUTPUT)),
@@ -65,7 +65,7 @@ export async function speed(lab: Lab): Promise<Figure[]> {
 
   const lows = await alternating(
     'Delay at low load',
-    { warmUp: 1, counted: 4 },
+    { warmUp: 1, counted: 3 },
     {
       ours: () => delaysOf(SAMPLES, ours),
       textbook: () => delaysOf(SAMPLES, textbook),

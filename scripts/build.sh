@@ -1,11 +1,16 @@
 #!/bin/sh
-# Compiles the service into dist/, with the receiver's types, the workflow bundle and the settings page.
+# Compiles the receiver's package, and then the service into dist/, with the workflow bundle and the settings page.
 # `npm run typecheck` checks types.
 set -eu
-rm -rf dist
+receiver=packages/receiver
+rm -rf dist $receiver/dist
+
+tsc -p $receiver --noCheck --declaration
+tsc --ignoreConfig $receiver/src/index.ts --noCheck --declaration --target es2023 --module commonjs --outDir $receiver/dist/cjs
+echo '{ "type": "commonjs" }' >$receiver/dist/cjs/package.json
+
 tsc -p tsconfig.build.json --noCheck --noResolve
-tsc --ignoreConfig src/receiver/index.ts --noCheck --declaration --emitDeclarationOnly --outDir dist/receiver
 node --no-deprecation dist/temporal/build-bundle.js
 vite build portal --logLevel warn
-chmod +x dist/cli/main.js
+chmod +x dist/cli/main.js $receiver/dist/cli/main.js
 touch dist/.built

@@ -12,7 +12,7 @@ outdated() {
 }
 
 needs_build() {
-  outdated dist/.built src portal scripts package-lock.json tsconfig.json
+  outdated dist/.built src packages/receiver/src portal examples/verify docs/customers*.md scripts package-lock.json tsconfig.json
 }
 
 if outdated node_modules/.package-lock.json package-lock.json || { needs_build && [ ! -e node_modules/.bin/tsc ]; }; then

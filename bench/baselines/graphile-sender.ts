@@ -8,7 +8,7 @@ import { Agent, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { Logger, run } from 'graphile-worker';
-import { newSecret, sign } from '../../src/crypto/signature.js';
+import { newSecret, sign } from '../../packages/receiver/src/signing.js';
 
 const { DATABASE_URL: connectionString, RECEIVER_URL = '' } = process.env;
 const { port, hostname: servername } = new URL(RECEIVER_URL);

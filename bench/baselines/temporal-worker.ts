@@ -23,14 +23,14 @@ const CALLERS = 32;
 
 const settings = readSettings(process.env);
 const { taskQueue } = settings.temporal;
+const db = await Database.open(await findConnection(settings.database.main));
 const connection = await NativeConnection.connect(settings.temporal.connection);
 const worker = await LeanWorker.create({
   connection,
   taskQueue,
   // Bundled as the service's own workflows are, so that the baselines have the same tuning.
   workflowBundle: { code: await bundleWorkflows(fileURLToPath(new URL('workflows.ts', import.meta.url))) },
-  activities: createActivities({
-    ...new Stores(await Database.open(await findConnection(settings.database.main)), settings),
+  activities: createActivities(new Stores(db, settings), {
     egress: new Egress(settings.egress),
     keyring: new Keyring(settings.encryptionKeys),
     attemptLog: new AttemptLog(createLogger('info'), new Metrics(), NO_TRACING),

@@ -3,7 +3,7 @@
  * neither skips an event nor acts on one twice.
  */
 import { setTimeout } from 'node:timers/promises';
-import type { WebhookEvent } from 'olesa-webhooks/receiver';
+import type { WebhookEvent } from 'olesa-receiver';
 import { database } from './database.js';
 
 interface Page {

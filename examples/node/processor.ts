@@ -1,6 +1,6 @@
 /** Acts on the stored events. Run as many instances as you like. */
 import { setTimeout } from 'node:timers/promises';
-import type { WebhookEvent } from 'olesa-webhooks/receiver';
+import type { WebhookEvent } from 'olesa-receiver';
 import { database } from './database.js';
 
 /** Putting the event off first hides it from other processors, and brings it back if this one fails or dies. */

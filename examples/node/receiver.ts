@@ -1,6 +1,6 @@
 /** Verifies and stores each event, and does nothing else with it. Run as many instances as you like. */
 import Fastify from 'fastify';
-import { verifyWebhook, WebhookVerificationError } from 'olesa-webhooks/receiver';
+import { verifyWebhook, WebhookVerificationError } from 'olesa-receiver';
 import { database } from './database.js';
 
 const secret = process.env.OLESA_WEBHOOK_SECRET?.split(',');

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Keyring } from '../crypto/keyring.js';
-import { signedHeaders } from '../crypto/signature.js';
+import { signedHeaders } from '#receiver/signing.js';
 import type { AttemptStore, DeliveryState, SendState } from '../db/queue/attempt-store.js';
 import type { TurnStore } from '../db/queue/turn-store.js';
 import type {

@@ -1,15 +1,15 @@
 import { ApplicationFailure } from '@temporalio/common';
-import type { EventStore } from '../db/event-store.js';
 import { DatabaseUnavailableError } from '../db/outage.js';
+import type { Stores } from '../db/stores.js';
 import type { AttemptId, DeliveryActivities, ReportActivities } from '../domain/activities.js';
 import { createAcceptReport } from './accept-report.js';
 import { type AttemptDependencies, AttemptSteps } from './attempt.js';
 
 export function createActivities(
-  dependencies: AttemptDependencies & { events: EventStore },
+  { attempts, events, turns }: Stores,
+  tools: Omit<AttemptDependencies, 'attempts' | 'turns'>,
 ): DeliveryActivities & ReportActivities {
-  const { events, turns, attemptLog } = dependencies;
-  const steps = new AttemptSteps(dependencies);
+  const steps = new AttemptSteps({ attempts, turns, ...tools });
 
   /**
    * A fault of ours gives the turn back and ends the run, so that the queue can offer the same attempt to any
@@ -17,7 +17,7 @@ export function createActivities(
    */
   async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
     if (fault instanceof DatabaseUnavailableError) throw fault;
-    attemptLog.ownFault({ deliveryId, number }, fault);
+    tools.attemptLog.ownFault({ deliveryId, number }, fault);
     await turns.giveBack({ deliveryId, number });
     throw ApplicationFailure.nonRetryable(
       `A fault of the service's own stopped attempt ${number}, which is not used up. The worker's log has the cause.`,

@@ -1,19 +1,14 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander';
+import { COMMANDS } from '#receiver/cli/commands.js';
+import { between } from '#receiver/cli/flags.js';
+import { UsageError } from '#receiver/cli/user-error.js';
 import { type Role, ROLES } from '../domain/role.js';
 import { messageOf } from '../local/local-error.js';
 import { VERSION } from '../telemetry/version.js';
 import type { DevOptions } from './dev/dev.js';
-import { between, repeatable, webUrl } from './flags.js';
-import type { ListenOptions } from './kit/listen.js';
-import type { VerifyOptions } from './kit/verify.js';
-import { UsageError } from './user-error.js';
 
-const port = between(0, 65_535);
-const secret = new Option(
-  '--secret <secret>',
-  "the receiver's secret, or several with commas (default: OLESA_WEBHOOK_SECRET)",
-).argParser(repeatable);
+const port = (text: string): number => between('--port', text, 0, 65_535);
 
 function complain(message: string): void {
   console.error(`olesa-webhooks: ${message}`);
@@ -58,35 +53,16 @@ program
   .description('re-encrypt all stored secrets under the first of OLESA_ENCRYPTION_KEYS')
   .action(async () => (await import('./rekey.js')).rekeyCommand(process.env));
 
-program
-  .command('listen')
-  .description('run a receiver on this machine that verifies events and prints them')
-  .addOption(secret)
-  .option('--port <port>', 'the port to listen on', port, 8090)
-  .option('--status <code>', 'the status to answer with; try 500 to see retries', between(200, 599), 204)
-  .option(
-    '--service <url>',
-    "follow a deployed service's feed instead, with the key in OLESA_API_KEY",
-    webUrl,
-  )
-  .option('--forward-to <url>', 'with --service: POST each event here, signed as the service would', webUrl)
-  .option('--after <cursor>', 'with --service: where to begin (default: now)')
-  .option('--show-output', "print each run's output too")
-  .action(async (options: ListenOptions) =>
-    (await import('./kit/listen.js')).listenCommand(options, process.env),
-  );
-
-program
-  .command('verify')
-  .description('check a captured request: prints "valid", or names the likely mistake and exits with 1')
-  .requiredOption('--body <file>', 'the body as it arrived; - for standard input')
-  .option('--headers <file>', 'the headers, as pasted from a log or a tool; - for standard input')
-  .option('-H, --header <line>', 'one header, as for curl; repeat it for each', repeatable)
-  .addOption(secret)
-  .option('--at <time>', 'when it arrived, as Unix seconds or RFC 3339 (default: now)')
-  .action(async (options: VerifyOptions) =>
-    (await import('./kit/verify.js')).verifyCommand(options, process.env),
-  );
+// These two are the receiver's package's, and read their own flags.
+for (const [name, { description, run }] of COMMANDS) {
+  program
+    .command(name)
+    .description(description)
+    .helpOption(false)
+    .allowUnknownOption()
+    .argument('[flags...]')
+    .action((args: string[]) => run(`olesa-webhooks ${name}`, args, process.env));
+}
 
 try {
   await program.parseAsync();

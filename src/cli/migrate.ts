@@ -1,7 +1,7 @@
 import { type Connection, type DatabaseAddress, findConnection } from '../db/connection.js';
 import { migrate } from '../db/migrate.js';
 import { type DatabaseSettings, type Environment, readDatabaseSettings } from './settings.js';
-import { UserError } from './user-error.js';
+import { UserError } from '#receiver/cli/user-error.js';
 
 export interface PreparedDatabase {
   main: Connection;

@@ -1,6 +1,6 @@
+import { stopRequested } from '#receiver/cli/process.js';
 import type { Role } from '../domain/role.js';
 import { createLogger } from '../telemetry/logger.js';
-import { stopRequested } from './cleanup.js';
 import { startService } from './service.js';
 import { type Environment, readSettings } from './settings.js';
 

@@ -22,7 +22,7 @@ import { TemporalLink } from '../temporal/link.js';
 import { installRuntime } from '../temporal/runtime.js';
 import { DeliveryWorker } from '../temporal/worker.js';
 import { Cleanup } from './cleanup.js';
-import { listenError } from './listen-error.js';
+import { listenError } from '#receiver/cli/listen-error.js';
 import { prepareDatabase } from './migrate.js';
 import type { Settings } from './settings.js';
 
@@ -72,7 +72,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
 
   const metrics = new Metrics();
   const attemptLog = new AttemptLog(log, metrics, tracing);
-  const activities = createActivities({ ...stores, egress, keyring, attemptLog, sendTimeoutMs });
+  const activities = createActivities(stores, { egress, keyring, attemptLog, sendTimeoutMs });
   const worker = new DeliveryWorker(
     link,
     {

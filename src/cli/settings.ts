@@ -6,7 +6,7 @@ import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { EgressOptions } from '../egress/egress.js';
 import type { TemporalSettings } from '../temporal/link.js';
-import { UserError } from './user-error.js';
+import { UserError } from '#receiver/cli/user-error.js';
 import { VARIABLES } from './variables.js';
 
 export type Environment = Record<string, string | undefined>;

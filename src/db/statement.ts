@@ -2,6 +2,7 @@
 export type Bound = [sql: string, values: unknown[]];
 
 /** SQL whose parameters have names, as in `WHERE id = $id`. The result binds their values. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- Its caller names the values that the SQL takes.
 export function statement<Values extends object>(sql: string): (values: Values) => Bound {
   const names = [...new Set(sql.match(/(?<=\$)[a-z]\w*/g))];
   const text = sql.replace(/\$([a-z]\w*)/g, (_, name: string) => `$${names.indexOf(name) + 1}`);

@@ -1,5 +1,6 @@
 import { domainToASCII } from 'node:url';
 import { z } from 'zod';
+import { readTime } from '#receiver/time.js';
 import { PLATFORM_ACCOUNT } from './notice.js';
 
 /** Schemas of the fields that several requests share. Each message says what to send instead. */
@@ -61,20 +62,12 @@ export function printable(min: number, max: number): z.ZodType<string, string> {
 
 const TIME_MESSAGE = 'Give an RFC 3339 time with its offset, such as 2026-09-22T09:00:00+00:00.';
 
-/** RFC 3339, which also allows a space for the `T`, lower case, and a leap second. */
 export const time = z
   .string(TIME_MESSAGE)
   .max(64, TIME_MESSAGE)
   .meta({ format: 'date-time' })
-  .transform((text) =>
-    text
-      .trim()
-      .toUpperCase()
-      .replace(' ', 'T')
-      .replace(/(T\d\d:\d\d):60/, '$1:59'),
-  )
-  .pipe(z.iso.datetime({ offset: true, error: TIME_MESSAGE }))
-  .transform((text) => new Date(text));
+  .transform(readTime)
+  .pipe(z.date(TIME_MESSAGE));
 
 export const yesOrNo = z.boolean('Give true or false.');
 

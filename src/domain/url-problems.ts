@@ -2,6 +2,8 @@
 export const URL_PROBLEMS = {
   empty: 'Give the URL of your receiver, such as https://example.com/webhooks.',
   too_long: 'Shorten the URL to 2,048 characters or fewer, counted after percent-encoding.',
+  surrounded: 'Give the URL alone: remove the quotes, brackets, link markup or NAME= around it.',
+  doubled: 'The URL has https:// twice, so it may have been pasted twice. Keep one.',
   whitespace: 'Remove the space, tab or line break inside the URL, or write a space as %20.',
   invisible: 'Remove the control or invisible character from the URL; typing the URL afresh usually does it.',
   backslash: 'Replace the backslash in the URL with a forward slash, or write it as %5C.',

@@ -46,6 +46,8 @@ export class ConnectionPool {
     this.secure = new https.Agent({
       ...keepAlive,
       secureContext: createSecureContext({ ca }),
+      // Said aloud, so that a server with only HTTP/2 refuses in a way that names the cause.
+      ALPNProtocols: ['http/1.1'],
       maxCachedSessions: MAX_TLS_SESSIONS,
       // Explicit, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn verification off.
       rejectUnauthorized: true,

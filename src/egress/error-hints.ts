@@ -39,16 +39,26 @@ const HINT_BY_CODE: Partial<Record<string, Hint>> = {
   PATH_LENGTH_EXCEEDED: 'certificate_untrusted',
 };
 
+/** OpenSSL's reasons. Node gives one as a code on a read, and only as the text of an `EPROTO` on a write. */
+const HINT_BY_TLS_REASON: [RegExp, Hint][] = [
+  [/alert.(certificate.required|bad.certificate)/i, 'client_certificate_required'],
+  [/alert.no.application.protocol/i, 'http1_not_offered'],
+  [/unsafe.legacy.renegotiation/i, 'secure_renegotiation_missing'],
+];
+
 const HINT_BY_PHASE: Record<Phase, Hint> = {
   connect: 'host_unreachable',
   handshake: 'tls_handshake_failed',
   reply: 'connection_closed',
 };
 
-/** What the receiver should fix, going by the error's code alone. Undefined when the fault is our own. */
+/** What the receiver should fix, going by the error's code. Undefined when the fault is our own. */
 export function hintOfError(error: Error, phase: Phase): Hint | undefined {
   const codes = codesOf(error);
   if (error instanceof ProxyError || codes.some((code) => OWN_FAULTS.has(code))) return undefined;
+
+  const [, tlsHint] = HINT_BY_TLS_REASON.find(([reason]) => reason.test(error.message)) ?? [];
+  if (tlsHint) return tlsHint;
 
   // Of several dead addresses, "unreachable" says least: it may be only that we have no route for IPv6.
   const hints = codes.map((code) => hintOfCode(code, phase));
@@ -62,7 +72,7 @@ export function hintOfTimeout(phase: Phase): Hint {
 function hintOfCode(code: string, phase: Phase): Hint {
   if (code === 'ETIMEDOUT') return hintOfTimeout(phase);
   if (code.startsWith('HPE_')) return 'reply_not_http';
-  // Under TLS 1.3 a server's refusal, such as for want of a client certificate, comes after our side is done.
+  // Under TLS 1.3 a server's refusal may come after our side is done.
   if (code.startsWith('ERR_SSL_')) return 'tls_handshake_failed';
   return HINT_BY_CODE[code] ?? HINT_BY_PHASE[phase];
 }

@@ -1,6 +1,7 @@
 import type { ClientRequest } from 'node:http';
 import { failure, type Outcome } from '../domain/outcome.js';
 import type { ConnectionPool, Target } from './connection-pool.js';
+import { readBeforeFailing } from './early-reply.js';
 import { hintOfError, hintOfTimeout, type Phase } from './error-hints.js';
 import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
 
@@ -48,6 +49,7 @@ export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promis
 /** Settles at the head of the reply, the first error or the deadline, whichever comes first. */
 function exchange(request: ClientRequest, body: Buffer, deadline: number): Promise<Exchange> {
   const progress = watch(request);
+  request.once('socket', (socket) => request.reusedSocket || readBeforeFailing(socket));
 
   return new Promise((resolve, reject) => {
     const timer = setTimeout(

@@ -1,10 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { NODATA, NOTFOUND, Resolver } from 'node:dns/promises';
 import { closeSync, openSync } from 'node:fs';
+import { isIPv4 } from 'node:net';
 import { devNull } from 'node:os';
 
-/** How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. */
-const GRACE_MS = 500;
+/**
+ * How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. A late A answer
+ * is worth a longer wait, since a server often has an AAAA record at which it does not listen.
+ */
+const GRACE_MS = { afterA: 500, afterAaaa: 3_000 };
 
 export type DnsAnswer = { addresses: string[] } | { hint: 'name_not_found' | 'dns_unavailable' };
 
@@ -55,7 +59,8 @@ async function ask(
   const answers = await Promise.all(
     queries(resolver).map(async (query) => {
       const addresses = await query.catch(noneIfAbsent);
-      if (addresses?.length) timers.push(setTimeout(cancel, GRACE_MS));
+      if (addresses?.length)
+        timers.push(setTimeout(cancel, addresses.some(isIPv4) ? GRACE_MS.afterA : GRACE_MS.afterAaaa));
       return addresses;
     }),
   ).finally(() => {

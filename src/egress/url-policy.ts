@@ -8,6 +8,13 @@ const MAX_INPUT_LENGTH = 4 * MAX_URL_LENGTH;
 const MAX_HOST_LENGTH = 253;
 const DNS_NAME = /^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
+/** Something before the scheme, or a quote or bracket that belongs to no URL at either end. */
+const SURROUNDED =
+  /^(?!\p{C}|https?:\/\/)[^?]*https?:\/\/|^["'`<«“„‘[(]|["`>»”“’][,;.]?$|^[^']*'[,;]?$|^[^(]*\)$/iu;
+
+/** A second scheme is fine only as the value of a query parameter. */
+const isDoubled = (text: string): boolean => /^[^?]+https?:\/\/|\?.*(?<!=)https?:\/\//is.test(text);
+
 /**
  * Applies every rule that needs no DNS. A name that passes has still to be judged by what it resolves to,
  * with `permittedAddresses`.
@@ -38,14 +45,16 @@ export function checkUrl(input: string, classify: Classifier): { url: URL } | { 
 function problemInText(text: string): UrlProblem | undefined {
   if (text === '') return 'empty';
   if (text.length > MAX_INPUT_LENGTH) return 'too_long';
+  if (SURROUNDED.test(text)) return 'surrounded';
   if (/\s/.test(text)) return 'whitespace';
-  if (/[\p{Cc}\p{Cf}\p{Cs}]/u.test(text)) return 'invisible';
+  if (/[\p{Cc}\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}\u2800]/u.test(text)) return 'invisible';
   if (/^[^?]*\\/.test(text)) return 'backslash';
 
   const [, scheme, authority] = /^([a-z][a-z0-9+.-]*):\/\/([^/?#]*)/i.exec(text) ?? [];
   if (!scheme) return 'missing_scheme';
   if (!/^https?$/i.test(scheme)) return 'not_https';
   if (!authority) return 'missing_host';
+  if (isDoubled(text)) return 'doubled';
   if (authority.includes('@')) return 'credentials';
   if (text.includes('#')) return 'fragment';
   return undefined;

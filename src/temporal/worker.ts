@@ -87,7 +87,8 @@ export class DeliveryWorker {
     for (let failed = 0; worker.getState() === 'RUNNING';) {
       if (failed === FAILED_CHECKS_TO_STOP) {
         this.log.warn('The worker takes no work until it can write to the database again');
-        return worker.shutdown();
+        worker.shutdown();
+        return;
       }
       await setTimeout(CHECK_EVERY_MS, undefined, { ref: false });
       failed = (await this.options.isFit()) ? 0 : failed + 1;

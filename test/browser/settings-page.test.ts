@@ -115,6 +115,12 @@ test.each(LOOKS)(
     await page.locator('a:focus').getByText(t.journal.older).waitFor();
     await page.getByText(t.verify.title).click();
     await tab.audit('09-second-page');
+    const [guide] = await Promise.all([
+      page.waitForEvent('popup'),
+      page.getByRole('link', { name: t.verify.guide }).click(),
+    ]);
+    await guide.getByRole('heading', { name: t === en ? 'Receiving webhooks' : 'Приём вебхуков' }).waitFor();
+    await guide.close();
 
     await page.getByRole('link', { name: t.title }).click();
     await tab.sees(new RegExp(`[1-9]\\d* ${t.chart.failed}`));

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { verifyWebhook } from '../../src/receiver/index.js';
+import { verifyWebhook } from '../../packages/receiver/src/index.js';
 import { bodyOf } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
 import { answering, Stack } from '../support/stack.js';

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import getPort from 'get-port';
-import { verifyWebhook } from '../../src/receiver/index.js';
+import { verifyWebhook } from '../../packages/receiver/src/index.js';
 import { bodyOf } from '../support/api.js';
 import { cli, type Program, runCli } from '../support/process.js';
 import { post, sampleEvent, SECRET, signed } from '../support/signed.js';

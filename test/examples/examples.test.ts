@@ -1,12 +1,11 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import getPort from 'get-port';
-import { SNIPPETS } from '../../portal/src/snippets.js';
 import { bodyOf } from '../support/api.js';
-import { Program } from '../support/process.js';
-import { nowInSeconds, post, SECRET, signed } from '../support/signed.js';
+import type { Program } from '../support/process.js';
+import { nowInSeconds, post, signed } from '../support/signed.js';
 import { Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
-import { nodeExample, PYTHON, pythonExample, runNodeExample } from './examples.js';
+import { nodeExample, pythonExample, runNodeExample } from './examples.js';
 
 const stack = new Stack();
 const programs: Program[] = [];
@@ -70,34 +69,6 @@ test.each([
   expect(await example.query('SELECT * FROM finished_runs')).toEqual([[run_id, 'succeeded', '0.10']]);
   expect(programs.map(({ output }) => output).join()).not.toContain('private');
 });
-
-test.each([
-  [
-    'Node.js',
-    process.execPath,
-    ['--input-type=module', '-e'],
-    'console.log(isGenuine(...JSON.parse(process.argv[1])))',
-  ],
-  [
-    'Python',
-    PYTHON,
-    ['-c'],
-    'import sys; s, h, b = json.loads(sys.argv[1]); print(is_genuine(s, h, b.encode()))',
-  ],
-] as const)(
-  "the settings page's %s snippet takes only a genuine, recent request",
-  async (name, command, flags, call) => {
-    const answers = [signed(), signed({ secret: 'whsec_forged' }), signed({ timestamp: 1 })].map(
-      async ({ headers, body }) => {
-        const input = JSON.stringify([SECRET, Object.fromEntries(new Headers(headers)), body]);
-        const program = new Program(command, [...flags, `${SNIPPETS[name]}\n${call}`, input]);
-        await program.exited;
-        return program.output.trim().toLowerCase();
-      },
-    );
-    expect(await Promise.all(answers)).toEqual(['true', 'false', 'false']);
-  },
-);
 
 test('two feed readers act on each event once, and a failed page is read again', async () => {
   const [example, account] = [await nodeExample(), await stack.account()];

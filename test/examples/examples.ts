@@ -20,7 +20,10 @@ export const PYTHON = process.env.PYTHON ?? 'python3';
 const pathOf = (name: string) => fileURLToPath(new URL(`../../examples/${name}`, import.meta.url));
 
 export const runNodeExample = (name: string, env: Env) =>
-  new Program(process.execPath, ['--import', 'tsx', pathOf(`node/${name}.ts`)], env);
+  new Program(process.execPath, ['--import', 'tsx', pathOf(`node/${name}.ts`)], {
+    ...env,
+    TSX_TSCONFIG_PATH: pathOf('node/tsconfig.json'),
+  });
 
 export async function nodeExample(): Promise<Example> {
   const url = await createDatabase();

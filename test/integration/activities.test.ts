@@ -32,8 +32,7 @@ async function checkedDelivery() {
   });
   await rig.accept('acme');
 
-  const activities = createActivities({
-    ...rig.stores,
+  const activities = createActivities(rig.stores, {
     egress,
     keyring,
     attemptLog,

@@ -13,7 +13,8 @@ afterEach(() => rig.db.close());
 function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 'up') {
   const [started, failures]: [string[], unknown[]] = [[], []];
   const dispatcher = new Dispatcher({
-    ...rig.stores,
+    turns: rig.stores.turns,
+    attempts: rig.stores.attempts,
     link: { ready: () => Promise.resolve(), state: () => Promise.resolve(state) } as any,
     workflows: {
       giveTurn: ({ accountId }: any) => start(accountId).then(() => started.push(accountId)),

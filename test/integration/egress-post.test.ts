@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { createSecureContext, type TLSSocket } from 'node:tls';
+import { Worker } from 'node:worker_threads';
 import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { failure, type Hint } from '../../src/domain/outcome.js';
 import { Egress, type EgressOptions } from '../../src/egress/egress.js';
@@ -339,12 +340,20 @@ describe('TLS', () => {
     expect(await attempt(receiver.url)).toEqual(success());
   });
 
-  test.each<[string, ReceiverOptions['tls']]>([
-    ['speaks plain HTTP', undefined],
-    ['demands a client certificate', { requestCert: true }],
-  ])('a server that %s is tls_handshake_failed', async (_name, options) => {
+  test('a server without secure renegotiation is told so', async () => {
+    // A TLS 1.2 ServerHello with no extensions.
+    const hello = Buffer.from(`160303002a020000260303${'00'.repeat(32)}00c02f00`, 'hex');
+    const url = await listenTcp((socket) => socket.once('data', () => socket.write(hello)));
+    expect(await attempt(url)).toEqual(failure('secure_renegotiation_missing'));
+  });
+
+  test.each<[string, Hint, ReceiverOptions['tls']]>([
+    ['speaks plain HTTP', 'tls_handshake_failed', undefined],
+    ['demands a client certificate', 'client_certificate_required', { requestCert: true }],
+    ['offers only HTTP/2', 'http1_not_offered', { ALPNProtocols: ['h2'] }],
+  ])('a server that %s is %s', async (_name, hint, options) => {
     const receiver = await listen({ tls: options && { ...tls, ...options } });
-    expect(await attempt(receiver.url)).toEqual(failure('tls_handshake_failed'));
+    expect(await attempt(receiver.url)).toEqual(failure(hint));
   });
 });
 
@@ -434,3 +443,36 @@ describe('connections', () => {
     await expect(attempt(receiver.url)).rejects.toThrow('Egress is closed');
   });
 });
+
+test('an A answer that comes 800 ms after an AAAA at which nothing listens is still used', async () => {
+  const { url } = await listen();
+  dns.set(HOST, { addresses: ['::1', '127.0.0.1'], lateMs: 800 });
+  expect(await attempt(url)).toEqual(success());
+});
+
+/** On a thread of its own, so that it can answer and close while the body is still being written. */
+const HASTY_SERVER = `
+  const { parentPort, workerData } = require('node:worker_threads');
+  const server = require('node:tls').createServer(workerData, (socket) => {
+    socket.on('error', () => undefined);
+    socket.once('data', () => socket.pause().write('HTTP/1.1 200 OK\\r\\n\\r\\n', () => socket.destroy()));
+  });
+  server.listen(0, '127.0.0.1', () => parentPort.postMessage(server.address().port));`;
+
+test.each([100_000, 8_000_000])(
+  'a 200 sent before %i bytes of body were read is a success every time',
+  async (size) => {
+    const server = new Worker(HASTY_SERVER, { eval: true, workerData: tls });
+    opened.push({ close: () => server.terminate() });
+    const [port] = await once(server, 'message');
+    const request = {
+      url: `https://${HOST}:${port}/`,
+      addresses: ['127.0.0.1'],
+      headers: HEADERS,
+      body: Buffer.alloc(size),
+    };
+    const statuses = [];
+    while (statuses.length < 24) statuses.push((await egress.post(request)).httpStatus);
+    expect(statuses).toEqual(Array(24).fill(200));
+  },
+);

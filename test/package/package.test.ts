@@ -43,7 +43,8 @@ async function gitUrl(): Promise<string> {
 
 test('the tarball holds only what runs, and no path of the machine that built it', async () => {
   const paths = packed.files.map(({ path }) => path);
-  const needed = /^(package\.json|README\.md|LICENSE|dist\/([\w/.-]+\.js|receiver\/\w+\.d\.ts|portal\/.*))$/;
+  const needed =
+    /^(package\.json|README\.md|LICENSE|dist\/([\w/.-]+\.js|portal\/.*)|packages\/receiver\/(?!src|tsconfig).*)$/;
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
   for (const path of paths)
     expect([path, (await readFile(join(CHECKOUT, path), 'utf8')).includes(CHECKOUT)]).toEqual([path, false]);

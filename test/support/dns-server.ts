@@ -11,6 +11,8 @@ export type DnsEntry =
   | { cname: string }
   /** Answers for one family, and never for the other. */
   | { addresses: string[]; silentOn: 'A' | 'AAAA' }
+  /** Answers for A that long after AAAA. */
+  | { addresses: string[]; lateMs: number }
   | 'nxdomain'
   | 'servfail'
   | 'silent';
@@ -36,6 +38,8 @@ export async function startDnsServer(): Promise<DnsServer> {
   const queries: DnsServer['queries'] = [];
   const socket = createSocket('udp4');
   let outage: DnsOutage | undefined;
+  let isOpen = true;
+  socket.on('close', () => (isOpen = false));
 
   socket.on('message', (message, peer) => {
     const { id, questions = [] } = dnsPacket.decode(message);
@@ -49,7 +53,10 @@ export async function startDnsServer(): Promise<DnsServer> {
     if (!reply) return;
     const flags = dnsPacket.RECURSION_DESIRED | dnsPacket.RECURSION_AVAILABLE | reply.rcode;
     const packet = dnsPacket.encode({ type: 'response', id, flags, questions, answers: reply.answers });
-    socket.send(packet, peer.port, peer.address);
+    const lateMs = question.type === 'A' && (entries.get(name) as { lateMs?: number } | undefined)?.lateMs;
+    const send = () => isOpen && socket.send(packet, peer.port, peer.address);
+    if (lateMs) setTimeout(send, lateMs).unref();
+    else send();
   });
   socket.bind(0, '127.0.0.1');
   await once(socket, 'listening');

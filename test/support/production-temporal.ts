@@ -100,7 +100,7 @@ export async function startProductionTemporal(
   });
   await script('temporal-namespace.sh', { TEMPORAL_ADDRESS: address, TEMPORAL_NAMESPACE: 'default' });
 
-  const stop = async () => void (await server.stop());
+  const stop = () => server.stop().then(() => undefined);
   return {
     address,
     port: Number(ports.FRONTEND_GRPC_PORT),

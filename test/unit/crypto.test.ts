@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { Keyring } from '../../src/crypto/keyring.js';
-import { sign } from '../../src/crypto/signature.js';
+import { sign } from '../../packages/receiver/src/signing.js';
 
 test('the published vector, on inputs from the Standard Webhooks project', () => {
   expect(

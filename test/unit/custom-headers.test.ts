@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { decodeCursor, encodeCursor } from '../../src/domain/cursor.js';
 import { customHeaders } from '../../src/domain/custom-headers.js';
+import { runs } from '../support/fuzz.js';
 
 const faultIn = (headers: unknown) => customHeaders.safeParse(headers).error?.issues[0]?.message;
 
@@ -49,7 +50,7 @@ test('whatever is accepted, Node can send', () => {
         accepted++;
       }
     }),
-    { seed: 1, numRuns: 1_000 },
+    runs(1_000),
   );
   expect(accepted).toBeGreaterThan(100);
 });
@@ -62,6 +63,6 @@ test('a cursor is read back as it was written, and nothing else is read as one',
       expect(decodeCursor(text)).toEqual({ place, id });
       expect(decodeCursor(text + noise)).not.toEqual({ place, id });
     }),
-    { seed: 1, numRuns: 500 },
+    runs(500),
   );
 });

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { describe, expect, test } from '@jest/globals';
-import { diagnose } from '../../src/cli/kit/diagnose.js';
-import { pastedHeaders } from '../../src/cli/kit/pasted-headers.js';
+import { diagnose } from '../../packages/receiver/src/cli/diagnose.js';
+import { pastedHeaders } from '../../packages/receiver/src/cli/pasted-headers.js';
 import { sampleEvent, SECRET, signed } from '../support/signed.js';
 
 const AT = 1_790_067_600;

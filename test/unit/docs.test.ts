@@ -1,9 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { SNIPPETS } from '../../portal/src/snippets.js';
 import { VARIABLES } from '../../src/cli/variables.js';
 import { HINTS } from '../../src/domain/outcome.js';
 import { PROBLEMS } from '../../src/domain/problem.js';
-import { docPage, snippet } from '../support/docs.js';
+import { docPage } from '../support/docs.js';
 
 test.each([
   ['errors.md', 'code', PROBLEMS],
@@ -13,6 +13,17 @@ test.each([
   expect(Object.keys(names).filter((name) => !docPage(page).includes(`\`${name}\``))).toEqual([]);
 });
 
-test("the customers' verifier is the settings page's, which the examples' tests run", () => {
-  expect(snippet('customers.md', 'isGenuine').trim()).toBe(SNIPPETS['Node.js']);
+test("the customer's guide has the same routes, fields and code in both languages", () => {
+  const codeIn = (page: string) =>
+    new Set(
+      docPage(page)
+        .replace(/(?<=\S)\n(?=\S)/g, ' ')
+        .match(/```[^]*?```|`[^`]+`/g),
+    );
+  expect(codeIn('customers.ru.md')).toEqual(codeIn('customers.md'));
+});
+
+test.each(['js', 'py', 'php', 'go'])('the guide shows verify.%s as it is tested', (language) => {
+  const source = readFileSync(new URL(`../../examples/verify/verify.${language}`, import.meta.url), 'utf8');
+  expect(docPage('customers.md')).toContain(`\n${source}\`\`\``);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { excessInJson } from '../../src/domain/json-limits.js';
+import { runs } from '../support/fuzz.js';
 
 const excess = (text: string) => excessInJson(Buffer.from(text));
 
@@ -18,7 +19,7 @@ test('depth is counted exactly, whatever the strings hold', () => {
         expect(excess(within(201 - depthOf(value)))).toMatch(/deep/);
       },
     ),
-    { seed: 1, numRuns: 300 },
+    runs(300),
   );
 });
 

@@ -1,10 +1,12 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { verifyWebhook, WebhookVerificationError } from '../../packages/receiver/src/index.js';
 import { plainDecimal } from '../../src/domain/cost.js';
 import { eventOf, truncate } from '../../src/domain/event.js';
 import { reportSchema } from '../../src/domain/report.js';
+import { runs } from '../support/fuzz.js';
+import { SECRET, signed } from '../support/signed.js';
 
-const seeded = { seed: 20_260_922, numRuns: 300 };
 const anyText = fc.string({
   unit: fc.oneof(fc.constantFrom('😀', '\0', '\ud83d', '"'), fc.string({ unit: 'binary', maxLength: 1 })),
 });
@@ -19,7 +21,7 @@ test('truncation keeps exactly the first code points', () => {
   const property = fc.property(anyText, fc.nat(12), (text, limit) => {
     expect(Array.from(truncate(text, limit))).toEqual(Array.from(text).slice(0, limit));
   });
-  fc.assert(property, seeded);
+  fc.assert(property, runs(300));
 });
 
 test('any output makes a body of valid UTF-8 that reads back as it', () => {
@@ -29,7 +31,7 @@ test('any output makes a body of valid UTF-8 that reads back as it', () => {
       output.toWellFormed(),
     );
   });
-  fc.assert(property, seeded);
+  fc.assert(property, runs(300));
 });
 
 test('any JSON in any field is accepted whole or refused under that field', () => {
@@ -39,7 +41,7 @@ test('any JSON in any field is accepted whole or refused under that field', () =
     if (error) expect(new Set(error.issues.map(({ path }) => path[0]))).toEqual(new Set([name]));
     else expect(JSON.parse(eventOf(data).body.toString()).data.kind).toBe(data.kind);
   });
-  fc.assert(property, { ...seeded, numRuns: 1_000 });
+  fc.assert(property, runs(1_000));
 });
 
 test('writing out an exponent keeps the value', () => {
@@ -53,5 +55,19 @@ test('writing out an exponent keeps the value', () => {
       );
     },
   );
-  fc.assert(property, seeded);
+  fc.assert(property, runs(300));
+});
+
+test('a signed header with anything added or taken away is refused, and only with the typed error', () => {
+  const { headers, body } = signed();
+  const names = fc.constantFrom(...Object.keys(headers).filter((name) => /^x-olesa/i.test(name)));
+  const property = fc.property(names, fc.nat(70), fc.nat(3), anyText, (name, at, removed, added) => {
+    const value: string = (headers as any)[name];
+    const changed = value.slice(0, at) + added + value.slice(at + removed);
+    fc.pre(changed !== value);
+    expect(() => verifyWebhook({ secret: SECRET, headers: { ...headers, [name]: changed }, body })).toThrow(
+      WebhookVerificationError,
+    );
+  });
+  fc.assert(property, runs(300));
 });

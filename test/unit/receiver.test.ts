@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { verifyWebhook, WebhookVerificationError } from '../../src/receiver/index.js';
+import { verifyWebhook, WebhookVerificationError } from '../../packages/receiver/src/index.js';
 import { SECRET, signed } from '../support/signed.js';
 
 const AT = 1_790_067_600;

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { URL_PROBLEMS } from '../../src/domain/url-problems.js';
 import { createClassifier } from '../../src/egress/address-classifier.js';
 import { checkUrl, permittedAddresses } from '../../src/egress/url-policy.js';
+import { runs } from '../support/fuzz.js';
 
 // Strings for pure functions. Nothing in this file opens a socket.
 
@@ -30,6 +31,8 @@ test.each([
   `${BASE}/a?T=a%2Fb&x=1&x=2`,
   `${BASE}/@team/%23?to=a@b&dir=c\\d`,
   `${BASE}./a`,
+  `${BASE}/a?next=https://other.example.test/b`,
+  `${BASE}/run(1)`,
   'https://a_b.example.test/',
   'https://localhost.example.test/',
   'https://1.0.0.0/',
@@ -40,8 +43,29 @@ test.each([
 
 const REFUSED: Record<Exclude<keyof typeof URL_PROBLEMS, 'forbidden_name' | 'too_long'>, string[]> = {
   empty: ['', ' \n'],
+  surrounded: [
+    ...[
+      `"${BASE}/a"`,
+      `'${BASE}/a'`,
+      `<${BASE}/a>`,
+      `«${BASE}/a»`,
+      `\`${BASE}/a\``,
+      '"hooks.example.test/a"',
+    ],
+    ...[`[hook](${BASE}/a)`, `[${BASE}/a](${BASE}/a)`, `WEBHOOK_URL=${BASE}/a`, `url: ${BASE}/a`],
+    ...[`${BASE}/a"`, `${BASE}/a>`, `${BASE}/a',`, `${BASE}/a)`, `${BASE}/a?b=c"`],
+  ],
+  doubled: [`${BASE}/a${BASE}/a`, `https://${BASE}/a`, `${BASE}/a?b=c${BASE}/a?b=c`, `${BASE}${BASE}`],
   whitespace: [`${BASE}/a b`, `${BASE}/a\tb`, 'https://hooks.\nexample.test/', 'ht\ttps://@example.test/'],
-  invisible: [`${BASE}/a\0`, `\x01${BASE}`, `${BASE}/\x7F`, `${BASE}/a\u200B`, `${BASE}/\uD83D`],
+  invisible: [
+    `${BASE}/a\0`,
+    `\x01${BASE}`,
+    `${BASE}/\x7F`,
+    `${BASE}/a\u200B`,
+    `${BASE}/\uD83D`,
+    `${BASE}/a\uFE0F`,
+    `${BASE}/a\u3164`,
+  ],
   backslash: [
     'https:\\\\@example.test/',
     'https://\\@example.test/',
@@ -147,6 +171,6 @@ test('any input is either refused or stored in a safe form that is accepted unch
     expect(url.hostname).not.toMatch(/^(127\.[\d.]+|\[::1\]|(.*\.)?localhost\.*)$/);
     expect(check(result.url)).toEqual(result);
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  fc.assert(property, runs(3000));
   expect(accepted).toBeGreaterThan(100);
 });

@@ -4,7 +4,7 @@ import type { Hint } from '../../../src/domain/outcome.js';
 export const enHints: Record<Hint, [string, string]> = {
   signature_rejected: [
     'Your server refused access',
-    'Check that it has the current secret, and that no login or firewall guards this path.',
+    'Check that it has the current secret, that no login guards this path, and that any firewall or WAF before it allows our addresses.',
   ],
   path_not_found: ['Your server has no such path', 'Correct the path in the URL.'],
   method_not_allowed: ['Your server does not accept POST', 'Allow POST requests at this path.'],
@@ -46,6 +46,15 @@ export const enHints: Record<Hint, [string, string]> = {
     'Use one from a public authority, not a self-signed one.',
   ],
   tls_handshake_failed: ['A secure connection could not be set up', 'Serve TLS 1.2 or later on port 443.'],
+  client_certificate_required: [
+    'Your server demands a client certificate',
+    'We present none. Turn that off for this path, and check the signature instead.',
+  ],
+  http1_not_offered: ['Your server does not offer HTTP/1.1', 'Turn on HTTP/1.1 beside HTTP/2.'],
+  secure_renegotiation_missing: [
+    'Your server lacks secure TLS renegotiation',
+    'Update its TLS library, or turn on TLS 1.3.',
+  ],
   name_not_found: ['The host name was not found', 'Check its spelling, and that it has an A or AAAA record.'],
   dns_unavailable: ['DNS did not answer', 'Check the name servers of your domain.'],
   address_not_public: [

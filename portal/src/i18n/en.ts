@@ -245,6 +245,7 @@ export const en = {
     actors: { api_key: 'API key', link: 'Settings page', platform: 'O·LESA', service: 'Automatically' },
   },
   verify: {
+    guide: 'Read the whole guide',
     addresses: 'Addresses to allow in a firewall',
     addressesText: 'Requests come from these addresses. Still check each one’s signature.',
     title: 'How to verify a signature',

@@ -60,7 +60,7 @@ export function ReceiverPage({ id }: { id: string }): VNode {
   return (
     <>
       <div class="identity">
-        <Heading>
+        <Heading key={receiver.disabled_at}>
           <span class="clamped" title={receiver.url}>
             {receiver.url}
           </span>

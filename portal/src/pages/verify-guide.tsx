@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { api } from '../api.js';
-import { useTexts } from '../i18n/index.js';
+import { language, useTexts } from '../i18n/index.js';
 import { useResource } from '../requests.js';
 import { SNIPPETS } from '../snippets.js';
 import { Copyable } from '../ui/copyable.js';
@@ -17,6 +17,9 @@ export function VerifyGuide(): VNode {
     <>
       <Disclosure title={t.title} isCard>
         <p class="muted">{t.text}</p>
+        <a href={`guide-${language.value}.html`} target="_blank" rel="noreferrer">
+          {t.guide}
+        </a>
         <div class="switch">
           {(Object.keys(SNIPPETS) as Platform[]).map((name) => (
             <button key={name} aria-pressed={name === shown} onClick={() => setShown(name)}>

@@ -19,10 +19,11 @@ export class Probe<State> {
   /** A fresh answer if one comes in time, and otherwise the last. */
   async read(): Promise<State> {
     const { since, answered } = (this.asking ??= { since: performance.now(), answered: this.refresh() });
-    await Promise.race([answered, setTimeout(WAIT_MS, undefined, { ref: false })]);
-    return performance.now() - since > SILENT_AFTER_MS && this.asking?.since === since
-      ? this.silent
-      : this.last;
+    const isFresh = await Promise.race([
+      answered.then(() => true),
+      setTimeout(WAIT_MS, false, { ref: false }),
+    ]);
+    return isFresh || performance.now() - since < SILENT_AFTER_MS ? this.last : this.silent;
   }
 
   private async refresh(): Promise<void> {

@@ -29,6 +29,13 @@ export function servePortal(fastify: FastifyInstance, frameAncestors: string[]):
       ? reply.redirect(`../webhooks${search}`)
       : reply.headers(headers).send(page);
   });
+  for (const name of ['guide-en.html', 'guide-ru.html']) {
+    const guide = readFileSync(new URL(name, BUILT));
+    const policy = { 'Content-Security-Policy': "default-src 'none'; style-src 'unsafe-inline'" };
+    fastify.get(`/settings/${name}`, { config: { access: 'public' } }, (_, reply) =>
+      reply.headers({ ...headers, ...policy }).send(guide),
+    );
+  }
   mountPublic(fastify, (scope) => {
     void scope.register(fastifyStatic, {
       root: fileURLToPath(new URL('assets/', BUILT)),

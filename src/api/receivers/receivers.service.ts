@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { Keyring } from '../../crypto/keyring.js';
-import { newSecret } from '../../crypto/signature.js';
+import { newSecret } from '#receiver/signing.js';
 import type { NewReceiver, ReceiverChanges } from '../../db/new-receivers.js';
 import { ReceiverStore } from '../../db/receiver-store.js';
 import { typesOf } from '../../domain/notice.js';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import getPort from 'get-port';
-import { startLocalReceiver } from '../kit/local-receiver.js';
-import { printable } from '../kit/printable.js';
-import { UserError } from '../user-error.js';
+import { startLocalReceiver } from '#receiver/cli/local-receiver.js';
+import { printable } from '#receiver/cli/printable.js';
+import { UserError } from '#receiver/cli/user-error.js';
 import type { DevState } from './state.js';
 
 export const DEMO_ACCOUNT = 'demo';

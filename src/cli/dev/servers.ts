@@ -2,7 +2,7 @@ import getPort from 'get-port';
 import { startPostgres } from '../../local/postgres.js';
 import { startTemporal } from '../../local/temporal.js';
 import type { Cleanup } from '../cleanup.js';
-import { UserError } from '../user-error.js';
+import { UserError } from '#receiver/cli/user-error.js';
 
 export interface Servers {
   /** The settings that lead to the servers that were started. */

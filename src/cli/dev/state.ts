@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { UserError } from '../user-error.js';
+import { UserError } from '#receiver/cli/user-error.js';
 
 const stateSchema = z.object({
   format: z.literal(1),

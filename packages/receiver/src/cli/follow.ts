@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
-import { newSecret, signedHeaders } from '../../crypto/signature.js';
-import type { WebhookEvent } from '../../receiver/index.js';
-import { VERSION } from '../../telemetry/version.js';
-import { UsageError } from '../user-error.js';
+import { newSecret, signedHeaders } from '../signing.js';
+import type { WebhookEvent } from '../index.js';
+import { VERSION } from '../version.js';
+import { UsageError } from './user-error.js';
 import { followFeed, reasonOf } from './feed-reader.js';
 
 const SEND_TIMEOUT_MS = 15_000;
@@ -32,7 +32,8 @@ async function forward(event: WebhookEvent, url: string, secret: string): Promis
       const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
       const reply = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal });
       await reply.body?.cancel();
-      return console.error(`Forwarded ${event.id}, and got ${reply.status}.`);
+      console.error(`Forwarded ${event.id}, and got ${reply.status}.`);
+      return;
     } catch (error) {
       if (tries === 0)
         console.error(`Cannot forward ${event.id}: ${reasonOf(error)}. Trying until it is taken.`);

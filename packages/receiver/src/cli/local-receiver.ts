@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { WebhookEvent } from '../../receiver/index.js';
+import type { WebhookEvent } from '../index.js';
 import { diagnose } from './diagnose.js';
 import { readCapped, TOO_LARGE } from './read-capped.js';
 

@@ -1,10 +1,16 @@
 import { types } from 'node:util';
 import { type VerificationReason, WebhookVerificationError } from './error.js';
-import type { WebhookEvent } from './event.js';
+import type { WebhookEvent, WebhookNotice } from './event.js';
 import { headerOf, type WebhookHeaders } from './headers.js';
 import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from './signature.js';
 
-export { type VerificationReason, type WebhookEvent, type WebhookHeaders, WebhookVerificationError };
+export {
+  type VerificationReason,
+  type WebhookEvent,
+  type WebhookHeaders,
+  type WebhookNotice,
+  WebhookVerificationError,
+};
 
 export interface WebhookRequest {
   /** The whole secret, `whsec_` included. With several, any one may match, and unset ones are passed over. */
@@ -16,8 +22,17 @@ export interface WebhookRequest {
   now?: Date;
 }
 
-/** Returns the event if the request is genuine and recent. Otherwise throws a `WebhookVerificationError`. */
-export function verifyWebhook({ secret, headers, body, now = new Date() }: WebhookRequest): WebhookEvent {
+/**
+ * Returns the event if the request is genuine and recent. Otherwise throws a `WebhookVerificationError`.
+ * A receiver of notices calls it as `verifyWebhook<WebhookNotice>`.
+ */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- Only the caller knows whose receiver it is.
+export function verifyWebhook<Body extends WebhookEvent | WebhookNotice = WebhookEvent>({
+  secret,
+  headers,
+  body,
+  now = new Date(),
+}: WebhookRequest): Body {
   const secrets = secretsOf(secret);
   const bytes = bytesOf(body);
   const eventId = requiredHeader(headers, 'X-Olesa-Event-Id');
@@ -35,7 +50,7 @@ export function verifyWebhook({ secret, headers, body, now = new Date() }: Webho
 
   const event = parse(bytes);
   if (event.id !== eventId) refuse('event_id_mismatch', "X-Olesa-Event-Id is not the body's id.");
-  return event;
+  return event as Body;
 }
 
 function refuse(reason: VerificationReason, message: string): never {

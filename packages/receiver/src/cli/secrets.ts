@@ -1,7 +1,8 @@
-import { SECRET_PREFIX } from '../../crypto/signature.js';
-import { API_KEY_PREFIX } from '../../crypto/tokens.js';
-import type { Environment } from '../settings.js';
-import { UsageError } from '../user-error.js';
+import { SECRET_PREFIX } from '../signing.js';
+import type { Environment } from './process.js';
+import { UsageError } from './user-error.js';
+
+const API_KEY_PREFIX = 'olesa_key_';
 
 /** Exactly as given, stray whitespace included, since that is one of the mistakes to name. */
 export function givenSecrets(flags: string[] | undefined, env: Environment): string[] {

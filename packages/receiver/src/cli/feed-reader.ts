@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { WebhookEvent } from '../../receiver/index.js';
+import type { WebhookEvent } from '../index.js';
 
 const WAIT_SECONDS = 25;
 const REQUEST_TIMEOUT_MS = (WAIT_SECONDS + 10) * 1_000;

@@ -1,4 +1,4 @@
-import { SECRET_PREFIX } from '../../crypto/signature.js';
+import { SECRET_PREFIX } from '../signing.js';
 
 /** What an input may have been when the request was signed, and the mistakes that would explain the difference. */
 export interface Guess<T> {

@@ -1,4 +1,4 @@
-import { UsageError } from '../user-error.js';
+import { UsageError } from './user-error.js';
 
 /** One of our headers, whatever stands between its name and its value. */
 const HEADER =

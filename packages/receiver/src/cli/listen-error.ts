@@ -1,10 +1,9 @@
-import { codeOf } from '../local/local-error.js';
 import { UserError } from './user-error.js';
 
 /** Explains why a server could not listen. `setting` is what the user changes to choose another port. */
 export function listenError(error: unknown, where: { host: string; port: number; setting: string }): unknown {
   const { host, port, setting } = where;
-  switch (codeOf(error)) {
+  switch ((error as NodeJS.ErrnoException).code) {
     case 'EADDRINUSE':
       return new UserError(`Port ${port} is in use. Stop what holds it, or choose another with ${setting}.`);
     case 'EACCES':

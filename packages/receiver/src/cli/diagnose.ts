@@ -1,12 +1,7 @@
-import { newSecret } from '../../crypto/signature.js';
-import { headerOf } from '../../receiver/headers.js';
-import {
-  verifyWebhook,
-  type WebhookEvent,
-  type WebhookHeaders,
-  WebhookVerificationError,
-} from '../../receiver/index.js';
-import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from '../../receiver/signature.js';
+import { newSecret } from '../signing.js';
+import { headerOf } from '../headers.js';
+import { verifyWebhook, type WebhookEvent, type WebhookHeaders, WebhookVerificationError } from '../index.js';
+import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from '../signature.js';
 import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseconds } from './guesses.js';
 import { faultOfSecret } from './secrets.js';
 

@@ -18,3 +18,21 @@ export interface WebhookEvent {
     cost: string;
   };
 }
+
+/** The body of a notice, which only the platform's own receivers get. */
+export interface WebhookNotice {
+  id: string;
+  type: 'receiver.failing' | 'receiver.recovered' | 'receiver.events_undelivered';
+  created_at: string;
+  data: {
+    account_id: string;
+    receiver_id: string;
+    host: string;
+    failing_since: string | null;
+    /** These two are of the receiver's last failure. */
+    error: string | null;
+    hint: string | null;
+    /** How many events `recover` would send. */
+    undelivered: number;
+  };
+}

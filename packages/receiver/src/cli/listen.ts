@@ -1,9 +1,8 @@
 import type { AddressInfo } from 'node:net';
-import type { WebhookEvent } from '../../receiver/index.js';
-import { stopRequested } from '../cleanup.js';
-import { listenError } from '../listen-error.js';
-import type { Environment } from '../settings.js';
-import { UsageError } from '../user-error.js';
+import type { WebhookEvent } from '../index.js';
+import { listenError } from './listen-error.js';
+import { type Environment, stopRequested } from './process.js';
+import { UsageError } from './user-error.js';
 import { follow } from './follow.js';
 import { startLocalReceiver } from './local-receiver.js';
 import { printable } from './printable.js';

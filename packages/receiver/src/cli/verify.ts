@@ -1,8 +1,7 @@
 import { createReadStream } from 'node:fs';
-import { time } from '../../domain/fields.js';
-import { codeOf } from '../../local/local-error.js';
-import type { Environment } from '../settings.js';
-import { UsageError } from '../user-error.js';
+import { readTime } from '../time.js';
+import type { Environment } from './process.js';
+import { UsageError } from './user-error.js';
 import { diagnose } from './diagnose.js';
 import { pastedHeaders } from './pasted-headers.js';
 import { readCapped, TOO_LARGE } from './read-capped.js';
@@ -20,7 +19,7 @@ async function read(flag: string, path: string): Promise<Buffer> {
   const bytes = await readCapped(path === '-' ? process.stdin : createReadStream(path)).catch(
     (error: unknown) => {
       throw new UsageError(
-        `${flag} takes a file, or - for standard input, and this one cannot be read (${String(codeOf(error))}).`,
+        `${flag} takes a file, or - for standard input, and this one cannot be read (${String((error as NodeJS.ErrnoException).code)}).`,
       );
     },
   );
@@ -29,7 +28,7 @@ async function read(flag: string, path: string): Promise<Buffer> {
 }
 
 function momentOf(text: string): Date {
-  const moment = /^\d{1,10}$/.test(text.trim()) ? new Date(Number(text) * 1000) : time.safeParse(text).data;
+  const moment = /^\d{1,10}$/.test(text.trim()) ? new Date(Number(text) * 1000) : readTime(text);
   if (moment) return moment;
   throw new UsageError('--at takes Unix seconds, or a time with its offset such as 2026-09-22T09:00:00Z.');
 }

@@ -1,0 +1,23 @@
+import type { Socket } from 'node:net';
+
+/** Time enough to read what has already arrived. */
+const READ_MS = 50;
+
+const CLOSED_BY_SERVER = ['EPIPE', 'ECONNRESET'];
+
+type Done = (error?: NodeJS.ErrnoException | null) => void;
+
+const later =
+  (done: Done): Done =>
+  (error) =>
+    CLOSED_BY_SERVER.includes(error?.code ?? '') ? void setTimeout(done, READ_MS, error) : done(error);
+
+/**
+ * A server may answer and close before it has read the body. Node destroys a socket at its first failed write, with
+ * the reply still unread in it. This puts that failure off, so that the status line is seen first.
+ */
+export function readBeforeFailing(socket: Socket): void {
+  const [write, writeMany] = [socket._write.bind(socket), socket._writev?.bind(socket)];
+  socket._write = (chunk, encoding, done) => write(chunk, encoding, later(done));
+  if (writeMany) socket._writev = (chunks, done) => writeMany(chunks, later(done));
+}

@@ -1,0 +1,90 @@
+import { execFile } from 'node:child_process';
+import { copyFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { bodyOf } from '../support/api.js';
+import { signed } from '../support/signed.js';
+import { Stack } from '../support/stack.js';
+import { PYTHON } from './examples.js';
+
+const stack = new Stack();
+let cases: Record<string, [secret: string, headers: object, body: string, isGenuine: boolean]>;
+
+beforeAll(async () => {
+  await stack.start();
+  const { account, hook } = await stack.customer();
+  await account.report({ output: 'Отчёт ñ 😀' });
+  await hook.received(1);
+  const { secret } = await bodyOf(
+    200,
+    account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 600 }),
+  );
+  await account.report({ output: 'Ещё один' });
+  const [first, inGrace] = (await hook.received(2)).map(
+    ({ headers, body }) => [headers, body.toString()] as const,
+  );
+  const stale = signed({ secret, timestamp: 1 });
+  cases = {
+    'a Cyrillic body': [hook.secret, ...first!, true],
+    'a wrong secret': [secret, ...first!, false],
+    'a changed body': [hook.secret, first![0], first![1].replace('Отчёт', 'Отчет'), false],
+    'another id': [hook.secret, { ...first![0], 'x-olesa-event-id': 'other' }, first![1], false],
+    'no headers': [hook.secret, { host: 'a' }, first![1], false],
+    'a stale timestamp': [secret, Object.fromEntries(new Headers(stale.headers)), stale.body, false],
+    'the old secret in its grace': [hook.secret, ...inGrace!, true],
+    'the new secret': [secret, ...inGrace!, true],
+  };
+  await writeFile(join(stack.folder, 'cases.json'), JSON.stringify(Object.values(cases)));
+});
+afterAll(() => stack.stop());
+
+const GO_MAIN = `package main
+import ("encoding/json"; "fmt"; "net/http"; "os")
+func main() {
+  text, _ := os.ReadFile("cases.json")
+  var cases [][]any
+  json.Unmarshal(text, &cases)
+  for _, each := range cases {
+    header := http.Header{}
+    for name, value := range each[1].(map[string]any) { header.Set(name, value.(string)) }
+    fmt.Println(isGenuine(each[0].(string), header, []byte(each[2].(string))))
+  }
+}`;
+
+test.each([
+  [
+    'js',
+    [process.execPath, 'main.js'],
+    `import fs from 'node:fs'; import { isGenuine } from './verify.js';
+     for (const [s, h, b] of JSON.parse(fs.readFileSync('cases.json'))) console.log(isGenuine(s, h, Buffer.from(b)));`,
+  ],
+  [
+    'py',
+    [PYTHON, 'main.py'],
+    `import json, verify\nfor s, h, b, _ in json.load(open('cases.json', 'rb')): print(verify.is_genuine(s, h, b.encode()))`,
+  ],
+  [
+    'php',
+    ['php', 'main.php'],
+    `<?php require 'verify.php';
+     foreach (json_decode(file_get_contents('cases.json'), true) as [$s, $h, $b]) echo json_encode(is_genuine($s, $h, $b)), "\\n";`,
+  ],
+  ['go', ['go', 'run', 'main.go', 'verify.go'], GO_MAIN],
+])(
+  'verify.%s takes what the service signed, and nothing else',
+  async (language, [command, ...args], main) => {
+    const cwd = stack.folder;
+    await copyFile(
+      new URL(`../../examples/verify/verify.${language}`, import.meta.url),
+      join(cwd, `verify.${language}`),
+    );
+    await writeFile(join(cwd, `main.${language}`), main);
+    await writeFile(join(cwd, 'package.json'), '{"type": "module"}');
+    const answers = (await promisify(execFile)(command!, args, { cwd })).stdout.toLowerCase().split('\n');
+    expect(Object.keys(cases).map((name, n) => `${name}: ${answers[n]!}`)).toEqual(
+      Object.entries(cases).map(([name, each]) => `${name}: ${String(each[3])}`),
+    );
+  },
+  300_000,
+);
