@@ -1,5 +1,5 @@
-# The Node version that the tests run on. Debian, not Alpine: Temporal's native module needs glibc.
-FROM node:20.20.2-bookworm-slim AS base
+# .ci/run reads this Node version, and tests on it too. Debian, not Alpine: Temporal's native module needs glibc.
+FROM node:24.16.0-trixie-slim AS base
 WORKDIR /app
 
 FROM base AS build
