@@ -9,6 +9,7 @@ import { type Figure, progress } from './measure.js';
 import { recovery } from './recovery.js';
 import { size } from './size.js';
 import { speed } from './speed.js';
+import { upgrade } from './upgrade.js';
 import { waiting } from './waiting.js';
 
 const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
@@ -20,6 +21,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   waiting,
   feed,
   load,
+  upgrade,
 };
 
 const REAL_TEMPORAL = '--real-temporal';

@@ -21,3 +21,6 @@ export async function buildRelease(commit: string): Promise<string> {
   });
   return join(folder, 'dist/cli/main.js');
 }
+
+/** The release that users upgrade from: 0.1.0. */
+export const RELEASED_COMMIT = '901c62a';

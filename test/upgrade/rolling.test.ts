@@ -2,10 +2,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { type Service, Stack } from '../support/stack.js';
 import { eventIn, isSignedWith } from '../support/verify.js';
 import { type Customer, Customers } from './customers.js';
-import { buildRelease } from './release.js';
-
-/** Release 0.1.0. */
-const OLD_COMMIT = '901c62a';
+import { buildRelease, RELEASED_COMMIT } from './release.js';
 
 type Process = `${'old' | 'new'} ${'all' | 'api' | 'worker'}`;
 
@@ -27,7 +24,7 @@ const running = new Map<Process, Service>();
 let oldMain: string;
 
 beforeAll(async () => {
-  oldMain = await buildRelease(OLD_COMMIT);
+  oldMain = await buildRelease(RELEASED_COMMIT);
   // Enough time and attempts for open work to outlast the start of a process.
   await stack.prepare({
     OLESA_SEND_TIMEOUT_MS: '120000',

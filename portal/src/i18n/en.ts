@@ -60,7 +60,7 @@ export const en = {
       failing: 'Failing',
       testPassed: 'Test passed',
       testFailed: 'Test failed',
-      idle: 'No events yet',
+      idle: 'Nothing sent yet',
       untried: 'Not tried yet',
       disabled: 'Disabled',
     },

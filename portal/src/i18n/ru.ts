@@ -66,7 +66,7 @@ export const ru: Texts = {
       failing: 'Сбои',
       testPassed: 'Тест пройден',
       testFailed: 'Тест не пройден',
-      idle: 'Событий не было',
+      idle: 'Ещё без отправок',
       untried: 'Ещё не проверен',
       disabled: 'Отключён',
     },
