@@ -30,9 +30,9 @@ const SETTLE_RECOVERY = `
 const TAKE_PROBES = `
   UPDATE receiver_health SET probe_at = CASE
     WHEN r.disabled_at IS NULL AND failing_since > now() - ${PROBES_AT_MOST} * ${milliseconds('$1')}
-    THEN now() + ${milliseconds('$1')} END
+    THEN now() + ${milliseconds('$1')} ELSE 'infinity' END
   FROM receivers r WHERE receiver_id = ANY (ARRAY(${due('probe_at')})) AND r.id = receiver_id
-  RETURNING ${RECEIVER}, ${WANTS_RECOVERY} AND probe_at IS NOT NULL AS "isWanted", failing_since::text AS since`;
+  RETURNING ${RECEIVER}, ${WANTS_RECOVERY} AND isfinite(probe_at) AS "isWanted", failing_since::text AS since`;
 
 const TAKE_UNDELIVERED = `
   UPDATE receiver_health SET tell_undelivered_at = NULL FROM receivers r

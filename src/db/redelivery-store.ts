@@ -98,7 +98,7 @@ export class RedeliveryStore {
   }
 
   /**
-   * Repeats what failed in a spell of failures that has ended. An event that fails again is repeated again only if a
+   * Repeats what failed in a spell of failures that has ended. An event that is refused again is repeated again only if a
    * new one failed beside it: then the receiver was down, and did not just refuse that event.
    */
   async recoverSpell(to: ReceiverRef, since: string): Promise<void> {

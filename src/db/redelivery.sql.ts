@@ -34,8 +34,18 @@ export const redeliver = statement<{ to: string; deliveryId: string }>(
   insertRepeats('SELECT * FROM deliveries WHERE id = $deliveryId', `'manual'`),
 );
 
-/** Whether an entry is itself an automatic recovery. */
-const IS_RECOVERED = `(trigger = 'auto' AND NOT is_probe)`;
+/**
+ * Whether an entry is an automatic recovery that the receiver refused. One that never reached the receiver's own code
+ * may have met a second outage, and counts only the third time.
+ */
+const isRefusedAgain = (entry: string): string => `(
+  ${entry}.trigger = 'auto' AND NOT ${entry}.is_probe AND (
+    coalesce(${entry}.http_status NOT IN (502, 504), false) OR (
+      SELECT count(*) FILTER (WHERE receiver_id = ${entry}.receiver_id AND trigger = 'auto' AND NOT is_probe) >= 3
+      FROM deliveries WHERE event_id = ${entry}.event_id
+    )
+  )
+)`;
 
 /** Which of a receiver's undelivered events to repeat. A time as text keeps its microseconds. */
 export interface Selection {
@@ -66,7 +76,7 @@ export const recoverBatch = statement<
         SELECT bool_or(other.receiver_id <> $from AND other.status IN ('pending', 'succeeded'))
         FROM deliveries other WHERE other.event_id = batch.event_id
       ))
-      AND NOT ($skipsRecovered AND ${IS_RECOVERED}) AND (status <> 'pending' OR ${AWAITS_RETRY})
+      AND NOT ($skipsRecovered AND ${isRefusedAgain('batch')}) AND (status <> 'pending' OR ${AWAITS_RETRY})
       AND ${isLacking('batch', '$to::uuid')}
   ), ${cancelRetries(`SELECT id FROM selected WHERE status = 'pending' AND NOT $dryRun`)},
   repeats AS (${insertRepeats(`SELECT * FROM selected WHERE status <> 'pending' AND NOT $dryRun UNION ALL TABLE cancelled`, '$trigger')})
@@ -89,7 +99,7 @@ export const isOutage = statement<{ to: string; since: string }>(
   firstOf('$to', 'failed', `changed_at >= $since AND trigger <> 'auto' AND NOT is_test`),
 );
 
-const TO_PROBE = `changed_at >= $since AND NOT ${IS_RECOVERED} AND ${isUndelivered('entry')}`;
+const TO_PROBE = `changed_at >= $since AND NOT ${isRefusedAgain('entry')} AND ${isUndelivered('entry')}`;
 
 export const probe = statement<{ to: string; since: string }>(
   insertRepeats(

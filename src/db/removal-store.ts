@@ -12,6 +12,13 @@ const HAS_NO_DELIVERY = 'NOT EXISTS (SELECT FROM deliveries WHERE event_id = eve
 const HAS_EMPTY_JOURNAL = 'NOT EXISTS (SELECT FROM deliveries WHERE receiver_id = receivers.id)';
 const IS_NOTICE_ABOUT = `run_id = ANY ($1) AND account_id = '${PLATFORM_ACCOUNT}'`;
 
+const DELETE_NOTICE_DELIVERIES = `
+  WITH deleted AS (
+    DELETE FROM deliveries WHERE event_id = ANY (ARRAY(SELECT id FROM events WHERE ${IS_NOTICE_ABOUT})) RETURNING *
+  )
+  INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
+  SELECT id, event_id, receiver_id, trigger FROM deleted WHERE status = 'pending' AND started`;
+
 const FORGET_EMPTY_FEED = `
   DELETE FROM feed_ends WHERE account_id = $1
   AND NOT EXISTS (SELECT FROM feed WHERE account_id = $1 AND position IS NOT NULL)`;
@@ -60,11 +67,7 @@ export class RemovalStore {
     for (const { id } of receivers) await this.deleteAll('deliveries', 'receiver_id = $1', [id]);
     await this.deleteAll('events', `account_id = $1 AND ${HAS_NO_DELIVERY}`, [accountId]);
     const ids = receivers.map(({ id }) => id);
-    await this.deleteAll(
-      'deliveries',
-      `event_id = ANY (ARRAY(SELECT id FROM events WHERE ${IS_NOTICE_ABOUT}))`,
-      [ids],
-    );
+    await this.db.query(DELETE_NOTICE_DELIVERIES, [ids]);
     await this.deleteAll('events', `${IS_NOTICE_ABOUT} AND ${HAS_NO_DELIVERY}`, [ids]);
     await this.deleteAll('audit_log', 'account_id = $1', [accountId]);
     await this.db.query('DELETE FROM receivers WHERE id = ANY ($1)', [ids]);

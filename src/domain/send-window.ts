@@ -53,7 +53,11 @@ export function windowAfter(window: SendWindow | null, result: AttemptResult): S
 function spacingAfterRefusal(window: SendWindow | null, holdMs: number): number {
   if (!window) return SHORTEST_SPACING_MS;
   const spacingMs = holdMs > 0 && window.borne === 0 ? window.spacingMs : 2 * window.spacingMs;
-  return Math.min(Math.max(spacingMs, SHORTEST_SPACING_MS), Math.max(LONGEST_SPACING_MS, 1.5 * holdMs));
+  return Math.min(
+    Math.max(spacingMs, SHORTEST_SPACING_MS),
+    Math.max(LONGEST_SPACING_MS, 1.5 * holdMs),
+    LONGEST_HOLD_MS,
+  );
 }
 
 function widened(window: SendWindow): SendWindow | null {

@@ -128,4 +128,24 @@ test('a failing receiver is tried with one event at a time, each in turn, for th
   await failAll();
   await rig.db.query(`UPDATE receiver_health SET failing_since = now() - interval '73 hours'`);
   expect(await anHourLater()).toEqual([]);
+  await succeedWithNew();
+  expect(await pending()).toHaveLength(2);
+});
+
+test('a recovery that meets a dead server is made again, three times at most', async () => {
+  await rig.backlog('a', 1, 1, { autoRecover: true });
+  const recovered = [];
+  for (let n = 0; n < 4; n++) {
+    await attemptAll(failure('connection_refused'), null);
+    await succeedWithNew();
+    recovered.push((await pending()).length);
+  }
+  expect(recovered).toEqual([1, 1, 1, 0]);
+});
+
+test('a spell in which nothing became failed leaves nothing to recover', async () => {
+  await rig.backlog('a', 1, 1, { autoRecover: true });
+  await attemptAll(REFUSED, 60_000);
+  await attemptAll(undefined, null);
+  expect(await rig.stores.followUps.recover()).toBe(false);
 });

@@ -173,7 +173,7 @@ test("a recovery across many accounts does not stand before one account's new ev
   await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
   await rig.stores.redeliveries.recoverAll({}, PLATFORM);
   await rig.backlog('z', 1, 4);
-  expect((await rig.claim(4)).map(({ trigger }) => trigger[0]).join('')).toBe('eeem');
+  expect((await oneByOne(5)).map(({ trigger }) => trigger[0]).join('')).toBe('eeeme');
 });
 
 test('paused accounts are out of the way, and pausing rewrites none of their deliveries', async () => {
@@ -188,4 +188,16 @@ test('paused accounts are out of the way, and pausing rewrites none of their del
   await rig.backlog('z', 1, 1);
   expect(await rig.claim(1)).toMatchObject([{ accountId: 'z' }]);
   expect(await rig.stores.turns.claim(1)).toEqual({ turns: [], restMs: Infinity });
+});
+
+test("a line opens again when a cancelled delivery's turn ends", async () => {
+  await rig.backlog('a', 1, 2, { maxConcurrent: 1 });
+  const [expired] = await rig.claim();
+  await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days' WHERE id = $1`, [
+    expired!.id,
+  ]);
+  await rig.stores.cancellations.cancelExpired();
+  expect(await rig.claim()).toEqual([]);
+  await rig.stores.attempts.cancel(expired!.id);
+  expect(await rig.claim()).toHaveLength(1);
 });

@@ -12,8 +12,11 @@ const noteChanges = (rows: string): string => `
     FROM (${rows}) moved GROUP BY receiver_id
   ) sums WHERE (queued, leased, backoff) <> (0, 0, 0)`;
 
-const places = (table: string, sign: 1 | -1): string =>
-  `SELECT receiver_id, delivery_place(status, queued, lease_until) AS place, ${sign} AS sign FROM ${table}`;
+/** A cancelled delivery's lease takes up room too, until it ends. */
+const places = (table: string, sign: 1 | -1): string => `
+  SELECT receiver_id, ${sign} AS sign,
+         CASE WHEN lease_until IS NULL THEN delivery_place(status, queued, NULL) ELSE 'leased' END AS place
+  FROM ${table}`;
 
 export class AddLines1798300000000 implements MigrationInterface {
   readonly transaction = false;

@@ -15,6 +15,10 @@ export const QUIET_SENDS = 4;
 /** While others wait too, every fourth turn goes to a redelivery: within a receiver, and between the rings. */
 export const REDELIVERY_EVERY = 4;
 
+/** SQL that sorts a side queue's `place` among a main one's, so that it gets every nth turn however few go at once. */
+export const everyNth = (n: number, place: string, turnsSoFar: string): string =>
+  `${place} * ${n - 1} - ${turnsSoFar} % ${n} + 0.5`;
+
 /** Whether the platform has a hold on a receiver. Most of the time there is none on any host to look for. */
 export const isHeld = (receiver: string): string => `(
   EXISTS (SELECT FROM holds WHERE account_id IS NULL AND host IS NULL)
@@ -134,7 +138,7 @@ export const SENDS_TIMING_OUT = `(
  * The gate's second half: the caps that receivers share. From the CTE `candidates`, whose receivers have room for
  * them, it makes the CTE `admitted`, numbered by `place`. The account with the fewest sends goes first, equal ones
  * by `lap` and name. Within an account the lowest `receiver_load` goes first, and then the earliest `since`.
- * The rings take turns, and those other than the main one stay out of the reserve.
+ * The rings take turns, counted by `$turnsGiven`, and those other than the main one stay out of the reserve.
  */
 export const ADMITTED = `
   by_account AS (
@@ -145,7 +149,11 @@ export const ADMITTED = `
     FROM by_account WHERE load <= $perAccount::integer
   ), in_order AS (
     SELECT *, row_number() OVER (
-      ORDER BY CASE ring WHEN 'redeliveries' THEN place_in_ring * ${REDELIVERY_EVERY - 1} ELSE place_in_ring END, ring
+      ORDER BY CASE ring
+        WHEN 'main' THEN place_in_ring
+        WHEN 'timing_out' THEN ${everyNth(2, 'place_in_ring', '$turnsGiven::bigint')}
+        ELSE ${everyNth(REDELIVERY_EVERY, 'place_in_ring', '$turnsGiven::bigint')}
+      END, ring
     ) AS place FROM by_ring
     WHERE ring <> 'timing_out' OR place_in_ring + ${SENDS_TIMING_OUT} <= $forTimingOut::integer
   ), admitted AS (

@@ -28,22 +28,23 @@ export const NOTICES_DUE = `
     AND d.account_id <> '${PLATFORM_ACCOUNT}'`;
 
 /**
- * For the CTE `entry`, a delivery with its attempt's `hint` and `ended_at`. It also sets the times of the follow-ups.
+ * For the CTE `entry`, a delivery with its attempt's `hint` and `ended_at`. It also sets the times of the follow-ups:
+ * `probe_at` is set from a spell's first failed delivery to its end.
  * The row is written only when it changes, so a busy receiver's sends do not queue for it.
  */
 export const UPDATE_HEALTH = `
   after_success AS (
     UPDATE receiver_health h SET
       last_success_at = greatest(last_success_at, date_trunc('second', ended_at)), failing_since = NULL, probe_at = NULL,
-      recover_since = CASE WHEN auto_recover THEN least(recover_since, failing_since) END,
-      recover_at = CASE WHEN auto_recover AND failing_since IS NOT NULL THEN now() WHEN auto_recover THEN recover_at END
+      recover_since = least(recover_since, CASE WHEN auto_recover AND probe_at IS NOT NULL THEN failing_since END),
+      recover_at = CASE WHEN auto_recover AND probe_at IS NOT NULL THEN now() ELSE recover_at END
     FROM entry, LATERAL (SELECT auto_recover FROM receivers WHERE id = entry.receiver_id OFFSET 0) receiver
     WHERE h.receiver_id = entry.receiver_id AND entry.error IS NULL AND NOT is_test
       AND (failing_since IS NULL AND last_success_at >= date_trunc('second', ended_at)) IS NOT TRUE
   ), after_failure AS (
     UPDATE receiver_health h SET
       last_failure_at = greatest(last_failure_at, date_trunc('second', ended_at)),
-      failing_since = coalesce(failing_since, ended_at), error = entry.error, hint = entry.hint,
+      failing_since = coalesce(failing_since, least(ended_at, now())), error = entry.error, hint = entry.hint,
       probe_at = coalesce(probe_at, CASE WHEN status = 'failed' THEN now() + ${milliseconds('$probeEveryMs')} END),
       tell_undelivered_at = CASE WHEN status = 'failed' THEN undelivered_told_at + ${BETWEEN_UNDELIVERED_NOTICES}
                                  ELSE tell_undelivered_at END

@@ -5,7 +5,7 @@
  * or a recovery across many accounts would stand before everyone's new events.
  */
 import { millisecondsUntil, statement } from '../statement.js';
-import { gateForTurns, QUIET_SENDS, REDELIVERY_EVERY, SENDS_TIMING_OUT, sendsOf } from './gate.js';
+import { everyNth, gateForTurns, QUIET_SENDS, REDELIVERY_EVERY, SENDS_TIMING_OUT, sendsOf } from './gate.js';
 import { BUSY, headsOf, LANE, laneOf } from './places.js';
 
 const REFRESH_BATCH = 500;
@@ -101,7 +101,7 @@ export const CANDIDATES = `
            row_number() OVER (PARTITION BY line.receiver_id ORDER BY CASE head.lane
              WHEN ${LANE.tests} THEN 0
              WHEN ${LANE.events} THEN place_in_lane
-             ELSE place_in_lane * ${REDELIVERY_EVERY - 1} - line.turns_taken % ${REDELIVERY_EVERY} + 0.5
+             ELSE ${everyNth(REDELIVERY_EVERY, 'place_in_lane', 'line.turns_taken')}
            END, place_in_lane) AS place_in_line
     FROM stretch,
     LATERAL (SELECT * FROM lines WHERE ring = stretch.ring AND account_id = stretch.account_id OFFSET 0) line,

@@ -20,9 +20,13 @@ const OVERDUE_AFTER = `interval '10 seconds'`;
 /** A delivery as a `JournalState`. */
 export const JOURNAL_STATE = `status, coalesce(ceil(${millisecondsUntil('next_attempt_at')}), 0) AS "pauseMs"`;
 
-export interface Claim extends SharedCaps {
-  limit: number;
+interface Admission extends SharedCaps {
   leaseMs: number;
+  turnsGiven: number;
+}
+
+export interface Claim extends Admission {
+  limit: number;
   /** The account that was served last in each ring. */
   cursors: Record<Ring, string>;
 }
@@ -48,7 +52,7 @@ export const claim = statement<Claim>(`
  * backoff → leased if the gate admits it and no more urgent lane is waiting, and otherwise → queued.
  * A lease that still holds is renewed.
  */
-export const wake = statement<SharedCaps & { deliveryId: string; leaseMs: number }>(`
+export const wake = statement<Admission & { deliveryId: string }>(`
   WITH ${BUSY}, mine AS MATERIALIZED (
     SELECT id, account_id, receiver_id, is_test, delivery_lane(is_test, trigger) AS lane,
            coalesce(lease_until > now(), false) AS is_leased

@@ -30,6 +30,7 @@ type ClaimRows = [
 export class TurnStore {
   /** The accounts that this process served last in each ring. */
   private readonly cursors: Record<Ring, string> = { main: '', redeliveries: '', timing_out: '' };
+  private turnsGiven = 0;
 
   constructor(
     private readonly db: Database,
@@ -42,13 +43,14 @@ export class TurnStore {
     const caps = capsFor('claim', this.caps);
     const [[{ hasMore }], rows, [{ hasChanges, opensInMs }]] = await this.underLock<ClaimRows>(
       refreshLines(caps),
-      claim({ ...caps, cursors: this.cursors, limit, leaseMs: this.leaseMs }),
+      claim({ ...caps, cursors: this.cursors, limit, leaseMs: this.leaseMs, turnsGiven: this.turnsGiven }),
       [READ_OUTLOOK, []],
     );
     const turns = rows.map(({ ring, ...turn }) => {
       this.cursors[ring] = turn.accountId;
       return turn;
     });
+    this.turnsGiven += turns.length;
     if (hasMore || turns.length === limit) return { turns, restMs: 0 };
     return {
       turns,
@@ -59,7 +61,7 @@ export class TurnStore {
   /** For a workflow that woke by itself, after a backoff. Undefined when the delivery is no longer pending. */
   async take(deliveryId: string): Promise<'granted' | 'queued' | undefined> {
     const [[row]] = await this.underLock<[{ granted: boolean }[]]>(
-      wake({ ...capsFor('retry', this.caps), deliveryId, leaseMs: this.leaseMs }),
+      wake({ ...capsFor('retry', this.caps), deliveryId, leaseMs: this.leaseMs, turnsGiven: 0 }),
     );
     if (row?.granted === false) this.announcer.moved();
     return row && (row.granted ? 'granted' : 'queued');
