@@ -39,7 +39,8 @@ const eventAt = (position: string): string =>
 
 /**
  * Where reading begins, and the events from there, in one snapshot. A cursor names the event at its position, so one
- * from another account, or from before an erasure or a restore, is told from a good one.
+ * from another account, or from before an erasure or a restore, is told from a good one. Events can outlive later ones,
+ * so a cursor among such survivors names how far the purge had come instead, and is good until it moves on.
  */
 const readPage = statement<{
   accountId: string;
@@ -49,7 +50,7 @@ const readPage = statement<{
   limit: number;
 }>(`
   WITH start AS (
-    SELECT coalesce($place::bigint, CASE WHEN $isNow THEN last_position ELSE purged_through END, 0) AS position,
+    SELECT coalesce($place::bigint, CASE WHEN $isNow THEN last_position END, 0) AS position,
            coalesce(purged_through, 0) AS purged_through, coalesce(last_position, 0) AS last_position
     FROM (SELECT) one LEFT JOIN feed_ends ON account_id = $accountId
   ), page AS (
@@ -58,12 +59,14 @@ const readPage = statement<{
       ORDER BY position LIMIT $limit
     ) next, LATERAL (SELECT body FROM events WHERE id = next.event_id OFFSET 0) event
   )
-  SELECT coalesce(page.position, start.position) AS place, body,
-         coalesce(event_id::text, ${eventAt('start.position')}::text, '') AS id,
-         coalesce(page.position, start.position) < last_position AS "hasMore",
-         $place IS NULL OR start.position = purged_through
+  SELECT place, body, place < last_position AS "hasMore",
+         CASE WHEN place < purged_through THEN purged_through::text
+              ELSE coalesce(event_id::text, ${eventAt('place')}::text, '') END AS id,
+         $place IS NULL OR start.position = purged_through OR $id = purged_through::text
            OR start.position > purged_through AND coalesce(${eventAt('start.position')}::text = $id, false) AS "isKept"
-  FROM start LEFT JOIN page ON bytes <= ${PAGE_BYTES} ORDER BY place`);
+  FROM start LEFT JOIN page ON bytes <= ${PAGE_BYTES},
+       coalesce(page.position, greatest(start.position, purged_through)) place
+  ORDER BY place`);
 
 const FIND_WITH_NEWS = `
   SELECT DISTINCT reader.account_id AS "accountId" FROM unnest($1::text[], $2::bigint[]) reader (account_id, position)

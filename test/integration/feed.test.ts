@@ -100,6 +100,19 @@ test('a cursor expires only when an event after it has been purged', async () =>
   for (const after of [caughtUp, undefined]) expect((await read(after)).ids).toEqual(kept);
 });
 
+test('events that outlive a later one are still read from the start', async () => {
+  const ids = await accept(4);
+  const order = (await read()).ids;
+  await rig.db.query('DELETE FROM events WHERE id = $1', [order[3]]);
+  const first = await read(undefined, 2);
+  const rest = await read(first.next);
+  expect([...first.ids, ...rest.ids].sort()).toEqual(ids.filter((id) => id !== order[3]).sort());
+  const atEnd = await read(rest.next);
+  expect(atEnd.ids).toEqual([]);
+  const later = await accept();
+  expect((await read(atEnd.next)).ids).toEqual(later);
+});
+
 test('a page stays under 4 MiB', async () => {
   await rig.stores.events.accept(
     Array.from({ length: 30 }, () => reportOf('a', { output: '\0'.repeat(32_000) })),
