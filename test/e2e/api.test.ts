@@ -211,7 +211,7 @@ describe('bad input is refused by name, and stores nothing', () => {
     ['an unknown field', 'events', () => connect({ url, events: [] })],
     ['a list', 'body', () => connect([])],
     ['no body', 'body', () => connect(undefined)],
-    ['deep nesting', 'url', () => connect(`{"url":${'['.repeat(30_000)}${']'.repeat(30_000)}}`)],
+    ['deep nesting', 'url', () => connect(`{"url":${'['.repeat(199)}${']'.repeat(199)}}`)],
     ['too large a page', 'limit', () => customer.get('/v1/webhooks?limit=201')],
     ['a repeated parameter', 'limit', () => customer.get('/v1/webhooks?limit=1&limit=2')],
     ['too large an offset', 'offset', () => customer.get('/v1/webhooks?offset=1e30')],

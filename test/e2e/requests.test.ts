@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { deflateSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { bodyOf, reportFor } from '../support/api.js';
@@ -66,6 +67,21 @@ test('a third large body gets 503 while two are in hand, and a small one passes'
 
   for (const each of stalled) each.destroy();
   await bodyOf(202, report(JSON.stringify(reportFor('a', { output: 'x'.repeat(8e6) }))));
+});
+
+test('requests left in line on a dropped connection give their room back, and never take another account’s', async () => {
+  const [mine, other] = await Promise.all([stack.customer(), stack.customer()]);
+  const headers = `HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer ${mine.account.key}\r\n`;
+  const padded = '{}'.padEnd(60_000);
+  const socket = connect(Number(new URL(stack.service.url).port), '127.0.0.1');
+  socket.write(`GET /v1/events?after=now&wait=25 ${headers}\r\n`);
+  const post = `POST /v1/webhooks ${headers}Content-Type: application/json\r\nContent-Length: 60000\r\n\r\n${padded}`;
+  socket.write(post.repeat(60));
+  await eventually(async () => bodyOf(503, mine.account.api.post('/v1/webhooks', padded)));
+  await bodyOf(422, other.account.api.post('/v1/webhooks', padded));
+
+  socket.destroy();
+  await bodyOf(422, mine.account.api.post('/v1/webhooks', padded));
 });
 
 test.each([

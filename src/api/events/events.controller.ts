@@ -5,6 +5,7 @@ import { EventStore } from '../../db/event-store.js';
 import type { FeedPage } from '../../db/feed-store.js';
 import { encodeCursor } from '../../domain/cursor.js';
 import { MemoryBudget } from '../http/memory-budget.js';
+import { whenOver } from '../http/reply-end.js';
 import { Account, Id, Route } from '../http/route.js';
 import { eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
 import { FeedReaders } from './feed-readers.js';
@@ -42,11 +43,13 @@ export class EventsController {
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Buffer> {
     const hungUp = new AbortController();
-    reply.raw.once('close', () => hungUp.abort());
-    const page = present(await this.readers.read(account, query, hungUp.signal));
-    await this.budget.holdReply(reply, page.length);
+    whenOver(reply, () => hungUp.abort());
+    const page = await this.readers.read(account, query, {
+      hungUp: hungUp.signal,
+      hold: (bytes) => this.budget.holdReply(reply, bytes),
+    });
     reply.type('application/json');
-    return page;
+    return present(page);
   }
 
   @Get(':id')

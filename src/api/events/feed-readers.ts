@@ -1,8 +1,15 @@
 import type { FeedPage, FeedStore } from '../../db/feed-store.js';
 import { Problem } from '../../domain/problem.js';
+import { OneAtATime } from '../../db/one-at-a-time.js';
 import type { FeedQuery } from './events.schemas.js';
 
 const MOST_WAITING = 20;
+
+interface Asker {
+  hungUp: AbortSignal;
+  /** Waits for room in memory for a page of this size. */
+  hold: (bytes: number) => Promise<void>;
+}
 
 interface Reader {
   /** How far it has read, once it has. */
@@ -13,13 +20,25 @@ interface Reader {
 /** The feed's long polls. While they wait they hold nothing but memory. */
 export class FeedReaders {
   private readonly waiting = new Map<string, Set<Reader>>();
+  private readonly reads = new OneAtATime();
   private isClosing = false;
 
   constructor(private readonly feed: FeedStore) {}
 
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
-  async read(accountId: string, { after, limit, wait }: FeedQuery, hungUp: AbortSignal): Promise<FeedPage> {
-    if (wait === 0) return this.feed.read(accountId, after, limit);
+  async read(
+    accountId: string,
+    { after, limit, wait }: FeedQuery,
+    { hungUp, hold }: Asker,
+  ): Promise<FeedPage> {
+    // One at a time, so that an account has at most one page in memory for which there is no room yet.
+    const readFrom = (from: FeedQuery['after']): Promise<FeedPage> =>
+      this.reads.run(accountId, async () => {
+        const page = await this.feed.read(accountId, from, limit);
+        await hold(page.bodies.reduce((bytes, { length }) => bytes + length, 0));
+        return page;
+      });
+    if (wait === 0) return readFrom(after);
 
     const reader = this.join(accountId);
     const wanted = { still: true };
@@ -33,7 +52,7 @@ export class FeedReaders {
       for (let from = after; ;) {
         // Before the read, so that an event which comes during it is not slept through.
         const woken = new Promise<void>((resolve) => (reader.wake = resolve));
-        const page = await this.feed.read(accountId, from, limit);
+        const page = await readFrom(from);
         if (page.bodies.length > 0 || !wanted.still || this.isClosing) return page;
         [from, reader.place] = [page.next, page.next.place];
         await woken;

@@ -1,6 +1,7 @@
 import { Semaphore, type SemaphoreInterface, withTimeout } from 'async-mutex';
 import type { FastifyReply } from 'fastify';
 import { Problem } from '../../domain/problem.js';
+import { whenOver } from './reply-end.js';
 
 const MIB = 1024 * 1024;
 
@@ -17,36 +18,64 @@ const IDLE_MS = 30_000;
 /** The semaphore's work on each release grows with its capacity, so it counts in large units. */
 const unitsOf = (bytes: number): number => Math.ceil(bytes / (64 * 1024));
 
-const share = (bytes: number): SemaphoreInterface => withTimeout(new Semaphore(unitsOf(bytes)), WAIT_MS);
+const roomFor = (bytes: number): SemaphoreInterface => withTimeout(new Semaphore(unitsOf(bytes)), WAIT_MS);
+
+/** Room for one kind of body, of which one account can take only a part. */
+class Share {
+  private readonly whole: SemaphoreInterface;
+  private readonly parts = new Map<string, { room: SemaphoreInterface; users: number }>();
+
+  constructor(
+    bytes: number,
+    private readonly partBytes = bytes,
+  ) {
+    this.whole = roomFor(bytes);
+  }
+
+  async hold(reply: FastifyReply, bytes: number): Promise<void> {
+    const { caller } = reply.request;
+    if (caller) await take(this.partOf(caller.accountId, reply), reply, bytes);
+    await take(this.whole, reply, bytes);
+  }
+
+  private partOf(accountId: string, reply: FastifyReply): SemaphoreInterface {
+    const part = this.parts.get(accountId) ?? { room: roomFor(this.partBytes), users: 0 };
+    this.parts.set(accountId, part);
+    part.users++;
+    whenOver(reply, () => {
+      if (--part.users === 0) this.parts.delete(accountId);
+    });
+    return part.room;
+  }
+}
 
 /** Bounds the bodies that are in memory at once. Each kind has a share of its own, so none starves another. */
 export class MemoryBudget {
-  private readonly smallRequests = share(64 * MIB);
-  private readonly largeRequests = share(256 * MIB);
-  private readonly largeReplies = share(256 * MIB);
+  private readonly accountRequests = new Share(48 * MIB, 6 * MIB);
+  private readonly smallRequests = new Share(64 * MIB);
+  private readonly largeRequests = new Share(256 * MIB);
+  private readonly largeReplies = new Share(256 * MIB, 128 * MIB);
 
   holdRequest(reply: FastifyReply, bytes: number): Promise<void> {
-    return hold(bytes > SMALL_BYTES ? this.largeRequests : this.smallRequests, reply, bytes);
+    if (bytes > SMALL_BYTES) return this.largeRequests.hold(reply, bytes);
+    return (reply.request.caller ? this.accountRequests : this.smallRequests).hold(reply, bytes);
   }
 
   async holdReply(reply: FastifyReply, bytes: number): Promise<void> {
     if (bytes <= SMALL_BYTES) return;
-    await hold(this.largeReplies, reply, bytes);
+    await this.largeReplies.hold(reply, bytes);
     reply.raw.setTimeout(IDLE_MS);
   }
 }
 
 /** Waits briefly for room, and keeps it until the reply has gone or the caller has. */
-async function hold(budget: SemaphoreInterface, { raw }: FastifyReply, bytes: number): Promise<void> {
-  const [, release] = await budget.acquire(unitsOf(costOf(bytes))).catch(() => {
+async function take(room: SemaphoreInterface, reply: FastifyReply, bytes: number): Promise<void> {
+  const [, release] = await room.acquire(unitsOf(costOf(bytes))).catch(() => {
     throw new Problem(
       'overloaded',
       'Too many large bodies are in hand. Send the same request again shortly.',
-      {
-        retryAfterSeconds: 2,
-      },
+      { retryAfterSeconds: 2 },
     );
   });
-  if (raw.destroyed) release();
-  else raw.once('close', release);
+  whenOver(reply, release);
 }

@@ -4,6 +4,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from '../../telemetry/logger.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Tracing } from '../../telemetry/tracing.js';
+import { whenOver } from './reply-end.js';
 
 export const REQUEST_ID_HEADER = 'X-Request-Id';
 
@@ -41,7 +42,7 @@ export class RequestLog {
     request.traceparent = span?.traceparent;
     reply.header(REQUEST_ID_HEADER, id);
 
-    reply.raw.once('close', () => {
+    whenOver(reply, () => {
       const [status, ms] = [reply.raw.headersSent ? reply.statusCode : HUNG_UP, performance.now() - start];
       const fields = { request_id: id, account_id: request.caller?.accountId };
       this.metrics.httpSeconds.observe({ method, route, status }, ms / 1000);
