@@ -12,8 +12,11 @@ const DNS_NAME = /^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 const SURROUNDED =
   /^(?!\p{C}|https?:\/\/)[^?]*https?:\/\/|^["'`<«“„‘[(]|["`>»”“’][,;.]?$|^[^']*'[,;]?$|^[^(]*\)$/iu;
 
-/** A second scheme is fine only as the value of a query parameter. */
-const isDoubled = (text: string): boolean => /^[^?]+https?:\/\/|\?.*(?<!=)https?:\/\//is.test(text);
+/** A query may hold other URLs anywhere, and the URL's own origin as a parameter's value. */
+function isDoubled(text: string, origin: string): boolean {
+  const between = text.split(origin).slice(1, -1);
+  return /^[^?]+https?:\/\//i.test(text) || between.some((part) => !/[=,;:|]$/.test(part));
+}
 
 /**
  * Applies every rule that needs no DNS. A name that passes has still to be judged by what it resolves to,
@@ -54,7 +57,7 @@ function problemInText(text: string): UrlProblem | undefined {
   if (!scheme) return 'missing_scheme';
   if (!/^https?$/i.test(scheme)) return 'not_https';
   if (!authority) return 'missing_host';
-  if (isDoubled(text)) return 'doubled';
+  if (isDoubled(text, `${scheme}://${authority}`)) return 'doubled';
   if (authority.includes('@')) return 'credentials';
   if (text.includes('#')) return 'fragment';
   return undefined;

@@ -17,7 +17,7 @@ const item = (account_id: string, url: string, fields: object = {}) => ({
   account_id,
   id: randomUUID(),
   url,
-  secret: 'whsec_deployed-long-ago!',
+  secret: 'whsec_deployed long ago! ',
   ...fields,
 });
 

@@ -22,6 +22,10 @@ test.each([
   ['HTTPS://Hooks.Example.TEST/AbC', `${BASE}/AbC`],
   [`${BASE}:443/a`, `${BASE}/a`],
   [BASE, `${BASE}/`],
+  ...[`to=${BASE}/a,${BASE}/b`, 'to=hook:https://other.example.test'].map((query) => [
+    `${BASE}?${query}`,
+    `${BASE}/?${query}`,
+  ]),
   ['https://пример.рф/хук', 'https://xn--e1afmkfd.xn--p1ai/%D1%85%D1%83%D0%BA'],
 ])('%j is stored as %s', (input, url) => {
   expect(check(input)).toEqual({ url });

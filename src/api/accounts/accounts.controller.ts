@@ -11,14 +11,20 @@ import { NamedAccount, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 import { Links } from '../links.js';
 
+/** How Go and PHP write an empty set of options. */
+const isNothing = (body: unknown): boolean => body === null || (Array.isArray(body) && body.length === 0);
+
 /** Other fields are dropped, as they always were, so the reply says what was granted. */
 const newSession = z
-  .object(
-    {
-      read_only: yesOrNo.default(false).describe('The link gets 403 for every change.'),
-      expires_in: wholeNumber(60, 86_400).default(3_600).describe('Seconds.'),
-    },
-    NOT_AN_OBJECT,
+  .preprocess(
+    (body) => (isNothing(body) ? {} : body),
+    z.object(
+      {
+        read_only: yesOrNo.default(false).describe('The link gets 403 for every change.'),
+        expires_in: wholeNumber(60, 86_400).default(3_600).describe('Seconds.'),
+      },
+      NOT_AN_OBJECT,
+    ),
   )
   .prefault({})
   .meta({ id: 'NewPortalSession' });

@@ -18,10 +18,7 @@ const importedReceiver = newReceiver
   .extend({
     account_id: anyAccountId,
     id: uuid,
-    secret: z
-      .string(SECRET_MESSAGE)
-      .trim()
-      .regex(/^whsec_[ -~]{16,256}$/, SECRET_MESSAGE),
+    secret: z.string(SECRET_MESSAGE).regex(/^whsec_[ -~]{16,256}$/, SECRET_MESSAGE),
     created_at: time
       .refine(
         (moment) => moment.getTime() >= 0 && moment.getTime() <= Date.now(),
