@@ -33,6 +33,8 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (version) => {
     const stack = await new Stack().prepare({
       OLESA_ENCRYPTION_KEYS: encryptionKey,
       OLESA_RETENTION_DAYS: '36500',
+      // As when it was recorded, since an entry's max_attempts follows the setting.
+      OLESA_RETRY_MAX_ATTEMPTS: '2',
     });
     try {
       const server = await stack.endpoint();
