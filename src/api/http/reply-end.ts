@@ -18,7 +18,10 @@ function unfinishedOn(socket: Socket): Set<() => void> {
  */
 export function whenOver({ raw, request }: FastifyReply, callback: () => void): void {
   const { socket } = request.raw;
-  if (raw.destroyed || socket.destroyed) return callback();
+  if (raw.destroyed || socket.destroyed) {
+    callback();
+    return;
+  }
   const ends = unfinishedOn(socket);
   function end(): void {
     if (ends.delete(end)) callback();
