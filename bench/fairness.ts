@@ -49,18 +49,17 @@ async function dismiss(hooks: Hook[]): Promise<void> {
   await Promise.all(hooks.map(({ server }) => server.close()));
 }
 
-/** Milliseconds from a server's restart until it has 16 sends under way at once, each of which takes it 200 ms. */
+/**
+ * Milliseconds from a server's restart until it has 16 sends under way at once. It answers the first 16 and keeps the
+ * next ones waiting, so that they gather however slowly this machine starts them.
+ */
 function timeToFullRate({ server }: Hook): Promise<number> {
-  let [underWay, most] = [0, 0];
-  server.respond = (_, response) => {
-    most = Math.max(most, ++underWay);
-    setTimeout(() => {
-      underWay--;
-      response.writeHead(204).end();
-    }, 200);
+  let arrived = 0;
+  server.respond = (request, response) => {
+    if (++arrived <= 16) answering(204)(request, response);
   };
   server.hangUp();
-  return timed(() => until(() => most >= 16, 10));
+  return timed(() => until(() => arrived >= 32, 10));
 }
 
 /** A healthy account's delay while another's deliveries hang, and its place behind another's backlog. */
