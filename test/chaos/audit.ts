@@ -45,11 +45,15 @@ export async function audit(world: World): Promise<Totals> {
   }
 
   for (const { hook, deletedAt = Infinity, stops } of world.subscribers) {
-    const begun = await world.stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1', [hook.id]);
+    const begun = await world.stack.sql(
+      'SELECT started_at, duration_ms FROM attempts WHERE receiver_id = $1',
+      [hook.id],
+    );
     for (const { from, to } of stops) {
       const isWithin = (at: number, graceMs: number) => at > from + graceMs && at < to;
-      require(!begun.some(({ started_at }) =>
-        isWithin(+started_at, 0),
+      // The last check comes between an attempt's start and its end, and may be after the stop was lifted.
+      require(!begun.some(
+        ({ started_at, duration_ms }) => isWithin(+started_at, 0) && isWithin(+started_at + duration_ms, 0),
       ), `${hook.id} began a send while stopped`);
       require(!hook.server.requests.some(({ at }) =>
         isWithin(at, IN_FLIGHT_MS),
