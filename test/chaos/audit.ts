@@ -53,7 +53,8 @@ export async function audit(world: World): Promise<Totals> {
       const isWithin = (at: number, graceMs: number) => at > from + graceMs && at < to;
       // The last check comes between an attempt's start and its end, and may be after the stop was lifted.
       require(!begun.some(
-        ({ started_at, duration_ms }) => isWithin(+started_at, 0) && isWithin(+started_at + duration_ms, 0),
+        ({ started_at, duration_ms }) =>
+          isWithin(+started_at, 0) && isWithin(+started_at + Number(duration_ms), 0),
       ), `${hook.id} began a send while stopped`);
       require(!hook.server.requests.some(({ at }) =>
         isWithin(at, IN_FLIGHT_MS),
