@@ -1,0 +1,71 @@
+import { createSecureContext } from 'node:tls';
+import { expect, test } from '@jest/globals';
+import { failure, type Hint } from '../../src/domain/outcome.js';
+import { createAuthority } from '../support/authority.js';
+import {
+  attempt,
+  authority,
+  HOST,
+  listen,
+  listenTcp,
+  post,
+  success,
+  tls,
+  useEgress,
+} from '../support/egress.js';
+import type { ReceiverOptions } from '../support/receiver.js';
+
+useEgress();
+
+test.each([
+  ['expired', 'certificate_expired'],
+  ['not-yet-valid', 'certificate_not_yet_valid'],
+  ['self-signed', 'certificate_untrusted'],
+  ['missing-intermediate', 'certificate_chain_incomplete'],
+] as const)('the flaw %s is %s, and nothing is sent', async (flaw, hint) => {
+  const receiver = await listen({ tls: await authority.issue([HOST], flaw) });
+  expect(await attempt(receiver.url)).toEqual(failure(hint));
+  expect(receiver.requests).toEqual([]);
+});
+
+test('a whole chain from an unknown authority is certificate_untrusted', async () => {
+  const receiver = await listen({ tls: await (await createAuthority()).issue([HOST]) });
+  expect(await attempt(receiver.url)).toEqual(failure('certificate_untrusted'));
+});
+
+test('a wrong name fails every time, even after the right name has connected', async () => {
+  const receiver = await listen();
+  expect(await attempt(receiver.url)).toEqual(success());
+  for (let round = 0; round < 2; round++) {
+    const outcome = await post(`https://other.test:${receiver.port}/`, ['127.0.0.1']);
+    expect(outcome).toEqual(failure('certificate_name_mismatch'));
+  }
+  expect(receiver.requests).toHaveLength(1);
+});
+
+test('a host that shares its address gets its own certificate by SNI', async () => {
+  const ours = createSecureContext(tls);
+  const receiver = await listen({
+    tls: {
+      ...(await authority.issue(['other.test'])),
+      SNICallback: (name, done) => done(null, name === HOST ? ours : undefined),
+    },
+  });
+  expect(await attempt(receiver.url)).toEqual(success());
+});
+
+test('a server without secure renegotiation is told so', async () => {
+  // A TLS 1.2 ServerHello with no extensions.
+  const hello = Buffer.from(`160303002a020000260303${'00'.repeat(32)}00c02f00`, 'hex');
+  const url = await listenTcp((socket) => socket.once('data', () => socket.write(hello)));
+  expect(await attempt(url)).toEqual(failure('secure_renegotiation_missing'));
+});
+
+test.each<[string, Hint, ReceiverOptions['tls']]>([
+  ['speaks plain HTTP', 'tls_handshake_failed', undefined],
+  ['demands a client certificate', 'client_certificate_required', { requestCert: true }],
+  ['offers only HTTP/2', 'http1_not_offered', { ALPNProtocols: ['h2'] }],
+])('a server that %s is %s', async (_name, hint, options) => {
+  const receiver = await listen({ tls: options && { ...tls, ...options } });
+  expect(await attempt(receiver.url)).toEqual(failure(hint));
+});
