@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Keyring } from '../crypto/keyring.js';
-import { signedHeaders } from '#receiver/signing.js';
+import { requestHeaders } from '#receiver/request-headers.js';
 import type { AttemptStore, DeliveryState, SendState } from '../db/queue/attempt-store.js';
 import type { TurnStore } from '../db/queue/turn-store.js';
 import type {
@@ -17,7 +17,6 @@ import { DNS_FRESH_MS, DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Outcome } from '../domain/outcome.js';
 import { backoffAfter, type RetrySettings } from '../domain/retry-policy.js';
 import type { Egress } from '../egress/egress.js';
-import { VERSION } from '../telemetry/version.js';
 import type { AttemptLog } from './attempt-log.js';
 
 export interface AttemptDependencies {
@@ -47,20 +46,11 @@ function resultOf(outcome: Outcome, startedAt: number): AttemptResult {
 export class AttemptSteps {
   constructor(private readonly uses: AttemptDependencies) {}
 
-  /** Makes sure of a turn that is long enough for a whole attempt. A retry asks the gate for one here. */
-  async admit(attempt: AttemptId): Promise<DeliveryState | AttemptEnd | { next: 'wait' }> {
-    const { attempts, turns, sendTimeoutMs } = this.uses;
-    const delivery = await attempts.read(attempt);
-    if (!isOwed(delivery)) return endWithoutSending(delivery);
-    if (delivery.leaseLeftMs >= DNS_TIMEOUT_MS + sendTimeoutMs) return delivery;
+  /** Makes sure of a turn, and finds the addresses that may be dialled. */
+  async checkDns(attempt: AttemptId): Promise<DnsVerdict> {
+    const delivery = await this.admit(attempt);
+    if ('next' in delivery) return delivery;
 
-    const turn = await turns.take(attempt.deliveryId);
-    if (!turn) return endWithoutSending(await attempts.read(attempt));
-    return turn === 'granted' ? delivery : { next: 'wait' };
-  }
-
-  /** Finds the addresses that may be dialled. */
-  async checkDns(attempt: AttemptId, delivery: DeliveryState): Promise<DnsVerdict> {
     const startedAt = Date.now();
     const answer = await this.uses.egress.resolve(delivery.url);
     if ('failure' in answer) return this.conclude(attempt, delivery, resultOf(answer.failure, startedAt));
@@ -104,15 +94,26 @@ export class AttemptSteps {
     return this.uses.attempts.cancel(attempt.deliveryId);
   }
 
+  /** The turn must be long enough for a whole attempt. A retry asks the gate for one here. */
+  private async admit(attempt: AttemptId): Promise<DeliveryState | AttemptEnd | { next: 'wait' }> {
+    const { attempts, turns, sendTimeoutMs } = this.uses;
+    const delivery = await attempts.read(attempt);
+    if (!isOwed(delivery)) return endWithoutSending(delivery);
+    if (delivery.leaseLeftMs >= DNS_TIMEOUT_MS + sendTimeoutMs) return delivery;
+
+    const turn = await turns.take(attempt.deliveryId);
+    if (!turn) return endWithoutSending(await attempts.read(attempt));
+    return turn === 'granted' ? delivery : { next: 'wait' };
+  }
+
   private headersOf(delivery: SendState, body: Buffer): Record<string, string> {
     const { eventId, receiverId, sealedSecret, previousSealedSecret, sealedHeaders } = delivery;
     const open = (sealed: string): string => this.uses.keyring.open(sealed, receiverId);
     return {
       ...(sealedHeaders && (JSON.parse(open(sealedHeaders)) as Record<string, string>)),
-      'Content-Type': 'application/json',
-      'User-Agent': `Olesa-Webhooks/${VERSION}`,
-      ...signedHeaders(
-        { eventId, timestamp: Math.floor(Date.now() / 1000), body },
+      ...requestHeaders(
+        eventId,
+        body,
         open(sealedSecret),
         previousSealedSecret ? open(previousSealedSecret) : undefined,
       ),

@@ -25,14 +25,9 @@ export function createActivities(
     );
   }
 
-  async function admitAndCheckDns(attempt: AttemptId): ReturnType<DeliveryActivities['checkDns']> {
-    const admission = await steps.admit(attempt);
-    return 'next' in admission ? admission : steps.checkDns(attempt, admission);
-  }
-
   return {
     acceptReport: createAcceptReport(events),
-    checkDns: (attempt) => admitAndCheckDns(attempt).catch((fault: unknown) => giveBack(attempt, fault)),
+    checkDns: (attempt) => steps.checkDns(attempt).catch((fault: unknown) => giveBack(attempt, fault)),
     postSigned: (input) => steps.postSigned(input).catch((fault: unknown) => giveBack(input, fault)),
     writeJournal: (input) => steps.writeJournal(input),
   };

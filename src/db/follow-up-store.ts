@@ -1,11 +1,10 @@
 import { SERVICE } from '../domain/audit.js';
-import { Problem } from '../domain/problem.js';
 import { PROBES_AT_MOST } from '../domain/retry-policy.js';
 import type { Announcer } from './announcer.js';
 import { audit } from './audit-store.js';
 import type { Database } from './database.js';
 import { tell } from './notices.js';
-import type { ReceiverRef, RedeliveryStore } from './redelivery-store.js';
+import { type ReceiverRef, type RedeliveryStore, unlessRefused } from './redelivery-store.js';
 import { milliseconds } from './statement.js';
 
 const BATCH = 50;
@@ -50,11 +49,6 @@ const END_PAUSES = `
 interface Due extends ReceiverRef {
   isWanted: boolean;
   since: string;
-}
-
-/** A receiver that is disabled meanwhile needs nothing more. */
-function unlessRefused(error: unknown): void {
-  if (!(error instanceof Problem)) throw error;
 }
 
 /** What the service does for a receiver when its time comes. Each step says whether there may be more to do. */

@@ -10,9 +10,9 @@ import { JOURNAL_START, type JournalPlace } from './page.js';
 import { FORGET_PACE } from './queue/lines.js';
 import { lockActive } from './receiver-store.js';
 import {
+  findNewFailure,
   findReceiversToRecover,
   insertTest,
-  isOutage,
   probe,
   recoverBatch,
   redeliver,
@@ -43,6 +43,12 @@ export interface Recovered {
 }
 
 const NO_ID = '00000000-0000-0000-0000-000000000000';
+
+/** A receiver that is disabled meanwhile needs nothing more, and so gets no deliveries. */
+export function unlessRefused(error: unknown): 0 {
+  if (error instanceof Problem) return 0;
+  throw error;
+}
 
 /** Tests and redeliveries. They join the queue like any others. */
 export class RedeliveryStore {
@@ -87,7 +93,9 @@ export class RedeliveryStore {
         ...findReceiversToRecover({ accountId, after }),
       );
       for (const receiver of receivers.filter(({ hasEnded }) => hasEnded)) {
-        const made = await this.repeatIfActive(receiver, { ...selection, from: receiver.id }, dryRun);
+        const made = await this.repeat(receiver, { ...selection, from: receiver.id }, dryRun).catch(
+          unlessRefused,
+        );
         if (made > 0 && !dryRun) await audit(this.db, receiver, 'receiver.recovered', actor);
         total.deliveries += made;
         total.receivers += Math.sign(made);
@@ -102,7 +110,7 @@ export class RedeliveryStore {
    * new one failed beside it: then the receiver was down, and did not just refuse that event.
    */
   async recoverSpell(to: ReceiverRef, since: string): Promise<void> {
-    const wasDown = (await this.db.query(...isOutage({ to: to.id, since }))).length > 0;
+    const wasDown = (await this.db.query(...findNewFailure({ to: to.id, since }))).length > 0;
     const selection = { ...(await this.selectionOf({})), since, from: to.id, statuses: ['failed'] };
     const made = await this.repeat(to, { ...selection, trigger: 'auto', skipsRecovered: !wasDown });
     if (made > 0) await audit(this.db, to, 'receiver.recovered', SERVICE);
@@ -127,13 +135,6 @@ export class RedeliveryStore {
       skipsRecovered: false,
       trigger: 'manual',
     };
-  }
-
-  private repeatIfActive(to: ReceiverRef, selection: Selection, dryRun?: boolean): Promise<number> {
-    return this.repeat(to, selection, dryRun).catch((error: unknown) => {
-      if (error instanceof Problem) return 0;
-      throw error;
-    });
   }
 
   /** Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. */

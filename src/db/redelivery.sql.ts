@@ -95,7 +95,7 @@ export const findReceiversToRecover = statement<{ accountId: string | undefined;
   FROM receivers r WHERE id > $after AND disabled_at IS NULL AND coalesce(account_id = $accountId, true)
   ORDER BY id LIMIT ${BATCH}`);
 
-export const isOutage = statement<{ to: string; since: string }>(
+export const findNewFailure = statement<{ to: string; since: string }>(
   firstOf('$to', 'failed', `changed_at >= $since AND trigger <> 'auto' AND NOT is_test`),
 );
 

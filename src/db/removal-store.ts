@@ -2,6 +2,7 @@ import { PLATFORM } from '../domain/audit.js';
 import { PLATFORM_ACCOUNT } from '../domain/notice.js';
 import type { Database } from './database.js';
 import type { HoldStore } from './hold-store.js';
+import { oweCancellations } from './queue/transitions.js';
 import type { ReceiverStore } from './receiver-store.js';
 
 /** Small enough that no statement holds its locks for long. */
@@ -15,9 +16,8 @@ const IS_NOTICE_ABOUT = `run_id = ANY ($1) AND account_id = '${PLATFORM_ACCOUNT}
 const DELETE_NOTICE_DELIVERIES = `
   WITH deleted AS (
     DELETE FROM deliveries WHERE event_id = ANY (ARRAY(SELECT id FROM events WHERE ${IS_NOTICE_ABOUT})) RETURNING *
-  )
-  INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
-  SELECT id, event_id, receiver_id, trigger FROM deleted WHERE status = 'pending' AND started`;
+  ), pending AS (SELECT * FROM deleted WHERE status = 'pending')
+  ${oweCancellations('pending')}`;
 
 const FORGET_EMPTY_FEED = `
   DELETE FROM feed_ends WHERE account_id = $1

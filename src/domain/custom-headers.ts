@@ -11,7 +11,7 @@ const RESERVED =
   /^(content-.*|proxy-.*|x-olesa-.*|webhook-.*|host|user-agent|transfer-encoding|connection|keep-alive|expect|upgrade|http2-settings|te|trailer|max-forwards|--proto--)$/;
 
 /** Says what is wrong with a customer's headers. It never repeats a value, which may be a credential. */
-export function faultInHeaders(headers: [name: string, value: unknown][]): string | undefined {
+function faultInHeaders(headers: [name: string, value: unknown][]): string | undefined {
   if (headers.length > MOST_HEADERS) return `Give at most ${MOST_HEADERS} headers.`;
   const seen = new Set<string>();
   let bytes = 0;

@@ -134,11 +134,10 @@ export const cancelStopped = statement<{ deliveryId: string }>(`
   WHERE id = $deliveryId AND (${IS_PENDING} OR status = 'cancelled' AND lease_until IS NOT NULL)
   RETURNING ${JOURNAL_STATE}`);
 
-const OWE_CANCELLATIONS = `
-  owed AS (
-    INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
-    SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE started
-  )`;
+/** SQL that leaves the canceller the workflows of these deliveries, for those that have one. */
+export const oweCancellations = (deliveries: string): string => `
+  INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
+  SELECT id, event_id, receiver_id, trigger FROM ${deliveries} WHERE started`;
 
 /** Whether a delivery has failed an attempt, and has no turn for the next. */
 export const AWAITS_RETRY = `(status IS NOT DISTINCT FROM 'pending' AND attempts > 0 AND lease_until IS NULL)`;
@@ -147,7 +146,7 @@ export const AWAITS_RETRY = `(status IS NOT DISTINCT FROM 'pending' AND attempts
 export const cancelRetries = (ids: string): string => `
   cancelled AS (
     UPDATE deliveries SET ${TO_CANCELLED} WHERE id = ANY (ARRAY(${ids})) AND ${AWAITS_RETRY} RETURNING *
-  ), ${OWE_CANCELLATIONS}`;
+  ), owed AS (${oweCancellations('cancelled')})`;
 
 export interface CancelBatch extends JournalPlace {
   receiverId: string;
@@ -169,5 +168,5 @@ export const cancelBatch = statement<CancelBatch>(`
       ORDER BY created_at, seq LIMIT 500 FOR NO KEY UPDATE
     ))
     RETURNING id, event_id, receiver_id, trigger, started, created_at, seq
-  ), ${OWE_CANCELLATIONS}
+  ), owed AS (${oweCancellations('cancelled')})
   SELECT created_at::text AS "createdAt", seq FROM cancelled ORDER BY cancelled.created_at DESC, seq DESC LIMIT 1`);

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
-import { newSecret, signedHeaders } from '../signing.js';
+import { requestHeaders } from '../request-headers.js';
+import { newSecret } from '../signing.js';
 import type { WebhookEvent } from '../index.js';
-import { VERSION } from '../version.js';
 import { UsageError } from './user-error.js';
 import { followFeed, reasonOf } from './feed-reader.js';
 
@@ -23,11 +23,7 @@ async function forward(event: WebhookEvent, url: string, secret: string): Promis
   // The service wrote the body with the same serialiser, so these are its bytes.
   const body = Buffer.from(JSON.stringify(event));
   for (let tries = 0; ; tries++) {
-    const headers = {
-      'Content-Type': 'application/json',
-      'User-Agent': `Olesa-Webhooks/${VERSION}`,
-      ...signedHeaders({ eventId: event.id, timestamp: Math.floor(Date.now() / 1000), body }, secret),
-    };
+    const headers = requestHeaders(event.id, body, secret);
     try {
       const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
       const reply = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal });
