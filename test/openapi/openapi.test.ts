@@ -136,7 +136,7 @@ test('generated requests get no 500, and no reply that departs from the document
     ],
     { ...ids, TOKEN: stack.platformToken },
   );
-  process.stderr.write(output);
+  expect(Number(/(\d+) generated, \1 passed/.exec(output)?.[1])).toBeGreaterThan(500);
   expect(stack.logs().filter(({ msg }) => msg === 'A request failed')).toEqual([]);
   expect(await stack.sql('SELECT id FROM holds WHERE id = $1', [holdId])).toHaveLength(1);
   // The requests got as far as changing the receiver.
