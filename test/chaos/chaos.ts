@@ -3,6 +3,7 @@ import { audit, type Totals } from './audit.js';
 import { FAULTS } from './faults.js';
 import { chance } from './random.js';
 import { stopAtRandom } from './stops.js';
+import { storyOf } from './story.js';
 import { type SetUp, World } from './world.js';
 
 export interface Plan extends SetUp {
@@ -64,12 +65,12 @@ async function injectFaults(world: World, plan: Plan): Promise<void> {
     if (!recoverWithinMs) continue;
 
     const endedAt = new Date();
-    const stuck = await world.waitUntilNone(
-      `status = 'pending' AND changed_at < $1`,
-      [endedAt],
-      recoverWithinMs,
-    );
-    if (stuck > 0) world.violations.push(`${stuck} deliveries had not moved a minute after: ${name}`);
+    const unmoved = `status = 'pending' AND changed_at < $1`;
+    const stuck = await world.waitUntilNone(unmoved, [endedAt], recoverWithinMs);
+    if (stuck > 0) {
+      const example = await storyOf(world, unmoved, [endedAt]);
+      world.violations.push(`${stuck} deliveries had not moved a minute after: ${name}\n${example}`);
+    }
     const seconds = (ms: number) => `${(ms / 1000).toFixed(1).padStart(4)} s`;
     progress?.(
       `${name.padEnd(38)} for ${seconds(outageMs)}, all moving ${seconds(Date.now() - +endedAt)} after its end`,

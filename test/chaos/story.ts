@@ -1,0 +1,29 @@
+import { workflowIdOf } from '../../src/domain/delivery.js';
+import { Temporal } from '../support/temporal.js';
+import type { World } from './world.js';
+
+/** The row and the workflow history of a delivery that matches, since both are gone when the run ends. */
+export async function storyOf(world: World, where: string, values: unknown[]): Promise<string> {
+  const [row]: any[] = await world.stack.sql(
+    `SELECT id, event_id AS "eventId", receiver_id AS "receiverId", trigger, attempts, queued, started, sending,
+            lease_until, next_attempt_at, stalled_since, changed_at, now()
+     FROM deliveries WHERE ${where} LIMIT 1`,
+    values,
+  );
+  if (!row) return 'It has moved since.';
+
+  const temporal = new Temporal(world.servers.temporal.address);
+  const history = await temporal.histories(workflowIdOf(row)).then(
+    (runs) => runs.flatMap(({ events }) => events.map(lineOf)),
+    (error: unknown) => [String(error)],
+  );
+  await temporal.close();
+  return [JSON.stringify(row), ...history].join('\n  ');
+}
+
+function lineOf(event: any): string {
+  const kind = Object.keys(event).find((key) => key.endsWith('EventAttributes'))!;
+  const { identity = '', failure } = event[kind];
+  const at = new Date(Number(event.eventTime.seconds) * 1000).toISOString();
+  return `${at} ${kind.replace('EventAttributes', '')} ${identity} ${failure?.message ?? ''}`;
+}
