@@ -1,4 +1,5 @@
 import type { Stack } from '../test/support/stack.js';
+import { until } from './lab.js';
 
 export interface Filling {
   /** The accounts are named by it and a number from 0. */
@@ -36,4 +37,13 @@ export async function fill(
            CASE WHEN is_new THEN 'pending' ELSE 'succeeded' END, CASE WHEN is_new THEN at END
     FROM made JOIN receivers r ON r.account_id = made.account_id;
     ANALYZE`);
+}
+
+/** Waits out the work that a filling causes once: a running service's numbering of the feed, and the vacuum. */
+export async function settle(stack: Stack): Promise<void> {
+  await until(
+    async () => (await stack.sql('SELECT FROM feed WHERE position IS NULL LIMIT 1')).length === 0,
+    500,
+  );
+  await stack.sql('VACUUM ANALYZE');
 }

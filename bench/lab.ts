@@ -76,10 +76,10 @@ export class Lab {
     return stack;
   }
 
-  /** A new database with no service on it, and its stores in this process. */
-  async stores(): Promise<{ stack: Stack; stores: Stores }> {
+  /** A new database with no service on it, and its stores in this process, whose sessions have these options. */
+  async stores(PGOPTIONS?: string): Promise<{ stack: Stack; stores: Stores }> {
     const stack = await this.stack();
-    const settings = readSettings(stack.env);
+    const settings = readSettings({ ...stack.env, PGOPTIONS });
     const db = await Database.open((await prepareDatabase(settings.database)).main);
     this.databases.push(db);
     return { stack, stores: new Stores(db, settings) };

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { OwnServers } from '../test/support/own-servers.js';
 import { backlog } from './backlog.js';
+import { commits } from './commits.js';
 import { fairness } from './fairness.js';
 import { feed } from './feed.js';
 import { Lab } from './lab.js';
@@ -21,6 +22,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   waiting,
   feed,
   load,
+  commits,
   upgrade,
 };
 

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
-import { fill } from './fill.js';
+import { fill, settle } from './fill.js';
 import { delaysOf, type Lab, until } from './lab.js';
 import { cpuMs, type Figure, median, progress, ratio, repeated, residentMb, timed } from './measure.js';
 import { claimMs, flat } from './size.js';
@@ -42,7 +42,7 @@ async function besideWaiting(lab: Lab): Promise<Figure[]> {
   await delaysOf(30, healthy);
   const quiet = await measure();
   await addWaiting(stack);
-  await stack.sql('VACUUM');
+  await settle(stack);
   const beside = await measure();
   await stack.service.stop();
   return [
@@ -123,7 +123,7 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   const healthy = await stack.customer();
   await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
   await stack.sql(`UPDATE deliveries SET status = 'failed'`);
-  await stack.sql('VACUUM ANALYZE');
+  await settle(stack);
   await bodyOf(
     201,
     stack.platform.post('/v1/platform/holds', { reason: 'bench', host: 'unused.example.test' }),
