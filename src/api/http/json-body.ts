@@ -3,6 +3,7 @@ import { createUnzip } from 'node:zlib';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { excessInJson } from '../../domain/json-limits.js';
 import { Problem } from '../../domain/problem.js';
+import { HeavyWork } from './heavy-work.js';
 import { type MemoryBudget, SMALL_BYTES } from './memory-budget.js';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -66,10 +67,12 @@ function parse(bytes: Buffer): unknown {
 /** Makes JSON the one kind of body. Fastify's parsers get no reply to hold memory for, so a hook does the reading. */
 export function readJsonBodies(fastify: FastifyInstance, budget: MemoryBudget): void {
   const unread = Symbol('unread');
+  const largeParses = new HeavyWork();
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('application/json', (_request, _payload, done) => done(null, unread));
   fastify.addHook('preValidation', async (request: FastifyRequest, reply: FastifyReply) => {
-    if (request.body === unread)
-      request.body = parse(await read(request, (bytes) => budget.holdRequest(reply, bytes)));
+    if (request.body !== unread) return;
+    const bytes = await read(request, (size) => budget.holdRequest(reply, size));
+    request.body = bytes.length > SMALL_BYTES ? await largeParses.run(() => parse(bytes)) : parse(bytes);
   });
 }
