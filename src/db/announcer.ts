@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Database } from './database.js';
-import type { Channel } from './wakeups.js';
+import type { Channel, Wakers } from './wakeups.js';
 
 /** Under load, turns end all the time. Telling of them this seldom lets each claim give several new ones. */
 const BETWEEN_MOVES_MS = 40;
@@ -10,6 +11,9 @@ const BETWEEN_MOVES_MS = 40;
  * holds a lock on the whole database until that is on disk. One that is lost only leaves the work to the next sweep.
  */
 export class Announcer {
+  private readonly name = randomUUID();
+  private own?: Wakers;
+
   /** There are new deliveries, or a gate has opened. */
   readonly added: () => void = this.coalesced('olesa_queue', 0);
   /** A turn has ended, or a delivery is back in the queue. */
@@ -21,6 +25,17 @@ export class Announcer {
 
   constructor(private readonly db: Database) {}
 
+  /** Wakes these at once for what this process announces, and returns the wakers for what PostgreSQL passes on. */
+  wakeFirst(wakers: Wakers): Wakers {
+    this.own = wakers;
+    return {
+      ...wakers,
+      olesa_queue: (sender) => {
+        if (sender !== this.name) wakers.olesa_queue(sender);
+      },
+    };
+  }
+
   /** The first call tells at once. All that come while it does, or in the gap after, are told as one. */
   private coalesced(channel: Channel, gapMs: number): (payloads?: string[]) => void {
     const untold = new Set<string>();
@@ -29,13 +44,14 @@ export class Announcer {
       isTelling = true;
       while (untold.size > 0) {
         const values = [channel, [...untold]];
+        for (const payload of untold) this.own?.[channel](payload);
         untold.clear();
         await this.db.query('SELECT pg_notify($1, unnest($2::text[]))', values).catch(() => undefined);
         await setTimeout(gapMs, undefined, { ref: false });
       }
       isTelling = false;
     };
-    return (payloads = ['']) => {
+    return (payloads = [this.name]) => {
       for (const payload of payloads) untold.add(payload);
       if (!isTelling) void tell();
     };

@@ -5,10 +5,18 @@ import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Connection } from './connection.js';
 import { ENTITIES, snakeCase } from './entities.js';
-import { DatabaseUnavailableError, isConflict, isDriverOutage, isOutage } from './outage.js';
+import {
+  type DatabaseState,
+  DatabaseUnavailableError,
+  isConflict,
+  isDriverOutage,
+  isOutage,
+} from './outage.js';
 import type { Bound } from './statement.js';
 
 const POOL_SIZE = 16;
+/** A new connection plans every statement afresh. Some gateways drop one that has been idle for four minutes. */
+const CLOSE_IDLE_MS = 180_000;
 const TRIES_ON_CONFLICT = 3;
 const CONFLICT_JITTER_MS = 50;
 
@@ -31,7 +39,10 @@ const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
     .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
     .join(' ');
 
-export type DatabaseState = 'up' | 'unreachable' | 'read_only' | 'disk_full';
+/** It fails as a write would, so that a session which stays read-only after a failover leaves the pool. */
+const REQUIRE_WRITABLE = `DO $$ BEGIN
+  IF current_setting('transaction_read_only')::boolean THEN RAISE read_only_sql_transaction; END IF;
+END $$`;
 
 export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
@@ -71,6 +82,7 @@ export class Database {
         ...config,
         // Statements that are given together are sent together.
         pipeline: true,
+        idleTimeoutMillis: CLOSE_IDLE_MS,
         query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
         onConnect: isPooled ? undefined : (client: pg.ClientBase) => client.query(applySettings('SESSION')),
       },
@@ -123,12 +135,11 @@ export class Database {
 
   /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */
   async state(): Promise<DatabaseState> {
-    const rows = await this.query(`SELECT WHERE NOT current_setting('transaction_read_only')::boolean`).catch(
-      () => undefined,
+    const state = await this.query(REQUIRE_WRITABLE).then(
+      (): DatabaseState => 'up',
+      (error: unknown) => (error instanceof DatabaseUnavailableError ? error.state : 'unreachable'),
     );
-    if (performance.now() - this.diskFullAt < DISK_FULL_FOR_MS) return 'disk_full';
-    if (!rows) return 'unreachable';
-    return rows.length > 0 ? 'up' : 'read_only';
+    return performance.now() - this.diskFullAt < DISK_FULL_FOR_MS ? 'disk_full' : state;
   }
 
   close(): Promise<void> {
@@ -166,7 +177,7 @@ export class Database {
       // The connection may still be busy with the statement that timed out, so it is not reused.
       void client?.end();
       const outage = error instanceof DatabaseUnavailableError ? error : new DatabaseUnavailableError(error);
-      if (outage.isDiskFull) this.diskFullAt = performance.now();
+      if (outage.state === 'disk_full') this.diskFullAt = performance.now();
       throw outage;
     } finally {
       await runner.release();

@@ -5,6 +5,8 @@ import {
   QueryRunnerProviderAlreadyReleasedError,
 } from 'typeorm';
 
+export type DatabaseState = 'up' | 'unreachable' | 'read_only' | 'disk_full';
+
 export class DatabaseUnavailableError extends Error {
   override readonly name = 'DatabaseUnavailableError';
 
@@ -12,8 +14,10 @@ export class DatabaseUnavailableError extends Error {
     super('The database is unavailable', { cause });
   }
 
-  get isDiskFull(): boolean {
-    return (this.cause as { code?: string }).code === '53100';
+  get state(): Exclude<DatabaseState, 'up'> {
+    const { code } = this.cause as { code?: string };
+    if (code === '53100') return 'disk_full';
+    return code === '25006' ? 'read_only' : 'unreachable';
   }
 }
 

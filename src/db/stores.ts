@@ -30,6 +30,7 @@ export interface StoreSettings {
 }
 
 export class Stores {
+  readonly announcer: Announcer;
   readonly apiKeys: ApiKeyStore;
   readonly attempts: AttemptStore;
   readonly audit: AuditStore;
@@ -51,6 +52,7 @@ export class Stores {
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings) {
     const announcer = new Announcer(db);
+    this.announcer = announcer;
     this.apiKeys = new ApiKeyStore(db);
     this.attempts = new AttemptStore(db, announcer, probeEveryMs(retry));
     this.audit = new AuditStore(db);

@@ -7,6 +7,8 @@ import type { Connection } from './connection.js';
  */
 export type Channel = 'olesa_queue' | 'olesa_cancel' | 'olesa_events';
 
+export type Wakers = Record<Channel, (payload: string) => void>;
+
 const RECONNECT_MS = 1_000;
 
 /**
@@ -16,7 +18,7 @@ const RECONNECT_MS = 1_000;
  */
 export function listenForWakeups(
   { config }: Connection,
-  handlers: Record<Channel, (payload: string) => void>,
+  handlers: Wakers,
   onFailure: (error: unknown) => void,
 ): () => Promise<void> {
   let client: pg.Client;

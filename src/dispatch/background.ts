@@ -94,11 +94,11 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     feed: new Loop('feed', keepFeed, log),
     purge: new Loop('purge', purge, log),
   };
-  const wakers = {
+  const wakers = stores.announcer.wakeFirst({
     olesa_queue: () => loops.dispatcher.wake(),
     olesa_cancel: () => loops.canceller.wake(),
     olesa_events: (accountId: string) => readers.wake(accountId),
-  };
+  });
 
   function listen(): () => Promise<void> {
     return listenForWakeups(listening, wakers, (err) =>

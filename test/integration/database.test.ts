@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { Announcer } from '../../src/db/announcer.js';
 import { Database, type Session } from '../../src/db/database.js';
 import { DatabaseUnavailableError } from '../../src/db/outage.js';
 import { listenForWakeups } from '../../src/db/wakeups.js';
@@ -51,6 +52,11 @@ test('a database that refuses connections is an outage', async () => {
   await allowConnections(false);
   await dropConnections();
   for (let n = 0; n < 2; n++) await expect(db.query('SELECT')).rejects.toThrow(DatabaseUnavailableError);
+});
+
+test('asking for the state is enough to get rid of a session that has stayed read-only', async () => {
+  await db.query('SET default_transaction_read_only = on');
+  expect([await db.state(), await db.state()]).toEqual(['read_only', 'up']);
 });
 
 test('a bug of ours is no outage', async () => {
@@ -121,4 +127,32 @@ test('each spell without a listener is reported once, and wake-ups resume after 
     await stop();
   }
   expect(failures).toMatchObject([{ code: '55000' }, { code: '57P01' }]);
+});
+
+test("a process wakes its own dispatcher at once and only once, and hears another's announcements", async () => {
+  const [own, other, heard] = [new Announcer(db), new Announcer(db), [] as string[]];
+  const wakers = own.wakeFirst({
+    olesa_queue: () => heard.push('queue'),
+    olesa_cancel: () => undefined,
+    olesa_events: (marker) => heard.push(marker),
+  });
+  const stop = listenForWakeups(await connectionTo(url), wakers, () => undefined);
+  /** Notifications arrive in the order of their commits. */
+  const hearAllBefore = (marker: string) =>
+    eventually(async () => {
+      await sql(url, `SELECT pg_notify('olesa_events', $1)`, [marker]);
+      expect(heard).toContain(marker);
+    });
+  const queueWakeups = () => heard.filter((each) => each === 'queue').length;
+  try {
+    await hearAllBefore('listening');
+    own.added();
+    expect(queueWakeups()).toBe(1);
+    other.added();
+    await eventually(() => expect(queueWakeups()).toBeGreaterThan(1));
+    await hearAllBefore('done');
+    expect(queueWakeups()).toBe(2);
+  } finally {
+    await stop();
+  }
 });
