@@ -49,6 +49,11 @@ async function dismiss(hooks: Hook[]): Promise<void> {
   await Promise.all(hooks.map(({ server }) => server.close()));
 }
 
+/** So that one case's cancellations are not counted in the next. */
+function allCancelled(stack: Stack): Promise<void> {
+  return until(async () => (await stack.sql('SELECT FROM owed_cancellations LIMIT 1')).length === 0, 500);
+}
+
 /**
  * Milliseconds from a server's restart until it has 16 sends under way at once. It answers the first 16 and keeps the
  * next ones waiting, so that they gather however slowly this machine starts them.
@@ -85,6 +90,7 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
 
   async function delayWhile(what: string, outage: Outage): Promise<Figure> {
     progress(`Fairness: ${what}`);
+    await allCancelled(stack);
     const hooks = await hang(stack, outage);
     const delay = median(await delaysOf(SAMPLES, healthy));
     await dismiss(hooks);
@@ -93,23 +99,30 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
 
   async function besideCrowd(): Promise<Figure[]> {
     progress('Fairness: twenty accounts hang');
+    await allCancelled(stack);
     const hooks = await hang(stack, { accounts: 20, receivers: 1, failures: 0 });
     const firstSends = await count(stack, `status = 'pending' AND lease_until IS NOT NULL`);
     await until(async () => (await count(stack, `status = 'pending' AND attempts > 0`)) >= firstSends, 500);
-    const delays = await delaysOf(SAMPLES, healthy);
+    const hanging = await delaysOf(SAMPLES, healthy);
+    await until(async () => (await count(stack, `status = 'pending' AND queued AND started`)) > 0, 500);
+    const waking = await delaysOf(SAMPLES, healthy);
     const mendedMs = await timeToFullRate(hooks[0] as Hook);
     await dismiss(hooks);
-    const against = (name: string, q: number, most: number): Figure =>
+    const cancelling = await delaysOf(SAMPLES, healthy);
+    const against = (name: string, delays: number[], q: number, most?: number): Figure =>
       ratio(
-        `${name} delay while twenty accounts hang, against quiet`,
+        `${name}, against quiet`,
         quantile(delays, q),
         quantile(quiet, q),
         'ms',
-        ['≤', most],
+        most === undefined ? undefined : ['≤', most],
       );
     return [
-      against('median', 0.5, 1.5),
-      against('p90', 0.9, 4),
+      against('median delay while twenty accounts hang', hanging, 0.5, 1.5),
+      against('p90 delay, the same', hanging, 0.9, 4),
+      against('median delay while their first retries wake', waking, 0.5),
+      against('p90 delay, the same', waking, 0.9),
+      against('median delay while their workflows are cancelled', cancelling, 0.5, 2),
       {
         name: 'one of them, once mended, is at full rate in',
         value: `${shown(mendedMs)} ms`,
@@ -122,8 +135,8 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
   const worst = Math.max(...overtaken);
   return [
     await delayWhile('2,000 first attempts hang', { accounts: 1, receivers: 10, failures: 0 }),
-    await delayWhile('2,000 retries hang', { accounts: 1, receivers: 10, failures: 1 }),
     ...(await besideCrowd()),
+    await delayWhile('2,000 retries hang', { accounts: 1, receivers: 10, failures: 1 }),
     {
       name: 'deliveries ahead of a new account, behind 10,000',
       value: `${median(overtaken)}, at worst ${worst}`,

@@ -1,4 +1,4 @@
-import pMap from 'p-map';
+import { setTimeout } from 'node:timers/promises';
 import type { Connection } from '../db/connection.js';
 import type { Stores } from '../db/stores.js';
 import { listenForWakeups } from '../db/wakeups.js';
@@ -13,7 +13,9 @@ const BATCH = 200;
 const SWEEP_MS = 2_000;
 const SWEEP_FEED_MS = 1_000;
 const POLL_MS = 100;
-const CANCELS_AT_ONCE = 4;
+const CANCEL_BATCH = 20;
+/** Ending a workflow costs as much as a delivery, and is not urgent: its row already stops any send. */
+const BETWEEN_CANCELS_MS = 40;
 const WAIT_FOR_CANCEL_MS = 500;
 const PURGE_EVERY_MS = 60_000;
 const REST_BETWEEN_BATCHES_MS = 50;
@@ -48,15 +50,12 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
 
   async function sendCancellations(): Promise<number> {
     await link.ready();
-    const owed = await cancellations.takeOwed(BATCH);
-    await pMap(
-      owed,
-      (each) => allOrAWhile([cancelWorkflow(each).catch(onCancelFailure)], WAIT_FOR_CANCEL_MS),
-      {
-        concurrency: CANCELS_AT_ONCE,
-      },
-    );
-    return owed.length === BATCH ? 0 : SWEEP_MS;
+    const owed = await cancellations.takeOwed(CANCEL_BATCH);
+    for (const delivery of owed) {
+      await allOrAWhile([cancelWorkflow(delivery).catch(onCancelFailure)], WAIT_FOR_CANCEL_MS);
+      await setTimeout(BETWEEN_CANCELS_MS);
+    }
+    return owed.length === CANCEL_BATCH ? 0 : SWEEP_MS;
   }
 
   async function finishDisabling(): Promise<number> {
