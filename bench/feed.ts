@@ -5,7 +5,7 @@ import type { Cursor } from '../src/domain/cursor.js';
 import type { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
-import { fill } from './fill.js';
+import { fill, settle } from './fill.js';
 import { delaysOf, type Lab, OUTPUT } from './lab.js';
 import { alternating, type Figure, median, progress, ratio, repeated, residentMb, timed } from './measure.js';
 import { flat } from './size.js';
@@ -76,6 +76,7 @@ async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages
   await fill(stack, { prefix: 'a', accounts: 1, receivers: 1, events, queued: 0 });
   const { feed, journal, receivers }: Stores = stores;
   await feed.read('a0', 'now', 1);
+  await settle(stack);
   const [after] = (await stack.sql(
     'SELECT position AS place, event_id AS id FROM feed WHERE account_id = $1 AND position = $2',
     ['a0', skipped],

@@ -7,7 +7,7 @@ import { cpuMs, type Figure, median, progress, ratio, repeated, residentMb, time
 import { claimMs, flat } from './size.js';
 
 const SAMPLES = 40;
-const IDLE_MS = 15_000;
+const IDLE_MS = 10_000;
 const PER_MINUTE = 600;
 
 /** 1,000 accounts that hold 100,000 deliveries. Half are paused, and half may be sent one a minute, and just were. */
@@ -30,12 +30,15 @@ async function holdAll(stack: Stack): Promise<{ id: string }> {
 async function besideWaiting(lab: Lab): Promise<Figure[]> {
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
-  async function measure(): Promise<{ delay: number; cpu: number }> {
-    const delay = median(await delaysOf(SAMPLES, healthy));
+  async function idleCpu(): Promise<number> {
     const used = (): number => cpuMs(stack.service.child.pid ?? 0) + cpuMs(lab.servers.postgres.pid);
     const before = used();
     await setTimeout(IDLE_MS);
-    return { delay, cpu: ((used() - before) / IDLE_MS) * 1000 };
+    return ((used() - before) / IDLE_MS) * 1000;
+  }
+  async function measure(): Promise<{ delay: number; cpu: number }> {
+    // The median leaves out the one long collection that V8 makes once a process falls idle.
+    return { delay: median(await delaysOf(SAMPLES, healthy)), cpu: median(await repeated(3, idleCpu)) };
   }
 
   progress('Waiting: beside 1,000 paused or slowed accounts');
@@ -121,6 +124,10 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   progress('Waiting: recovering 1,000 receivers');
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
+  const mb = (): number => residentMb(stack.service.child.pid ?? 0);
+  await delaysOf(30, healthy);
+  // Before it idles: V8 then gives back memory that any work takes again.
+  const before = mb();
   await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
   await stack.sql(`UPDATE deliveries SET status = 'failed'`);
   await settle(stack);
@@ -128,11 +135,9 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
     201,
     stack.platform.post('/v1/platform/holds', { reason: 'bench', host: 'unused.example.test' }),
   );
-  await delaysOf(30, healthy);
   const quiet = median(await delaysOf(SAMPLES, healthy));
 
-  const mb = (): number => residentMb(stack.service.child.pid ?? 0);
-  const [before, delays, sizes] = [mb(), [] as number[], [] as number[]];
+  const [delays, sizes] = [[] as number[], [] as number[]];
   let made: number | undefined;
   const recovery = bodyOf(
     202,
