@@ -129,7 +129,7 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   // Before it idles: V8 then gives back memory that any work takes again.
   const before = mb();
   await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
-  await stack.sql(`UPDATE deliveries SET status = 'failed'`);
+  await stack.sql(`UPDATE deliveries SET status = 'failed' WHERE account_id <> $1`, [healthy.account.id]);
   await settle(stack);
   await bodyOf(
     201,
