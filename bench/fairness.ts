@@ -1,7 +1,17 @@
 import type { Account, Hook } from '../test/support/account.js';
 import { answering, type Stack } from '../test/support/stack.js';
 import { delaysOf, type Lab, OUTPUT, until } from './lab.js';
-import { type Figure, median, progress, quantile, ratio, repeated, shown, timed } from './measure.js';
+import {
+  type Figure,
+  type Goal,
+  median,
+  progress,
+  quantile,
+  ratio,
+  repeated,
+  shown,
+  timed,
+} from './measure.js';
 
 const HANGING = 2_000;
 const BACKLOG = 10_000;
@@ -109,20 +119,14 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
     const mendedMs = await timeToFullRate(hooks[0] as Hook);
     await dismiss(hooks);
     const cancelling = await delaysOf(SAMPLES, healthy);
-    const against = (name: string, delays: number[], q: number, most?: number): Figure =>
-      ratio(
-        `${name}, against quiet`,
-        quantile(delays, q),
-        quantile(quiet, q),
-        'ms',
-        most === undefined ? undefined : ['≤', most],
-      );
+    const against = (name: string, delays: number[], q: number, goal?: Goal): Figure =>
+      ratio(`${name}, against quiet`, quantile(delays, q), quantile(quiet, q), 'ms', goal);
     return [
-      against('median delay while twenty accounts hang', hanging, 0.5, 1.5),
-      against('p90 delay, the same', hanging, 0.9, 4),
+      against('median delay while twenty accounts hang', hanging, 0.5, ['≤', 1.5]),
+      against('p90 delay, the same', hanging, 0.9, ['≤', 4]),
       against('median delay while their first retries wake', waking, 0.5),
       against('p90 delay, the same', waking, 0.9),
-      against('median delay while their workflows are cancelled', cancelling, 0.5, 2),
+      against('median delay while their workflows are cancelled', cancelling, 0.5, ['≤', 2]),
       {
         name: 'one of them, once mended, is at full rate in',
         value: `${shown(mendedMs)} ms`,

@@ -6,8 +6,8 @@ import type { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { fill, settle } from './fill.js';
-import { delaysOf, type Lab, OUTPUT } from './lab.js';
-import { alternating, type Figure, median, progress, ratio, repeated, residentMb, timed } from './measure.js';
+import { delaysOf, type Lab, OUTPUT, serviceMb } from './lab.js';
+import { alternating, type Figure, median, progress, ratio, repeated, timed } from './measure.js';
 import { flat } from './size.js';
 
 const DELIVERIES = 200;
@@ -109,7 +109,7 @@ async function importing(lab: Lab): Promise<Figure[]> {
           throw new Error('An import failed');
       }),
     );
-    return { ms, mb: residentMb(stack.service.child.pid ?? 0) };
+    return { ms, mb: serviceMb(stack) };
   }
   await importMany(2_000);
   const [small, large] = [await importMany(10_000), await importMany(100_000)];

@@ -10,7 +10,7 @@ import type { OwnServers } from '../test/support/own-servers.js';
 import { type Env, Program } from '../test/support/process.js';
 import { Stack } from '../test/support/stack.js';
 import { Temporal } from '../test/support/temporal.js';
-import { repeated } from './measure.js';
+import { cpuMs, median, repeated, residentMb, timed } from './measure.js';
 
 /** Makes a report about 2 kB. It is random, so that PostgreSQL cannot compress it away. */
 export const OUTPUT = { output: randomBytes(1_400).toString('base64') };
@@ -49,6 +49,25 @@ export function delaysOf(
   { account, hook }: { account: Account; hook: { server: Endpoint } },
 ): Promise<number[]> {
   return delays(count, hook.server, () => account.report(OUTPUT));
+}
+
+export const serviceMb = ({ service }: Stack): number => residentMb(service.child.pid ?? 0);
+
+/** How long a call takes, and meanwhile another account's median delay and the service's most memory. */
+export async function during(
+  call: () => Promise<void>,
+  stack: Stack,
+  other: Parameters<typeof delaysOf>[1],
+): Promise<{ ms: number; delay: number; mb: number }> {
+  const [waits, sizes] = [[] as number[], [] as number[]];
+  let hasEnded = false;
+  async function sample(): Promise<boolean> {
+    waits.push(...(await delaysOf(1, other)));
+    sizes.push(serviceMb(stack));
+    return hasEnded;
+  }
+  const [ms] = await Promise.all([timed(call).finally(() => (hasEnded = true)), until(sample, 0)]);
+  return { ms, delay: median(waits), mb: Math.max(...sizes) };
 }
 
 /** Fresh servers for one section of the benchmark, and all that it starts on them. */
@@ -91,6 +110,14 @@ export class Lab {
     this.programs.push(program);
     await program.printed(/^ready/m);
     return program;
+  }
+
+  /** The milliseconds of CPU that the service and PostgreSQL use during some work. */
+  async cpuFor({ service }: Stack, work: () => Promise<unknown>): Promise<number> {
+    const used = (): number => cpuMs(service.child.pid ?? 0) + cpuMs(this.servers.postgres.pid);
+    const before = used();
+    await work();
+    return used() - before;
   }
 
   /** Waits until Temporal lists them as completed, which includes the work that it defers. */

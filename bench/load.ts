@@ -4,17 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import { bodyOf, type Reply, reportFor } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { type Lab, OUTPUT } from './lab.js';
-import {
-  alternating,
-  cpuMs,
-  type Figure,
-  median,
-  progress,
-  ratio,
-  repeated,
-  shown,
-  timed,
-} from './measure.js';
+import { alternating, type Figure, median, progress, ratio, repeated, shown, timed } from './measure.js';
 
 const LARGE = 'x'.repeat(15 * 1024 * 1024);
 const FLOOD = 4_000;
@@ -81,7 +71,6 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
 /** The CPU of the service and PostgreSQL for one request of a flood over fifty connections. */
 async function floodCpu(lab: Lab, stack: Stack, path: string): Promise<number> {
   const agent = new Agent({ keepAlive: true });
-  const used = (): number => cpuMs(stack.service.child.pid ?? 0) + cpuMs(lab.servers.postgres.pid);
   const ask = (): Promise<unknown> =>
     new Promise((resolve, reject) => {
       const headers = { Authorization: `Bearer ${randomUUID()}` };
@@ -90,10 +79,11 @@ async function floodCpu(lab: Lab, stack: Stack, path: string): Promise<number> {
         reject,
       );
     });
-  const before = used();
-  await Promise.all(Array.from({ length: 50 }, () => repeated(FLOOD / 50, ask)));
+  const ms = await lab.cpuFor(stack, () =>
+    Promise.all(Array.from({ length: 50 }, () => repeated(FLOOD / 50, ask))),
+  );
   agent.destroy();
-  return (used() - before) / FLOOD;
+  return ms / FLOOD;
 }
 
 async function deliveryRate(stack: Stack): Promise<number> {

@@ -18,13 +18,9 @@ export function shown(value: number): string {
   return value >= 100 ? value.toFixed(0) : value.toPrecision(3);
 }
 
-export function ratio(
-  name: string,
-  top: number,
-  bottom: number,
-  unit: string,
-  goal?: ['≥' | '≤', number],
-): Figure {
+export type Goal = ['≥' | '≤', number];
+
+export function ratio(name: string, top: number, bottom: number, unit: string, goal?: Goal): Figure {
   const times = top / bottom;
   return {
     name,

@@ -1,6 +1,6 @@
 import { bodyOf } from '../test/support/api.js';
-import { delaysOf, type Lab, OUTPUT } from './lab.js';
-import { type Figure, median, progress, ratio, residentMb, shown, timed } from './measure.js';
+import { delaysOf, during, type Lab, OUTPUT, serviceMb } from './lab.js';
+import { type Figure, median, progress, ratio, shown } from './measure.js';
 
 const EVENTS = 100_000;
 
@@ -8,7 +8,6 @@ const EVENTS = 100_000;
 export async function recovery(lab: Lab): Promise<Figure[]> {
   progress(`Recovery: accepting ${EVENTS}`);
   const stack = await lab.stack('all');
-  const pid = stack.service.child.pid ?? 0;
   const healthy = await stack.customer();
   // Its receivers never answer, so that the delay is the call's own and not that of sharing a busy machine.
   const { account, hook: old } = await stack.customer(() => undefined);
@@ -19,20 +18,12 @@ export async function recovery(lab: Lab): Promise<Figure[]> {
 
   async function measure(name: string, work: () => Promise<void>): Promise<Figure[]> {
     progress(`Recovery: ${name}`);
-    const before = residentMb(pid);
-    const [during, resident, call] = [[] as number[], [before], { hasEnded: false }];
-    const ms = timed(work).finally(() => (call.hasEnded = true));
-    while (!call.hasEnded) {
-      during.push(...(await delaysOf(1, healthy)));
-      resident.push(residentMb(pid));
-    }
+    const before = serviceMb(stack);
+    const { ms, delay, mb } = await during(work, stack, healthy);
     return [
-      { name: `${name} 100,000 deliveries`, value: `${shown((await ms) / 1000)} s` },
-      ratio('  memory meanwhile, against before', Math.max(...resident), before, 'MB', ['≤', 1.2]),
-      ratio("  another account's median delay meanwhile, against quiet", median(during), quiet, 'ms', [
-        '≤',
-        2,
-      ]),
+      { name: `${name} 100,000 deliveries`, value: `${shown(ms / 1000)} s` },
+      ratio('  memory meanwhile, against before', Math.max(before, mb), before, 'MB', ['≤', 1.2]),
+      ratio("  another account's median delay meanwhile, against quiet", delay, quiet, 'ms', ['≤', 2]),
     ];
   }
 

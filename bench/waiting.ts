@@ -2,8 +2,8 @@ import { setTimeout } from 'node:timers/promises';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { fill, settle } from './fill.js';
-import { delaysOf, type Lab, until } from './lab.js';
-import { cpuMs, type Figure, median, progress, ratio, repeated, residentMb, timed } from './measure.js';
+import { delaysOf, during, type Lab, serviceMb } from './lab.js';
+import { type Figure, median, progress, ratio, repeated, timed } from './measure.js';
 import { claimMs, flat } from './size.js';
 
 const SAMPLES = 40;
@@ -31,10 +31,7 @@ async function besideWaiting(lab: Lab): Promise<Figure[]> {
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
   async function idleCpu(): Promise<number> {
-    const used = (): number => cpuMs(stack.service.child.pid ?? 0) + cpuMs(lab.servers.postgres.pid);
-    const before = used();
-    await setTimeout(IDLE_MS);
-    return ((used() - before) / IDLE_MS) * 1000;
+    return ((await lab.cpuFor(stack, () => setTimeout(IDLE_MS))) / IDLE_MS) * 1000;
   }
   async function measure(): Promise<{ delay: number; cpu: number }> {
     // The median leaves out the one long collection that V8 makes once a process falls idle.
@@ -124,10 +121,9 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   progress('Waiting: recovering 1,000 receivers');
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
-  const mb = (): number => residentMb(stack.service.child.pid ?? 0);
   await delaysOf(30, healthy);
   // Before it idles: V8 then gives back memory that any work takes again.
-  const before = mb();
+  const before = serviceMb(stack);
   await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
   await stack.sql(`UPDATE deliveries SET status = 'failed' WHERE account_id <> $1`, [healthy.account.id]);
   await settle(stack);
@@ -137,21 +133,15 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   );
   const quiet = median(await delaysOf(SAMPLES, healthy));
 
-  const [delays, sizes] = [[] as number[], [] as number[]];
-  let made: number | undefined;
-  const recovery = bodyOf(
-    202,
-    stack.platform.post('/v1/platform/recover', { since: '2020-01-01T00:00:00Z' }),
-  ).then(({ deliveries }: { deliveries: number }) => (made = deliveries));
-  await until(async () => {
-    delays.push(...(await delaysOf(1, healthy)));
-    sizes.push(mb());
-    return made !== undefined;
-  }, 0);
-  if ((await recovery) !== 100_000) throw new Error('The recovery came back short');
+  async function recover(): Promise<void> {
+    const reply = stack.platform.post('/v1/platform/recover', { since: '2020-01-01T00:00:00Z' });
+    const { deliveries } = (await bodyOf(202, reply)) as { deliveries: number };
+    if (deliveries !== 100_000) throw new Error('The recovery came back short');
+  }
+  const { delay, mb } = await during(recover, stack, healthy);
   return [
-    ratio('median delay while 1,000 receivers are recovered', median(delays), quiet, 'ms', ['≤', 2]),
-    ratio('memory meanwhile, against before', Math.max(...sizes), before, 'MB', ['≤', 1.2]),
+    ratio('median delay while 1,000 receivers are recovered', delay, quiet, 'ms', ['≤', 2]),
+    ratio('memory meanwhile, against before', mb, before, 'MB', ['≤', 1.2]),
   ];
 }
 
