@@ -101,7 +101,7 @@ export class Lab {
     const settings = readSettings({ ...stack.env, PGOPTIONS });
     const db = await Database.open((await prepareDatabase(settings.database)).main);
     this.databases.push(db);
-    return { stack, stores: new Stores(db, settings) };
+    return { stack, stores: new Stores(db, settings, () => undefined) };
   }
 
   async baseline(name: string, env: Env): Promise<Program> {

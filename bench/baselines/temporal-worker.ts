@@ -30,7 +30,7 @@ const worker = await LeanWorker.create({
   taskQueue,
   // Bundled as the service's own workflows are, so that the baselines have the same tuning.
   workflowBundle: { code: await bundleWorkflows(fileURLToPath(new URL('workflows.ts', import.meta.url))) },
-  activities: createActivities(new Stores(db, settings), {
+  activities: createActivities(new Stores(db, settings, () => undefined), {
     egress: new Egress(settings.egress),
     keyring: new Keyring(settings.encryptionKeys),
     attemptLog: new AttemptLog(createLogger('info'), new Metrics(), NO_TRACING),

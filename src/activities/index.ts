@@ -6,9 +6,10 @@ import { createAcceptReport } from './accept-report.js';
 import { type AttemptDependencies, AttemptSteps } from './attempt.js';
 
 export function createActivities(
-  { attempts, events, turns }: Stores,
+  stores: Stores,
   tools: Omit<AttemptDependencies, 'attempts' | 'turns'>,
 ): DeliveryActivities & ReportActivities {
+  const { attempts, turns } = stores;
   const steps = new AttemptSteps({ attempts, turns, ...tools });
 
   /**
@@ -26,7 +27,7 @@ export function createActivities(
   }
 
   return {
-    acceptReport: createAcceptReport(events),
+    acceptReport: createAcceptReport(stores),
     checkDns: (attempt) => steps.checkDns(attempt).catch((fault: unknown) => giveBack(attempt, fault)),
     postSigned: (input) => steps.postSigned(input).catch((fault: unknown) => giveBack(input, fault)),
     writeJournal: (input) => steps.writeJournal(input),

@@ -45,8 +45,11 @@ program
 
 program
   .command('migrate')
-  .description('apply migrations to DATABASE_URL, and nothing else')
-  .action(async () => (await import('./migrate.js')).migrateCommand(process.env));
+  .description('apply migrations to DATABASE_URL')
+  .option('--hold <reason>', 'also place a hold on all sending, as after a restore')
+  .action(async (options: { hold?: string }) =>
+    (await import('./migrate.js')).migrateCommand(options, process.env),
+  );
 
 program
   .command('rekey')

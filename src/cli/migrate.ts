@@ -1,7 +1,12 @@
+import { Announcer } from '../db/announcer.js';
 import { type Connection, type DatabaseAddress, findConnection } from '../db/connection.js';
+import { Database } from '../db/database.js';
+import { HoldStore } from '../db/hold-store.js';
 import { migrate } from '../db/migrate.js';
+import { holdReason } from '../domain/hold.js';
+import { createLogger, trailTo } from '../telemetry/logger.js';
 import { type DatabaseSettings, type Environment, readDatabaseSettings } from './settings.js';
-import { UserError } from '#receiver/cli/user-error.js';
+import { UsageError, UserError } from '#receiver/cli/user-error.js';
 
 export interface PreparedDatabase {
   main: Connection;
@@ -27,7 +32,22 @@ export async function prepareDatabase(settings: DatabaseSettings): Promise<Prepa
   return { main, direct, applied: await migrate(direct).catch(blaming(variable)) };
 }
 
-export async function migrateCommand(env: Environment): Promise<void> {
-  const { applied } = await prepareDatabase(readDatabaseSettings(env));
+async function holdAll(connection: Connection, reason: string): Promise<void> {
+  const db = await Database.open(connection);
+  try {
+    const holds = new HoldStore(db, new Announcer(db), trailTo(createLogger('info')));
+    const { id } = await holds.place({ reason, accountId: null, host: null });
+    console.log(`Nothing is sent until the hold is lifted: DELETE /v1/platform/holds/${id}`);
+  } finally {
+    await db.close();
+  }
+}
+
+export async function migrateCommand({ hold }: { hold?: string }, env: Environment): Promise<void> {
+  const { data: reason, error } = holdReason.optional().safeParse(hold);
+  if (error) throw new UsageError('--hold needs a reason: one line of at most 1000 characters');
+
+  const { main, applied } = await prepareDatabase(readDatabaseSettings(env));
   console.log(applied.length > 0 ? `Applied ${applied.join(', ')}.` : 'The database is up to date.');
+  if (reason) await holdAll(main, reason);
 }

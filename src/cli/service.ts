@@ -14,7 +14,7 @@ import { startBackground } from '../dispatch/background.js';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Role } from '../domain/role.js';
 import { Egress } from '../egress/egress.js';
-import type { Logger } from '../telemetry/logger.js';
+import { type Logger, trailTo } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { NO_TRACING } from '../telemetry/tracing.js';
 import { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
@@ -55,7 +55,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   }
   const db = await Database.open(main);
   cleanup.add(() => db.close());
-  const stores = new Stores(db, settings);
+  const stores = new Stores(db, settings, trailTo(log));
   const keyring = new Keyring(settings.encryptionKeys);
   keyring.assertHas(await new SecretStore(db).keyIdsInUse());
   const egress = new Egress(settings.egress);

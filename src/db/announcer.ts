@@ -51,9 +51,10 @@ export class Announcer {
       }
       isTelling = false;
     };
-    return (payloads = [this.name]) => {
-      for (const payload of payloads) untold.add(payload);
-      if (!isTelling) void tell();
-    };
+    return (payloads = [this.name]) =>
+      this.db.afterCommit(() => {
+        for (const payload of payloads) untold.add(payload);
+        if (!isTelling) void tell();
+      });
   }
 }

@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { IsNull } from 'typeorm';
+import { PLATFORM } from '../domain/audit.js';
 import { notFound, Problem } from '../domain/problem.js';
+import type { Trail } from '../domain/trail.js';
+import { enterAccount } from './accounts/account-lock.js';
 import { BatchedLookUp } from './batched-look-up.js';
 import type { Database } from './database.js';
 import { ApiKey } from './entities.js';
@@ -15,12 +18,17 @@ type UsableKey = Pick<ApiKey, 'id' | 'accountId' | 'scopes'> & { hash: Buffer };
 export class ApiKeyStore {
   private readonly usable = new BatchedLookUp((hashes) => this.db.query<UsableKey>(FIND_USABLE, [hashes]));
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly trail: Trail,
+  ) {}
 
   /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
-  create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>): Promise<ApiKey> {
+  async create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>): Promise<ApiKey> {
     const { accountId, keyHash } = key;
-    return this.db.transaction(async ({ manager }) => {
+    const created = await this.db.transaction(async (session) => {
+      const { manager } = session;
+      await enterAccount(session, accountId, PLATFORM);
       const values = { id: randomUUID(), ...key };
       await manager.createQueryBuilder().insert().into(ApiKey).values(values).orIgnore().execute();
       const stored = await manager.findOneBy(ApiKey, { accountId, keyHash, revokedAt: IsNull() });
@@ -28,6 +36,8 @@ export class ApiKeyStore {
         throw new Problem('already_exists', "This key is revoked, or another account's. Use another.");
       return stored;
     });
+    this.trail({ action: 'api_key.created', account_id: accountId, id: created.id });
+    return created;
   }
 
   list(accountId: string, page: PageRequest): Promise<Page<ApiKey>> {
@@ -45,5 +55,6 @@ export class ApiKeyStore {
       manager.update(ApiKey, { accountId, id }, { revokedAt: () => 'coalesce(revoked_at, now())' }),
     );
     if (!affected) throw notFound('API key');
+    this.trail({ action: 'api_key.revoked', account_id: accountId, id });
   }
 }

@@ -53,6 +53,12 @@ export interface Session {
   query: Query;
 }
 
+/** One transaction around several calls. */
+interface Enclosure {
+  join: () => Promise<Session>;
+  effects: (() => void)[];
+}
+
 class SnakeCaseColumns extends DefaultNamingStrategy {
   override columnName(property: string): string {
     return snakeCase(property);
@@ -61,7 +67,7 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
 
 /** The pool. Every call has a deadline, and reports an outage, and nothing else, as `DatabaseUnavailableError`. */
 export class Database {
-  private readonly enclosing = new AsyncLocalStorage<() => Promise<Session>>();
+  private readonly enclosing = new AsyncLocalStorage<Enclosure>();
   private diskFullAt = -Infinity;
 
   private constructor(
@@ -103,7 +109,7 @@ export class Database {
 
   /** `work` is run again if it loses a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const join = this.enclosing.getStore();
+    const join = this.enclosing.getStore()?.join;
     return join ? join().then(work) : againOnConflict(() => this.begin(work));
   }
 
@@ -127,10 +133,20 @@ export class Database {
           committed = this.begin((session) => (resolve(session), done));
           committed.catch(reject);
         }));
-      const done = this.enclosing.run(join, work);
+      const effects: Enclosure['effects'] = [];
+      const done = this.enclosing.run({ join, effects }, work);
       await Promise.allSettled([done]);
-      return committed ?? done;
+      const result = await (committed ?? done);
+      for (const effect of effects) effect();
+      return result;
     });
+  }
+
+  /** For what tells of a `transaction` that has returned: within `asOneTransaction`, that is not committed yet. */
+  afterCommit(effect: () => void): void {
+    const effects = this.enclosing.getStore()?.effects;
+    if (effects) effects.push(effect);
+    else effect();
   }
 
   /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */

@@ -48,6 +48,8 @@ export class Receiver {
   @Column('integer') maxPerMinute!: number | null;
   @Column('integer') maxConcurrent!: number | null;
   @Column('boolean', { default: false }) autoRecover!: boolean;
+  /** Whether it was rotated or moved since it was made. */
+  @Column('boolean', { default: false }) isAltered!: boolean;
   /** These two outlast a pause that has ended by itself, for a moment. */
   @Column('timestamptz') pausedAt!: Date | null;
   @Column('timestamptz') pausedUntil!: Date | null;
@@ -66,7 +68,8 @@ export class StoredEvent {
   @Column('text') accountId!: string;
   @Column('uuid') runId!: string;
   @Column('timestamptz') acceptedAt!: Date;
-  @Column('bytea') body!: Buffer;
+  /** Null once erased. */
+  @Column('bytea') body!: Buffer | null;
   @Column('bytea') wholeOutput!: Buffer | null;
 }
 

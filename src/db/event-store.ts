@@ -1,20 +1,33 @@
 import { type EventBody, eventIdOf, eventOf, type RunEvent } from '../domain/event.js';
-import { notFound, Problem } from '../domain/problem.js';
+import { accountErased, invalid, notFound, Problem } from '../domain/problem.js';
 import type { Acceptance, Report } from '../domain/report.js';
 import { DAY_MS } from '../domain/time.js';
+import { shareAccounts } from './accounts/account-lock.js';
 import type { Announcer } from './announcer.js';
-import type { Database, Query } from './database.js';
+import type { Database } from './database.js';
 import { StoredEvent } from './entities.js';
+import { owedTo } from './owed-runs.js';
+import type { Bound } from './statement.js';
+
+/** The ids of those events that an erased account had, or whose runs finished before its erasure ended. */
+const findErased = (ids: string, accountIds: string, finishedAt: string): string => `
+  SELECT id FROM unnest(${ids}::uuid[], ${accountIds}::text[], ${finishedAt}::timestamptz[]) e (id, account_id, finished_at)
+  WHERE (SELECT true FROM erasures WHERE account_id = e.account_id) OR (
+    SELECT e.finished_at < erased_at OR (SELECT true FROM tombstones WHERE hash = sha256(uuid_send(e.id)))
+    FROM tombstones WHERE hash = sha256(convert_to(e.account_id, 'UTF8'))
+  )`;
 
 /**
  * Writes events and what is owed for them in one statement, and so one commit. Events go in by id, so that
- * overlapping batches cannot deadlock, and `accepted_at` keeps their order.
- * `FOR KEY SHARE` makes a racing DELETE come wholly before or after.
+ * overlapping batches cannot deadlock, and `accepted_at` keeps their order. `FOR KEY SHARE` makes a racing DELETE come
+ * wholly before or after. A disabled receiver's entry is cancelled from the start, and so can be taken over.
  */
 const INSERT_EVENTS = `
-  WITH active AS MATERIALIZED (
-    SELECT id, account_id, created_at, event_types, kinds FROM receivers
-    WHERE account_id = ANY ($2) AND disabled_at IS NULL
+  WITH erased AS MATERIALIZED (${findErased('$1', '$2', '$6')}
+  ), receiver AS MATERIALIZED (
+    SELECT id, account_id, event_types, kinds, disabled_at IS NULL AS is_active, ${owedTo('receivers')} AS owed
+    FROM receivers
+    WHERE account_id = ANY ($2) AND coalesce(disabled_at, 'infinity') >= (SELECT min(at) FROM unnest($6) at)
     FOR KEY SHARE
   ), stored AS (
     INSERT INTO events
@@ -22,31 +35,38 @@ const INSERT_EVENTS = `
        filtered_out, kind_filtered_out)
     SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, $9::uuid, $10::text,
            now() + (place - 1) * interval '1 microsecond', unwanted.*
-    FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::text[], $6::timestamptz[], $7::bytea[], $8::bytea[])
+    FROM unnest($1, $2, $3::uuid[], $4::text[], $5::text[], $6, $7::bytea[], $8::bytea[])
       WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, place),
     LATERAL (
       SELECT array_agg(r.id) FILTER (WHERE e.type <> ALL (r.event_types)),
              array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
-      FROM active r WHERE r.account_id = e.account_id
+      FROM receiver r WHERE r.account_id = e.account_id AND (is_active OR owed @> finished_at)
     ) unwanted
+    WHERE e.id NOT IN (TABLE erased)
     ORDER BY 1
     ON CONFLICT (id) DO NOTHING
     RETURNING id, account_id, run_id, type, finished_at, accepted_at, filtered_out || kind_filtered_out AS unwanted_by
-  ), owed AS (
-    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id)
-    SELECT e.account_id, r.id, e.id, e.type, e.run_id
-    FROM stored e JOIN active r ON r.account_id = e.account_id
-    WHERE date_trunc('second', r.created_at) <= e.finished_at AND (r.id = ANY (unwanted_by)) IS NOT TRUE
+  ), entries AS (
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status, queued, next_attempt_at)
+    SELECT e.account_id, r.id, e.id, e.type, e.run_id,
+           CASE WHEN is_active THEN 'pending' ELSE 'cancelled' END, is_active, CASE WHEN is_active THEN now() END
+    FROM stored e JOIN receiver r ON r.account_id = e.account_id
+    WHERE r.owed @> e.finished_at AND (r.id = ANY (unwanted_by)) IS NOT TRUE
     ORDER BY e.accepted_at
-    RETURNING event_id
+    RETURNING event_id, status
   )
-  SELECT e.id, e.type, count(owed.event_id)::integer AS deliveries, true AS ours
-  FROM stored e LEFT JOIN owed ON owed.event_id = e.id
-  GROUP BY e.id, e.type`;
+  SELECT e.id, e.type, count(entries.event_id)::integer AS deliveries, true AS ours
+  FROM stored e LEFT JOIN entries ON entries.event_id = e.id AND status = 'pending'
+  GROUP BY e.id, e.type
+  UNION ALL
+  SELECT id, NULL, 0, false FROM erased`;
 
+/** An entry that was cancelled from the start was never a delivery. */
 const FIND_EARLIER = `
-  SELECT id, type, coalesce(reported_by = $2, false) AS ours,
-         (SELECT count(*)::integer FROM deliveries WHERE event_id = e.id AND trigger = 'event') AS deliveries
+  SELECT id, type, coalesce(reported_by = $2, false) AS ours, (
+    SELECT count(*)::integer FROM deliveries
+    WHERE event_id = e.id AND trigger = 'event' AND NOT (status = 'cancelled' AND changed_at = created_at)
+  ) AS deliveries
   FROM events e WHERE id = ANY ($1)`;
 
 /** Where reports came from. */
@@ -58,21 +78,18 @@ export interface Origin {
 
 interface Known {
   id: string;
-  type: string;
+  /** Null if its account was erased. */
+  type: string | null;
   deliveries: number;
   /** Whether this caller's report is the one that made the event. */
   ours: boolean;
 }
 
-/** Returns those that were new. Announce the commit. */
-export function insertEvents(
-  query: Query,
-  events: RunEvent[],
-  { reportedBy, traceparent }: Origin = {},
-): Promise<Known[]> {
+/** Returns those that were new, and those of erased accounts. Announce the commit. */
+export function insertEvents(events: RunEvent[], { reportedBy, traceparent }: Origin = {}): Bound {
   const columns = ['id', 'accountId', 'runId', 'type', 'kind', 'finishedAt', 'body', 'wholeOutput'] as const;
   const arrays = columns.map((column) => events.map((event) => event[column]));
-  return query<Known>(INSERT_EVENTS, [...arrays, reportedBy, traceparent]);
+  return [INSERT_EVENTS, [...arrays, reportedBy, traceparent]];
 }
 
 export class EventStore {
@@ -86,21 +103,16 @@ export class EventStore {
   async accept(reports: Report[], origin: Origin = {}): Promise<(Acceptance | Problem)[]> {
     const events = reports.map((report) => eventOf(report));
     const retainedSince = Date.now() - this.retentionDays * DAY_MS;
+    const isTooOld = ({ finishedAt }: RunEvent): boolean => finishedAt.getTime() < retainedSince;
     const firsts = new Map<string, RunEvent>();
-    for (const event of events) {
-      if (event.finishedAt.getTime() >= retainedSince && !firsts.has(event.id)) firsts.set(event.id, event);
-    }
+    for (const event of events) if (!isTooOld(event) && !firsts.has(event.id)) firsts.set(event.id, event);
 
-    const stored = await insertEvents(this.db.query, [...firsts.values()], origin);
-    if (stored.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
-    this.announcer.stored([...firsts.values()].map(({ accountId }) => accountId));
-    const known = new Map(stored.map((row) => [row.id, row]));
-    const others = events.map(({ id }) => id).filter((id) => !known.has(id));
-    if (others.length > 0) {
-      for (const row of await this.db.query<Known>(FIND_EARLIER, [others, origin.reportedBy]))
-        known.set(row.id, row);
-    }
-    return events.map((event) => answer(event, known.get(event.id), firsts.get(event.id) === event));
+    const known = await this.store([...firsts.values()], origin);
+    const erased = await this.erasedAmong(events.filter(isTooOld));
+    return events.map((event) => {
+      if (!isTooOld(event)) return answer(event, known.get(event.id), firsts.get(event.id) === event);
+      return erased.has(event.id) ? runErased() : tooOld(this.retentionDays);
+    });
   }
 
   async acceptOne(report: Report, origin?: Origin): Promise<Acceptance> {
@@ -113,7 +125,7 @@ export class EventStore {
     const event = await this.db.session(({ manager }) =>
       manager.findOne(StoredEvent, { where: { accountId, id }, select: { body: true } }),
     );
-    if (!event) throw notFound('event');
+    if (!event?.body) throw notFound('event');
     return event.body;
   }
 
@@ -128,14 +140,51 @@ export class EventStore {
     const event = await this.db.session(({ manager }) =>
       manager.findOneBy(StoredEvent, { accountId, id: eventIdOf(accountId, runId) }),
     );
-    if (!event) throw notFound('run');
+    if (!event?.body) throw notFound('run');
     const body = JSON.parse(event.body.toString()) as EventBody;
     return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
   }
+
+  /** What stands for each event, whether it is new or not. Nothing does for one that was erased meanwhile. */
+  private async store(events: RunEvent[], origin: Origin): Promise<Map<string, Known>> {
+    const accountIds = [...new Set(events.map(({ accountId }) => accountId))];
+    const [, rows] = await this.db.atOnce<[unknown[], Known[]]>(
+      shareAccounts(accountIds),
+      insertEvents(events, origin),
+    );
+    if (rows.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
+    this.announcer.stored(accountIds);
+
+    const known = new Map(rows.map((row) => [row.id, row]));
+    const others = events.map(({ id }) => id).filter((id) => !known.has(id));
+    const earlier =
+      others.length > 0 ? await this.db.query<Known>(FIND_EARLIER, [others, origin.reportedBy]) : [];
+    for (const row of earlier) known.set(row.id, row);
+    return known;
+  }
+
+  private async erasedAmong(events: RunEvent[]): Promise<Set<string>> {
+    if (events.length === 0) return new Set();
+    const values = (['id', 'accountId', 'finishedAt'] as const).map((column) =>
+      events.map((event) => event[column]),
+    );
+    return new Set(
+      (await this.db.query<{ id: string }>(findErased('$1', '$2', '$3'), values)).map(({ id }) => id),
+    );
+  }
 }
 
+const runErased = (): Problem =>
+  accountErased('This run is from before its account was erased. Drop the report.');
+
+const tooOld = (days: number): Problem =>
+  invalid({
+    field: 'finished_at',
+    message: `This is before the retention period of ${days} days, so the run is not stored. Check that the time is set.`,
+  });
+
 function answer(event: RunEvent, known: Known | undefined, isFirst: boolean): Acceptance | Problem {
-  if (!known) return { event_id: event.id, deliveries: 0, duplicate: false };
+  if (!known?.type) return runErased();
   if (known.type !== event.type) {
     return new Problem(
       'status_conflict',

@@ -1,13 +1,18 @@
+import type { Actor } from '../domain/audit.js';
 import type { Cursor } from '../domain/cursor.js';
 import { Problem } from '../domain/problem.js';
+import { requireStanding } from './accounts/account-lock.js';
 import type { Database } from './database.js';
-import { statement } from './statement.js';
+import { type Bound, statement } from './statement.js';
 
 const NUMBER_BATCH = 2_000;
 /** With room for the commas and the rest of the reply. */
 const PAGE_BYTES = 4 * 1024 * 1024 - 4_096;
 
-const LOCK_FEED = `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed'))`;
+export const LOCK_FEED: Bound = [
+  `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed'))`,
+  [],
+];
 
 const unnumbered = (where: string, limit: number): string => `
   SELECT event_id, account_id, accepted_at FROM feed WHERE position IS NULL AND ${where}
@@ -54,7 +59,7 @@ const readPage = statement<{
            coalesce(purged_through, 0) AS purged_through, coalesce(last_position, 0) AS last_position
     FROM (SELECT) one LEFT JOIN feed_ends ON account_id = $accountId
   ), page AS (
-    SELECT *, sum(length(body)) OVER (ORDER BY position) AS bytes FROM (
+    SELECT *, sum(coalesce(length(body), 0)) OVER (ORDER BY position) AS bytes FROM (
       SELECT position, event_id FROM feed WHERE account_id = $accountId AND position > (SELECT position FROM start)
       ORDER BY position LIMIT $limit
     ) next, LATERAL (SELECT body FROM events WHERE id = next.event_id OFFSET 0) event
@@ -106,11 +111,14 @@ export class FeedStore {
         'Events after this cursor are no longer kept. Read again without "after".',
       );
     }
-    return {
-      bodies: rows.flatMap(({ body }) => body ?? []),
-      next: { place, id },
-      hasMore: hasMore || isBehind,
-    };
+    const [bodies, next] = [rows.flatMap(({ body }) => body ?? []), { place, id }];
+    const isAllErased = bodies.length === 0 && hasMore && place !== from.place;
+    return isAllErased ? this.read(accountId, next, limit) : { bodies, next, hasMore: hasMore || isBehind };
+  }
+
+  /** Refuses a reader whose key or link has ended while it waited. */
+  requireStanding(accountId: string, actor: Actor): Promise<void> {
+    return requireStanding(this.db, accountId, actor);
   }
 
   /** Keeps up for the accounts that nobody reads, and says whether there is more to do. */
@@ -128,10 +136,10 @@ export class FeedStore {
 
   private async number(where: string, values: unknown[]): Promise<boolean> {
     if ((await this.db.query(`SELECT WHERE ${hasUnnumbered(where)}`, values)).length === 0) return false;
-    const [, [{ hasMore }]] = await this.db.atOnce<[unknown[], [{ hasMore: boolean }]]>(
-      [LOCK_FEED, []],
-      [number(where), values],
-    );
+    const [, [{ hasMore }]] = await this.db.atOnce<[unknown[], [{ hasMore: boolean }]]>(LOCK_FEED, [
+      number(where),
+      values,
+    ]);
     return hasMore;
   }
 }

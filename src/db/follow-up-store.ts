@@ -4,7 +4,8 @@ import type { Announcer } from './announcer.js';
 import { audit } from './audit-store.js';
 import type { Database } from './database.js';
 import { tell } from './notices.js';
-import { type ReceiverRef, type RedeliveryStore, unlessRefused } from './redelivery-store.js';
+import type { ReceiverRef } from './receiver-store.js';
+import { type RedeliveryStore, unlessRefused } from './redelivery-store.js';
 import { milliseconds } from './statement.js';
 
 const BATCH = 50;

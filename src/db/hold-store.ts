@@ -1,4 +1,7 @@
+import { PLATFORM } from '../domain/audit.js';
 import { notFound } from '../domain/problem.js';
+import type { Trail } from '../domain/trail.js';
+import { enterAccount } from './accounts/account-lock.js';
 import type { Announcer } from './announcer.js';
 import type { Database, Session } from './database.js';
 import { Hold } from './entities.js';
@@ -15,24 +18,23 @@ export class HoldStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
+    private readonly trail: Trail,
   ) {}
 
   place(hold: Pick<Hold, 'reason' | 'accountId' | 'host'>): Promise<Hold> {
-    return this.changing(({ manager }) => manager.save(manager.create(Hold, hold), { transaction: false }));
+    return this.changing('hold.placed', async (session) => {
+      if (hold.accountId) await enterAccount(session, hold.accountId, PLATFORM);
+      return session.manager.save(session.manager.create(Hold, hold), { transaction: false });
+    });
   }
 
   async lift(id: string): Promise<void> {
-    await this.changing(async ({ manager }) => {
+    await this.changing('hold.lifted', async ({ manager }) => {
       const hold = await manager.findOneBy(Hold, { id });
       if (!hold) throw notFound('hold');
       await manager.delete(Hold, { id });
       return hold;
     });
-  }
-
-  async liftFrom(accountId: string): Promise<void> {
-    const holds = await this.db.session(({ manager }) => manager.findBy(Hold, { accountId }));
-    for (const { id } of holds) await this.lift(id);
   }
 
   list(page: PageRequest): Promise<Page<Hold>> {
@@ -42,7 +44,10 @@ export class HoldStore {
   }
 
   /** Under the queue's lock, or a line that is being refreshed could miss the change. */
-  private async changing(work: (session: Session) => Promise<Hold>): Promise<Hold> {
+  private async changing(
+    action: 'hold.placed' | 'hold.lifted',
+    work: (session: Session) => Promise<Hold>,
+  ): Promise<Hold> {
     const changed = await this.db.transaction(async (session) => {
       const hold = await work(session);
       await Promise.all([
@@ -51,6 +56,7 @@ export class HoldStore {
       ]);
       return hold;
     });
+    this.trail({ action, account_id: changed.accountId, host: changed.host, id: changed.id });
     this.announcer.added();
     return changed;
   }

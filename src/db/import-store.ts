@@ -1,49 +1,159 @@
 import { In } from 'typeorm';
 import { PLATFORM } from '../domain/audit.js';
 import { Problem } from '../domain/problem.js';
-import type { Database } from './database.js';
+import type { Trail } from '../domain/trail.js';
+import { beingErased, enterAccounts } from './accounts/account-lock.js';
+import type { Announcer } from './announcer.js';
+import { audit } from './audit-store.js';
+import type { Database, Session } from './database.js';
 import { AuditEntry, Receiver } from './entities.js';
-import { addReceivers, type NewReceiver, roomFor, tooManyReceivers } from './new-receivers.js';
+import {
+  addReceivers,
+  changedFields,
+  headersLeftBehind,
+  type NewReceiver,
+  roomFor,
+  tooManyReceivers,
+} from './new-receivers.js';
+import { FORGET_PACE } from './queue/lines.js';
 
-const taken = (): Problem =>
-  new Problem('already_exists', "Another account's receiver has this id. Give another.");
+export interface ImportOptions {
+  overwrite: boolean;
+  /** Whether two sealed secrets of a receiver are the same one. */
+  isSameSecret: (id: string, one: string, other: string) => boolean;
+}
+
+export interface Imported {
+  receiver: Receiver;
+  /** Whether it was rotated, moved or disabled since its import, and so left as it stands. */
+  kept: boolean;
+}
+
+type Standing = NewReceiver & Partial<Pick<Receiver, 'isAltered' | 'disabledAt'>>;
+
+/** Of a receiver's URL, secret and headers, the `fields` that an import replaces. */
+interface Replacement {
+  item: NewReceiver;
+  fields: string[];
+}
 
 const purged = (): Problem =>
   new Problem('receiver_disabled', 'The receiver with this id was disabled, and is not brought back.');
 
+/** What becomes of an item whose id is known. */
+function reconcile(
+  item: NewReceiver,
+  standing: Standing,
+  { overwrite, isSameSecret }: ImportOptions,
+): Problem | Replacement | 'kept' | 'same' {
+  if (standing.accountId !== item.accountId) {
+    return new Problem('already_exists', "Another account's receiver has this id. Give another.");
+  }
+  if (standing.disabledAt || standing.isAltered) return 'kept';
+
+  const isRekeyed = !isSameSecret(item.id, item.sealedSecret, standing.sealedSecret);
+  if (!isRekeyed && item.url === standing.url) return 'same';
+  if (!overwrite) {
+    return new Problem(
+      'import_conflict',
+      `This id exists with another ${isRekeyed ? 'secret' : 'URL'}. To replace it, send "overwrite": true beside "receivers".`,
+    );
+  }
+  const changed = changedFields({ url: item.url, headerNames: item.headerNames }, standing);
+  return (
+    headersLeftBehind(item, standing) ?? {
+      item,
+      fields: [...changed, ...(isRekeyed ? ['secret'] : [])].sort(),
+    }
+  );
+}
+
+function replacedBy({ url, sealedSecret, headerNames, sealedHeaders }: NewReceiver): Partial<NewReceiver> {
+  return { url, sealedSecret, ...(headerNames && { headerNames, sealedHeaders }) };
+}
+
 /** Brings in receivers that exist elsewhere, with their ids and secrets. */
 export class ImportStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+    private readonly trail: Trail,
+  ) {}
 
-  /** Answers each in order. One whose id its account has already is left as it stands. */
-  import(receivers: NewReceiver[]): Promise<(Receiver | Problem)[]> {
-    const ids = In(receivers.map(({ id }) => id));
-    return this.db.transaction(async (session) => {
-      const { manager, query } = session;
-      await query(`SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('import'))`);
-      const room = await roomFor(session, receivers);
-      const known = await manager.find(Receiver, {
-        where: { id: ids },
-        select: { id: true, accountId: true },
-      });
-      const owners = new Map(known.map(({ id, accountId }) => [id, accountId]));
-      const endings = await manager.findBy(AuditEntry, { receiverId: ids, action: 'receiver.disabled' });
-      const disabled = new Set(endings.map(({ receiverId }) => receiverId));
-
-      const added: NewReceiver[] = [];
-      const refusals = receivers.map((receiver) => {
-        const { id, accountId } = receiver;
-        if (owners.has(id)) return owners.get(id) === accountId ? undefined : taken();
-        if (disabled.has(id)) return purged();
-        if (!room.take(accountId)) return tooManyReceivers();
-        owners.set(id, accountId);
-        added.push(receiver);
-        return undefined;
-      });
+  /** Answers each in order, as if they came one after another. */
+  async import(items: NewReceiver[], options: ImportOptions): Promise<(Imported | Problem)[]> {
+    const { answers, replacements } = await this.db.transaction(async (session) => {
+      const { verdicts, added, replacements } = await plan(session, items, options);
       await addReceivers(session, added, 'receiver.imported', PLATFORM);
+      for (const { item, fields } of replacements) {
+        await session.manager.update(Receiver, { id: item.id }, replacedBy(item));
+        await audit(session, item, 'receiver.imported', PLATFORM, fields);
+        if (fields.includes('url')) await session.query(FORGET_PACE, [item.id]);
+      }
 
-      const stored = new Map((await manager.findBy(Receiver, { id: ids })).map((each) => [each.id, each]));
-      return receivers.map(({ id }, n) => refusals[n] ?? stored.get(id) ?? purged());
+      const found = await session.manager.findBy(Receiver, { id: In(items.map(({ id }) => id)) });
+      const stored = new Map(found.map((receiver) => [receiver.id, receiver]));
+      const answers = items.map(({ id }, n) => {
+        const [verdict, receiver] = [verdicts[n], stored.get(id)];
+        if (verdict instanceof Problem) return verdict;
+        return receiver ? { receiver, kept: verdict === 'kept' } : purged();
+      });
+      return { answers, replacements };
     });
+
+    for (const { item, fields } of replacements) {
+      const action = fields.includes('secret') ? 'receiver.secret_rotated' : 'receiver.moved';
+      this.trail({ action, account_id: item.accountId, id: item.id });
+    }
+    if (replacements.length > 0) this.announcer.added();
+    return answers;
   }
+}
+
+interface Plan {
+  verdicts: (ReturnType<typeof reconcile> | 'added')[];
+  added: NewReceiver[];
+  replacements: Replacement[];
+}
+
+/** Locks all that the items touch, and decides on each. */
+async function plan(session: Session, items: NewReceiver[], options: ImportOptions): Promise<Plan> {
+  const ids = items.map(({ id }) => id);
+  const erasing = await enterAccounts(
+    session,
+    items.map(({ accountId }) => accountId),
+  );
+  await session.query(`SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('import'))`);
+  const room = await roomFor(session, items);
+  const known = await session.query<Standing>(
+    `SELECT id, account_id AS "accountId", url, sealed_secret AS "sealedSecret", header_names AS "headerNames",
+            is_altered AS "isAltered", disabled_at AS "disabledAt"
+     FROM receivers WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`,
+    [ids],
+  );
+  const standings = new Map(known.map((standing) => [standing.id, standing]));
+  const endings = await session.manager.findBy(AuditEntry, {
+    receiverId: In(ids),
+    action: 'receiver.disabled',
+  });
+  const disabled = new Set(endings.map(({ receiverId }) => receiverId));
+
+  const [added, replacements]: [NewReceiver[], Replacement[]] = [[], []];
+  const verdicts = items.map((item) => {
+    if (erasing.has(item.accountId)) return beingErased();
+    const standing = standings.get(item.id);
+    if (standing) {
+      const verdict = reconcile(item, standing, options);
+      if (typeof verdict === 'string' || verdict instanceof Problem) return verdict;
+      standings.set(item.id, { ...standing, ...replacedBy(item) });
+      replacements.push(verdict);
+      return verdict;
+    }
+    if (disabled.has(item.id)) return purged();
+    if (!room.take(item.accountId)) return tooManyReceivers();
+    standings.set(item.id, item);
+    added.push(item);
+    return 'added';
+  });
+  return { verdicts, added, replacements };
 }

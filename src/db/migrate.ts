@@ -5,12 +5,14 @@ import { CreateSchema1798200000000 } from './migrations/1798200000000-create-sch
 import { AddLines1798300000000 } from './migrations/1798300000000-add-lines.js';
 import { AddControls1798400000000 } from './migrations/1798400000000-add-controls.js';
 import { AddFeed1798500000000 } from './migrations/1798500000000-add-feed.js';
+import { AddErasures1798600000000 } from './migrations/1798600000000-add-erasures.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
   AddLines1798300000000,
   AddControls1798400000000,
   AddFeed1798500000000,
+  AddErasures1798600000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

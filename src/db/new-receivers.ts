@@ -1,10 +1,11 @@
 /** What connecting one receiver and importing many have in common. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Actor, AuditAction } from '../domain/audit.js';
-import { Problem } from '../domain/problem.js';
+import { invalid, Problem } from '../domain/problem.js';
 import { audit } from './audit-store.js';
 import type { Session } from './database.js';
 import { Receiver, snakeCase } from './entities.js';
+import { inheritFromSameUrl } from './owed-runs.js';
 
 const MAX_ACTIVE_RECEIVERS = 20;
 
@@ -25,8 +26,7 @@ export type ReceiverChanges = Partial<
 >;
 
 export type NewReceiver = ReceiverChanges &
-  Pick<Receiver, 'id' | 'accountId' | 'url' | 'sealedSecret'> &
-  Partial<Pick<Receiver, 'createdAt'>>;
+  Pick<Receiver, 'id' | 'accountId' | 'url'> & { sealedSecret: string; createdAt?: Date };
 
 /** The names on the wire of the fields that are given, and differ from what stands. */
 export function changedFields(given: ReceiverChanges, before: ReceiverChanges = {}): string[] {
@@ -36,6 +36,19 @@ export function changedFields(given: ReceiverChanges, before: ReceiverChanges = 
   );
   const hasHeaders = headerNames && (headerNames.length > 0 || before.headerNames?.length);
   return [...changed.map(snakeCase), ...(hasHeaders ? ['headers'] : [])].sort();
+}
+
+/** Refuses a move that would have the headers, which no one can read, sent to a host of the mover's own. */
+export function headersLeftBehind(
+  { url, headerNames }: ReceiverChanges,
+  before: Pick<NewReceiver, 'url' | 'headerNames'>,
+): Problem | undefined {
+  if (!url || headerNames || !before.headerNames?.length) return undefined;
+  if (new URL(url).hostname === new URL(before.url).hostname) return undefined;
+  return invalid({
+    field: 'headers',
+    message: 'The host changes, so give the headers again, or {} to drop them.',
+  });
 }
 
 export const tooManyReceivers = (): Problem =>
@@ -82,10 +95,10 @@ export async function addReceivers(
     .values(receivers)
     .updateEntity(false)
     .execute();
+  const ids = receivers.map(({ id }) => id);
   await Promise.all([
-    session.query('INSERT INTO receiver_health (receiver_id) SELECT unnest($1::uuid[])', [
-      receivers.map(({ id }) => id),
-    ]),
+    session.query(...inheritFromSameUrl({ ids })),
+    session.query('INSERT INTO receiver_health (receiver_id) SELECT unnest($1::uuid[])', [ids]),
     ...receivers.map(({ id, accountId, sealedSecret, createdAt, ...fields }) =>
       audit(session, { id, accountId }, action, actor, changedFields(fields)),
     ),

@@ -23,5 +23,7 @@ export async function tell({ query }: Session, type: NoticeType, receiverId: str
     [receiverId],
   );
   if (!facts || (type === 'receiver.events_undelivered' && facts.undelivered === 0)) return;
-  await insertEvents(query, [noticeOf(type, { ...facts, failing_since: formatTime(facts.failing_since) })]);
+  await query(
+    ...insertEvents([noticeOf(type, { ...facts, failing_since: formatTime(facts.failing_since) })]),
+  );
 }

@@ -1,3 +1,6 @@
+import { linkIdOf, PLATFORM } from '../domain/audit.js';
+import type { Trail } from '../domain/trail.js';
+import { enterAccount } from './accounts/account-lock.js';
 import { BatchedLookUp } from './batched-look-up.js';
 import type { Database } from './database.js';
 
@@ -16,12 +19,24 @@ export class PortalSessionStore {
     this.db.query<PortalSession>(FIND_CURRENT, [hashes]),
   );
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly trail: Trail,
+  ) {}
 
   async open(accountId: string, tokenHash: Buffer, seconds: number): Promise<PortalSession> {
     const sql = `INSERT INTO portal_sessions VALUES ($1, $2, now() + $3 * interval '1 second') RETURNING ${SESSION}`;
-    const [session] = await this.db.transaction(({ query }) => query(sql, [tokenHash, accountId, seconds]));
-    return session as PortalSession;
+    const [opened] = await this.db.transaction(async (session) => {
+      await enterAccount(session, accountId, PLATFORM);
+      return session.query(sql, [tokenHash, accountId, seconds]);
+    });
+    this.trail({ action: 'link.created', account_id: accountId, id: linkIdOf(tokenHash) });
+    return opened as PortalSession;
+  }
+
+  async endAll(accountId: string): Promise<void> {
+    await this.db.query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
+    this.trail({ action: 'links.ended', account_id: accountId });
   }
 
   find(tokenHash: Buffer): Promise<PortalSession | undefined> {

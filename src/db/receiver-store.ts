@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IsNull, Not } from 'typeorm';
 import type { Actor, AuditAction } from '../domain/audit.js';
-import { invalid, notFound, Problem } from '../domain/problem.js';
+import { notFound, Problem } from '../domain/problem.js';
+import type { Trail } from '../domain/trail.js';
+import { enterAccount, lockAccount } from './accounts/account-lock.js';
 import type { Announcer } from './announcer.js';
 import { audit } from './audit-store.js';
 import type { Database, Session } from './database.js';
@@ -9,6 +11,7 @@ import { Receiver } from './entities.js';
 import {
   addReceivers,
   changedFields,
+  headersLeftBehind,
   type NewReceiver,
   type ReceiverChanges,
   roomFor,
@@ -17,6 +20,27 @@ import {
 import { type Page, type PageRequest, readPage } from './page.js';
 import type { CancellationStore } from './queue/cancellation-store.js';
 import { FORGET_PACE } from './queue/lines.js';
+import { statement } from './statement.js';
+
+export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
+
+/** SQL that sets a receiver's columns as they are once nothing more will be sent to it. */
+export const DISABLED = `
+  disabled_at = clock_timestamp(), paused_at = NULL, paused_until = NULL, sealed_secret = NULL,
+  previous_sealed_secret = NULL, grace_ends_at = NULL, sealed_headers = NULL, header_names = '{}'`;
+
+/** `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. */
+const disable = statement<{ receiverId: string } & Actor>(`
+  WITH disabled AS (
+    UPDATE receivers SET ${DISABLED}, is_cancelling = true
+    WHERE id = (SELECT id FROM receivers WHERE id = $receiverId AND disabled_at IS NULL FOR UPDATE)
+    RETURNING id, account_id
+  )
+  INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, fields)
+  SELECT account_id, id, 'receiver.disabled', $type, $id, '{}' FROM disabled`);
+
+const END_STORED_REPLIES = `
+  UPDATE stored_replies SET sealed_reply = NULL, ended_as = 'receiver_disabled' WHERE receiver_ids @> ARRAY[$1::uuid]`;
 
 const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt: Not(IsNull()) }, all: {} };
 
@@ -35,19 +59,10 @@ function requireActive<Found extends Pick<Receiver, 'disabledAt'>>(
 }
 
 /** Holds off DELETE and other changes until the transaction ends, but not the accepting of reports. */
-export async function lockActive({ query }: Session, { id }: Pick<Receiver, 'id'>): Promise<void> {
-  const sql = 'SELECT disabled_at AS "disabledAt" FROM receivers WHERE id = $1 FOR NO KEY UPDATE';
-  requireActive((await query<Pick<Receiver, 'disabledAt'>>(sql, [id]))[0]);
-}
-
-/** Or whoever can change a URL could have the headers, which they cannot read, sent to a host of their own. */
-function requireHeadersForNewHost({ url, headerNames }: ReceiverChanges, before: Receiver): void {
-  if (!url || headerNames || before.headerNames.length === 0) return;
-  if (new URL(url).hostname === new URL(before.url).hostname) return;
-  throw invalid({
-    field: 'headers',
-    message: 'The host changes, so give the headers again, or {} to drop them.',
-  });
+export async function lockActive({ query }: Session, { id, accountId }: ReceiverRef): Promise<void> {
+  const sql =
+    'SELECT disabled_at AS "disabledAt" FROM receivers WHERE id = $1 AND account_id = $2 FOR NO KEY UPDATE';
+  requireActive((await query<Pick<Receiver, 'disabledAt'>>(sql, [id, accountId]))[0]);
 }
 
 export class ReceiverStore {
@@ -55,10 +70,12 @@ export class ReceiverStore {
     private readonly db: Database,
     private readonly announcer: Announcer,
     private readonly cancellations: CancellationStore,
+    private readonly trail: Trail,
   ) {}
 
   create(receiver: NewReceiver, actor: Actor): Promise<Receiver> {
     return this.db.transaction(async (session) => {
+      await enterAccount(session, receiver.accountId, actor);
       if (!(await roomFor(session, [receiver])).take(receiver.accountId)) throw tooManyReceivers();
       await addReceivers(session, [receiver], 'receiver.created', actor);
       return session.manager.findOneByOrFail(Receiver, { id: receiver.id });
@@ -85,27 +102,29 @@ export class ReceiverStore {
     return requireActive(await this.get(accountId, id));
   }
 
-  update({ id }: Receiver, changes: ReceiverChanges, actor: Actor): Promise<Receiver> {
-    return this.change(id, actor, async ({ manager, query }, before) => {
+  update({ id, accountId }: ReceiverRef, changes: ReceiverChanges, actor: Actor): Promise<Receiver> {
+    return this.change({ id, accountId }, actor, async ({ manager, query }, before) => {
       const fields = changedFields(changes, before);
       if (fields.length === 0) return undefined;
-      requireHeadersForNewHost(changes, before);
-      await manager.update(Receiver, { id }, changes);
-      if (fields.includes('url')) await query(FORGET_PACE, [id]);
+      const refusal = headersLeftBehind(changes, before);
+      if (refusal) throw refusal;
+      const isMoved = fields.includes('url');
+      await manager.update(Receiver, { id }, { ...changes, isAltered: before.isAltered || isMoved });
+      if (isMoved) await query(FORGET_PACE, [id]);
       return ['receiver.updated', fields];
     });
   }
 
   /** Only the secret that is being replaced gets a grace period, so rotating again ends an earlier one. */
   rotateSecret(
-    { id }: Receiver,
+    { id, accountId }: ReceiverRef,
     sealedSecret: string,
     graceSeconds: number,
     actor: Actor,
   ): Promise<Receiver> {
-    return this.change(id, actor, async ({ query }) => {
+    return this.change({ id, accountId }, actor, async ({ query }) => {
       await query(
-        `UPDATE receivers SET sealed_secret = $2,
+        `UPDATE receivers SET sealed_secret = $2, is_altered = true,
            previous_sealed_secret = CASE WHEN $3 > 0 THEN sealed_secret END,
            grace_ends_at = CASE WHEN $3 > 0 THEN now() + $3 * interval '1 second' END
          WHERE id = $1`,
@@ -116,8 +135,8 @@ export class ReceiverStore {
   }
 
   /** Pausing again keeps the pause's start, and replaces its end. */
-  pause({ id }: Receiver, pausedUntil: Date | null, actor: Actor): Promise<Receiver> {
-    return this.change(id, actor, async ({ manager }, before) => {
+  pause({ id, accountId }: ReceiverRef, pausedUntil: Date | null, actor: Actor): Promise<Receiver> {
+    return this.change({ id, accountId }, actor, async ({ manager }, before) => {
       if (before.isPaused && isDeepStrictEqual(before.pausedUntil, pausedUntil)) return undefined;
       const pausedAt = (): string => (before.isPaused ? 'paused_at' : 'now()');
       await manager.update(Receiver, { id }, { pausedAt, pausedUntil });
@@ -125,49 +144,46 @@ export class ReceiverStore {
     });
   }
 
-  resume({ id }: Receiver, actor: Actor): Promise<Receiver> {
-    return this.change(id, actor, async ({ manager }, before) => {
+  resume({ id, accountId }: ReceiverRef, actor: Actor): Promise<Receiver> {
+    return this.change({ id, accountId }, actor, async ({ manager }, before) => {
       if (!before.isPaused) return undefined;
       await manager.update(Receiver, { id }, { pausedAt: null, pausedUntil: null });
       return ['receiver.resumed', []];
     });
   }
 
-  /**
-   * `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. From its
-   * commit nothing is added or sent, so a backlog of any size can then be cancelled at leisure. Safe to repeat.
-   */
-  async disable(id: string, actor: Actor): Promise<void> {
-    await this.db.transaction(async (session) => {
-      const [disabled] = await session.query<{ id: string; accountId: string }>(
-        `UPDATE receivers SET disabled_at = clock_timestamp(), is_cancelling = true, paused_at = NULL,
-           paused_until = NULL, sealed_secret = NULL, previous_sealed_secret = NULL, grace_ends_at = NULL,
-           sealed_headers = NULL, header_names = '{}'
-         WHERE id = (SELECT id FROM receivers WHERE id = $1 AND disabled_at IS NULL FOR UPDATE)
-         RETURNING id, account_id AS "accountId"`,
+  /** From its first commit nothing is added or sent, so a backlog of any size is cancelled at leisure. Safe to repeat. */
+  async disable({ id, accountId, disabledAt }: ReceiverRef & Partial<Receiver>, actor: Actor): Promise<void> {
+    if (!disabledAt) {
+      await this.db.atOnce(lockAccount(accountId), disable({ receiverId: id, ...actor }), [
+        END_STORED_REPLIES,
         [id],
-      );
-      if (disabled) await audit(session, disabled, 'receiver.disabled', actor);
-    });
+      ]);
+    }
+    this.trail({ action: 'receiver.disabled', account_id: accountId, id });
     await this.cancellations.cancelPending(id);
   }
 
   /** Every change leaves its trace, and has the receiver's gate asked again. */
   private async change(
-    id: string,
+    { id, accountId }: ReceiverRef,
     actor: Actor,
     work: (session: Session, before: Receiver) => Promise<Trace>,
   ): Promise<Receiver> {
-    const changed = await this.db.transaction(async (session) => {
+    const { changed, fields } = await this.db.transaction(async (session) => {
       const read = (): Promise<Receiver> => session.manager.findOneByOrFail(Receiver, { id });
-      await lockActive(session, { id });
+      await enterAccount(session, accountId, actor);
+      await lockActive(session, { id, accountId });
       const before = await read();
       const trace = await work(session, before);
-      if (!trace) return before;
+      if (!trace) return { changed: before, fields: [] };
       await audit(session, before, trace[0], actor, trace[1]);
       await session.query('INSERT INTO line_changes (receiver_id) VALUES ($1)', [id]);
-      return read();
+      return { changed: await read(), fields: trace[1] };
     });
+    if (fields.includes('secret'))
+      this.trail({ action: 'receiver.secret_rotated', account_id: accountId, id });
+    if (fields.includes('url')) this.trail({ action: 'receiver.moved', account_id: accountId, id });
     this.announcer.added();
     return changed;
   }

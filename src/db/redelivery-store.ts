@@ -2,13 +2,15 @@ import { type Actor, SERVICE } from '../domain/audit.js';
 import type { RunEvent } from '../domain/event.js';
 import type { AttemptError } from '../domain/outcome.js';
 import { notFound, Problem } from '../domain/problem.js';
+import { lockAccount } from './accounts/account-lock.js';
 import type { Announcer } from './announcer.js';
 import { audit } from './audit-store.js';
 import type { Database, Session } from './database.js';
-import { Delivery, type Receiver } from './entities.js';
+import { Delivery } from './entities.js';
+import { takeOver } from './owed-runs.js';
 import { JOURNAL_START, type JournalPlace } from './page.js';
 import { FORGET_PACE } from './queue/lines.js';
-import { lockActive } from './receiver-store.js';
+import { lockActive, type ReceiverRef } from './receiver-store.js';
 import {
   findNewFailure,
   findReceiversToRecover,
@@ -18,8 +20,6 @@ import {
   redeliver,
   type Selection,
 } from './redelivery.sql.js';
-
-export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 
 export interface Recovery {
   /** Whose undelivered events. By default the receiver's own. */
@@ -77,9 +77,13 @@ export class RedeliveryStore {
 
   /** Repeats each undelivered event, and returns how many. What fails after this call began is left for the next. */
   async recover(to: ReceiverRef, recovery: Recovery, actor: Actor): Promise<number> {
-    const selection = { ...(await this.selectionOf(recovery)), from: (recovery.from ?? to).id };
+    const from = (recovery.from ?? to).id;
+    // First, so that a run is either reported in time to be selected, or owed to the taker.
+    if (from !== to.id && !recovery.dryRun)
+      await this.db.atOnce(lockAccount(to.accountId), takeOver({ to: to.id, from }));
+    const selection = { ...(await this.selectionOf(recovery)), from, skipsStopped: false };
     if (recovery.dryRun) return this.repeat(to, selection, true);
-    await audit(this.db, to, 'receiver.recovered', actor);
+    await this.noteRecovery(to, actor);
     if (recovery.includePending) await this.db.query(FORGET_PACE, [to.id]);
     return this.repeat(to, selection);
   }
@@ -96,7 +100,7 @@ export class RedeliveryStore {
         const made = await this.repeat(receiver, { ...selection, from: receiver.id }, dryRun).catch(
           unlessRefused,
         );
-        if (made > 0 && !dryRun) await audit(this.db, receiver, 'receiver.recovered', actor);
+        if (made > 0 && !dryRun) await this.noteRecovery(receiver, actor).catch(unlessRefused);
         total.deliveries += made;
         total.receivers += Math.sign(made);
       }
@@ -113,12 +117,16 @@ export class RedeliveryStore {
     const wasDown = (await this.db.query(...findNewFailure({ to: to.id, since }))).length > 0;
     const selection = { ...(await this.selectionOf({})), since, from: to.id, statuses: ['failed'] };
     const made = await this.repeat(to, { ...selection, trigger: 'auto', skipsRecovered: !wasDown });
-    if (made > 0) await audit(this.db, to, 'receiver.recovered', SERVICE);
+    if (made > 0) await this.noteRecovery(to, SERVICE);
   }
 
   /** Repeats the event that failed in this spell and was tried longest ago, unless something is pending. */
   async probe(to: ReceiverRef, since: string): Promise<void> {
     await this.adding(to, ({ query }) => query(...probe({ to: to.id, since })));
+  }
+
+  private noteRecovery(to: ReceiverRef, actor: Actor): Promise<void> {
+    return this.adding(to, (session) => audit(session, to, 'receiver.recovered', actor));
   }
 
   private async selectionOf(recovery: Recovery): Promise<Omit<Selection, 'from'>> {
@@ -133,6 +141,7 @@ export class RedeliveryStore {
       statuses: ['failed', 'cancelled', ...(recovery.includePending ? ['pending'] : [])],
       skipsDeliveredElsewhere,
       skipsRecovered: false,
+      skipsStopped: true,
       trigger: 'manual',
     };
   }

@@ -58,6 +58,8 @@ export interface Selection {
   skipsDeliveredElsewhere: boolean;
   error: AttemptError | undefined;
   skipsRecovered: boolean;
+  /** Whether to leave what an operator has cancelled, as all but its customer do. */
+  skipsStopped: boolean;
   trigger: Trigger;
 }
 
@@ -77,7 +79,7 @@ export const recoverBatch = statement<
         FROM deliveries other WHERE other.event_id = batch.event_id
       ))
       AND NOT ($skipsRecovered AND ${isRefusedAgain('batch')}) AND (status <> 'pending' OR ${AWAITS_RETRY})
-      AND ${isLacking('batch', '$to::uuid')}
+      AND NOT ($skipsStopped AND is_stopped_by_operator) AND ${isLacking('batch', '$to::uuid')}
   ), ${cancelRetries(`SELECT id FROM selected WHERE status = 'pending' AND NOT $dryRun`)},
   repeats AS (${insertRepeats(`SELECT * FROM selected WHERE status <> 'pending' AND NOT $dryRun UNION ALL TABLE cancelled`, '$trigger')})
   SELECT created_at::text AS "createdAt", seq,
@@ -99,7 +101,7 @@ export const findNewFailure = statement<{ to: string; since: string }>(
   firstOf('$to', 'failed', `changed_at >= $since AND trigger <> 'auto' AND NOT is_test`),
 );
 
-const TO_PROBE = `changed_at >= $since AND NOT ${isRefusedAgain('entry')} AND ${isUndelivered('entry')}`;
+const TO_PROBE = `changed_at >= $since AND NOT is_stopped_by_operator AND NOT ${isRefusedAgain('entry')} AND ${isUndelivered('entry')}`;
 
 export const probe = statement<{ to: string; since: string }>(
   insertRepeats(

@@ -1,55 +1,107 @@
-import type { Announcer } from './announcer.js';
-import type { Database, Session } from './database.js';
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import type { Database } from './database.js';
+import { statement } from './statement.js';
+
+/** A claim lapses this long after its process has died. */
+const CLAIM_END = `now() + interval '10 seconds'`;
+const RENEW_EVERY_MS = 2_000;
+const LONGEST_LOOK_AGAIN_MS = 500;
+
+/** The right of one request to work under a key. */
+export interface Claim {
+  key: string;
+  claim: string;
+}
 
 export interface StoredReply {
-  key: string;
-  /** For erasing. Null on the routes that name no one account. */
-  accountId: string | null;
   sealedReply: string;
+  /** Disabling or erasing any of these takes the reply away. */
+  receiverIds: string[];
 }
 
-const STORE = `
-  INSERT INTO stored_replies (key, account_id, sealed_reply, expires_at) VALUES ($1, $2, $3, now() + interval '1 hour')
-  ON CONFLICT (key) DO UPDATE SET sealed_reply = excluded.sealed_reply, expires_at = excluded.expires_at
+/** What an earlier request has left under a key. */
+export type Earlier = { sealedReply: string } | { endedAs: 'receiver_disabled' | 'account_erased' };
+
+const takeKey = statement<Claim & { accountId: string | null }>(`
+  INSERT INTO stored_replies (key, claim, account_id, expires_at) VALUES ($key, $claim, $accountId, ${CLAIM_END})
+  ON CONFLICT (key) DO UPDATE SET
+    claim = excluded.claim, account_id = excluded.account_id, expires_at = excluded.expires_at,
+    sealed_reply = NULL, receiver_ids = NULL, ended_as = NULL
   WHERE stored_replies.expires_at <= now()
-  RETURNING 1`;
+  RETURNING 1`);
 
-async function store(
-  { query }: Pick<Session, 'query'>,
-  { key, accountId, sealedReply }: StoredReply,
-): Promise<void> {
-  const stored = await query(STORE, [key, accountId, sealedReply]);
-  if (stored.length === 0) throw new Error('Another request has stored its reply under this key');
+const FIND_EARLIER = `
+  SELECT json_strip_nulls(json_build_object('sealedReply', sealed_reply, 'endedAs', ended_as)) AS earlier
+  FROM stored_replies WHERE key = $1 AND claim IS NULL AND expires_at > now()`;
+
+const renew = statement<Claim>(
+  `UPDATE stored_replies SET expires_at = ${CLAIM_END} WHERE key = $key AND claim = $claim`,
+);
+
+const release = statement<Claim>('DELETE FROM stored_replies WHERE key = $key AND claim = $claim');
+
+const store = statement<Claim & StoredReply>(`
+  UPDATE stored_replies SET
+    claim = NULL, sealed_reply = $sealedReply, receiver_ids = $receiverIds, expires_at = now() + interval '1 hour'
+  WHERE key = $key AND claim = $claim RETURNING 1`);
+
+/** The claim lapsed and another request has the key, or the account was erased. */
+export class ClaimLostError extends Error {
+  override readonly name = 'ClaimLostError';
 }
 
-/** The first reply to each `Idempotency-Key`, for an hour. Storing a second one throws. */
+/** The first reply to each `Idempotency-Key`, for an hour. One request at a time works under a key. */
 export class ReplyStore {
-  constructor(
-    private readonly db: Database,
-    private readonly announcer: Announcer,
-  ) {}
+  constructor(private readonly db: Database) {}
 
-  async find(key: string): Promise<string | undefined> {
-    const sql = 'SELECT sealed_reply FROM stored_replies WHERE key = $1 AND expires_at > now()';
-    return (await this.db.query<{ sealed_reply: string }>(sql, [key]))[0]?.sealed_reply;
+  /** Waits while another request is at work under the key. `accountId` is null where no one account is named. */
+  async claim(key: string, accountId: string | null): Promise<Claim | Earlier> {
+    const claim = { key, claim: randomUUID() };
+    for (let restMs = 10; ; restMs = Math.min(2 * restMs, LONGEST_LOOK_AGAIN_MS)) {
+      if ((await this.db.query(...takeKey({ ...claim, accountId }))).length > 0) return claim;
+      const [found] = await this.db.query<{ earlier: Earlier }>(FIND_EARLIER, [key]);
+      if (found) return found.earlier;
+      await setTimeout(restMs);
+    }
   }
 
   /** The transactions of `work` are committed with its reply, or not at all. */
-  async storeWith<T>(work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
-    const result = await this.db.asOneTransaction(async () => {
-      const made = await work();
-      await this.db.transaction((session) => store(session, replyOf(made)));
-      return made;
-    });
-    // What `work` announced was not committed yet.
-    this.announcer.added();
-    return result;
+  storeWith<T>(claim: Claim, work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
+    return this.holding(claim, () => this.db.asOneTransaction(() => this.answer(claim, work, replyOf)));
   }
 
   /** For work that is too long for one transaction, and safe to repeat. */
-  async storeAfter<T>(work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
+  storeAfter<T>(claim: Claim, work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
+    return this.holding(claim, () => this.answer(claim, work, replyOf));
+  }
+
+  private async answer<T>(
+    claim: Claim,
+    work: () => Promise<T>,
+    replyOf: (result: T) => StoredReply,
+  ): Promise<T> {
     const result = await work();
-    await store(this.db, replyOf(result));
+    const stored = await this.db.transaction(({ query }) =>
+      query(...store({ ...claim, ...replyOf(result) })),
+    );
+    if (stored.length === 0) throw new ClaimLostError();
     return result;
+  }
+
+  /** Keeps the claim during `work`, and frees the key if that fails. Without the database, the claim lapses. */
+  private async holding<T>(claim: Claim, work: () => Promise<T>): Promise<T> {
+    const renewal = setInterval(
+      () => void this.db.query(...renew(claim)).catch(() => undefined),
+      RENEW_EVERY_MS,
+    );
+    try {
+      return await work();
+    } catch (error) {
+      await this.db.query(...release(claim)).catch(() => undefined);
+      throw error;
+    } finally {
+      clearInterval(renewal);
+    }
   }
 }

@@ -1,6 +1,9 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
 import { probeEveryMs, type RetrySettings } from '../domain/retry-policy.js';
+import type { Trail } from '../domain/trail.js';
+import { ErasureStore } from './accounts/erasure-store.js';
+import { ReportWorkflowStore } from './accounts/report-workflow-store.js';
 import { Announcer } from './announcer.js';
 import { ApiKeyStore } from './api-key-store.js';
 import { AuditStore } from './audit-store.js';
@@ -13,13 +16,13 @@ import { ImportStore } from './import-store.js';
 import { InvestigationStore } from './investigation-store.js';
 import { JournalStore } from './journal-store.js';
 import { PortalSessionStore } from './portal-session-store.js';
+import { PurgeStore } from './purge-store.js';
 import { AttemptStore } from './queue/attempt-store.js';
 import { BacklogStore } from './queue/backlog-store.js';
 import { CancellationStore } from './queue/cancellation-store.js';
 import { TurnStore } from './queue/turn-store.js';
 import { ReceiverStore } from './receiver-store.js';
 import { RedeliveryStore } from './redelivery-store.js';
-import { RemovalStore } from './removal-store.js';
 import { ReplyStore } from './reply-store.js';
 
 export interface StoreSettings {
@@ -36,6 +39,7 @@ export class Stores {
   readonly audit: AuditStore;
   readonly backlog: BacklogStore;
   readonly cancellations: CancellationStore;
+  readonly erasures: ErasureStore;
   readonly events: EventStore;
   readonly feed: FeedStore;
   readonly followUps: FollowUpStore;
@@ -44,32 +48,36 @@ export class Stores {
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly portalSessions: PortalSessionStore;
+  readonly purge: PurgeStore;
   readonly receivers: ReceiverStore;
   readonly redeliveries: RedeliveryStore;
-  readonly removal: RemovalStore;
   readonly replies: ReplyStore;
+  readonly reportWorkflows: ReportWorkflowStore;
   readonly turns: TurnStore;
 
-  constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings) {
+  constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
+    const trail: Trail = (entry) => db.afterCommit(() => write(entry));
     const announcer = new Announcer(db);
     this.announcer = announcer;
-    this.apiKeys = new ApiKeyStore(db);
+    this.apiKeys = new ApiKeyStore(db, trail);
     this.attempts = new AttemptStore(db, announcer, probeEveryMs(retry));
     this.audit = new AuditStore(db);
     this.backlog = new BacklogStore(db);
     this.cancellations = new CancellationStore(db, announcer, retentionDays);
     this.events = new EventStore(db, announcer, retentionDays);
     this.feed = new FeedStore(db);
-    this.holds = new HoldStore(db, announcer);
-    this.imports = new ImportStore(db);
+    this.holds = new HoldStore(db, announcer, trail);
+    this.imports = new ImportStore(db, announcer, trail);
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
-    this.portalSessions = new PortalSessionStore(db);
-    this.receivers = new ReceiverStore(db, announcer, this.cancellations);
+    this.portalSessions = new PortalSessionStore(db, trail);
+    this.receivers = new ReceiverStore(db, announcer, this.cancellations, trail);
     this.redeliveries = new RedeliveryStore(db, announcer);
     this.followUps = new FollowUpStore(db, announcer, this.redeliveries, probeEveryMs(retry));
-    this.removal = new RemovalStore(db, this.receivers, this.holds, retentionDays);
-    this.replies = new ReplyStore(db, announcer);
+    this.erasures = new ErasureStore(db, announcer, trail);
+    this.purge = new PurgeStore(db, retentionDays);
+    this.replies = new ReplyStore(db);
+    this.reportWorkflows = new ReportWorkflowStore(db);
     this.turns = new TurnStore(db, announcer, caps, leaseMs(sendTimeoutMs));
   }
 }

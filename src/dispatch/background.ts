@@ -6,6 +6,7 @@ import type { DeliveryIdentity } from '../domain/delivery.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../temporal/link.js';
+import { deleteReportWorkflow } from '../temporal/report-workflows.js';
 import { Dispatcher } from './dispatcher.js';
 import { allOrAWhile, failureLog, Loop } from './loop.js';
 
@@ -32,7 +33,7 @@ export interface BackgroundDependencies {
 /** Starts what an API process does besides answering requests, and returns the function that stops it. */
 export function startBackground(dependencies: BackgroundDependencies): () => Promise<void> {
   const { listening, stores, link, workflows, readers, log } = dependencies;
-  const { turns, attempts, cancellations, feed, followUps, removal } = stores;
+  const { turns, attempts, cancellations, erasures, feed, followUps, reportWorkflows } = stores;
   const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
   const dispatcher = new Dispatcher({ turns, attempts, link, workflows, onFailure });
   const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
@@ -63,6 +64,23 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     return SWEEP_MS;
   }
 
+  async function finishErasing(): Promise<number> {
+    await erasures.finishInterrupted();
+    return SWEEP_MS;
+  }
+
+  async function deleteHistories(): Promise<number> {
+    await link.ready();
+    const due = await reportWorkflows.takeDue(CANCEL_BATCH);
+    await Promise.all(
+      due.map(async (workflow) => {
+        await deleteReportWorkflow(link, workflow);
+        await reportWorkflows.settle(workflow);
+      }),
+    );
+    return due.length === CANCEL_BATCH ? REST_BETWEEN_BATCHES_MS : SWEEP_MS;
+  }
+
   async function followUp(): Promise<number> {
     const hasMore = [
       await followUps.endPauses(),
@@ -79,7 +97,7 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
   }
 
   async function purge(): Promise<number> {
-    if (await removal.purgeBatch()) return REST_BETWEEN_BATCHES_MS;
+    if (await stores.purge.purgeBatch()) return REST_BETWEEN_BATCHES_MS;
     await cancellations.cancelExpired();
     return PURGE_EVERY_MS;
   }
@@ -89,6 +107,8 @@ export function startBackground(dependencies: BackgroundDependencies): () => Pro
     reconciler: new Loop('reconciler', reconcile, log),
     canceller: new Loop('canceller', sendCancellations, log),
     disabler: new Loop('disabler', finishDisabling, log),
+    eraser: new Loop('eraser', finishErasing, log),
+    histories: new Loop('deleter of erased histories', deleteHistories, log),
     followUp: new Loop('follow-up', followUp, log),
     feed: new Loop('feed', keepFeed, log),
     purge: new Loop('purge', purge, log),

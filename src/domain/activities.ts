@@ -69,11 +69,21 @@ export interface DeliveryActivities {
 }
 
 export interface ReportRefusal {
-  refused: 'invalid_report' | 'status_conflict';
+  refused: 'invalid_report' | 'status_conflict' | 'account_erased';
   detail: string;
 }
 
 export interface ReportActivities {
   /** Repeated with the same `reportedBy`, it gives its first answer again. */
-  acceptReport: (input: { report: unknown; reportedBy: string }) => Promise<Acceptance | ReportRefusal>;
+  acceptReport: (input: {
+    report: unknown;
+    reportedBy: string;
+    workflowId: string;
+  }) => Promise<Acceptance | ReportRefusal>;
+}
+
+/** One run of a `RunCompletion` workflow. An event of 0.2.0 or earlier kept only the run's id. */
+export interface ReportWorkflow {
+  runId: string;
+  workflowId: string | null;
 }

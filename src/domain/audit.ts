@@ -20,3 +20,6 @@ export interface Actor {
 
 export const PLATFORM: Actor = { type: 'platform', id: null };
 export const SERVICE: Actor = { type: 'service', id: null };
+
+/** A link is known by the start of its token's hash. */
+export const linkIdOf = (tokenHash: Buffer): string => tokenHash.toString('hex', 0, 8);

@@ -6,12 +6,15 @@ export const PROBLEMS = {
   unauthorized: [401, 'The key is missing, unknown or revoked'],
   forbidden: [403, 'The key does not open this route'],
   not_found: [404, 'Not found'],
+  method_not_allowed: [405, 'The route does not take this method'],
   receiver_limit_reached: [409, 'The account has too many active receivers'],
   receiver_disabled: [409, 'The receiver is disabled'],
   delivery_pending: [409, 'The event is already being delivered'],
   status_conflict: [409, 'The run was already reported with another status'],
   already_exists: [409, 'The id or key is taken'],
+  import_conflict: [409, 'The receiver exists with another URL or secret'],
   cursor_expired: [410, 'The cursor has expired'],
+  account_erased: [410, 'The account was erased'],
   body_too_large: [413, 'The body is too large'],
   unsupported_media_type: [415, 'The body must be application/json'],
   validation_failed: [422, 'A field is not valid'],
@@ -56,6 +59,8 @@ export class Problem extends Error {
 export function notFound(thing: string): Problem {
   return new Problem('not_found', `There is no such ${thing}. Check its id, and the account it belongs to.`);
 }
+
+export const accountErased = (detail: string): Problem => new Problem('account_erased', detail);
 
 export function invalid(...errors: FieldError[]): Problem {
   const detail = errors.map(({ field, message }) => `${field}: ${message}`).join(' ');

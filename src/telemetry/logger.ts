@@ -1,4 +1,5 @@
 import { type DestinationStream, type Logger, pino } from 'pino';
+import type { Trail } from '../domain/trail.js';
 
 export type { Logger };
 
@@ -23,4 +24,10 @@ export function createLogger(level: string, destination?: DestinationStream): Lo
     },
     destination,
   );
+}
+
+/** Its lines are written whatever the log's level, since a restore depends on them. */
+export function trailTo(log: Logger): Trail {
+  const always = log.child({}, { level: 'info' });
+  return (entry) => always.info(entry, 'trail');
 }

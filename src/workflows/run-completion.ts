@@ -15,7 +15,8 @@ export async function RunCompletion(): Promise<Acceptance> {
   if (!(await condition(() => first !== undefined, '1 minute'))) {
     throw ApplicationFailure.nonRetryable('No runCompleted signal came within a minute.', 'no_report');
   }
-  const verdict = await acceptReport({ report: first?.report, reportedBy: workflowInfo().runId });
+  const { runId, workflowId } = workflowInfo();
+  const verdict = await acceptReport({ report: first?.report, reportedBy: runId, workflowId });
   if ('refused' in verdict) throw ApplicationFailure.nonRetryable(verdict.detail, verdict.refused);
   return verdict;
 }

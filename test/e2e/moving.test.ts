@@ -98,3 +98,45 @@ test('a key given in the clear is refused, not ignored', async () => {
   });
   expect((await bodyOf(422, reply)).errors).toMatchObject([{ field: 'key' }]);
 });
+
+test('an import that differs is a conflict until it says overwrite, and never undoes what the customer did', async () => {
+  const overwriting = async (receiver: object) =>
+    (
+      await bodyOf(
+        200,
+        stack.platform.post('/v1/platform/receivers/import', { receivers: [receiver], overwrite: true }),
+      )
+    ).results[0];
+  const [account, first, second] = [await stack.account(), await stack.endpoint(), await stack.endpoint()];
+  const mistyped = item(account.id, first.url, { headers: { 'X-Token': 'a' } });
+  const corrected = { ...mistyped, secret: 'whsec_the one that is deployed' };
+  const moved = { ...corrected, url: second.url };
+  const conflict = { error: { code: 'import_conflict' } };
+  expect(await importing(mistyped, mistyped, corrected)).toMatchObject([
+    { url: first.url },
+    { url: first.url },
+    conflict,
+  ]);
+  expect(await importing(corrected, { ...mistyped, url: second.url })).toMatchObject([conflict, conflict]);
+
+  expect(await overwriting({ ...moved, headers: undefined })).toMatchObject({
+    error: { errors: [{ field: 'headers' }] },
+  });
+  expect(await overwriting(corrected)).not.toHaveProperty('kept');
+  expect(await overwriting(moved)).toMatchObject({ url: second.url, header_names: ['X-Token'] });
+  await account.report();
+  await eventually(async () => expect(await isSignedWith(corrected.secret, second.requests[0]!)).toBe(true));
+
+  for (const change of [
+    (path: string) => account.api.post(`${path}/rotate-secret`),
+    (path: string) => account.api.call('PATCH', path, { url: `${first.url}/2` }),
+    (path: string) => account.api.delete(path),
+  ]) {
+    const own = item(account.id, first.url);
+    await importing(own);
+    await change(`/v1/webhooks/${own.id}`);
+    const stands = await bodyOf(200, account.api.get(`/v1/webhooks/${own.id}`));
+    expect(await overwriting({ ...own, url: second.url })).toEqual({ ...stands, kept: true });
+    expect(await importing(own)).toEqual([{ ...stands, kept: true }]);
+  }
+});

@@ -89,9 +89,9 @@ test('an old DNS answer, a changed host or a lapsed turn means resolving again',
 });
 
 test('nothing is sent after DELETE or erasure, though DNS was checked before', async () => {
-  await d.stores.receivers.disable(d.receiverId, PLATFORM);
+  await d.stores.receivers.disable({ id: d.receiverId, accountId: 'acme' }, PLATFORM);
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
-  await d.stores.removal.eraseAccount('acme');
+  await d.stores.erasures.erase('acme');
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
   expect(d.server.connections).toBe(0);
 });

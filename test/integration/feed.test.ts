@@ -38,7 +38,7 @@ test("pages hold the account's events in the order of their batch, and no test",
 test('an event that commits late is not skipped, and holds up no other', async () => {
   const late = eventOf(reportOf('a'));
   const page = await rig.db.transaction(async ({ query }) => {
-    await insertEvents(query, [late]);
+    await query(...insertEvents([late]));
     const ids = await accept();
     const page = await read();
     expect(page.ids).toEqual(ids);
@@ -81,7 +81,7 @@ test('a cursor outlives a dump and restore, unless it is newer than the dump', a
 
   const restored = await Database.open(await connectionTo(url));
   const added = [eventOf(reportOf('a')), eventOf(reportOf('a'))];
-  await insertEvents(restored.query, added);
+  await restored.query(...insertEvents(added));
   expect((await read(next, 200, new FeedStore(restored))).ids).toEqual([
     ...unread,
     ...added.map(({ id }) => id),
@@ -95,7 +95,7 @@ test('a cursor expires only when an event after it has been purged', async () =>
   const [behind, caughtUp] = [(await read(undefined, 1)).next, (await read('now')).next];
   await rig.db.query(`UPDATE events SET accepted_at = 'epoch', finished_at = 'epoch'`);
   const kept = await accept();
-  await rig.stores.removal.purgeBatch();
+  await rig.stores.purge.purgeBatch();
   await expect(read(behind)).rejects.toMatchObject({ code: 'cursor_expired' });
   for (const after of [caughtUp, undefined]) expect((await read(after)).ids).toEqual(kept);
 });

@@ -146,7 +146,7 @@ test('what has been pending for the whole retention period is cancelled', async 
 test("a workflow that cannot be cancelled stands in no other's way", async () => {
   const [receiver] = await rig.backlog('a', 1, 2);
   await rig.claim();
-  await rig.stores.receivers.disable(receiver!.id, PLATFORM);
+  await rig.stores.receivers.disable(receiver!, PLATFORM);
   const [failing] = await rig.stores.cancellations.takeOwed(1);
   const [next] = await rig.stores.cancellations.takeOwed(1);
   expect(next!.id).not.toBe(failing!.id);

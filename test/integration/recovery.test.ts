@@ -55,7 +55,7 @@ test("the range holds its start and not its end, and goes by an event's latest d
 test('a receiver recovers only the types that it asks for', async () => {
   const from = await rig.connect('acme');
   await rig.accept('acme');
-  await rig.stores.receivers.disable(from.id, PLATFORM);
+  await rig.stores.receivers.disable(from, PLATFORM);
   const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
   expect(await rig.stores.redeliveries.recover(narrow, { from }, PLATFORM)).toBe(0);
   expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from }, PLATFORM)).toBe(1);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { EventStore } from '../../src/db/event-store.js';
+import { insertEvents } from '../../src/db/event-store.js';
 import { migrate } from '../../src/db/migrate.js';
+import { eventOf } from '../../src/domain/event.js';
 import { failure } from '../../src/domain/outcome.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { connectionTo, createDatabase } from '../support/database.js';
@@ -27,11 +28,10 @@ test('processes that start together apply each migration once', async () => {
 });
 
 test('DELETE waits for a report that is being accepted, and cancels its delivery', async () => {
-  const { id } = await rig.connect('acme');
+  const receiver = await rig.connect('acme');
   const { disabling } = await rig.db.transaction(async (session) => {
-    const db = Object.create(rig.db, { query: { value: session.query } });
-    await new EventStore(db, rig.announcer, 30).acceptOne(reportOf('acme'));
-    const disabling = rig.stores.receivers.disable(id, PLATFORM);
+    await session.query(...insertEvents([eventOf(reportOf('acme'))]));
+    const disabling = rig.stores.receivers.disable(receiver, PLATFORM);
     await blocked(1);
     return { disabling };
   });
@@ -40,11 +40,11 @@ test('DELETE waits for a report that is being accepted, and cancels its delivery
 });
 
 test('while DELETE works through a backlog, reports are not held up, and nothing is added or sent', async () => {
-  const { id } = await rig.connect('acme');
+  const receiver = await rig.connect('acme');
   for (let n = 0; n < 3; n++) await rig.accept('acme', 400);
   const { disabling } = await rig.db.transaction(async ({ query }) => {
     await query('SELECT FROM deliveries ORDER BY seq LIMIT 1 FOR UPDATE');
-    const disabling = rig.stores.receivers.disable(id, PLATFORM);
+    const disabling = rig.stores.receivers.disable(receiver, PLATFORM);
     await blocked(1);
     expect(await rig.accept('acme')).toMatchObject([{ deliveries: 0 }]);
     expect(await rig.claim(1)).toEqual([]);
@@ -59,11 +59,11 @@ test('while DELETE works through a backlog, reports are not held up, and nothing
 });
 
 test('a DELETE that was cut short is finished later', async () => {
-  const { id } = await rig.connect('acme');
+  const receiver = await rig.connect('acme');
   await rig.accept('acme', 3);
   await rig.db.transaction(async ({ query }) => {
     await query('SELECT FROM deliveries FOR UPDATE');
-    const disabling = expect(rig.stores.receivers.disable(id, PLATFORM)).rejects.toThrow('unavailable');
+    const disabling = expect(rig.stores.receivers.disable(receiver, PLATFORM)).rejects.toThrow('unavailable');
     await blocked(1);
     await query(`SELECT pg_terminate_backend(pid) FROM ${WAITING}`);
     await disabling;
@@ -98,13 +98,13 @@ test('overlapping batches do not deadlock, and each run is new to exactly one', 
 });
 
 test('journal writes racing DELETE do not deadlock, and every attempt is kept', async () => {
-  const { id } = await rig.connect('acme');
+  const receiver = await rig.connect('acme');
   await rig.accept('acme', 20);
   const writes = (await rig.claim(20)).map(async (turn) => {
     await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
     await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
   });
-  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(id, PLATFORM))]);
+  await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(receiver, PLATFORM))]);
   expect(await count(`deliveries WHERE status = 'cancelled' AND attempts = 1`)).toBe(20);
 });
 
@@ -121,21 +121,21 @@ test('a caller that is run again gets its first answer, not "duplicate"', async 
 });
 
 test('the purge takes old finished work in batches, and nothing pending, recent or needed', async () => {
-  const { id } = await rig.connect('old');
+  const receiver = await rig.connect('old');
   await rig.connect('pending');
   const recent = await rig.connect('recent');
   for (const account of ['old', 'old', 'old', 'pending', 'recent'])
     await rig.accept(account, account === 'old' ? 400 : 1);
-  await rig.stores.receivers.disable(id, PLATFORM);
+  await rig.stores.receivers.disable(receiver, PLATFORM);
   await rig.db.query(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
   await rig.db.query(
     `UPDATE events SET accepted_at = now() - interval '31 days', finished_at = now() - interval '31 days'`,
   );
-  await rig.stores.receivers.disable(recent.id, PLATFORM);
+  await rig.stores.receivers.disable(recent, PLATFORM);
 
-  expect(await rig.stores.removal.purgeBatch()).toBe(true);
+  expect(await rig.stores.purge.purgeBatch()).toBe(true);
   expect(await count(`deliveries WHERE account_id = 'old'`)).toBe(200);
-  while (await rig.stores.removal.purgeBatch());
+  while (await rig.stores.purge.purgeBatch());
   for (const table of ['deliveries', 'events']) {
     const rows = await rig.db.query(`SELECT account_id FROM ${table} ORDER BY 1`);
     expect(rows).toEqual([{ account_id: 'pending' }, { account_id: 'recent' }]);
@@ -145,9 +145,9 @@ test('the purge takes old finished work in batches, and nothing pending, recent 
 test('the purge takes receivers that were disabled long ago, in batches, unless a delivery is left', async () => {
   await rig.connect('active');
   for (const account of ['has-journal', 'recent']) {
-    const { id } = await rig.connect(account);
+    const receiver = await rig.connect(account);
     if (account === 'has-journal') await rig.accept(account);
-    await rig.stores.receivers.disable(id, PLATFORM);
+    await rig.stores.receivers.disable(receiver, PLATFORM);
   }
   await rig.db.query(`UPDATE receivers SET created_at = now() - interval '1 year',
     disabled_at = disabled_at - CASE account_id WHEN 'recent' THEN 29 ELSE 31 END * interval '1 day'`);
@@ -157,9 +157,9 @@ test('the purge takes receivers that were disabled long ago, in batches, unless 
       FROM generate_series(1, 1200) RETURNING id
     ) INSERT INTO receiver_health SELECT id FROM old`);
 
-  expect(await rig.stores.removal.purgeBatch()).toBe(true);
+  expect(await rig.stores.purge.purgeBatch()).toBe(true);
   expect(await count(`receivers WHERE account_id = 'old'`)).toBe(200);
-  expect(await rig.stores.removal.purgeBatch()).toBe(false);
+  expect(await rig.stores.purge.purgeBatch()).toBe(false);
   const kept = await rig.db.query<any>('SELECT account_id FROM receivers ORDER BY 1');
   expect(kept.map((row) => row.account_id)).toEqual(['active', 'has-journal', 'recent']);
 });

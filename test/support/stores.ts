@@ -22,12 +22,16 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
   const connection = await connectionTo(url);
   await migrate(connection);
   const db = await Database.open(connection);
-  const stores = new Stores(db, {
-    retentionDays: 30,
-    caps,
-    retry: { initialMs: 60_000, maxAttempts: 6 },
-    sendTimeoutMs: 15_000,
-  });
+  const stores = new Stores(
+    db,
+    {
+      retentionDays: 30,
+      caps,
+      retry: { initialMs: 60_000, maxAttempts: 6 },
+      sendTimeoutMs: 15_000,
+    },
+    () => undefined,
+  );
   const connect = (accountId: string, fields: object = {}) =>
     stores.receivers.create(
       {

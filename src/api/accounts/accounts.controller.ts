@@ -3,31 +3,18 @@ import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { hashToken, newToken, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
+import { ErasureStore } from '../../db/accounts/erasure-store.js';
 import { PortalSessionStore } from '../../db/portal-session-store.js';
-import { RemovalStore } from '../../db/removal-store.js';
-import { NOT_AN_OBJECT, wholeNumber, yesOrNo } from '../../domain/fields.js';
+import { wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { NamedAccount, Route } from '../http/route.js';
-import { timeReply } from '../http/schemas.js';
+import { optionalBody, timeReply } from '../http/schemas.js';
 import { Links } from '../links.js';
 
-/** How Go and PHP write an empty set of options. */
-const isNothing = (body: unknown): boolean => body === null || (Array.isArray(body) && body.length === 0);
-
-/** Other fields are dropped, as they always were, so the reply says what was granted. */
-const newSession = z
-  .preprocess(
-    (body) => (isNothing(body) ? {} : body),
-    z.object(
-      {
-        read_only: yesOrNo.default(false).describe('The link gets 403 for every change.'),
-        expires_in: wholeNumber(60, 86_400).default(3_600).describe('Seconds.'),
-      },
-      NOT_AN_OBJECT,
-    ),
-  )
-  .prefault({})
-  .meta({ id: 'NewPortalSession' });
+const newSession = optionalBody({
+  read_only: yesOrNo.default(false).describe('The link gets 403 for every change.'),
+  expires_in: wholeNumber(60, 86_400).default(3_600).describe('Seconds.'),
+}).meta({ id: 'NewPortalSession' });
 
 const sessionReply = z
   .object({ url: z.url(), expires_at: timeReply, read_only: z.boolean() })
@@ -39,7 +26,7 @@ type SessionReply = z.output<typeof sessionReply>;
 export class AccountsController {
   constructor(
     private readonly portalSessions: PortalSessionStore,
-    private readonly removal: RemovalStore,
+    private readonly erasures: ErasureStore,
     private readonly links: Links,
   ) {}
 
@@ -63,6 +50,17 @@ export class AccountsController {
     return { url, expires_at: formatTime(expiresAt), read_only };
   }
 
+  @Delete('portal-sessions')
+  @Route({
+    id: 'endPortalSessions',
+    access: 'platform',
+    summary: "End all of an account's links, at once",
+    status: 204,
+  })
+  endPortalSessions(@NamedAccount() accountId: string): Promise<void> {
+    return this.portalSessions.endAll(accountId);
+  }
+
   @Delete()
   @Route({
     id: 'eraseAccount',
@@ -71,6 +69,6 @@ export class AccountsController {
     status: 204,
   })
   erase(@NamedAccount() accountId: string): Promise<void> {
-    return this.removal.eraseAccount(accountId);
+    return this.erasures.erase(accountId);
   }
 }

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import type { ApiKeyStore } from '../../db/api-key-store.js';
 import type { PortalSessionStore } from '../../db/portal-session-store.js';
-import { type Actor, PLATFORM } from '../../domain/audit.js';
+import { type Actor, linkIdOf, PLATFORM } from '../../domain/audit.js';
 import { anyAccountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
 import { RateLimit } from './rate-limit.js';
@@ -82,11 +82,12 @@ export class Authenticator {
   private async holderOfLink(token: string): Promise<Caller> {
     const hash = hashToken(token);
     const session = await this.portalSessions.find(hash);
-    if (!session) throw new Problem('unauthorized', 'This link has expired. Open the settings page again.');
+    if (!session)
+      throw new Problem('unauthorized', 'This link has expired, or was ended. Open the settings page again.');
     return {
       accountId: session.accountId,
       expiresAt: session.expiresAt,
-      actor: { type: 'link', id: hash.toString('hex', 0, 8) },
+      actor: { type: 'link', id: linkIdOf(hash) },
       isReadOnly: token.startsWith(READ_ONLY_TOKEN_PREFIX),
     };
   }

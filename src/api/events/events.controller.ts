@@ -4,9 +4,10 @@ import type { FastifyReply } from 'fastify';
 import { EventStore } from '../../db/event-store.js';
 import type { FeedPage } from '../../db/feed-store.js';
 import { encodeCursor } from '../../domain/cursor.js';
+import type { Caller } from '../auth/authenticator.js';
 import { MemoryBudget } from '../http/memory-budget.js';
 import { whenOver } from '../http/reply-end.js';
-import { Account, Id, Route } from '../http/route.js';
+import { Account, By, Id, Route } from '../http/route.js';
 import { eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
 import { FeedReaders } from './feed-readers.js';
 
@@ -38,13 +39,13 @@ export class EventsController {
     errors: ['cursor_expired', 'overloaded'],
   })
   async feed(
-    @Account() account: string,
+    @By() caller: Caller,
     @Query({ schema: feedQuery }) query: FeedQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Buffer> {
     const hungUp = new AbortController();
     whenOver(reply, () => hungUp.abort());
-    const page = await this.readers.read(account, query, {
+    const page = await this.readers.read(caller, query, {
       hungUp: hungUp.signal,
       hold: (bytes) => this.budget.holdReply(reply, bytes),
     });

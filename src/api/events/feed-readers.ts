@@ -1,6 +1,7 @@
 import type { FeedPage, FeedStore } from '../../db/feed-store.js';
 import { Problem } from '../../domain/problem.js';
 import { OneAtATime } from '../../db/one-at-a-time.js';
+import type { Caller } from '../auth/authenticator.js';
 import type { FeedQuery } from './events.schemas.js';
 
 const MOST_WAITING = 20;
@@ -27,7 +28,7 @@ export class FeedReaders {
 
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
   async read(
-    accountId: string,
+    { accountId, actor }: Caller,
     { after, limit, wait }: FeedQuery,
     { hungUp, hold }: Asker,
   ): Promise<FeedPage> {
@@ -53,7 +54,10 @@ export class FeedReaders {
         // Before the read, so that an event which comes during it is not slept through.
         const woken = new Promise<void>((resolve) => (reader.wake = resolve));
         const page = await readFrom(from);
-        if (page.bodies.length > 0 || !wanted.still || this.isClosing) return page;
+        if (page.bodies.length > 0 || !wanted.still || this.isClosing) {
+          await this.feed.requireStanding(accountId, actor);
+          return page;
+        }
         [from, reader.place] = [page.next, page.next.place];
         await woken;
       }

@@ -4,7 +4,8 @@ import { z } from 'zod';
 import type { Hold } from '../../db/entities.js';
 import { HoldStore } from '../../db/hold-store.js';
 import type { PageRequest } from '../../db/page.js';
-import { anyAccountId, host, NOT_AN_OBJECT, printable } from '../../domain/fields.js';
+import { anyAccountId, host, NOT_AN_OBJECT } from '../../domain/fields.js';
+import { holdReason } from '../../domain/hold.js';
 import { formatTime } from '../../domain/time.js';
 import { Id, Route } from '../http/route.js';
 import { pageParameters, type PageReply, pageReply, presentPage, timeReply } from '../http/schemas.js';
@@ -12,7 +13,7 @@ import { pageParameters, type PageReply, pageReply, presentPage, timeReply } fro
 const newHold = z
   .strictObject(
     {
-      reason: z.string('Say why, for whoever finds the hold.').trim().pipe(printable(1, 1_000)),
+      reason: holdReason,
       account_id: anyAccountId.nullish(),
       host: host.nullish().describe('With its subdomains.'),
       all: z.boolean('Give true, or leave it out.').nullish(),

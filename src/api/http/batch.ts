@@ -1,6 +1,5 @@
 /** Requests of many items, each of which succeeds or fails alone. */
 import { z } from 'zod';
-import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { Problem } from '../../domain/problem.js';
 import { refTo } from './named-schemas.js';
 import { problemReply } from './schemas.js';
@@ -8,14 +7,10 @@ import { problemReply } from './schemas.js';
 const MAX_BATCH = 500;
 
 /** Checks only the list. `item` describes its members for OpenAPI, and the handler checks each by itself. */
-export function batchOf<Name extends string>(
-  name: Name,
-  item: z.ZodType,
-): z.ZodType<Record<Name, unknown[]>> {
-  const list = z
+export function listOf(name: string, item: z.ZodType): z.ZodType<unknown[]> {
+  return z
     .array(z.unknown().meta(refTo(item)), `Give a list of ${name}.`)
     .max(MAX_BATCH, `Send at most ${MAX_BATCH} ${name} in a batch.`);
-  return z.object({ [name]: list }, NOT_AN_OBJECT) as z.ZodType as z.ZodType<Record<Name, unknown[]>>;
 }
 
 export interface BatchReply<T> {

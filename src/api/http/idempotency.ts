@@ -4,7 +4,8 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { stringify } from 'safe-stable-stringify';
 import { Keyring } from '../../crypto/keyring.js';
-import { ReplyStore, type StoredReply } from '../../db/reply-store.js';
+import { ClaimLostError, type Earlier, ReplyStore, type StoredReply } from '../../db/reply-store.js';
+import { accountId as accountIdSchema, uuid } from '../../domain/fields.js';
 import { invalid, Problem } from '../../domain/problem.js';
 import { tokenIn } from '../auth/authenticator.js';
 
@@ -28,7 +29,23 @@ interface Exchange {
 
 const hashOf = (...parts: unknown[]): string => createHash('sha256').update(stringify(parts)).digest('hex');
 
-/** Answers a repeat of a request that succeeded with its first reply. A refusal changes nothing, and is not kept. */
+/** The header's draft standard writes a key as a quoted string. */
+const unquoted = (key: string): string => /^"(.+)"$/.exec(key)?.[1]?.replace(/\\(["\\])/g, '$1') ?? key;
+
+/** The ids by which a request and its reply can name receivers. One of another thing matches none. */
+function idsIn(params: { id?: unknown }, reply: { id?: unknown; results?: { id?: unknown }[] }): string[] {
+  return [params, reply, ...(reply.results ?? [])].flatMap(({ id }) => uuid.safeParse(id).data ?? []);
+}
+
+const ENDINGS = {
+  receiver_disabled: 'A receiver in it was disabled',
+  account_erased: 'Its account was erased',
+};
+
+/**
+ * Claims the key before any work begins, and answers a repeat of a request that succeeded with its first reply.
+ * A refusal changes nothing, and frees the key.
+ */
 @Injectable()
 export class IdempotencyInterceptor implements NestInterceptor {
   constructor(
@@ -36,11 +53,12 @@ export class IdempotencyInterceptor implements NestInterceptor {
     private readonly keyring: Keyring,
   ) {}
 
-  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+  intercept(context: ExecutionContext, next: CallHandler<object>): Observable<unknown> {
     const request = context.switchToHttp().getRequest<FastifyRequest>();
-    const given = request.headers[IDEMPOTENCY_HEADER.toLowerCase()];
-    if (!given) return next.handle();
-    if (!/^[ -~]{1,255}$/.test(String(given))) {
+    const header = request.headers[IDEMPOTENCY_HEADER.toLowerCase()];
+    if (!header) return next.handle();
+    const given = unquoted(String(header));
+    if (!/^[ -~]{1,255}$/.test(given)) {
       throw invalid({
         field: IDEMPOTENCY_HEADER,
         message: 'Give at most 255 ASCII characters, such as a UUID.',
@@ -49,45 +67,45 @@ export class IdempotencyInterceptor implements NestInterceptor {
     return from(this.once(context.switchToHttp().getResponse(), given, () => lastValueFrom(next.handle())));
   }
 
-  private async once(
-    response: FastifyReply,
-    given: unknown,
-    handle: () => Promise<unknown>,
-  ): Promise<unknown> {
-    const { caller, headers, params, body, routeOptions } = response.request;
+  private async once(response: FastifyReply, given: string, handle: () => Promise<object>): Promise<unknown> {
+    const { caller, headers, body, routeOptions } = response.request;
+    const params = response.request.params as { id?: string; account_id?: string };
     const key = hashOf(tokenIn(headers), caller?.accountId, given);
-    const asked = hashOf(routeOptions.url, params, body ?? {});
-    const accountId = caller?.accountId ?? (params as { account_id?: string }).account_id ?? null;
-    const stored = (reply: unknown): StoredReply => {
-      const exchange: Exchange = { request: asked, status: response.statusCode, reply };
-      return { key, accountId, sealedReply: this.keyring.seal(JSON.stringify(exchange), key) };
+    const request = hashOf(routeOptions.url, params, body ?? {});
+    const stored = (reply: object): StoredReply => {
+      const exchange: Exchange = { request, status: response.statusCode, reply };
+      return {
+        sealedReply: this.keyring.seal(JSON.stringify(exchange), key),
+        receiverIds: idsIn(params, reply),
+      };
     };
 
-    const replay = ({ status, reply }: Exchange): unknown => {
+    const accountId = caller?.accountId ?? accountIdSchema.safeParse(params.account_id).data ?? null;
+    const claim = await this.replies.claim(key, accountId);
+    if (!('claim' in claim)) {
+      const { status, reply } = this.open(claim, key, request);
       response.status(status);
       return reply;
-    };
-
-    const first = await this.first(key, asked);
-    if (first) return replay(first);
+    }
     try {
       return await this.replies[routeOptions.config.idempotency === 'with' ? 'storeWith' : 'storeAfter'](
+        claim,
         handle,
         stored,
       );
     } catch (error) {
-      // A twin that was sent at the same time may have got there first.
-      const twin = await this.first(key, asked);
-      if (!twin) throw error;
-      return replay(twin);
+      if (error instanceof ClaimLostError) return this.once(response, given, handle);
+      throw error;
     }
   }
 
-  private async first(key: string, asked: string): Promise<Exchange | undefined> {
-    const sealed = await this.replies.find(key);
-    if (!sealed) return undefined;
-    const exchange = JSON.parse(this.keyring.open(sealed, key)) as Exchange;
-    if (exchange.request === asked) return exchange;
+  private open(earlier: Earlier, key: string, request: string): Exchange {
+    if ('endedAs' in earlier) {
+      const why = ENDINGS[earlier.endedAs];
+      throw new Problem(earlier.endedAs, `The reply under this ${IDEMPOTENCY_HEADER} is gone. ${why}.`);
+    }
+    const exchange = JSON.parse(this.keyring.open(earlier.sealedReply, key)) as Exchange;
+    if (exchange.request === request) return exchange;
     throw new Problem(
       'idempotency_key_reused',
       `This ${IDEMPOTENCY_HEADER} was used for another request in the last hour. Use a new one for each request.`,

@@ -19,7 +19,12 @@ export const ERRORS_FOR: Record<Access, ProblemCode[]> = {
   account: [...WITH_TOKEN, 'forbidden', 'account_required', 'validation_failed', 'rate_limited'],
 };
 
-export const IDEMPOTENCY_ERRORS: ProblemCode[] = ['validation_failed', 'idempotency_key_reused'];
+export const IDEMPOTENCY_ERRORS: ProblemCode[] = [
+  'validation_failed',
+  'idempotency_key_reused',
+  'receiver_disabled',
+  'account_erased',
+];
 
 /** A body is parsed even where the handler takes none. */
 const BODY_ERRORS: ProblemCode[] = ['invalid_json', 'body_too_large', 'unsupported_media_type', 'overloaded'];

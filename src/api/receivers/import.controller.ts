@@ -2,13 +2,14 @@ import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import pMap from 'p-map';
 import { z } from 'zod';
+import { Keyring } from '../../crypto/keyring.js';
 import { ImportStore } from '../../db/import-store.js';
 import type { NewReceiver } from '../../db/new-receivers.js';
-import { anyAccountId, time, uuid } from '../../domain/fields.js';
+import { anyAccountId, NOT_AN_OBJECT, time, uuid, yesOrNo } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
-import { answerEach, batchOf, batchReply, type BatchReply } from '../http/batch.js';
+import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
 import { Route } from '../http/route.js';
-import { newReceiver, presentReceiver, type ReceiverReply, receiverReply } from './receivers.schemas.js';
+import { newReceiver, presentReceiver, receiverReply } from './receivers.schemas.js';
 import { ReceiversService } from './receivers.service.js';
 
 const LOOK_UPS_AT_ONCE = 64;
@@ -29,7 +30,26 @@ const importedReceiver = newReceiver
   })
   .meta({ id: 'ImportedReceiver' });
 
-const batch = batchOf('receivers', importedReceiver).meta({ id: 'ImportBatch' });
+const batch = z
+  .strictObject(
+    {
+      receivers: listOf('receivers', importedReceiver),
+      overwrite: yesOrNo
+        .default(false)
+        .describe('Replace the URL and the secret of a receiver whose id exists.'),
+    },
+    NOT_AN_OBJECT,
+  )
+  .meta({ id: 'ImportBatch' });
+
+const importedReply = receiverReply
+  .extend({
+    kept: z
+      .literal(true)
+      .optional()
+      .describe('It was rotated, moved or disabled since its import, and is left so.'),
+  })
+  .meta({ id: 'ImportResult' });
 
 @ApiTags('Platform')
 @Controller('v1/platform/receivers/import')
@@ -37,6 +57,7 @@ export class ImportController {
   constructor(
     private readonly imports: ImportStore,
     private readonly service: ReceiversService,
+    private readonly keyring: Keyring,
   ) {}
 
   @Post()
@@ -44,16 +65,18 @@ export class ImportController {
     id: 'importReceivers',
     access: 'platform',
     summary: 'Import receivers with their ids and secrets; a bad one fails alone',
-    reply: batchReply(receiverReply).meta({ id: 'ImportBatchResult' }),
-    idempotency: 'after',
+    reply: batchReply(importedReply).meta({ id: 'ImportBatchResult' }),
+    idempotency: 'with',
   })
   async importReceivers(
-    @Body({ schema: batch }) { receivers }: z.output<typeof batch>,
-  ): Promise<BatchReply<ReceiverReply>> {
+    @Body({ schema: batch }) { receivers, overwrite }: z.output<typeof batch>,
+  ): Promise<BatchReply<z.output<typeof importedReply>>> {
     const prepared = await pMap(receivers, (item) => this.prepare(item), { concurrency: LOOK_UPS_AT_ONCE });
+    const isSameSecret = (id: string, one: string, other: string): boolean =>
+      this.keyring.open(one, id) === this.keyring.open(other, id);
     return answerEach(prepared, async (good) =>
-      (await this.imports.import(good)).map((each) =>
-        each instanceof Problem ? each : presentReceiver(each),
+      (await this.imports.import(good, { overwrite, isSameSecret })).map((each) =>
+        each instanceof Problem ? each : { ...presentReceiver(each.receiver), kept: each.kept || undefined },
       ),
     );
   }

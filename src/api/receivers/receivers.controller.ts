@@ -76,7 +76,7 @@ export class ReceiversController {
     access: 'account',
     summary: 'Change a receiver',
     reply: receiverReply,
-    errors: ['receiver_disabled'],
+    errors: ['receiver_disabled', 'account_erased'],
   })
   update(
     @By() caller: Caller,
@@ -93,7 +93,7 @@ export class ReceiversController {
     summary: "Replace a receiver's secret",
     reply: rotatedReply,
     idempotency: 'with',
-    errors: ['receiver_disabled'],
+    errors: ['receiver_disabled', 'account_erased'],
   })
   rotateSecret(
     @By() caller: Caller,
@@ -109,7 +109,7 @@ export class ReceiversController {
     access: 'account',
     summary: 'Keep events for a receiver without sending them',
     reply: receiverReply,
-    errors: ['receiver_disabled'],
+    errors: ['receiver_disabled', 'account_erased'],
   })
   async pause(
     @By() { accountId, actor }: Caller,
@@ -125,7 +125,7 @@ export class ReceiversController {
     access: 'account',
     summary: 'End a pause, and send what waited',
     reply: receiverReply,
-    errors: ['receiver_disabled'],
+    errors: ['receiver_disabled', 'account_erased'],
   })
   async resume(
     @By() { accountId, actor }: Caller,
@@ -143,7 +143,6 @@ export class ReceiversController {
     status: 204,
   })
   async disable(@By() { accountId, actor }: Caller, @Id('id', 'receiver') id: string): Promise<void> {
-    const receiver = await this.receivers.get(accountId, id);
-    await this.receivers.disable(receiver.id, actor);
+    await this.receivers.disable(await this.receivers.get(accountId, id), actor);
   }
 }

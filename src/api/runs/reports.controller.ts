@@ -3,9 +3,10 @@ import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { EventStore } from '../../db/event-store.js';
+import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { invalidInput } from '../../domain/problem.js';
 import { type Acceptance, type Report, reportSchema } from '../../domain/report.js';
-import { answerEach, batchOf, batchReply, type BatchReply } from '../http/batch.js';
+import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
 import { Route } from '../http/route.js';
 
 const acceptanceReply = z
@@ -14,7 +15,9 @@ const acceptanceReply = z
 
 const namedReport = reportSchema.meta({ id: 'Report' });
 
-const batch = batchOf('runs', namedReport).meta({ id: 'ReportBatch' });
+const batch = z
+  .strictObject({ runs: listOf('runs', namedReport) }, NOT_AN_OBJECT)
+  .meta({ id: 'ReportBatch' });
 
 @ApiTags('Platform')
 @Controller('v1/platform/runs')
@@ -28,7 +31,7 @@ export class ReportsController {
     summary: 'Report a finished run',
     status: 202,
     reply: acceptanceReply,
-    errors: ['status_conflict'],
+    errors: ['status_conflict', 'account_erased'],
   })
   report(
     @Body({ schema: namedReport }) report: Report,

@@ -128,10 +128,17 @@ export const finishAttempt = statement<AttemptEnding & { willTell: boolean }>(`
   ), ${UPDATE_HEALTH}
   SELECT ${JOURNAL_STATE}, ${isTurnAwaited('entry.receiver_id')} AS "isAwaited" FROM entry`);
 
-/** → finished, for a delivery whose workflow has been stopped. Its lease ends too. */
+/**
+ * → finished, for a delivery whose workflow has been stopped. Its lease ends too. The service cancels a row before its
+ * workflow, so if the row is not cancelled, an operator did this. One whose last attempt failed meanwhile stays failed.
+ */
 export const cancelStopped = statement<{ deliveryId: string }>(`
-  UPDATE deliveries SET ${TO_CANCELLED}, lease_until = NULL
-  WHERE id = $deliveryId AND (${IS_PENDING} OR status = 'cancelled' AND lease_until IS NOT NULL)
+  UPDATE deliveries SET
+    is_stopped_by_operator = is_stopped_by_operator OR status <> 'cancelled',
+    status = CASE status WHEN 'pending' THEN 'cancelled' ELSE status END,
+    changed_at = CASE status WHEN 'pending' THEN now() ELSE changed_at END,
+    queued = false, next_attempt_at = NULL, lease_until = NULL
+  WHERE id = $deliveryId AND status <> 'succeeded'
   RETURNING ${JOURNAL_STATE}`);
 
 /** SQL that leaves the canceller the workflows of these deliveries, for those that have one. */

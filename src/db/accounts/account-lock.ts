@@ -1,0 +1,60 @@
+/**
+ * The one order among all that touches an account. Whatever adds to it shares its lock. Whatever changes who is owed
+ * its runs, an erasure above all, has the lock alone, in a transaction that is sent whole. The lock comes first in its
+ * transaction and is a statement of its own, so that those after it see what its last holder committed.
+ */
+import type { Actor } from '../../domain/audit.js';
+import { accountErased, Problem } from '../../domain/problem.js';
+import type { Session } from '../database.js';
+import { type Bound, statement } from '../statement.js';
+
+/** Accounts share 64 locks, which is as many as PostgreSQL by default has room for in a transaction. */
+const SHARE_LOCKS = `
+  SELECT pg_advisory_xact_lock_shared(hashtext('olesa-accounts'), lock)
+  FROM (SELECT DISTINCT hashtext(id) & 63 AS lock FROM unnest($1::text[]) id ORDER BY lock) in_order`;
+
+const LOCK_ALONE = `SELECT pg_advisory_xact_lock(hashtext('olesa-accounts'), hashtext($1) & 63)`;
+
+export const shareAccounts = (accountIds: string[]): Bound => [SHARE_LOCKS, [accountIds]];
+
+export const lockAccount = (accountId: string): Bound => [LOCK_ALONE, [accountId]];
+
+const findStanding = statement<{ accountId: string } & Actor>(`
+  SELECT CASE $type::text
+    WHEN 'api_key' THEN EXISTS (
+      SELECT FROM api_keys WHERE account_id = $accountId AND id::text = $id AND revoked_at IS NULL
+    )
+    WHEN 'link' THEN EXISTS (
+      SELECT FROM portal_sessions
+      WHERE account_id = $accountId AND starts_with(encode(token_hash, 'hex'), $id) AND expires_at > now()
+    )
+    ELSE true END AS stands`);
+
+/** For a request that has waited since it was admitted. */
+export async function requireStanding(
+  { query }: Pick<Session, 'query'>,
+  accountId: string,
+  actor: Actor,
+): Promise<void> {
+  const [row] = await query<{ stands: boolean }>(...findStanding({ accountId, ...actor }));
+  if (!row?.stands) throw new Problem('unauthorized', 'This key or link has ended. Use a current one.');
+}
+
+/** Holds off an erasure of these accounts until the transaction ends, and returns those whose erasure has begun. */
+export async function enterAccounts({ query }: Session, accountIds: string[]): Promise<Set<string>> {
+  const [, erasures] = await Promise.all([
+    query(...shareAccounts(accountIds)),
+    query<{ id: string }>('SELECT account_id AS id FROM erasures WHERE account_id = ANY ($1)', [accountIds]),
+  ]);
+  return new Set(erasures.map(({ id }) => id));
+}
+
+export const beingErased = (): Problem =>
+  accountErased('This account is being erased. Its id can be used again when that has ended.');
+
+/** Begins a change to an account. It then comes wholly before an erasure, or is refused. */
+export async function enterAccount(session: Session, accountId: string, actor: Actor): Promise<void> {
+  const erasing = await enterAccounts(session, [accountId]);
+  await requireStanding(session, accountId, actor);
+  if (erasing.size > 0) throw beingErased();
+}

@@ -1,0 +1,104 @@
+import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
+import type { Trail } from '../../domain/trail.js';
+import type { Announcer } from '../announcer.js';
+import type { Database } from '../database.js';
+import { LOCK_FEED } from '../feed-store.js';
+import { oweCancellations } from '../queue/transitions.js';
+import { DISABLED } from '../receiver-store.js';
+import type { Bound } from '../statement.js';
+import { lockAccount } from './account-lock.js';
+
+/** From the commit of these, nothing opens the account, nothing is added to it, and no send of it begins. */
+const SHUT = [
+  'DELETE FROM api_keys WHERE account_id = $1',
+  'DELETE FROM portal_sessions WHERE account_id = $1',
+  'DELETE FROM holds WHERE account_id = $1',
+  `UPDATE receivers SET ${DISABLED} WHERE account_id = $1 AND disabled_at IS NULL`,
+  `UPDATE stored_replies SET sealed_reply = NULL, ended_as = 'account_erased', account_id = NULL, receiver_ids = NULL,
+     claim = NULL, expires_at = CASE WHEN claim IS NULL THEN expires_at ELSE now() + interval '1 hour' END
+   WHERE account_id = $1 OR receiver_ids && ARRAY(SELECT id FROM receivers WHERE account_id = $1)`,
+];
+
+/** Whoever erases an account that is being erased joins in. */
+const BEGIN = `
+  INSERT INTO erasures (account_id) VALUES ($1)
+  ON CONFLICT (account_id) DO UPDATE SET account_id = excluded.account_id RETURNING id`;
+
+/** Null once erasure `$1` has ended, so that one who joined in late takes nothing of an account that was made anew. */
+const ACCOUNT = '(SELECT account_id FROM erasures WHERE id = $1)';
+const RECEIVERS = `ARRAY(SELECT id FROM receivers WHERE account_id = ${ACCOUNT})`;
+const NOTICES = `SELECT id FROM events WHERE run_id = ANY (${RECEIVERS}) AND account_id = '${PLATFORM_ACCOUNT}'`;
+
+/** Few enough that no statement holds its locks for long. */
+const some = (select: string): string => `ANY (ARRAY(${select} LIMIT 1000 FOR UPDATE))`;
+
+const deleteDeliveries = (where: string): string => `
+  WITH deleted AS (DELETE FROM deliveries WHERE id = ${some(`SELECT id FROM deliveries WHERE ${where}`)} RETURNING *),
+  pending AS (SELECT * FROM deleted WHERE status = 'pending'), owed AS (${oweCancellations('pending')})
+  SELECT FROM deleted`;
+
+const DELETE_EVENTS = `
+  WITH deleted AS (
+    DELETE FROM events WHERE id = ${some(`SELECT id FROM events WHERE account_id = ${ACCOUNT}`)}
+    RETURNING id, reported_by
+  ), buried AS (
+    INSERT INTO tombstones SELECT sha256(uuid_send(id)), now() FROM deleted
+    ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at
+  ), signalled AS (
+    INSERT INTO report_workflows (run_id, delete_at) SELECT reported_by, now() FROM deleted WHERE reported_by IS NOT NULL
+    ON CONFLICT (run_id) DO NOTHING
+  )
+  SELECT FROM deleted`;
+
+/** Each is repeated until it returns no row. */
+const SWEEPS = [
+  deleteDeliveries(`receiver_id = ANY (${RECEIVERS})`),
+  // A notice is written under the lock on this row, so none comes after it.
+  `DELETE FROM receiver_health WHERE receiver_id = ANY (${RECEIVERS}) RETURNING 1`,
+  deleteDeliveries(`event_id = ANY (ARRAY(${NOTICES}))`),
+  // An emptied notice keeps its place in the platform's feed, whose cursors so stay good.
+  `UPDATE events SET body = NULL, run_id = id WHERE id = ${some(NOTICES)} RETURNING 1`,
+  DELETE_EVENTS,
+  `UPDATE report_workflows SET delete_at = now(), account_hash = NULL WHERE run_id = ${some(`
+     SELECT run_id FROM report_workflows WHERE account_hash = sha256(convert_to(${ACCOUNT}, 'UTF8')) AND delete_at IS NULL`)}
+   RETURNING 1`,
+  `DELETE FROM audit_log WHERE id = ${some(`SELECT id FROM audit_log WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
+  `DELETE FROM line_changes WHERE receiver_id = ANY (${RECEIVERS}) RETURNING 1`,
+  `DELETE FROM receivers WHERE id = ${some(`SELECT id FROM receivers WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
+  `WITH ended AS (DELETE FROM erasures WHERE id = $1 RETURNING account_id),
+   forgotten AS (DELETE FROM feed_ends WHERE account_id = (TABLE ended))
+   INSERT INTO tombstones SELECT sha256(convert_to(account_id, 'UTF8')), clock_timestamp() FROM ended
+   ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at`,
+];
+
+/** Erases accounts: shuts one at a stroke, and then sweeps out what it had. An interrupted sweep is taken up. */
+export class ErasureStore {
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+    private readonly trail: Trail,
+  ) {}
+
+  async erase(accountId: string): Promise<void> {
+    const [, [{ id }]] = await this.db.atOnce<[unknown[], [{ id: string }], ...unknown[][]]>(
+      lockAccount(accountId),
+      ...[BEGIN, ...SHUT].map((sql): Bound => [sql, [accountId]]),
+    );
+    this.trail({ action: 'account.erased', account_id: accountId });
+    await this.sweep(id);
+  }
+
+  async finishInterrupted(): Promise<void> {
+    const sql = `SELECT id FROM erasures WHERE began_at < now() - interval '10 seconds' ORDER BY began_at`;
+    for (const { id } of await this.db.query<{ id: string }>(sql)) await this.sweep(id);
+  }
+
+  private async sweep(erasureId: string): Promise<void> {
+    const takeTurn: Bound = ['SELECT FROM erasures WHERE id = $1 FOR UPDATE', [erasureId]];
+    for (const sql of SWEEPS) {
+      const locks = sql === DELETE_EVENTS ? [takeTurn, LOCK_FEED] : [takeTurn];
+      while ((await this.db.atOnce(...locks, [sql, [erasureId]])).at(-1)?.length);
+    }
+    this.announcer.cancelled();
+  }
+}

@@ -1,0 +1,45 @@
+import type { ReportWorkflow } from '../../domain/activities.js';
+import type { Database } from '../database.js';
+import { statement } from '../statement.js';
+
+const note = statement<ReportWorkflow & { accountId: string }>(`
+  INSERT INTO report_workflows (run_id, workflow_id, account_hash)
+  VALUES ($runId, $workflowId, sha256(convert_to($accountId, 'UTF8'))) ON CONFLICT (run_id) DO NOTHING`);
+
+/** Not at once, so that whoever waits for the workflow's result gets it. */
+const discardIfErased = statement<{ runId: string; accountId: string }>(`
+  UPDATE report_workflows SET delete_at = now() + interval '10 seconds', account_hash = NULL
+  WHERE run_id = $runId AND (
+    EXISTS (SELECT FROM tombstones WHERE hash = account_hash) OR EXISTS (SELECT FROM erasures WHERE account_id = $accountId)
+  )`);
+
+/** Taking a row puts it back by a while, so that one which keeps failing stands in no other's way. */
+const TAKE_DUE = `
+  UPDATE report_workflows SET delete_at = now() + interval '15 seconds' WHERE run_id = ANY (ARRAY(
+    SELECT run_id FROM report_workflows WHERE delete_at <= now() ORDER BY delete_at LIMIT $1 FOR UPDATE SKIP LOCKED
+  ))
+  RETURNING run_id AS "runId", workflow_id AS "workflowId"`;
+
+/** Which `RunCompletion` workflows hold an account's reports in their histories, so that an erasure can delete them. */
+export class ReportWorkflowStore {
+  constructor(private readonly db: Database) {}
+
+  /** Call it before the report is judged: a duplicate's text, and a refused one's, is in the history too. */
+  async note(workflow: ReportWorkflow, accountId: string): Promise<void> {
+    await this.db.query(...note({ ...workflow, accountId }));
+  }
+
+  /** For a refused report, which may have come after the erasure. */
+  async discardIfErased({ runId }: ReportWorkflow, accountId: string): Promise<void> {
+    await this.db.query(...discardIfErased({ runId, accountId }));
+  }
+
+  /** Those that Temporal has yet to be told to delete. A row stays until it has been told. */
+  takeDue(limit: number): Promise<ReportWorkflow[]> {
+    return this.db.query(TAKE_DUE, [limit]);
+  }
+
+  async settle({ runId }: ReportWorkflow): Promise<void> {
+    await this.db.query('DELETE FROM report_workflows WHERE run_id = $1', [runId]);
+  }
+}
