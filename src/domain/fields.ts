@@ -62,12 +62,20 @@ export function printable(min: number, max: number): z.ZodType<string, string> {
 
 const TIME_MESSAGE = 'Give an RFC 3339 time with its offset, such as 2026-09-22T09:00:00+00:00.';
 
+/** Times are written in UTC with a year of four digits, and many clients have no year 0. */
+function isWritable(moment: Date): boolean {
+  const year = moment.getUTCFullYear();
+  return year >= 1 && year <= 9999;
+}
+
+const YEAR_MESSAGE = 'Give a time that is in the years 0001 to 9999 in UTC.';
+
 export const time = z
   .string(TIME_MESSAGE)
   .max(64, TIME_MESSAGE)
   .meta({ format: 'date-time' })
   .transform(readTime)
-  .pipe(z.date(TIME_MESSAGE));
+  .pipe(z.date(TIME_MESSAGE).refine(isWritable, { error: YEAR_MESSAGE, abort: true }));
 
 export const yesOrNo = z.boolean('Give true or false.');
 

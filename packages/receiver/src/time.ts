@@ -1,16 +1,17 @@
 const TIME =
-  /^(?<date>\d{4}-\d\d-\d\d)[T ](?<minute>\d\d:\d\d):(?<second>\d\d)(?:[.,](?<fraction>\d+))? ?(?:Z|UTC|GMT|(?:UTC|GMT)?(?<sign>[-+−])(?<hours>\d\d)(?::?(?<minutes>\d\d))?)$/i;
+  /^(?<date>\d{4}-\d\d-\d\d)[T ](?<minute>\d\d:\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?:Z|UTC|GMT|(?:UTC|GMT)?(?<sign>[-+−])(?<hours>\d\d)(?::?(?<minutes>\d\d))?)$/i;
 
 /**
  * RFC 3339, with a space or lower case as it allows, and with any unambiguous offset: `Z`, `UTC`, `+03`, `+0300` or
- * `+03:00`. A leap second is read as the second before it.
+ * `+03:00`. The seconds may be left out, as Java writes a whole minute. A leap second is read as the second
+ * before it.
  */
 export function readTime(text: string): Date | undefined {
   const parts: Partial<Record<string, string>> = TIME.exec(text.trim())?.groups ?? {};
   const {
     date = '',
     minute = '',
-    second = '',
+    second = '00',
     fraction = '',
     sign = '+',
     hours = '00',
