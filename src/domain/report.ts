@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MAX_COST_DIGITS, plainDecimal } from './cost.js';
 import { accountId, NOT_AN_OBJECT, oneOf, printable, time, uuid } from './fields.js';
+import { refusingMisnamed } from './misnamed-fields.js';
 
 export const RUN_STATUSES = ['succeeded', 'failed', 'no_signal'] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
@@ -17,8 +18,7 @@ const finishedAt = time.refine(
   'This is more than five minutes ahead. Check the clock and the offset.',
 );
 
-/** What the platform sends when a run ends. Other fields are dropped unread. */
-export const reportSchema = z.object(
+const reportFields = z.object(
   {
     account_id: accountId,
     run_id: uuid,
@@ -33,6 +33,9 @@ export const reportSchema = z.object(
   },
   NOT_AN_OBJECT,
 );
+
+/** What the platform sends when a run ends. Other fields are dropped unread, unless one is a field here misnamed. */
+export const reportSchema = refusingMisnamed(reportFields);
 export type Report = z.output<typeof reportSchema>;
 
 /** The answer to an accepted report, by HTTP or by signal. */

@@ -29,6 +29,8 @@ test.each([
 test.each([
   ['2026-09-22 12:00:00.123456+03:00', '2026-09-22T09:00:00+00:00'],
   ['2026-09-22t09:00:00.999z', '2026-09-22T09:00:00+00:00'],
+  ['2026-09-22T09:00:00+0000', '2026-09-22T09:00:00+00:00'],
+  ['2026-09-22T12:00+03:00', '2026-09-22T09:00:00+00:00'],
   ['2016-12-31T23:59:60Z', '2016-12-31T23:59:59+00:00'],
 ])('finished_at %s is delivered as %s', (finished_at, expected) => {
   const { body } = eventOf(parse({ finished_at }).data!);
@@ -46,6 +48,8 @@ test.each<[string, unknown, RegExp]>([
   ['finished_at', '2026-02-30T12:00:00Z', /RFC 3339/],
   ['finished_at', 1_790_000_000, /RFC 3339/],
   ['finished_at', new Date(Date.now() + 3_600_000).toISOString(), /five minutes ahead/],
+  ['finished_at', '9999-12-31T23:59:59-05:00', /0001 to 9999/],
+  ['finished_at', '0001-01-01T00:00:00+00:01', /0001 to 9999/],
   ['status', 'cancelled', /succeeded, failed, no_signal/],
   ['run_id', '42', /UUID/],
   ['kind', '', /1 to 128/],
@@ -59,6 +63,32 @@ test.each<[string, unknown, RegExp]>([
   expect(parse({ [field]: value }).error?.issues).toMatchObject([
     { path: [field], message: expect.stringMatching(message) },
   ]);
+});
+
+test.each([
+  ['finishedAt', 'finished_at'],
+  ['FINISHED-AT', 'finished_at'],
+  ['finished at', 'finished_at'],
+  ['costs', 'cost'],
+  ['Cost', 'cost'],
+  ['cost\u200b', 'cost'],
+  ['Outputs', 'output'],
+  ['runID', 'run_id'],
+  ['account.ids', 'account_id'],
+  ['Status', 'status'],
+])('%j is refused where %s is absent', (name, field) => {
+  expect(parse({ [field]: undefined, [name]: '1' }).error?.issues).toMatchObject([
+    { path: [name], message: `Name this field "${field}".` },
+  ]);
+});
+
+test.each([
+  { cost: '1', costs: [] },
+  { output: null, Output: 1 },
+  { kinds: [] },
+  { cost_usd: 1, finished: true },
+])('the extra fields in %j are dropped', (fields) => {
+  expect(Object.keys(parse(fields).data!)).toEqual(Object.keys(parse({}).data!));
 });
 
 test('a kind is measured in code points', () => {
