@@ -6,6 +6,7 @@ import type { Authenticator } from '../auth/authenticator.js';
 import { enforceAccess } from './access.js';
 import { readJsonBodies } from './json-body.js';
 import type { MemoryBudget } from './memory-budget.js';
+import { protectParents, refuseWrongMethods, withOneLeadingSlash } from './paths.js';
 import { PROBLEM_JSON, sendProblem } from './problem-filter.js';
 import { REQUEST_ID_HEADER, requestIdOf, type RequestLog } from './request-log.js';
 
@@ -31,7 +32,15 @@ function refuseConnection(socket: Socket, requests: RequestLog): void {
   socket.destroy();
 }
 
-/** Fastify, with all that happens before a handler: the log, access, the size limits and JSON. */
+/** Fastify does so itself except for bytes. Windows PowerShell 5.1 takes a reply with no charset for Latin-1. */
+function nameCharset(fastify: FastifyInstance): void {
+  fastify.addHook('onSend', (_request, reply, _payload, done) => {
+    if (reply.getHeader('content-type') === 'application/json') reply.type('application/json; charset=utf-8');
+    done();
+  });
+}
+
+/** Fastify, with all that happens around a handler: the log, access, paths, the size limits and JSON. */
 export function createAdapter(
   authenticator: Authenticator,
   requests: RequestLog,
@@ -42,6 +51,7 @@ export function createAdapter(
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
     genReqId: requestIdOf,
+    rewriteUrl: withOneLeadingSlash,
     // Long enough that an over-long id reaches its route, and is refused there by name.
     routerOptions: { maxParamLength: 16_384, ignoreTrailingSlash: true },
     clientErrorHandler: (_: Error, socket: Socket) => refuseConnection(socket, requests),
@@ -58,7 +68,10 @@ export function createAdapter(
     done();
   });
   enforceAccess(fastify, authenticator);
+  refuseWrongMethods(fastify);
+  protectParents(fastify);
   readJsonBodies(fastify, budget);
+  nameCharset(fastify);
   fastify.addHook('onRoute', (route) => {
     if (route.config?.access === 'platform') route.bodyLimit = PLATFORM_BODY_BYTES;
   });

@@ -4,7 +4,9 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { excessInJson } from '../../domain/json-limits.js';
 import { Problem } from '../../domain/problem.js';
 import { HeavyWork } from './heavy-work.js';
+import type { Claim } from './large-requests.js';
 import { type MemoryBudget, SMALL_BYTES } from './memory-budget.js';
+import { isApiRoute } from './paths.js';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -18,27 +20,34 @@ function decoderFor(encoding: string): Transform {
   );
 }
 
-/** The unpacked bytes. A large body is read on only once the budget has room for all that it may come to. */
-async function read(
-  { raw, headers, routeOptions }: FastifyRequest,
-  hold: (bytes: number) => Promise<void>,
-): Promise<Buffer> {
+const notJson = (): Problem =>
+  new Problem('unsupported_media_type', 'Send JSON, with the header "Content-Type: application/json".');
+
+/** The unpacked bytes. A large body is read on only while the budget has room for it. */
+async function read(request: FastifyRequest, reply: FastifyReply, budget: MemoryBudget): Promise<Buffer> {
+  const { raw, headers, mediaType } = request;
+  const { bodyLimit } = request.routeOptions;
   const encoding = headers['content-encoding']?.trim().toLowerCase() || 'identity';
-  const { bodyLimit } = routeOptions;
-  const most = (encoding === 'identity' && Number(headers['content-length'])) || bodyLimit;
+  const length = (encoding === 'identity' && Number(headers['content-length'])) || undefined;
   const tooLarge = (): Problem => new Problem('body_too_large', `Send at most ${bodyLimit} bytes.`);
-  if (most > bodyLimit) throw tooLarge();
+  if (length && length > bodyLimit) throw tooLarge();
 
   const decoder = raw.pipe(decoderFor(encoding));
   raw.once('error', (error) => decoder.destroy(error));
   const chunks: Buffer[] = [];
   let size = 0;
+  let claim: Claim | undefined;
   try {
     for await (const chunk of decoder as AsyncIterable<Buffer>) {
-      if (size + chunk.length > bodyLimit) throw tooLarge();
-      if (size <= SMALL_BYTES && size + chunk.length > SMALL_BYTES) await hold(most);
-      chunks.push(chunk);
+      // Only now is a chunked body known not to be empty, and an empty one may have any type.
+      if (mediaType !== 'application/json') throw notJson();
       size += chunk.length;
+      if (size > bodyLimit) throw tooLarge();
+      if (size > SMALL_BYTES) {
+        claim ??= budget.claimLargeRequest(reply, length);
+        await claim.cover(size);
+      }
+      chunks.push(chunk);
     }
   } catch (error) {
     // The rest is read and dropped, or a client that is still sending would not see the reply.
@@ -46,11 +55,11 @@ async function read(
     if (error instanceof Problem) throw error;
     throw new Problem('bad_request', `The body is cut short, or is not in the Content-Encoding ${encoding}.`);
   }
-  if (size > 0 && size <= SMALL_BYTES) await hold(size);
+  if (claim) claim.settle(size);
+  else if (size > 0) await budget.holdSmallRequest(reply, size);
   return Buffer.concat(chunks);
 }
 
-/** An empty body counts as none: many clients send the JSON content type with every request. */
 function parse(bytes: Buffer): unknown {
   const excess = excessInJson(bytes);
   if (excess) throw new Problem('body_too_large', excess);
@@ -64,15 +73,25 @@ function parse(bytes: Buffer): unknown {
   }
 }
 
-/** Makes JSON the one kind of body. Fastify's parsers get no reply to hold memory for, so a hook does the reading. */
+/** How Go and PHP write an empty set of options. */
+const isNothing = (body: unknown): boolean => body === null || (Array.isArray(body) && body.length === 0);
+
+const hasBody = ({ headers }: FastifyRequest): boolean =>
+  headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
+
+/**
+ * Makes JSON the API's one kind of body, with every method. An empty body of any content type, `null` and `[]` are
+ * as none. Fastify's parsers get no reply to hold memory for and judge the type unread, so they are given no method.
+ */
 export function readJsonBodies(fastify: FastifyInstance, budget: MemoryBudget): void {
-  const unread = Symbol('unread');
   const largeParses = new HeavyWork();
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser('application/json', (_request, _payload, done) => done(null, unread));
+  for (const method of fastify.supportedMethods) {
+    fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
+  }
   fastify.addHook('preValidation', async (request: FastifyRequest, reply: FastifyReply) => {
-    if (request.body !== unread) return;
-    const bytes = await read(request, (size) => budget.holdRequest(reply, size));
-    request.body = bytes.length > SMALL_BYTES ? await largeParses.run(() => parse(bytes)) : parse(bytes);
+    if (!hasBody(request) || !isApiRoute(request.routeOptions.url)) return;
+    const bytes = await read(request, reply, budget);
+    const body = bytes.length > SMALL_BYTES ? await largeParses.run(() => parse(bytes)) : parse(bytes);
+    request.body = isNothing(body) ? undefined : body;
   });
 }

@@ -1,24 +1,14 @@
-import { Semaphore, type SemaphoreInterface, withTimeout } from 'async-mutex';
+import type { SemaphoreInterface } from 'async-mutex';
 import type { FastifyReply } from 'fastify';
-import { Problem } from '../../domain/problem.js';
+import { type Claim, LargeRequests } from './large-requests.js';
 import { whenOver } from './reply-end.js';
-
-const MIB = 1024 * 1024;
+import { acquire, costOf, MIB, roomFor } from './room.js';
 
 /** A body up to this size is small. The largest event is. */
 export const SMALL_BYTES = 256 * 1024;
 
-/** Parsed, a body of nothing but `{},` takes twenty times its size. A large one is bounded by the limit on values. */
-const costOf = (bytes: number): number => Math.min(20 * bytes, 128 * MIB);
-
-const WAIT_MS = 5_000;
 /** A caller who takes nothing for this long is cut off, so that what is held for it is freed. */
 const IDLE_MS = 30_000;
-
-/** The semaphore's work on each release grows with its capacity, so it counts in large units. */
-const unitsOf = (bytes: number): number => Math.ceil(bytes / (64 * 1024));
-
-const roomFor = (bytes: number): SemaphoreInterface => withTimeout(new Semaphore(unitsOf(bytes)), WAIT_MS);
 
 /** Room for one kind of body, of which one account can take only a part. */
 class Share {
@@ -52,13 +42,25 @@ class Share {
 /** Bounds the bodies that are in memory at once. Each kind has a share of its own, so none starves another. */
 export class MemoryBudget {
   private readonly accountRequests = new Share(48 * MIB, 6 * MIB);
+  private readonly publicRequests = new Share(4 * MIB);
   private readonly smallRequests = new Share(64 * MIB);
-  private readonly largeRequests = new Share(256 * MIB);
+  private readonly largeRequests = new LargeRequests(256 * MIB);
   private readonly largeReplies = new Share(256 * MIB, 128 * MIB);
 
-  holdRequest(reply: FastifyReply, bytes: number): Promise<void> {
-    if (bytes > SMALL_BYTES) return this.largeRequests.hold(reply, bytes);
-    return (reply.request.caller ? this.accountRequests : this.smallRequests).hold(reply, bytes);
+  holdSmallRequest(reply: FastifyReply, bytes: number): Promise<void> {
+    const { caller, routeOptions } = reply.request;
+    if (caller) return this.accountRequests.hold(reply, bytes);
+    return (routeOptions.config.access === 'public' ? this.publicRequests : this.smallRequests).hold(
+      reply,
+      bytes,
+    );
+  }
+
+  /** Only the platform may send a large body. Its room is kept until the reply has gone or the caller has. */
+  claimLargeRequest(reply: FastifyReply, length?: number): Claim {
+    const claim = this.largeRequests.claim(length);
+    whenOver(reply, () => claim.release());
+    return claim;
   }
 
   async holdReply(reply: FastifyReply, bytes: number): Promise<void> {
@@ -70,12 +72,7 @@ export class MemoryBudget {
 
 /** Waits briefly for room, and keeps it until the reply has gone or the caller has. */
 async function take(room: SemaphoreInterface, reply: FastifyReply, bytes: number): Promise<void> {
-  const [, release] = await room.acquire(unitsOf(costOf(bytes))).catch(() => {
-    throw new Problem(
-      'overloaded',
-      'Too many large bodies are in hand. Send the same request again shortly.',
-      { retryAfterSeconds: 2 },
-    );
-  });
-  whenOver(reply, release);
+  const units = costOf(bytes);
+  await acquire(room, units);
+  whenOver(reply, () => room.release(units));
 }

@@ -23,17 +23,9 @@ export function sendProblem(reply: FastifyReply, problem: Problem): void {
 
 /** The framework's own refusals, in our words. */
 function problemOfStatus(status: number): Problem {
-  switch (status) {
-    case 404:
-      return new Problem('not_found', 'No route has this method and path. They are listed at /docs.');
-    case 415:
-      return new Problem(
-        'unsupported_media_type',
-        'Send JSON, with the header "Content-Type: application/json".',
-      );
-    default:
-      return new Problem('bad_request', 'Check the path, the headers and the length of the body.');
-  }
+  return status === 404
+    ? new Problem('not_found', 'No route has this path. They are listed at /docs.')
+    : new Problem('bad_request', 'Check the path, the headers and the length of the body.');
 }
 
 @Catch()

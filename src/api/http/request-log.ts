@@ -4,6 +4,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from '../../telemetry/logger.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Tracing } from '../../telemetry/tracing.js';
+import { isApiRoute } from './paths.js';
 import { whenOver } from './reply-end.js';
 
 export const REQUEST_ID_HEADER = 'X-Request-Id';
@@ -36,9 +37,7 @@ export class RequestLog {
     const { id, method, headers, routeOptions } = request;
     const [route = 'unknown', start] = [routeOptions.url, performance.now()];
     const parent = typeof headers.traceparent === 'string' ? headers.traceparent : null;
-    const span = route.startsWith('/v1/')
-      ? this.tracing.begin(`${method} ${route}`, 'server', parent)
-      : undefined;
+    const span = isApiRoute(route) ? this.tracing.begin(`${method} ${route}`, 'server', parent) : undefined;
     request.traceparent = span?.traceparent;
     reply.header(REQUEST_ID_HEADER, id);
 
