@@ -1,11 +1,10 @@
 import 'reflect-metadata';
-import { type DynamicModule, Module, StandardSchemaValidationPipe } from '@nestjs/common';
+import { type DynamicModule, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { Keyring } from '../crypto/keyring.js';
 import type { Stores } from '../db/stores.js';
 import type { SendCaps } from '../domain/delivery.js';
-import { invalidInput } from '../domain/problem.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 import type { Role } from '../domain/role.js';
 import type { Egress } from '../egress/egress.js';
@@ -29,6 +28,7 @@ import { serveOpenApi } from './http/openapi.js';
 import { servePortal } from './http/portal.js';
 import { ProblemFilter } from './http/problem-filter.js';
 import { RequestLog } from './http/request-log.js';
+import { SchemaPipe } from './http/unknown-input.js';
 import { Limits } from './limits.js';
 import type { Links } from './links.js';
 import { InvestigationModule } from './operations/investigation.module.js';
@@ -104,7 +104,7 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest types its plain options as a class.
     { logger: false, bodyParser: false, abortOnError: false },
   );
-  app.useGlobalPipes(new StandardSchemaValidationPipe({ exceptionFactory: invalidInput }));
+  app.useGlobalPipes(new SchemaPipe());
   app.useGlobalFilters(new ProblemFilter(log));
   if (hasApi) {
     serveOpenApi(app, adapter);

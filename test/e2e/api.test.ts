@@ -104,6 +104,10 @@ describe('access', () => {
     );
   });
 
+  test('spaces around a scope are not part of it', async () => {
+    await bodyOf(200, (await stack.account(undefined, [' agents '])).api.get('/v1/webhooks'));
+  });
+
   test('a receiver belongs to the account, and outlives the key that made it', async () => {
     const first = await stack.account();
     const { id } = (await first.api.post('/v1/webhooks', { url })).body;

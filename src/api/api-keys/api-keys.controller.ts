@@ -15,13 +15,13 @@ const SCOPES_MESSAGE = 'Give a list of at most 100 scope names, such as ["agents
 const HASH_MESSAGE = "Give the key's SHA-256 as 64 hex digits.";
 
 const newKey = z
-  .object(
+  .strictObject(
     {
       // The length comes first, so that a huge list is refused before each of its items is.
       scopes: z
         .array(z.unknown().meta({ type: 'string', minLength: 1, maxLength: 128 }), SCOPES_MESSAGE)
         .max(100, SCOPES_MESSAGE)
-        .pipe(z.array(printable(1, 128))),
+        .pipe(z.array(z.string(SCOPES_MESSAGE).trim().pipe(printable(1, 128)))),
       name: printable(0, 256).nullish(),
       key_sha256: z
         .string(HASH_MESSAGE)

@@ -9,6 +9,7 @@ import type { MemoryBudget } from './memory-budget.js';
 import { protectParents, refuseWrongMethods, withOneLeadingSlash } from './paths.js';
 import { PROBLEM_JSON, sendProblem } from './problem-filter.js';
 import { REQUEST_ID_HEADER, requestIdOf, type RequestLog } from './request-log.js';
+import { refuseUnknownInput } from './unknown-input.js';
 
 const CUSTOMER_BODY_BYTES = 64 * 1024;
 const PLATFORM_BODY_BYTES = 16 * 1024 * 1024;
@@ -71,6 +72,7 @@ export function createAdapter(
   refuseWrongMethods(fastify);
   protectParents(fastify);
   readJsonBodies(fastify, budget);
+  refuseUnknownInput(fastify);
   nameCharset(fastify);
   fastify.addHook('onRoute', (route) => {
     if (route.config?.access === 'platform') route.bodyLimit = PLATFORM_BODY_BYTES;

@@ -3,6 +3,7 @@ import type { OperationObject, ResponseObject } from '@nestjs/swagger';
 import { type ProblemCode, PROBLEMS } from '../../domain/problem.js';
 import type { Access } from '../auth/authenticator.js';
 import { refTo } from './named-schemas.js';
+import { isApiRoute } from './paths.js';
 import { PROBLEM_JSON } from './problem-filter.js';
 import { problemReply } from './schemas.js';
 
@@ -26,26 +27,31 @@ export const IDEMPOTENCY_ERRORS: ProblemCode[] = [
   'account_erased',
 ];
 
-/** A body is parsed even where the handler takes none. */
-const BODY_ERRORS: ProblemCode[] = ['invalid_json', 'body_too_large', 'unsupported_media_type', 'overloaded'];
+/** The API reads and checks a query and a body even where the handler takes neither. */
+const INPUT_ERRORS: ProblemCode[] = [
+  'invalid_json',
+  'body_too_large',
+  'unsupported_media_type',
+  'validation_failed',
+  'overloaded',
+];
 
 export const RETRY_AFTER: ResponseObject['headers'] = {
   'Retry-After': { description: 'Seconds to wait.', required: true, schema: { type: 'integer' } },
 };
 
-function codesOf(method: string, operation: OperationObject): ProblemCode[] {
+function codesOf(path: string, operation: OperationObject): ProblemCode[] {
   const places = (operation.parameters ?? []).flatMap((each) => ('in' in each ? each.in : []));
   return [
     ...(Reflect.get(operation, ERROR_CODES) as ProblemCode[]),
-    ...(method === 'get' ? [] : BODY_ERRORS),
+    ...(isApiRoute(path) ? INPUT_ERRORS : []),
     ...(places.includes('path') ? (['not_found'] as const) : []),
-    ...(places.length > 0 || operation.requestBody ? (['validation_failed'] as const) : []),
   ];
 }
 
 /** Adds a response for each status, which lists its codes. */
-export function describeErrors(method: string, operation: OperationObject): void {
-  const codes = [...new Set(codesOf(method, operation))];
+export function describeErrors(path: string, operation: OperationObject): void {
+  const codes = [...new Set(codesOf(path, operation))];
   Reflect.deleteProperty(operation, ERROR_CODES);
   for (const status of new Set(codes.map((code) => PROBLEMS[code][0]))) {
     operation.responses[status] = {

@@ -63,9 +63,9 @@ function createDocument(app: INestApplication): OpenAPIObject {
     { ...HEAD, components: { securitySchemes: SECURITY_SCHEMES, schemas } },
     { standardSchemaConverter: (schema) => ({ schema: describe(schema as z.ZodType) }) },
   );
-  for (const path of Object.values(document.paths)) {
-    for (const [method, operation] of Object.entries(path as Record<string, OperationObject>)) {
-      describeErrors(method, operation);
+  for (const [path, operations] of Object.entries(document.paths)) {
+    for (const operation of Object.values(operations as Record<string, OperationObject>)) {
+      describeErrors(path, operation);
       if (operation.requestBody) markIfOptional(operation.requestBody as RequestBodyObject, schemas);
     }
   }

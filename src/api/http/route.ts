@@ -17,6 +17,7 @@ import { type Access, ACCOUNT_HEADER, type Caller } from '../auth/authenticator.
 import { type Idempotency, IDEMPOTENCY_HEADER, IdempotencyInterceptor } from './idempotency.js';
 import { ERROR_CODES, ERRORS_FOR, IDEMPOTENCY_ERRORS } from './openapi-errors.js';
 import { SCHEMES_FOR } from './openapi-security.js';
+import { partsValidatedBy } from './unknown-input.js';
 
 interface RouteOptions {
   /** Generated clients name a method after it, so it never changes. */
@@ -44,8 +45,12 @@ export function Route(options: RouteOptions): MethodDecorator {
     required: false,
     description: 'For an hour, the same request under the same key gets the first reply again.',
   });
+  const configure: MethodDecorator = (controller, method, handler) => {
+    const validated = partsValidatedBy(controller, method);
+    RouteConfig({ access, idempotency, validated })(controller, method, handler);
+  };
   return applyDecorators(
-    RouteConfig({ access, idempotency }),
+    configure,
     HttpCode(status),
     ApiOperation({
       operationId: id,

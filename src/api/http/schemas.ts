@@ -38,7 +38,7 @@ export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>
     .transform((value) => value ?? schema.parse(undefined));
 }
 
-/** A customer's body whose fields are all optional, and which may therefore be left out. */
+/** A body whose fields are all optional, and which may therefore be left out. */
 export function optionalBody<Shape extends z.ZodRawShape>(
   shape: Shape,
 ): z.ZodType<z.output<z.ZodObject<Shape>>> {

@@ -1,0 +1,63 @@
+/**
+ * What is not understood is refused, and does nothing. A handler's schemas are strict objects, and a route that has no
+ * schema for its query or its body takes no field there.
+ */
+import { StandardSchemaValidationPipe } from '@nestjs/common';
+import { ROUTE_ARGS_METADATA, RouteParamtypes } from '@nestjs/common/internal';
+import type { FastifyInstance } from 'fastify';
+import { invalidInput } from '../../domain/problem.js';
+import { isApiRoute } from './paths.js';
+import { optionalBody } from './schemas.js';
+
+const PARTS = ['query', 'body'] as const;
+type Part = (typeof PARTS)[number];
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The parts of a request that its handler has a schema for. */
+    validated?: Part[];
+  }
+}
+
+const PARAMETER_TYPES: Record<Part, RouteParamtypes> = {
+  query: RouteParamtypes.QUERY,
+  body: RouteParamtypes.BODY,
+};
+
+/** As Nest records a handler's parameters, under `<type>:<index>`. `data` names a single field. */
+type HandlerParameters = Record<string, { schema?: unknown; data?: unknown }>;
+
+/** The parts that a controller's method takes whole, by `@Query({ schema })` or `@Body({ schema })`. */
+export function partsValidatedBy(controller: object, method: string | symbol): Part[] {
+  const parameters = Reflect.getMetadata(ROUTE_ARGS_METADATA, controller.constructor, method) as
+    HandlerParameters | undefined;
+  return PARTS.filter((part) =>
+    Object.entries(parameters ?? {}).some(
+      ([key, { schema, data }]) => key.startsWith(`${PARAMETER_TYPES[part]}:`) && schema && !data,
+    ),
+  );
+}
+
+/** Holds a handler's parameters to their schemas. */
+export class SchemaPipe extends StandardSchemaValidationPipe {
+  constructor() {
+    super({ exceptionFactory: invalidInput });
+  }
+
+  /** Nest would silently drop fields such as `constructor`. A schema refuses them, and copies only what it knows. */
+  protected override stripProtoKeys(): void {
+    // Every field reaches the schema.
+  }
+}
+
+const nothing = optionalBody({});
+
+/** Refuses before any interceptor runs, so that such a request neither takes an `Idempotency-Key` nor gets its reply. */
+export function refuseUnknownInput(fastify: FastifyInstance): void {
+  fastify.addHook('preHandler', (request, _reply, done) => {
+    const { url, config } = request.routeOptions;
+    const unchecked = isApiRoute(url) ? PARTS.filter((part) => !config.validated?.includes(part)) : [];
+    const issues = unchecked.flatMap((part) => nothing.safeParse(request[part]).error?.issues ?? []);
+    done(issues.length > 0 ? invalidInput(issues) : undefined);
+  });
+}
