@@ -18,7 +18,7 @@ const finishedAt = time.refine(
   'This is more than five minutes ahead. Check the clock and the offset.',
 );
 
-const reportFields = z.object(
+export const reportFields = z.object(
   {
     account_id: accountId,
     run_id: uuid,
