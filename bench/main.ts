@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { OwnServers } from '../test/support/own-servers.js';
+import { accepting } from './accepting.js';
 import { backlog } from './backlog.js';
 import { commits } from './commits.js';
 import { fairness } from './fairness.js';
@@ -15,6 +16,7 @@ import { waiting } from './waiting.js';
 
 const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   speed,
+  accepting,
   fairness,
   backlog,
   size,

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { cli } from '../test/support/process.js';
-import { buildRelease, RELEASED_COMMIT } from '../test/upgrade/release.js';
+import { buildRelease, RELEASES } from '../test/upgrade/release.js';
 import { fill } from './fill.js';
 import type { Lab } from './lab.js';
 import { type Figure, progress, shown, timed } from './measure.js';
@@ -9,7 +9,7 @@ import { type Figure, progress, shown, timed } from './measure.js';
 export async function upgrade(lab: Lab): Promise<Figure[]> {
   progress('Upgrade: writing 1,000,000 deliveries');
   const stack = await lab.stack();
-  await stack.serve('all', {}, await buildRelease(RELEASED_COMMIT));
+  await stack.serve('all', {}, await buildRelease(RELEASES['0.2.0']));
   await fill(stack, { prefix: 'a', accounts: 20, receivers: 5, events: 10_000, queued: 0 });
   const { account, hook } = await stack.customer();
   await account.report();

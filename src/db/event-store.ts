@@ -11,11 +11,16 @@ import type { Bound } from './statement.js';
 
 /** The ids of those events that an erased account had, or whose runs finished before its erasure ended. */
 const findErased = (ids: string, accountIds: string, finishedAt: string): string => `
-  SELECT id FROM unnest(${ids}::uuid[], ${accountIds}::text[], ${finishedAt}::timestamptz[]) e (id, account_id, finished_at)
-  WHERE (SELECT true FROM erasures WHERE account_id = e.account_id) OR (
-    SELECT e.finished_at < erased_at OR (SELECT true FROM tombstones WHERE hash = sha256(uuid_send(e.id)))
-    FROM tombstones WHERE hash = sha256(convert_to(e.account_id, 'UTF8'))
-  )`;
+  WITH erasure AS MATERIALIZED (
+    SELECT account_id, coalesce(
+      (SELECT 'infinity'::timestamptz FROM erasures WHERE account_id = named.account_id),
+      (SELECT erased_at FROM tombstones WHERE hash = sha256(convert_to(account_id, 'UTF8')))
+    ) AS ends_at
+    FROM (SELECT DISTINCT unnest(${accountIds}::text[]) AS account_id) named
+  )
+  SELECT id FROM erasure
+  JOIN unnest(${ids}::uuid[], ${accountIds}, ${finishedAt}::timestamptz[]) e (id, account_id, finished_at) USING (account_id)
+  WHERE ends_at IS NOT NULL AND (finished_at < ends_at OR (SELECT true FROM tombstones WHERE hash = sha256(uuid_send(id))))`;
 
 /**
  * Writes events and what is owed for them in one statement, and so one commit. Events go in by id, so that

@@ -9,13 +9,15 @@ function closed(_key: string, value: any): unknown {
 
 /** What a request that reaches no route may get. */
 const NO_ROUTE = Object.fromEntries(
-  Object.entries({ 400: '`bad_request`', 404: '`not_found`' }).map(([status, description]) => [
-    status,
-    {
-      description,
-      content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
-    },
-  ]),
+  Object.entries({ 400: '`bad_request`', 404: '`not_found`', 405: '`method_not_allowed`' }).map(
+    ([status, description]) => [
+      status,
+      {
+        description,
+        content: { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } },
+      },
+    ],
+  ),
 );
 
 /** Throws at a reply whose status, media type, error code or body departs from this OpenAPI document. */

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { verifyWebhook, WebhookVerificationError } from '../../packages/receiver/src/index.js';
 import { plainDecimal } from '../../src/domain/cost.js';
 import { eventOf, truncate } from '../../src/domain/event.js';
-import { reportSchema } from '../../src/domain/report.js';
+import { reportFields, reportSchema } from '../../src/domain/report.js';
 import { runs } from '../support/fuzz.js';
 import { SECRET, signed } from '../support/signed.js';
 
@@ -35,7 +35,7 @@ test('any output makes a body of valid UTF-8 that reads back as it', () => {
 });
 
 test('any JSON in any field is accepted whole or refused under that field', () => {
-  const field = fc.constantFrom(...Object.keys(reportSchema.shape));
+  const field = fc.constantFrom(...Object.keys(reportFields.shape));
   const property = fc.property(field, fc.oneof(fc.jsonValue(), anyText), (name, value) => {
     const { data, error } = reportSchema.safeParse({ ...valid, [name]: value });
     if (error) expect(new Set(error.issues.map(({ path }) => path[0]))).toEqual(new Set([name]));

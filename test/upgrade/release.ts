@@ -22,5 +22,5 @@ export async function buildRelease(commit: string): Promise<string> {
   return join(folder, 'dist/cli/main.js');
 }
 
-/** The release that users upgrade from: 0.1.0. */
-export const RELEASED_COMMIT = '901c62a';
+/** The releases that users upgrade from. */
+export const RELEASES = { '0.1.0': '901c62a', '0.2.0': '98cef27' };

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { type Service, Stack } from '../support/stack.js';
 import { eventIn, isSignedWith } from '../support/verify.js';
 import { type Customer, Customers } from './customers.js';
-import { buildRelease, RELEASED_COMMIT } from './release.js';
+import { buildRelease, RELEASES } from './release.js';
 
 type Process = `${'old' | 'new'} ${'all' | 'api' | 'worker'}`;
 
@@ -24,7 +24,7 @@ const running = new Map<Process, Service>();
 let oldMain: string;
 
 beforeAll(async () => {
-  oldMain = await buildRelease(RELEASED_COMMIT);
+  oldMain = await buildRelease(RELEASES['0.2.0']);
   // Enough time and attempts for open work to outlast the start of a process.
   await stack.prepare({
     OLESA_SEND_TIMEOUT_MS: '120000',

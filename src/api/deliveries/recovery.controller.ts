@@ -4,7 +4,6 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
-import { noFields } from '../http/schemas.js';
 import { Limits } from '../limits.js';
 import {
   type EntryReply,
@@ -59,7 +58,6 @@ export class RecoveryController {
     @Account() account: string,
     @Id('id', 'receiver') id: string,
     @Id('delivery_id', 'delivery') deliveryId: string,
-    @Body({ schema: noFields }) _noFields: object,
   ): Promise<EntryReply> {
     return presentEntry(await this.service.redeliver(account, id, deliveryId), this.limits);
   }

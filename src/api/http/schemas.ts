@@ -45,8 +45,6 @@ export function optionalBody<Shape extends z.ZodRawShape>(
   return z.strictObject(shape, NOT_AN_OBJECT).prefault({} as never);
 }
 
-export const noFields = optionalBody({}).meta({ id: 'NoFields' });
-
 export function numberParameter(min: number, max: number): z.ZodType<number> {
   const message = `Give a whole number from ${min} to ${max}.`;
   return z.coerce.number(message).int({ error: message, abort: true }).min(min, message).max(max, message);

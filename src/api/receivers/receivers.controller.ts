@@ -3,7 +3,7 @@ import { ApiTags } from '@nestjs/swagger';
 import { ReceiverStore } from '../../db/receiver-store.js';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
-import { noFields, type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import {
   type ConnectedReply,
   connectedReply,
@@ -127,11 +127,7 @@ export class ReceiversController {
     reply: receiverReply,
     errors: ['receiver_disabled', 'account_erased'],
   })
-  async resume(
-    @By() { accountId, actor }: Caller,
-    @Id('id', 'receiver') id: string,
-    @Body({ schema: noFields }) _noFields: object,
-  ): Promise<ReceiverReply> {
+  async resume(@By() { accountId, actor }: Caller, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
     return presentReceiver(await this.receivers.resume(await this.receivers.get(accountId, id), actor));
   }
 

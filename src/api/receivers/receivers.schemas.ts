@@ -65,7 +65,7 @@ export const newReceiver = z
   .meta({ id: 'NewReceiver' });
 export type ConnectRequest = z.output<typeof newReceiver>;
 
-export const receiverPatch = newReceiver.partial().meta({ id: 'ReceiverPatch' });
+export const receiverPatch = optionalBody(newReceiver.partial().shape).meta({ id: 'ReceiverPatch' });
 export type ReceiverPatch = z.output<typeof receiverPatch>;
 
 const MAX_GRACE_SECONDS = 7 * 86_400;
