@@ -7,6 +7,7 @@ import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { EgressOptions } from '../egress/egress.js';
 import type { TemporalSettings } from '../temporal/link.js';
 import { UserError } from '#receiver/cli/user-error.js';
+import { refuseMisspelt } from './misspelling.js';
 import { VARIABLES } from './variables.js';
 
 export type Environment = Record<string, string | undefined>;
@@ -37,9 +38,11 @@ export function filledIn(env: Environment): Record<string, string> {
   return Object.fromEntries(trimmed.filter(([, value]) => value));
 }
 
-/** The first wrong variable stops the start. Its value is never repeated, as it may be a secret. */
+/** The first misspelt or wrong variable stops the start. Its value is never repeated, as it may be a secret. */
 export function readVariables<T>(schema: z.ZodType<T>, env: Environment): T {
-  const { data, error } = schema.safeParse(filledIn(env));
+  const given = filledIn(env);
+  refuseMisspelt(Object.keys(given));
+  const { data, error } = schema.safeParse(given);
   if (!error) return data;
   const [issue] = error.issues;
   throw new UserError(`${String(issue?.path[0])} ${issue?.message ?? ''}`);

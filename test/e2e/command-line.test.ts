@@ -1,5 +1,9 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { VERSION } from '../../src/telemetry/version.js';
+import { createDatabase, dumpOf } from '../support/database.js';
 import { runCli } from '../support/process.js';
 
 test.each(['dev', 'serve', 'migrate', 'rekey', 'listen', 'verify'])('%s has help', async (command) => {
@@ -31,3 +35,26 @@ test.each([
   expect(result).toEqual({ code, output: expect.stringMatching(/^olesa-webhooks: .*\n$/) });
   expect(result.output).toContain(cause);
 });
+
+test.each(['dev', 'serve', 'migrate', 'rekey'])(
+  'a misspelt setting stops %s before it touches the database',
+  async (command) => {
+    const folder = await mkdtemp(join(tmpdir(), 'olesa-misspelt-'));
+    const env = {
+      DATABASE_URL: await createDatabase(),
+      TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS,
+      PORT: '0',
+      OLESA_PLATFORM_TOKEN: 't'.repeat(32),
+      OLESA_ENCRYPTION_KEYS: Buffer.alloc(32).toString('base64'),
+      OLESA_RETENTION_DAY: '365',
+    };
+    const result = await runCli(command === 'dev' ? [command, '--data-dir', folder] : [command], env);
+    await rm(folder, { recursive: true });
+
+    expect(result).toEqual({
+      code: 1,
+      output: 'olesa-webhooks: OLESA_RETENTION_DAY is not a setting. Did you mean OLESA_RETENTION_DAYS?\n',
+    });
+    expect(await dumpOf(env.DATABASE_URL)).toBe('');
+  },
+);

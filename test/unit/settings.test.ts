@@ -69,3 +69,33 @@ test.each(['postgres://u:p%23@ss@db/olesa', 'postgres:///olesa?host=/run/postgre
     expect(readDatabaseSettings({ DATABASE_URL: url }).main.url).toBe(url);
   },
 );
+
+test.each([
+  ['OLESA_RETENTION_DAY', 'OLESA_RETENTION_DAYS'],
+  ['OLESA_RETENTOIN_DAYS', 'OLESA_RETENTION_DAYS'],
+  ['OLSA_BLOCKED_CIDR', 'OLESA_BLOCKED_CIDRS'],
+  ['OLESA-LOG-LEVEL', 'OLESA_LOG_LEVEL'],
+])('%s is taken for %s', (name, meant) => {
+  expect(() => readSettings({ ...required, [name]: 'hunter2' })).toThrow(
+    new RegExp(`^${name} is not a setting. Did you mean ${meant}\\?$`),
+  );
+});
+
+test('a misspelling is named ahead of the required variable that it leaves unset', () => {
+  const env = { ...required, OLESA_PLATFORM_TOKEN: undefined, OLESA_PLATFORM_TOKENS: token };
+  expect(() => readSettings(env)).toThrow('Did you mean OLESA_PLATFORM_TOKEN?');
+});
+
+test.each([
+  'OLESA_WEBHOOKS_PORT',
+  'OLESA_WEBHOOKS_PORT_8080_TCP_ADDR',
+  'OLESA_SERVICE_HOST',
+  'OLESA_EGRESS_PORT',
+  'OLESA_WEBHOOK_SECRET',
+  'OLESA_API_KEY',
+  'OLESA_URL',
+  'OLESA_RETENTION_D',
+  'HOSTS',
+])('%s is not ours, and is left alone', (name) => {
+  expect(() => readSettings({ ...required, [name]: 'x' })).not.toThrow();
+});
