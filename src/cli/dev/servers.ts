@@ -26,7 +26,8 @@ export async function startServers(
     const postgres = await startPostgres({ dataDir, env, progress });
     cleanup.add(() => postgres.stop());
     exits.push(postgres.exited.then(() => 'PostgreSQL'));
-    found.DATABASE_URL = postgres.url;
+    // Whatever the `PG*` variables demand is meant for some other server.
+    found.DATABASE_URL = `${postgres.url}?sslmode=disable&channel_binding=disable`;
   }
 
   if (!env.TEMPORAL_ADDRESS) {
