@@ -28,9 +28,23 @@ services:
       temporal-namespace: { condition: service_completed_successfully }
     ports:
       - '127.0.0.1:${PORT:-8080}:8080'
+    # All of .env, so that the service sees a misspelt name and stops. What `environment` names takes precedence.
+    env_file:
+      - { path: .env, required: false }
     environment:
-      DATABASE_URL: postgres://olesa:${SERVICE_DB_PASSWORD:?see .env.example}@postgres:5432/olesa
+      # Other containers' passwords are blanked.
+      POSTGRES_PASSWORD: ''
+      TEMPORAL_DB_PASSWORD: ''
+      # Fixed, whatever .env says. The database is on Compose's own network, and has no certificate.
+      DATABASE_URL: postgres://olesa:${SERVICE_DB_PASSWORD:?see .env.example}@postgres:5432/olesa?sslmode=disable
+      OLESA_DATABASE_DIRECT_URL: ''
+      OLESA_UNSAFE_ALLOW_LOOPBACK: 'false'
+      HOST: 0.0.0.0
+      PORT: '8080'
       TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_API_KEY: ''
+      TEMPORAL_TLS: 'false'
+      # Named one by one, so that they may also come from the shell or from --env-file.
       TEMPORAL_NAMESPACE: ${TEMPORAL_NAMESPACE:-default}
       OLESA_PLATFORM_TOKEN: ${OLESA_PLATFORM_TOKEN:?see .env.example}
       OLESA_ENCRYPTION_KEYS: ${OLESA_ENCRYPTION_KEYS:?see .env.example}
@@ -52,7 +66,6 @@ services:
       OLESA_EGRESS_IPS: ${OLESA_EGRESS_IPS:-}
       OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
       OLESA_RETENTION_DAYS: ${OLESA_RETENTION_DAYS:-}
-      OLESA_UNSAFE_ALLOW_LOOPBACK: 'false'
 
   postgres:
     image: postgres:17.10-bookworm
