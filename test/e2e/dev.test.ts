@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { chmod, mkdir, mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
@@ -28,6 +28,8 @@ async function dev(name: string, flags: string[] = [], env = {}) {
   return Object.assign(program, { curls: program.output.match(/curl .*/g)! });
 }
 
+const modeOf = async (name: string) => (await stat(join(folder, name))).mode & 0o7777;
+
 async function paste(line: string | undefined) {
   return JSON.parse((await promisify(execFile)('sh', ['-c', `${line!} --noproxy '*'`])).stdout);
 }
@@ -36,9 +38,12 @@ test('dev delivers a sample, keeps its data through kill -9, and stops everythin
   const first = await dev('a folder');
   expect(first.output).toContain('Delivered and verified: agent.run.succeeded');
   expect(first.output).toContain('Loopback receivers are allowed');
+  expect(await modeOf('a folder')).toBe(0o700);
   await first.stop('SIGKILL');
 
-  const second = await dev('a folder');
+  await chmod(join(folder, 'a folder'), 0o755);
+  const second = await dev('a folder', [], { PGSSLMODE: 'require', PGCHANNELBINDING: 'require' });
+  expect(await modeOf('a folder')).toBe(0o700);
   const apiKey = /API key +(\S+)/;
   expect(apiKey.exec(second.output)![1]).toBe(apiKey.exec(first.output)![1]);
   expect(await paste(second.curls[0])).toMatchObject({ deliveries: 1, duplicate: false });
@@ -76,4 +81,20 @@ test('a port in use gets one clear line', async () => {
     code: 1,
     output: `olesa-webhooks: Port ${holder.port} is in use. Stop what holds it, or choose another with --port.\n`,
   });
+});
+
+test.each([
+  ['a project', 0o755, 'notes.txt'],
+  ['a shared folder', 0o1777, 'dev.json'],
+])('%s is refused as the data folder, and left as it is', async (name, mode, file) => {
+  const path = join(folder, name);
+  await mkdir(path);
+  await chmod(path, mode);
+  await writeFile(join(path, file), '');
+
+  expect(await runCli(['dev', '--data-dir', path, '--port', '0'])).toEqual({
+    code: 1,
+    output: expect.stringMatching(/^olesa-webhooks: .* a folder of its own\.\n$/),
+  });
+  expect([await modeOf(name), await readdir(path)]).toEqual([mode, [file]]);
 });

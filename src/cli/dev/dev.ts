@@ -10,6 +10,7 @@ import { listenError } from '#receiver/cli/listen-error.js';
 import { startService } from '../service.js';
 import { type Environment, filledIn, readSettings, type Settings } from '../settings.js';
 import { banner } from './banner.js';
+import { makePrivateFolder } from './data-folder.js';
 import { Demo } from './demo.js';
 import { startServers } from './servers.js';
 import { type DevState, loadState, saveState } from './state.js';
@@ -33,6 +34,7 @@ export async function devCommand(options: DevOptions, env: Environment): Promise
 /** Settles only by failing. */
 async function run(options: DevOptions, givenEnv: Record<string, string>, cleanup: Cleanup): Promise<void> {
   const dataDir = resolve(options.dataDir);
+  await makePrivateFolder(dataDir);
   cleanup.add(await lockFolder(dataDir));
   const state = await loadState(dataDir);
   const env = devEnvironment(options, givenEnv, state);

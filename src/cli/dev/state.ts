@@ -17,7 +17,9 @@ const stateSchema = z.object({
 /** What `dev` generated, kept in its data folder from one start to the next. */
 export type DevState = z.output<typeof stateSchema>;
 
-const fileIn = (dataDir: string): string => join(dataDir, 'dev.json');
+export const STATE_FILE = 'dev.json';
+
+const fileIn = (dataDir: string): string => join(dataDir, STATE_FILE);
 
 export async function saveState(dataDir: string, state: DevState): Promise<void> {
   const draft = `${fileIn(dataDir)}.new`;
