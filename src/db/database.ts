@@ -31,6 +31,8 @@ const SETTINGS = {
   idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
   // A plan that was cached while a table was small must still use its index once a backlog arrives.
   enable_seqscan: 'off',
+  // Planning a statement for its values takes longer than running it.
+  plan_cache_mode: 'force_generic_plan',
   jit: 'off',
 };
 

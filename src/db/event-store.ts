@@ -4,6 +4,7 @@ import type { Acceptance, Report } from '../domain/report.js';
 import { DAY_MS } from '../domain/time.js';
 import { shareAccounts } from './accounts/account-lock.js';
 import type { Announcer } from './announcer.js';
+import { Batcher } from './batcher.js';
 import type { Database } from './database.js';
 import { StoredEvent } from './entities.js';
 import { owedTo } from './owed-runs.js';
@@ -38,10 +39,10 @@ const INSERT_EVENTS = `
     INSERT INTO events
       (id, account_id, run_id, type, finished_at, body, whole_output, reported_by, traceparent, accepted_at,
        filtered_out, kind_filtered_out)
-    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, $9::uuid, $10::text,
+    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, reported_by, traceparent,
            now() + (place - 1) * interval '1 microsecond', unwanted.*
-    FROM unnest($1, $2, $3::uuid[], $4::text[], $5::text[], $6, $7::bytea[], $8::bytea[])
-      WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, place),
+    FROM unnest($1, $2, $3::uuid[], $4::text[], $5::text[], $6, $7::bytea[], $8::bytea[], $9::uuid[], $10::text[])
+      WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, reported_by, traceparent, place),
     LATERAL (
       SELECT array_agg(r.id) FILTER (WHERE e.type <> ALL (r.event_types)),
              array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
@@ -60,7 +61,7 @@ const INSERT_EVENTS = `
     ORDER BY e.accepted_at
     RETURNING event_id, status
   )
-  SELECT e.id, e.type, count(entries.event_id)::integer AS deliveries, true AS ours
+  SELECT e.id, e.type, count(entries.event_id)::integer AS deliveries, true AS "isNew"
   FROM stored e LEFT JOIN entries ON entries.event_id = e.id AND status = 'pending'
   GROUP BY e.id, e.type
   UNION ALL
@@ -68,7 +69,7 @@ const INSERT_EVENTS = `
 
 /** An entry that was cancelled from the start was never a delivery. */
 const FIND_EARLIER = `
-  SELECT id, type, coalesce(reported_by = $2, false) AS ours, (
+  SELECT id, type, reported_by AS "reportedBy", false AS "isNew", (
     SELECT count(*)::integer FROM deliveries
     WHERE event_id = e.id AND trigger = 'event' AND NOT (status = 'cancelled' AND changed_at = created_at)
   ) AS deliveries
@@ -86,18 +87,32 @@ interface Known {
   /** Null if its account was erased. */
   type: string | null;
   deliveries: number;
-  /** Whether this caller's report is the one that made the event. */
-  ours: boolean;
+  isNew: boolean;
+  reportedBy?: string | null;
 }
 
+type Arrival = RunEvent & Origin;
+
 /** Returns those that were new, and those of erased accounts. Announce the commit. */
-export function insertEvents(events: RunEvent[], { reportedBy, traceparent }: Origin = {}): Bound {
-  const columns = ['id', 'accountId', 'runId', 'type', 'kind', 'finishedAt', 'body', 'wholeOutput'] as const;
-  const arrays = columns.map((column) => events.map((event) => event[column]));
-  return [INSERT_EVENTS, [...arrays, reportedBy, traceparent]];
+export function insertEvents(events: Arrival[]): Bound {
+  const columns = [
+    'id',
+    'accountId',
+    'runId',
+    'type',
+    'kind',
+    'finishedAt',
+    'body',
+    'wholeOutput',
+    'reportedBy',
+    'traceparent',
+  ] as const;
+  return [INSERT_EVENTS, columns.map((column) => events.map((event) => event[column]))];
 }
 
 export class EventStore {
+  private readonly singles = new Batcher((events: Arrival[]) => this.acceptAll(events));
+
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
@@ -105,23 +120,13 @@ export class EventStore {
   ) {}
 
   /** Answers each report, in order, once all are committed. */
-  async accept(reports: Report[], origin: Origin = {}): Promise<(Acceptance | Problem)[]> {
-    const events = reports.map((report) => eventOf(report));
-    const retainedSince = Date.now() - this.retentionDays * DAY_MS;
-    const isTooOld = ({ finishedAt }: RunEvent): boolean => finishedAt.getTime() < retainedSince;
-    const firsts = new Map<string, RunEvent>();
-    for (const event of events) if (!isTooOld(event) && !firsts.has(event.id)) firsts.set(event.id, event);
-
-    const known = await this.store([...firsts.values()], origin);
-    const erased = await this.erasedAmong(events.filter(isTooOld));
-    return events.map((event) => {
-      if (!isTooOld(event)) return answer(event, known.get(event.id), firsts.get(event.id) === event);
-      return erased.has(event.id) ? runErased() : tooOld(this.retentionDays);
-    });
+  accept(reports: Report[], origin: Origin = {}): Promise<(Acceptance | Problem)[]> {
+    return this.acceptAll(reports.map((report) => ({ ...eventOf(report), ...origin })));
   }
 
-  async acceptOne(report: Report, origin?: Origin): Promise<Acceptance> {
-    const [result] = (await this.accept([report], origin)) as [Acceptance | Problem];
+  /** Reports that come at the same time share a commit. */
+  async acceptOne(report: Report, origin: Origin = {}): Promise<Acceptance> {
+    const result = await this.singles.run({ ...eventOf(report), ...origin });
     if (result instanceof Problem) throw result;
     return result;
   }
@@ -150,20 +155,33 @@ export class EventStore {
     return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
   }
 
+  private async acceptAll(events: Arrival[]): Promise<(Acceptance | Problem)[]> {
+    const retainedSince = Date.now() - this.retentionDays * DAY_MS;
+    const isTooOld = ({ finishedAt }: RunEvent): boolean => finishedAt.getTime() < retainedSince;
+    const firsts = new Map<string, Arrival>();
+    for (const event of events) if (!isTooOld(event) && !firsts.has(event.id)) firsts.set(event.id, event);
+
+    const known = await this.store([...firsts.values()]);
+    const erased = await this.erasedAmong(events.filter(isTooOld));
+    return events.map((event) => {
+      if (!isTooOld(event)) return answer(event, known.get(event.id), firsts.get(event.id) === event);
+      return erased.has(event.id) ? runErased() : tooOld(this.retentionDays);
+    });
+  }
+
   /** What stands for each event, whether it is new or not. Nothing does for one that was erased meanwhile. */
-  private async store(events: RunEvent[], origin: Origin): Promise<Map<string, Known>> {
+  private async store(events: Arrival[]): Promise<Map<string, Known>> {
     const accountIds = [...new Set(events.map(({ accountId }) => accountId))];
     const [, rows] = await this.db.atOnce<[unknown[], Known[]]>(
       shareAccounts(accountIds),
-      insertEvents(events, origin),
+      insertEvents(events),
     );
     if (rows.some(({ deliveries }) => deliveries > 0)) this.announcer.added();
     this.announcer.stored(accountIds);
 
     const known = new Map(rows.map((row) => [row.id, row]));
     const others = events.map(({ id }) => id).filter((id) => !known.has(id));
-    const earlier =
-      others.length > 0 ? await this.db.query<Known>(FIND_EARLIER, [others, origin.reportedBy]) : [];
+    const earlier = others.length > 0 ? await this.db.query<Known>(FIND_EARLIER, [others]) : [];
     for (const row of earlier) known.set(row.id, row);
     return known;
   }
@@ -188,7 +206,7 @@ const tooOld = (days: number): Problem =>
     message: `This is before the retention period of ${days} days, so the run is not stored. Check that the time is set.`,
   });
 
-function answer(event: RunEvent, known: Known | undefined, isFirst: boolean): Acceptance | Problem {
+function answer(event: Arrival, known: Known | undefined, isFirst: boolean): Acceptance | Problem {
   if (!known?.type) return runErased();
   if (known.type !== event.type) {
     return new Problem(
@@ -196,6 +214,7 @@ function answer(event: RunEvent, known: Known | undefined, isFirst: boolean): Ac
       `This run has already made an ${known.type} event. A run ends once: report a new run under a new run_id.`,
     );
   }
-  const duplicate = !(known.ours && isFirst);
+  const isOwn = known.isNew || (event.reportedBy !== undefined && event.reportedBy === known.reportedBy);
+  const duplicate = !(isFirst && isOwn);
   return { event_id: event.id, deliveries: duplicate ? 0 : known.deliveries, duplicate };
 }

@@ -21,7 +21,7 @@ export function deleteReportWorkflow(link: TemporalLink, workflow: ReportWorkflo
         workflowExecution: { workflowId, runId },
       });
     } catch (error) {
-      if (!isGrpcServiceError(error) || Number(error.code) !== NOT_FOUND) throw error;
+      if (!isGrpcServiceError(error) || (error.code as number) !== NOT_FOUND) throw error;
     }
   });
 }

@@ -16,12 +16,10 @@ export const QUEUE_LOCK = `pg_advisory_xact_lock(hashtext('olesa-webhooks'), has
 
 /**
  * Turns are given, and lines written, under this lock. The commit does not wait for the disk: what a crash undoes
- * only leaves deliveries where they were. A bitmap scan would read a whole ring to find its first few accounts,
- * and planning a claim for its values would take five times as long as running it.
+ * only leaves deliveries where they were. A bitmap scan would read a whole ring to find its first few accounts.
  */
 export const LOCK_QUEUE = `
-  SELECT ${QUEUE_LOCK}, set_config('synchronous_commit', 'off', true), set_config('enable_bitmapscan', 'off', true),
-         set_config('plan_cache_mode', 'force_generic_plan', true)`;
+  SELECT ${QUEUE_LOCK}, set_config('synchronous_commit', 'off', true), set_config('enable_bitmapscan', 'off', true)`;
 
 /** Asks the gate again for the lines whose deliveries have moved, or whose time has come. */
 export const refreshLines = statement<{ perReceiver: number }>(`
