@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { prepareDatabase } from '../src/cli/migrate.js';
 import { readSettings } from '../src/cli/settings.js';
-import { Database } from '../src/db/database.js';
+import { Database } from '../src/db/connection/database.js';
 import { Stores } from '../src/db/stores.js';
 import type { Account, Endpoint } from '../test/support/account.js';
 import type { OwnServers } from '../test/support/own-servers.js';

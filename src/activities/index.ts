@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/common';
-import { DatabaseUnavailableError } from '../db/outage.js';
+import { DatabaseUnavailableError } from '../db/connection/outage.js';
 import type { Stores } from '../db/stores.js';
 import type { AttemptId, DeliveryActivities, ReportActivities } from '../domain/activities.js';
 import { createAcceptReport } from './accept-report.js';

@@ -1,8 +1,8 @@
-import { Announcer } from '../db/announcer.js';
-import { type Connection, type DatabaseAddress, findConnection } from '../db/connection.js';
-import { Database } from '../db/database.js';
-import { HoldStore } from '../db/hold-store.js';
-import { migrate } from '../db/migrate.js';
+import { Announcer } from '../db/connection/announcer.js';
+import { type Connection, type DatabaseAddress, findConnection } from '../db/connection/connection.js';
+import { Database } from '../db/connection/database.js';
+import { HoldStore } from '../db/receivers/hold-store.js';
+import { migrate } from '../db/migrations/migrate.js';
 import { holdReason } from '../domain/hold.js';
 import { createLogger, trailTo } from '../telemetry/logger.js';
 import { type DatabaseSettings, type Environment, readDatabaseSettings } from './settings.js';

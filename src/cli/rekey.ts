@@ -1,6 +1,6 @@
 import { Keyring } from '../crypto/keyring.js';
-import { Database } from '../db/database.js';
-import { SecretStore } from '../db/secret-store.js';
+import { Database } from '../db/connection/database.js';
+import { SecretStore } from '../db/accounts/secret-store.js';
 import { prepareDatabase } from './migrate.js';
 import { type Environment, readDatabaseSettings, readVariables } from './settings.js';
 import { VARIABLES } from './variables.js';

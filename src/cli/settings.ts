@@ -1,7 +1,7 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { z } from 'zod';
 import type { Tokens } from '../api/auth/authenticator.js';
-import type { DatabaseAddress } from '../db/connection.js';
+import type { DatabaseAddress } from '../db/connection/connection.js';
 import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { EgressOptions } from '../egress/egress.js';

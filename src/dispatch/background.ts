@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Connection } from '../db/connection.js';
+import type { Connection } from '../db/connection/connection.js';
 import type { Stores } from '../db/stores.js';
-import { listenForWakeups } from '../db/wakeups.js';
+import { listenForWakeups } from '../db/connection/wakeups.js';
 import type { DeliveryIdentity } from '../domain/delivery.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';

@@ -3,9 +3,9 @@ import { appendFile, chown, mkdtemp, rm, stat, writeFile } from 'node:fs/promise
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { findConnection } from '../../src/db/connection.js';
-import { Database } from '../../src/db/database.js';
-import { migrate } from '../../src/db/migrate.js';
+import { findConnection } from '../../src/db/connection/connection.js';
+import { Database } from '../../src/db/connection/database.js';
+import { migrate } from '../../src/db/migrations/migrate.js';
 import { postgresFiles } from '../../src/local/postgres-cluster.js';
 import { type LocalPostgres, startPostgres } from '../../src/local/postgres.js';
 import { createAuthority } from '../support/authority.js';

@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { Announcer } from '../../src/db/announcer.js';
-import { Database, type Session } from '../../src/db/database.js';
-import { DatabaseUnavailableError } from '../../src/db/outage.js';
-import { listenForWakeups } from '../../src/db/wakeups.js';
+import { Announcer } from '../../src/db/connection/announcer.js';
+import { Database, type Session } from '../../src/db/connection/database.js';
+import { DatabaseUnavailableError } from '../../src/db/connection/outage.js';
+import { listenForWakeups } from '../../src/db/connection/wakeups.js';
 import { connectionTo, createDatabase, sql } from '../support/database.js';
 import { eventually } from '../support/wait.js';
 

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { Database } from '../../src/db/database.js';
-import { insertEvents } from '../../src/db/event-store.js';
-import { FeedStore } from '../../src/db/feed-store.js';
+import { Database } from '../../src/db/connection/database.js';
+import { insertEvents } from '../../src/db/events/event-store.js';
+import { FeedStore } from '../../src/db/events/feed-store.js';
 import type { Cursor } from '../../src/domain/cursor.js';
 import { eventOf } from '../../src/domain/event.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';

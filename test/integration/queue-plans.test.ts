@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { Announcer } from '../../src/db/announcer.js';
+import { Announcer } from '../../src/db/connection/announcer.js';
 import { BacklogStore } from '../../src/db/queue/backlog-store.js';
 import { TurnStore } from '../../src/db/queue/turn-store.js';
 import { openStores } from '../support/stores.js';

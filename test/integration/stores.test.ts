@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { insertEvents } from '../../src/db/event-store.js';
-import { migrate } from '../../src/db/migrate.js';
+import { insertEvents } from '../../src/db/events/event-store.js';
+import { migrate } from '../../src/db/migrations/migrate.js';
 import { eventOf } from '../../src/domain/event.js';
 import { failure } from '../../src/domain/outcome.js';
 import { PLATFORM } from '../../src/domain/audit.js';

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { findConnection } from '../../src/db/connection.js';
+import { findConnection } from '../../src/db/connection/connection.js';
 
 /** Runs one statement on a connection of its own, so that a restart of the server breaks nothing. */
 export async function sql(url: string, text: string, values?: unknown[]): Promise<any[]> {

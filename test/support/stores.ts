@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { Announcer } from '../../src/db/announcer.js';
-import { Database } from '../../src/db/database.js';
+import { Announcer } from '../../src/db/connection/announcer.js';
+import { Database } from '../../src/db/connection/database.js';
 import type { Receiver } from '../../src/db/entities.js';
-import { migrate } from '../../src/db/migrate.js';
+import { migrate } from '../../src/db/migrations/migrate.js';
 import { Stores } from '../../src/db/stores.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import type { Turn } from '../../src/domain/delivery.js';

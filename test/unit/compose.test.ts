@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
 import { readSettings } from '../../src/cli/settings.js';
-import { planConnection } from '../../src/db/connection-plan.js';
+import { planConnection } from '../../src/db/connection/connection-plan.js';
 
 type Variables = Record<string, string>;
 

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { planConnection } from '../../src/db/connection-plan.js';
+import { planConnection } from '../../src/db/connection/connection-plan.js';
 
 const plan = (rest: string, env = {}) =>
   planConnection({ url: `postgres://${rest}`, env: { HOME: '/nowhere', ...env } });

@@ -4,7 +4,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { hashToken, newToken, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import { ErasureStore } from '../../db/accounts/erasure-store.js';
-import { PortalSessionStore } from '../../db/portal-session-store.js';
+import { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
 import { wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { NamedAccount, Route } from '../http/route.js';

@@ -1,7 +1,7 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { AuditStore } from '../../db/audit-store.js';
+import { AuditStore } from '../../db/accounts/audit-store.js';
 import type { AuditEntry } from '../../db/entities.js';
 import { ACTOR_TYPES, AUDIT_ACTIONS } from '../../domain/audit.js';
 import { notFound } from '../../domain/problem.js';

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
-import type { ApiKeyStore } from '../../db/api-key-store.js';
-import type { PortalSessionStore } from '../../db/portal-session-store.js';
+import type { ApiKeyStore } from '../../db/accounts/api-key-store.js';
+import type { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
 import { type Actor, linkIdOf, PLATFORM } from '../../domain/audit.js';
 import { anyAccountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';

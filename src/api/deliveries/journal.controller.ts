@@ -1,7 +1,7 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { JournalStore } from '../../db/journal-store.js';
-import { ReceiverStore } from '../../db/receiver-store.js';
+import { JournalStore } from '../../db/journal/journal-store.js';
+import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import { Account, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
 import { Limits } from '../limits.js';

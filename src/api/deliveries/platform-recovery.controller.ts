@@ -1,7 +1,7 @@
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { type Recovered, RedeliveryStore } from '../../db/redelivery-store.js';
+import { type Recovered, RedeliveryStore } from '../../db/journal/redelivery-store.js';
 import { PLATFORM } from '../../domain/audit.js';
 import { anyAccountId, IS_PERIOD, NOT_AN_OBJECT, oneOf, time, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS } from '../../domain/outcome.js';

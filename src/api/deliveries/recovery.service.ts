@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import type { Delivery } from '../../db/entities.js';
-import { OneAtATime } from '../../db/one-at-a-time.js';
-import { ReceiverStore } from '../../db/receiver-store.js';
-import { type Recovery, RedeliveryStore } from '../../db/redelivery-store.js';
+import { OneAtATime } from '../../db/connection/one-at-a-time.js';
+import { ReceiverStore } from '../../db/receivers/receiver-store.js';
+import { type Recovery, RedeliveryStore } from '../../db/journal/redelivery-store.js';
 import { sampleEvent } from '../../domain/sample-event.js';
 import type { Caller } from '../auth/authenticator.js';
 import { RateLimit } from '../auth/rate-limit.js';

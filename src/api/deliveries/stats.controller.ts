@@ -1,9 +1,9 @@
 import { Controller, Get } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { JournalStore } from '../../db/journal-store.js';
-import { ReceiverStore } from '../../db/receiver-store.js';
-import type { HourOfAttempts } from '../../db/summary.js';
+import { JournalStore } from '../../db/journal/journal-store.js';
+import { ReceiverStore } from '../../db/receivers/receiver-store.js';
+import type { HourOfAttempts } from '../../db/journal/summary.js';
 import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';

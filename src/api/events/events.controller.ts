@@ -1,8 +1,8 @@
 import { Controller, Get, Query, Res } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { EventStore } from '../../db/event-store.js';
-import type { FeedPage } from '../../db/feed-store.js';
+import { EventStore } from '../../db/events/event-store.js';
+import type { FeedPage } from '../../db/events/feed-store.js';
 import { encodeCursor } from '../../domain/cursor.js';
 import type { Caller } from '../auth/authenticator.js';
 import { MemoryBudget } from '../http/memory-budget.js';

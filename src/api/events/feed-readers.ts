@@ -1,6 +1,6 @@
-import type { FeedPage, FeedStore } from '../../db/feed-store.js';
+import type { FeedPage, FeedStore } from '../../db/events/feed-store.js';
 import { Problem } from '../../domain/problem.js';
-import { OneAtATime } from '../../db/one-at-a-time.js';
+import { OneAtATime } from '../../db/connection/one-at-a-time.js';
 import type { Caller } from '../auth/authenticator.js';
 import type { FeedQuery } from './events.schemas.js';
 

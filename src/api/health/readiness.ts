@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Database } from '../../db/database.js';
-import type { DatabaseState } from '../../db/outage.js';
+import type { Database } from '../../db/connection/database.js';
+import type { DatabaseState } from '../../db/connection/outage.js';
 import type { Role } from '../../domain/role.js';
 import type { Egress } from '../../egress/egress.js';
 import type { TemporalLink, TemporalState } from '../../temporal/link.js';

@@ -4,7 +4,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { stringify } from 'safe-stable-stringify';
 import { Keyring } from '../../crypto/keyring.js';
-import { ClaimLostError, type Earlier, ReplyStore, type StoredReply } from '../../db/reply-store.js';
+import { ClaimLostError, type Earlier, ReplyStore, type StoredReply } from '../../db/accounts/reply-store.js';
 import { accountId as accountIdSchema, uuid } from '../../domain/fields.js';
 import { invalid, Problem } from '../../domain/problem.js';
 import { tokenIn } from '../auth/authenticator.js';

@@ -1,6 +1,6 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { DatabaseUnavailableError } from '../../db/outage.js';
+import { DatabaseUnavailableError } from '../../db/connection/outage.js';
 import { Problem } from '../../domain/problem.js';
 import type { Logger } from '../../telemetry/logger.js';
 

@@ -1,7 +1,7 @@
 import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/investigation-store.js';
+import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/journal/investigation-store.js';
 import { BacklogStore } from '../../db/queue/backlog-store.js';
 import { workflowIdOf } from '../../domain/delivery.js';
 import { anyAccountId, host, IS_PERIOD } from '../../domain/fields.js';

@@ -1,6 +1,6 @@
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { ReceiverStore } from '../../db/receiver-store.js';
+import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';

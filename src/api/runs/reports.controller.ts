@@ -2,7 +2,7 @@ import { Body, Controller, Post, Req } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { EventStore } from '../../db/event-store.js';
+import { EventStore } from '../../db/events/event-store.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { invalidInput } from '../../domain/problem.js';
 import { type Acceptance, type Report, reportSchema } from '../../domain/report.js';

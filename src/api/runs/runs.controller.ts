@@ -2,7 +2,7 @@ import { Controller, Get, Res } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { EventStore } from '../../db/event-store.js';
+import { EventStore } from '../../db/events/event-store.js';
 import { RUN_STATUSES } from '../../domain/report.js';
 import { MemoryBudget } from '../http/memory-budget.js';
 import { Account, Id, Route } from '../http/route.js';

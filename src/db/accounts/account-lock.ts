@@ -5,8 +5,8 @@
  */
 import type { Actor } from '../../domain/audit.js';
 import { accountErased, Problem } from '../../domain/problem.js';
-import type { Session } from '../database.js';
-import { type Bound, statement } from '../statement.js';
+import type { Session } from '../connection/database.js';
+import { type Bound, statement } from '../connection/statement.js';
 
 /** Accounts share 64 locks, which is as many as PostgreSQL by default has room for in a transaction. */
 const SHARE_LOCKS = `

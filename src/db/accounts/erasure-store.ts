@@ -1,11 +1,11 @@
 import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
 import type { Trail } from '../../domain/trail.js';
-import type { Announcer } from '../announcer.js';
-import type { Database } from '../database.js';
-import { LOCK_FEED } from '../feed-store.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database } from '../connection/database.js';
+import { LOCK_FEED } from '../events/feed-store.js';
 import { oweCancellations } from '../queue/transitions.js';
-import { DISABLED } from '../receiver-store.js';
-import type { Bound } from '../statement.js';
+import { DISABLED } from '../receivers/receiver-store.js';
+import type { Bound } from '../connection/statement.js';
 import { lockAccount } from './account-lock.js';
 
 /** From the commit of these, nothing opens the account, nothing is added to it, and no send of it begins. */

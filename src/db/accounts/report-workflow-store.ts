@@ -1,6 +1,6 @@
 import type { ReportWorkflow } from '../../domain/activities.js';
-import type { Database } from '../database.js';
-import { statement } from '../statement.js';
+import type { Database } from '../connection/database.js';
+import { statement } from '../connection/statement.js';
 
 const note = statement<ReportWorkflow & { accountId: string }>(`
   INSERT INTO report_workflows (run_id, workflow_id, account_hash)

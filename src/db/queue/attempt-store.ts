@@ -2,10 +2,10 @@ import type { AttemptId, AttemptResult, JournalState } from '../../domain/activi
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
 import type { NoticeType } from '../../domain/event.js';
 import { retryAfterHoldMs, type SendWindow, windowAfter } from '../../domain/send-window.js';
-import type { Announcer } from '../announcer.js';
-import type { Database } from '../database.js';
-import { tell } from '../notices.js';
-import { milliseconds, millisecondsUntil, statement } from '../statement.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database } from '../connection/database.js';
+import { tell } from '../receivers/notices.js';
+import { milliseconds, millisecondsUntil, statement } from '../connection/statement.js';
 import { gate } from './gate.js';
 import { NOTICES_DUE } from './health.js';
 import { isIn } from './places.js';

@@ -1,5 +1,5 @@
 import { type Backlog, HELD_FOR } from '../../domain/delivery.js';
-import type { Database } from '../database.js';
+import type { Database } from '../connection/database.js';
 import { gate } from './gate.js';
 import { headsOf, IN_BACKOFF, IS_PENDING } from './places.js';
 

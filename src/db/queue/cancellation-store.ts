@@ -1,7 +1,7 @@
 import type { DeliveryIdentity } from '../../domain/delivery.js';
-import type { Announcer } from '../announcer.js';
-import type { Database } from '../database.js';
-import { JOURNAL_START, type JournalPlace } from '../page.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database } from '../connection/database.js';
+import { JOURNAL_START, type JournalPlace } from '../connection/page.js';
 import { cancelBatch } from './transitions.js';
 
 /** One probe for each receiver that has work, however much. */

@@ -3,7 +3,7 @@
  * retry, the last check before connecting, the journal and the backlog all ask here.
  */
 import type { SendCaps } from '../../domain/delivery.js';
-import { milliseconds } from '../statement.js';
+import { milliseconds } from '../connection/statement.js';
 import { isIn } from './places.js';
 
 /** A turn is given this long before its send may begin, so that starting its workflow does not slow the pace. */

@@ -1,6 +1,6 @@
 /** What the end of an attempt means for its receiver. Tests mean nothing. */
 import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
-import { milliseconds } from '../statement.js';
+import { milliseconds } from '../connection/statement.js';
 
 /** A delivery that fails this many attempts in one spell makes the receiver worth a notice. */
 const FAILURES_TO_TELL = 3;

@@ -4,7 +4,7 @@
  * out have a ring of their own, since they also wait for one another. So have those with nothing but redeliveries,
  * or a recovery across many accounts would stand before everyone's new events.
  */
-import { millisecondsUntil, statement } from '../statement.js';
+import { millisecondsUntil, statement } from '../connection/statement.js';
 import { everyNth, gateForTurns, QUIET_SENDS, REDELIVERY_EVERY, SENDS_TIMING_OUT, sendsOf } from './gate.js';
 import { BUSY, headsOf, LANE, laneOf } from './places.js';
 

@@ -3,8 +3,8 @@
  * A trigger notes each move for the lines, so none of these has to.
  */
 import type { AttemptId } from '../../domain/activities.js';
-import type { JournalPlace } from '../page.js';
-import { milliseconds, millisecondsUntil, statement } from '../statement.js';
+import type { JournalPlace } from '../connection/page.js';
+import { milliseconds, millisecondsUntil, statement } from '../connection/statement.js';
 import { ADMITTED, gateForTurns, sendsOf, type SharedCaps } from './gate.js';
 import { endOf, NOTICES_DUE, UPDATE_HEALTH } from './health.js';
 import { CANDIDATES, isTurnAwaited, type Ring } from './lines.js';

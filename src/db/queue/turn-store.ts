@@ -1,8 +1,8 @@
 import type { AttemptId } from '../../domain/activities.js';
 import type { SendCaps, Turn } from '../../domain/delivery.js';
-import type { Announcer } from '../announcer.js';
-import type { Database } from '../database.js';
-import type { Bound } from '../statement.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database } from '../connection/database.js';
+import type { Bound } from '../connection/statement.js';
 import { capsFor } from './gate.js';
 import { LOCK_QUEUE, READ_OUTLOOK, refreshLines, type Ring } from './lines.js';
 import { claim, requeueOverdue, stall, stepBack, wake } from './transitions.js';

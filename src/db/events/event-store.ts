@@ -1,14 +1,14 @@
-import { type EventBody, eventIdOf, eventOf, type RunEvent } from '../domain/event.js';
-import { accountErased, invalid, notFound, Problem } from '../domain/problem.js';
-import type { Acceptance, Report } from '../domain/report.js';
-import { DAY_MS } from '../domain/time.js';
-import { shareAccounts } from './accounts/account-lock.js';
-import type { Announcer } from './announcer.js';
-import { Batcher } from './batcher.js';
-import type { Database } from './database.js';
-import { StoredEvent } from './entities.js';
-import { owedTo } from './owed-runs.js';
-import type { Bound } from './statement.js';
+import { type EventBody, eventIdOf, eventOf, type RunEvent } from '../../domain/event.js';
+import { accountErased, invalid, notFound, Problem } from '../../domain/problem.js';
+import type { Acceptance, Report } from '../../domain/report.js';
+import { DAY_MS } from '../../domain/time.js';
+import { shareAccounts } from '../accounts/account-lock.js';
+import type { Announcer } from '../connection/announcer.js';
+import { Batcher } from '../connection/batcher.js';
+import type { Database } from '../connection/database.js';
+import { StoredEvent } from '../entities.js';
+import { owedTo } from '../receivers/owed-runs.js';
+import type { Bound } from '../connection/statement.js';
 
 /** The ids of those events that an erased account had, or whose runs finished before its erasure ended. */
 const findErased = (ids: string, accountIds: string, finishedAt: string): string => `

@@ -1,4 +1,4 @@
-import type { Database } from './database.js';
+import type { Database } from '../connection/database.js';
 
 export interface SealedSecret {
   /** What it is sealed for: a receiver's id, or a stored reply's key. */

@@ -2,9 +2,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
-import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS, DB_STATEMENT_TIMEOUT_MS } from '../domain/deadlines.js';
+import {
+  DB_CALL_TIMEOUT_MS,
+  DB_CONNECT_TIMEOUT_MS,
+  DB_STATEMENT_TIMEOUT_MS,
+} from '../../domain/deadlines.js';
 import type { Connection } from './connection.js';
-import { ENTITIES, snakeCase } from './entities.js';
+import { ENTITIES, snakeCase } from '../entities.js';
 import {
   type DatabaseState,
   DatabaseUnavailableError,

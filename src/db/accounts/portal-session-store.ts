@@ -1,8 +1,8 @@
-import { linkIdOf, PLATFORM } from '../domain/audit.js';
-import type { Trail } from '../domain/trail.js';
-import { enterAccount } from './accounts/account-lock.js';
-import { BatchedLookUp } from './batched-look-up.js';
-import type { Database } from './database.js';
+import { linkIdOf, PLATFORM } from '../../domain/audit.js';
+import type { Trail } from '../../domain/trail.js';
+import { enterAccount } from './account-lock.js';
+import { BatchedLookUp } from '../connection/batched-look-up.js';
+import type { Database } from '../connection/database.js';
 
 export interface PortalSession {
   hash: Buffer;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import type { Database } from './database.js';
-import { statement } from './statement.js';
+import type { Database } from '../connection/database.js';
+import { statement } from '../connection/statement.js';
 
 /** A claim lapses this long after its process has died. */
 const CLAIM_END = `now() + interval '10 seconds'`;

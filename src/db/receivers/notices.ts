@@ -1,9 +1,9 @@
-import type { NoticeType } from '../domain/event.js';
-import { type NoticeData, noticeOf } from '../domain/notice.js';
-import { formatTime } from '../domain/time.js';
-import type { Session } from './database.js';
-import { insertEvents } from './event-store.js';
-import { countUndelivered } from './undelivered.js';
+import type { NoticeType } from '../../domain/event.js';
+import { type NoticeData, noticeOf } from '../../domain/notice.js';
+import { formatTime } from '../../domain/time.js';
+import type { Session } from '../connection/database.js';
+import { insertEvents } from '../events/event-store.js';
+import { countUndelivered } from '../journal/undelivered.js';
 
 /** What keeps each notice from being repeated. */
 const MARK_TOLD: Record<NoticeType, string> = {

@@ -1,6 +1,6 @@
 import type { TLSSocket } from 'node:tls';
 import pg from 'pg';
-import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
+import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import { type ConnectionPlan, type DatabaseAddress, planConnection } from './connection-plan.js';
 
 export type { DatabaseAddress };

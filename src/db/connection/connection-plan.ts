@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type pg from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
-import { DB_CONNECT_TIMEOUT_MS } from '../domain/deadlines.js';
+import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 
 /** libpq's parameters that the driver reads differently, or not from the environment. */
 const VARIABLES = {

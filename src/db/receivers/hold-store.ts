@@ -1,12 +1,12 @@
-import { PLATFORM } from '../domain/audit.js';
-import { notFound } from '../domain/problem.js';
-import type { Trail } from '../domain/trail.js';
-import { enterAccount } from './accounts/account-lock.js';
-import type { Announcer } from './announcer.js';
-import type { Database, Session } from './database.js';
-import { Hold } from './entities.js';
-import { type Page, type PageRequest, readPage } from './page.js';
-import { QUEUE_LOCK } from './queue/lines.js';
+import { PLATFORM } from '../../domain/audit.js';
+import { notFound } from '../../domain/problem.js';
+import type { Trail } from '../../domain/trail.js';
+import { enterAccount } from '../accounts/account-lock.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database, Session } from '../connection/database.js';
+import { Hold } from '../entities.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { QUEUE_LOCK } from '../queue/lines.js';
 
 /** More lines than a hold on a host covers, but asking a gate again is harmless. */
 const ASK_GATES_AGAIN = `

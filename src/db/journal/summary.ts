@@ -1,6 +1,6 @@
 /** A receiver's journal in a few figures, for the settings page. */
-import type { AttemptError } from '../domain/outcome.js';
-import type { Database } from './database.js';
+import type { AttemptError } from '../../domain/outcome.js';
+import type { Database } from '../connection/database.js';
 import { countUndelivered } from './undelivered.js';
 
 export interface HourOfAttempts {

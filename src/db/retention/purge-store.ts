@@ -1,4 +1,4 @@
-import type { Database } from './database.js';
+import type { Database } from '../connection/database.js';
 
 /** Small enough that no statement holds its locks for long. */
 const BATCH = 1_000;

@@ -1,7 +1,7 @@
-import type { Actor, AuditAction } from '../domain/audit.js';
-import type { Database, Session } from './database.js';
-import { AuditEntry, Receiver } from './entities.js';
-import { type Page, type PageRequest, readPage } from './page.js';
+import type { Actor, AuditAction } from '../../domain/audit.js';
+import type { Database, Session } from '../connection/database.js';
+import { AuditEntry, Receiver } from '../entities.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
 
 /** Call it in the transaction that makes the change. `fields` are names on the wire, never values. */
 export async function audit(

@@ -1,16 +1,16 @@
-import { type Actor, SERVICE } from '../domain/audit.js';
-import type { RunEvent } from '../domain/event.js';
-import type { AttemptError } from '../domain/outcome.js';
-import { notFound, Problem } from '../domain/problem.js';
-import { lockAccount } from './accounts/account-lock.js';
-import type { Announcer } from './announcer.js';
-import { audit } from './audit-store.js';
-import type { Database, Session } from './database.js';
-import { Delivery } from './entities.js';
-import { takeOver } from './owed-runs.js';
-import { JOURNAL_START, type JournalPlace } from './page.js';
-import { FORGET_PACE } from './queue/lines.js';
-import { lockActive, type ReceiverRef } from './receiver-store.js';
+import { type Actor, SERVICE } from '../../domain/audit.js';
+import type { RunEvent } from '../../domain/event.js';
+import type { AttemptError } from '../../domain/outcome.js';
+import { notFound, Problem } from '../../domain/problem.js';
+import { lockAccount } from '../accounts/account-lock.js';
+import type { Announcer } from '../connection/announcer.js';
+import { audit } from '../accounts/audit-store.js';
+import type { Database, Session } from '../connection/database.js';
+import { Delivery } from '../entities.js';
+import { takeOver } from '../receivers/owed-runs.js';
+import { JOURNAL_START, type JournalPlace } from '../connection/page.js';
+import { FORGET_PACE } from '../queue/lines.js';
+import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import {
   findNewFailure,
   findReceiversToRecover,

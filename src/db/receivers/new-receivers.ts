@@ -1,10 +1,10 @@
 /** What connecting one receiver and importing many have in common. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Actor, AuditAction } from '../domain/audit.js';
-import { invalid, Problem } from '../domain/problem.js';
-import { audit } from './audit-store.js';
-import type { Session } from './database.js';
-import { Receiver, snakeCase } from './entities.js';
+import type { Actor, AuditAction } from '../../domain/audit.js';
+import { invalid, Problem } from '../../domain/problem.js';
+import { audit } from '../accounts/audit-store.js';
+import type { Session } from '../connection/database.js';
+import { Receiver, snakeCase } from '../entities.js';
 import { inheritFromSameUrl } from './owed-runs.js';
 
 const MAX_ACTIVE_RECEIVERS = 20;

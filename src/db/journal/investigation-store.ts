@@ -1,9 +1,9 @@
 import { In, IsNull } from 'typeorm';
-import { PLATFORM_ACCOUNT } from '../domain/notice.js';
-import type { Database, Session } from './database.js';
-import { Delivery, Receiver, StoredEvent } from './entities.js';
-import { type Page, type PageRequest, readPage } from './page.js';
-import { isPaused } from './queue/gate.js';
+import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
+import type { Database, Session } from '../connection/database.js';
+import { Delivery, Receiver, StoredEvent } from '../entities.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { isPaused } from '../queue/gate.js';
 
 export const SKIP_REASONS = [
   'disabled',

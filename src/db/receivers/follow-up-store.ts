@@ -1,12 +1,12 @@
-import { SERVICE } from '../domain/audit.js';
-import { PROBES_AT_MOST } from '../domain/retry-policy.js';
-import type { Announcer } from './announcer.js';
-import { audit } from './audit-store.js';
-import type { Database } from './database.js';
+import { SERVICE } from '../../domain/audit.js';
+import { PROBES_AT_MOST } from '../../domain/retry-policy.js';
+import type { Announcer } from '../connection/announcer.js';
+import { audit } from '../accounts/audit-store.js';
+import type { Database } from '../connection/database.js';
 import { tell } from './notices.js';
 import type { ReceiverRef } from './receiver-store.js';
-import { type RedeliveryStore, unlessRefused } from './redelivery-store.js';
-import { milliseconds } from './statement.js';
+import { type RedeliveryStore, unlessRefused } from '../journal/redelivery-store.js';
+import { milliseconds } from '../connection/statement.js';
 
 const BATCH = 50;
 

@@ -1,12 +1,12 @@
 import { In } from 'typeorm';
-import { PLATFORM } from '../domain/audit.js';
-import { Problem } from '../domain/problem.js';
-import type { Trail } from '../domain/trail.js';
-import { beingErased, enterAccounts } from './accounts/account-lock.js';
-import type { Announcer } from './announcer.js';
-import { audit } from './audit-store.js';
-import type { Database, Session } from './database.js';
-import { AuditEntry, Receiver } from './entities.js';
+import { PLATFORM } from '../../domain/audit.js';
+import { Problem } from '../../domain/problem.js';
+import type { Trail } from '../../domain/trail.js';
+import { beingErased, enterAccounts } from '../accounts/account-lock.js';
+import type { Announcer } from '../connection/announcer.js';
+import { audit } from '../accounts/audit-store.js';
+import type { Database, Session } from '../connection/database.js';
+import { AuditEntry, Receiver } from '../entities.js';
 import {
   addReceivers,
   changedFields,
@@ -15,7 +15,7 @@ import {
   roomFor,
   tooManyReceivers,
 } from './new-receivers.js';
-import { FORGET_PACE } from './queue/lines.js';
+import { FORGET_PACE } from '../queue/lines.js';
 
 export interface ImportOptions {
   overwrite: boolean;

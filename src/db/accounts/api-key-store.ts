@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { IsNull } from 'typeorm';
-import { PLATFORM } from '../domain/audit.js';
-import { notFound, Problem } from '../domain/problem.js';
-import type { Trail } from '../domain/trail.js';
-import { enterAccount } from './accounts/account-lock.js';
-import { BatchedLookUp } from './batched-look-up.js';
-import type { Database } from './database.js';
-import { ApiKey } from './entities.js';
-import { type Page, type PageRequest, readPage } from './page.js';
+import { PLATFORM } from '../../domain/audit.js';
+import { notFound, Problem } from '../../domain/problem.js';
+import type { Trail } from '../../domain/trail.js';
+import { enterAccount } from './account-lock.js';
+import { BatchedLookUp } from '../connection/batched-look-up.js';
+import type { Database } from '../connection/database.js';
+import { ApiKey } from '../entities.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
 
 const FIND_USABLE = `
   SELECT key_hash AS hash, id, account_id AS "accountId", scopes FROM api_keys

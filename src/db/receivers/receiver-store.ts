@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IsNull, Not } from 'typeorm';
-import type { Actor, AuditAction } from '../domain/audit.js';
-import { notFound, Problem } from '../domain/problem.js';
-import type { Trail } from '../domain/trail.js';
-import { enterAccount, lockAccount } from './accounts/account-lock.js';
-import type { Announcer } from './announcer.js';
-import { audit } from './audit-store.js';
-import type { Database, Session } from './database.js';
-import { Receiver } from './entities.js';
+import type { Actor, AuditAction } from '../../domain/audit.js';
+import { notFound, Problem } from '../../domain/problem.js';
+import type { Trail } from '../../domain/trail.js';
+import { enterAccount, lockAccount } from '../accounts/account-lock.js';
+import type { Announcer } from '../connection/announcer.js';
+import { audit } from '../accounts/audit-store.js';
+import type { Database, Session } from '../connection/database.js';
+import { Receiver } from '../entities.js';
 import {
   addReceivers,
   changedFields,
@@ -17,10 +17,10 @@ import {
   roomFor,
   tooManyReceivers,
 } from './new-receivers.js';
-import { type Page, type PageRequest, readPage } from './page.js';
-import type { CancellationStore } from './queue/cancellation-store.js';
-import { FORGET_PACE } from './queue/lines.js';
-import { statement } from './statement.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import type { CancellationStore } from '../queue/cancellation-store.js';
+import { FORGET_PACE } from '../queue/lines.js';
+import { statement } from '../connection/statement.js';
 
 export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 

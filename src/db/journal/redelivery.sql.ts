@@ -1,9 +1,9 @@
-import type { Trigger } from '../domain/delivery.js';
-import type { RunEvent } from '../domain/event.js';
-import type { AttemptError } from '../domain/outcome.js';
-import type { JournalPlace } from './page.js';
-import { AWAITS_RETRY, cancelRetries } from './queue/transitions.js';
-import { statement } from './statement.js';
+import type { Trigger } from '../../domain/delivery.js';
+import type { RunEvent } from '../../domain/event.js';
+import type { AttemptError } from '../../domain/outcome.js';
+import type { JournalPlace } from '../connection/page.js';
+import { AWAITS_RETRY, cancelRetries } from '../queue/transitions.js';
+import { statement } from '../connection/statement.js';
 import { isLacking, isUndelivered } from './undelivered.js';
 
 const BATCH = 500;

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { DataSource, MigrationExecutor, type QueryRunner } from 'typeorm';
-import type { Connection } from './connection.js';
-import { CreateSchema1798200000000 } from './migrations/1798200000000-create-schema.js';
-import { AddLines1798300000000 } from './migrations/1798300000000-add-lines.js';
-import { AddControls1798400000000 } from './migrations/1798400000000-add-controls.js';
-import { AddFeed1798500000000 } from './migrations/1798500000000-add-feed.js';
-import { AddErasures1798600000000 } from './migrations/1798600000000-add-erasures.js';
+import type { Connection } from '../connection/connection.js';
+import { CreateSchema1798200000000 } from './1798200000000-create-schema.js';
+import { AddLines1798300000000 } from './1798300000000-add-lines.js';
+import { AddControls1798400000000 } from './1798400000000-add-controls.js';
+import { AddFeed1798500000000 } from './1798500000000-add-feed.js';
+import { AddErasures1798600000000 } from './1798600000000-add-erasures.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,

@@ -1,10 +1,10 @@
-import type { DeliveryStatus } from '../domain/delivery.js';
-import { eventIdOf } from '../domain/event.js';
-import { notFound } from '../domain/problem.js';
-import type { Database } from './database.js';
-import { Attempt, Delivery, type Receiver } from './entities.js';
-import { OneAtATime } from './one-at-a-time.js';
-import { type Page, type PageRequest, readPage } from './page.js';
+import type { DeliveryStatus } from '../../domain/delivery.js';
+import { eventIdOf } from '../../domain/event.js';
+import { notFound } from '../../domain/problem.js';
+import type { Database } from '../connection/database.js';
+import { Attempt, Delivery, type Receiver } from '../entities.js';
+import { OneAtATime } from '../connection/one-at-a-time.js';
+import { type Page, type PageRequest, readPage } from '../connection/page.js';
 import { readSummary, type Summary } from './summary.js';
 import { isUndelivered } from './undelivered.js';
 

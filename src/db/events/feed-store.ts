@@ -1,9 +1,9 @@
-import type { Actor } from '../domain/audit.js';
-import type { Cursor } from '../domain/cursor.js';
-import { Problem } from '../domain/problem.js';
-import { requireStanding } from './accounts/account-lock.js';
-import type { Database } from './database.js';
-import { type Bound, statement } from './statement.js';
+import type { Actor } from '../../domain/audit.js';
+import type { Cursor } from '../../domain/cursor.js';
+import { Problem } from '../../domain/problem.js';
+import { requireStanding } from '../accounts/account-lock.js';
+import type { Database } from '../connection/database.js';
+import { type Bound, statement } from '../connection/statement.js';
 
 const NUMBER_BATCH = 2_000;
 /** With room for the commas and the rest of the reply. */
