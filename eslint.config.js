@@ -9,12 +9,13 @@ const MAY_IMPORT = {
   crypto: ['domain'],
   egress: ['domain'],
   workflows: ['domain'],
-  db: ['domain'],
+  scheduling: ['domain'],
+  db: ['domain', 'scheduling'],
   temporal: ['domain', 'telemetry'],
   telemetry: ['domain'],
-  activities: ['domain', 'crypto', 'egress', 'db', 'telemetry'],
+  activities: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'telemetry'],
   dispatch: ['domain', 'db', 'temporal', 'telemetry'],
-  api: ['domain', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
+  api: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
 };
 
 const importDirection = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {

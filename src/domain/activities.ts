@@ -3,7 +3,7 @@
  * outcome codes. Running workflows hold these shapes, so a field may be added but never changed.
  */
 import type { DeliveryStatus } from './delivery.js';
-import type { Outcome } from './outcome.js';
+import type { TimedOutcome } from './outcome.js';
 import type { Acceptance } from './report.js';
 import type { RetrySettings } from './retry-policy.js';
 
@@ -22,10 +22,7 @@ export interface AttemptId {
   number: number;
 }
 
-export interface AttemptResult extends Outcome {
-  /** Unix milliseconds. */
-  startedAt: number;
-  durationMs: number;
+export interface AttemptResult extends TimedOutcome {
   /** Whether the database already holds this result. */
   recorded: boolean;
 }

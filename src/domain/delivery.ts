@@ -5,8 +5,11 @@ export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 export const TRIGGERS = ['event', 'manual', 'test', 'auto'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
-/** Where a delivery is. `src/db/queue/transitions.ts` has every move between these. */
-export type Place = 'queued' | 'leased' | 'backoff' | 'finished';
+/** The states of a row in the queue. `cancelled` is a send that goes on though its delivery has been cancelled. */
+export type JobState = 'available' | 'leased' | 'sending' | 'backoff' | 'cancelled';
+
+/** The order within a receiver. A delivery's retries keep its priority. */
+export type Priority = 'test' | 'event' | 'redelivery';
 
 /** The reasons to wait that are the wish of a receiver, its customer or the platform, and no delay of ours. */
 export const HELD_FOR = ['resume', 'rate_limit', 'hold'] as const;
@@ -39,16 +42,16 @@ export interface DeliveryIdentity {
   trigger: Trigger;
 }
 
-/** A delivery that the dispatcher has given a turn to send. */
-export interface Turn extends DeliveryIdentity {
+/** A delivery that may send now, and counts toward the caps until its attempt ends. */
+export interface Lease extends DeliveryIdentity {
   accountId: string;
   runId: string;
   isTest: boolean;
   /** How many attempts the journal holds. */
   attempts: number;
   /** Whether a workflow may already exist for it. */
-  started: boolean;
-  /** Whether a fault of ours ended its last turn. */
+  hasWorkflow: boolean;
+  /** Whether a fault of ours ended its last lease. */
   isStalled: boolean;
 }
 

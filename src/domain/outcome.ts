@@ -51,6 +51,12 @@ export interface Outcome {
   retryAfterMs?: number;
 }
 
+export interface TimedOutcome extends Outcome {
+  /** Unix milliseconds, by PostgreSQL's clock. */
+  startedAt: number;
+  durationMs: number;
+}
+
 export function failure(hint: Hint, httpStatus: number | null = null): Outcome {
   return { httpStatus, error: HINTS[hint], hint };
 }

@@ -6,14 +6,25 @@ export interface RetrySettings {
 const LONGEST_BACKOFF_FACTOR = 16;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
-function nominalBackoff(attempt: number, { initialMs }: RetrySettings): number {
-  return initialMs * Math.min(2 ** (attempt - 1), LONGEST_BACKOFF_FACTOR);
+/** So that deliveries which failed together do not all wake together. */
+const MOST_JITTER = 0.1;
+
+export const longestBackoffMs = ({ initialMs }: RetrySettings): number => initialMs * LONGEST_BACKOFF_FACTOR;
+
+function nominalBackoff(attempt: number, retry: RetrySettings): number {
+  return Math.min(retry.initialMs * 2 ** (attempt - 1), longestBackoffMs(retry));
 }
 
-/** The backoff after a failed attempt, or null after the last. `Retry-After` can only lengthen it. */
-export function backoffAfter(attempt: number, retry: RetrySettings, retryAfterMs = 0): number | null {
+/** The backoff after a failed attempt, or null after the last. `Retry-After` and `chance`, from 0 to 1, only lengthen it. */
+export function backoffAfter(
+  attempt: number,
+  retry: RetrySettings,
+  retryAfterMs = 0,
+  chance = 0,
+): number | null {
   if (attempt >= retry.maxAttempts) return null;
-  return Math.max(nominalBackoff(attempt, retry), Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
+  const leastMs = Math.max(nominalBackoff(attempt, retry), Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
+  return Math.ceil(leastMs * (1 + MOST_JITTER * chance));
 }
 
 export interface WorkflowRetryPolicy {
@@ -25,18 +36,14 @@ export interface WorkflowRetryPolicy {
 
 /**
  * The policy of a workflow whose first run is attempt `firstAttempt`. Temporal caps even an explicit delay by
- * `maximumInterval`, so that leaves room for `Retry-After`; each run names its exact backoff when it fails.
+ * `maximumInterval`, so that leaves room for `Retry-After` and jitter; each run names its exact backoff when it fails.
  */
 export function workflowRetryPolicy(firstAttempt: number, retry: RetrySettings): WorkflowRetryPolicy {
   return {
     initialInterval: nominalBackoff(firstAttempt, retry),
     backoffCoefficient: 2,
-    maximumInterval: Math.max(retry.initialMs * LONGEST_BACKOFF_FACTOR, LONGEST_RETRY_AFTER_MS),
+    maximumInterval: Math.ceil(Math.max(longestBackoffMs(retry), LONGEST_RETRY_AFTER_MS) * (1 + MOST_JITTER)),
     // Never 0, which Temporal reads as "for ever".
     maximumAttempts: Math.max(retry.maxAttempts - firstAttempt + 1, 1),
   };
 }
-
-/** How often `auto_recover` tries a failing receiver, and how many times: by default each hour, for three days. */
-export const probeEveryMs = ({ initialMs }: RetrySettings): number => 60 * initialMs;
-export const PROBES_AT_MOST = 72;

@@ -1,0 +1,126 @@
+/**
+ * A dispatcher's memory of which receivers have something to send, so that a claim reads a few of them and never the rest.
+ * It holds only hints. Each claim decides on rows that it has just read, and a survey of the queue brings back what is missing.
+ */
+import type { Priority } from '../domain/delivery.js';
+import { type Lane, LANES, type Load, QUIET_SENDS } from './load.js';
+
+/** News that a receiver may have something to send. */
+export interface Offer {
+  receiverId: string;
+  accountId: string;
+  /** The earliest `availableAt` that it concerns. Reading begins there, past the dead rows of earlier deliveries. */
+  from: number;
+  priority: Priority;
+}
+
+export interface Entry extends Omit<Offer, 'priority'> {
+  lane: Lane;
+  /** Before this, nothing of it can go. */
+  at: number;
+  limit: number;
+  turnsSoFar: number;
+}
+
+export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit'>;
+
+export class Agenda {
+  private readonly entries = new Map<string, Entry>();
+  /** The entries whose time has come, by account. A `Map` keeps the order in which the accounts take turns. */
+  private readonly due = new Map(LANES.map((lane) => [lane, new Map<string, Set<Entry>>()]));
+  private readonly later = new Set<Entry>();
+  private soonest = Infinity;
+
+  /** When the next entry's time comes. */
+  get wakeAt(): number {
+    return this.soonest;
+  }
+
+  get hasDue(): boolean {
+    return this.entries.size > this.later.size;
+  }
+
+  /** Makes an entry no later and no less urgent than it was. A survey, which has asked the gate, knows `lane` and `at`. */
+  offer(
+    { receiverId, accountId, from, priority }: Offer,
+    { lane, at }: Pick<Entry, 'lane' | 'at'> = { lane: priority, at: 0 },
+  ): void {
+    const entry = this.entries.get(receiverId);
+    if (!entry) {
+      this.file({ receiverId, accountId, from, lane, at, limit: Infinity, turnsSoFar: 0 });
+      return;
+    }
+    const moreUrgent = LANES.indexOf(lane) < LANES.indexOf(entry.lane) ? lane : entry.lane;
+    const keepsPlace = moreUrgent === entry.lane && !this.later.has(entry);
+    if (!keepsPlace) this.remove(entry);
+    Object.assign(entry, {
+      from: Math.min(entry.from, from),
+      lane: moreUrgent,
+      at: Math.min(entry.at, at),
+      limit: Infinity,
+    });
+    if (!keepsPlace) this.file(entry);
+  }
+
+  /** Up to `count` receivers from each lane for which `load` has room: the next in turn, less those of busier accounts. */
+  shortlist(count: number, load: Load, now: number): Entry[] {
+    this.wake(now);
+    return LANES.flatMap((lane) => {
+      if (!load.hasRoomIn(lane)) return [];
+      const found: { entry: Entry; sends: number }[] = [];
+      let quietAccounts = 0;
+      for (const [accountId, entries] of this.due.get(lane) ?? []) {
+        const sends = load.ofAccount(accountId);
+        const withRoom = [...entries].filter((entry) => load.hasRoomFor(entry, lane, entry.limit));
+        found.push(...withRoom.map((entry, n) => ({ entry, sends: sends + n })));
+        if (withRoom.length > 0 && sends < QUIET_SENDS && ++quietAccounts === count) break;
+      }
+      return found
+        .sort((a, b) => a.sends - b.sends)
+        .slice(0, count)
+        .map(({ entry }) => entry);
+    });
+  }
+
+  /** Notes what a claim has found of a receiver. One that has nothing left, or waits for a person, is forgotten. */
+  settle(entry: Entry, outlook: Outlook | undefined, wasServed: boolean): void {
+    const accounts = this.due.get(entry.lane);
+    if (!wasServed && outlook?.lane === entry.lane && outlook.at === 0) {
+      Object.assign(entry, outlook);
+      return;
+    }
+    this.remove(entry);
+    const siblings = accounts?.get(entry.accountId);
+    if (wasServed && siblings && accounts?.delete(entry.accountId)) accounts.set(entry.accountId, siblings);
+    if (outlook) this.file(Object.assign(entry, outlook));
+  }
+
+  private wake(now: number): void {
+    if (now < this.soonest) return;
+    this.soonest = Infinity;
+    for (const entry of this.later) {
+      if (entry.at > now) this.soonest = Math.min(this.soonest, entry.at);
+      else if (this.later.delete(entry)) this.file(Object.assign(entry, { at: 0 }));
+    }
+  }
+
+  private file(entry: Entry): void {
+    if (entry.at === Infinity) return;
+    this.entries.set(entry.receiverId, entry);
+    if (entry.at > 0) {
+      this.later.add(entry);
+      this.soonest = Math.min(this.soonest, entry.at);
+      return;
+    }
+    const accounts = this.due.get(entry.lane);
+    accounts?.set(entry.accountId, (accounts.get(entry.accountId) ?? new Set<Entry>()).add(entry));
+  }
+
+  private remove(entry: Entry): void {
+    this.entries.delete(entry.receiverId);
+    this.later.delete(entry);
+    const accounts = this.due.get(entry.lane);
+    const siblings = accounts?.get(entry.accountId);
+    if (siblings?.delete(entry) && siblings.size === 0) accounts?.delete(entry.accountId);
+  }
+}

@@ -1,0 +1,128 @@
+/** One dispatcher's decisions, from what it has heard and what it has just read. The simulation drives this class too. */
+import { Agenda, type Entry, type Offer } from './agenda.js';
+import type { Waiting } from './backlog.js';
+import { type Busy, Load, type Rules } from './load.js';
+import { type Candidate, type Job, type Moment, nextOf, whoseTurn } from './order.js';
+
+/** During an outage of our own, one delivery is tried this often, in case the outage is over for its host. */
+const PROBE_EVERY_MS = 10_000;
+
+/** The rows for one claim, all of one instant. */
+export interface View {
+  now: number;
+  busy: Busy[];
+  /** One for each entry of the shortlist, in its order. */
+  candidates: Candidate[];
+  /** Whether every process that sends has lost its resolver or its way out. */
+  isOutage: boolean;
+}
+
+export interface Shortlist {
+  entries: Entry[];
+  /** How many deliveries of each kind to read for each. One fewer may be taken, so that the last shows what is left. */
+  depth: number;
+}
+
+/** A delivery that is to get a lease. It is its own `Offer`, should the lease not come about. */
+export type Grant = Offer & { id: string };
+
+export class Scheduler {
+  private readonly agenda = new Agenda();
+  /** As of the last claim. */
+  private load: Load;
+  private turnsSoFar = 0;
+  /** Set during an outage. */
+  private probeAt?: number;
+
+  constructor(private readonly rules: Rules) {
+    this.load = new Load([], 0, rules);
+  }
+
+  /** Not between `shortlist` and its `decide`, whose rows may be older than the offer. */
+  offer(offer: Offer): void {
+    this.agenda.offer(offer);
+  }
+
+  /** Takes in what a survey has found, under the same condition. */
+  survey(waiting: Waiting[], now: number): void {
+    const moment = { now, load: new Load([], now, this.rules), rules: this.rules };
+    for (const { groups, ...receiver } of waiting) {
+      const jobs = groups
+        .filter(({ state }) => state === 'available')
+        .map(({ priority, since }) => ({ id: '', priority, isRetry: false, availableAt: since }));
+      const next = nextOf({ ...receiver, jobs }, 0, moment);
+      if (!next || next.at === Infinity) continue;
+      const offer = { ...receiver, from: earliestOf(jobs), priority: next.job.priority };
+      this.agenda.offer(offer, { lane: next.lane, at: next.at > now ? next.at : 0 });
+    }
+  }
+
+  /** What to read for a claim, if anything. It is empty when receivers wait for room, which the load may have by now. */
+  shortlist(limit: number, now: number): Shortlist | undefined {
+    const entries = this.agenda.shortlist(limit, this.load, now);
+    if (!this.agenda.hasDue) return undefined;
+    return { entries, depth: Math.min(limit, 2 * Math.ceil(limit / entries.length)) + 1 };
+  }
+
+  /** Gives up to `limit` leases, in order. */
+  decide({ entries, depth }: Shortlist, view: View, limit: number): Grant[] {
+    const { now } = view;
+    const moment: Moment = { now, load: new Load(view.busy, now, this.rules), rules: this.rules };
+    const contenders = entries.map((entry, n) => {
+      const candidate = view.candidates[n] as Candidate;
+      return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };
+    });
+
+    const [grants, most]: [Grant[], number] = [[], this.allowance(view, limit)];
+    while (grants.length < most) {
+      const winner = whoseTurn(
+        contenders.filter(({ taken }) => taken < depth - 1),
+        this.turnsSoFar,
+        moment,
+      );
+      if (!winner?.next) break;
+      const { entry, candidate, next } = winner;
+      const { id, priority, availableAt } = next.job;
+      grants.push({
+        id,
+        receiverId: entry.receiverId,
+        accountId: entry.accountId,
+        priority,
+        from: availableAt,
+      });
+      moment.load.add(candidate, next.lane);
+      this.turnsSoFar++;
+      winner.taken++;
+      winner.candidate = { ...candidate, jobs: candidate.jobs.filter((job) => job !== next.job) };
+      winner.next = nextOf(winner.candidate, ++entry.turnsSoFar, moment);
+    }
+
+    for (const { entry, candidate, next, taken } of contenders) {
+      const outlook = next && {
+        lane: next.lane,
+        limit: next.limit,
+        at: next.at > now ? next.at : 0,
+        from: earliestOf(candidate.jobs),
+      };
+      this.agenda.settle(entry, outlook, taken > 0);
+    }
+    this.load = moment.load;
+    return grants;
+  }
+
+  /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
+  restMs(now: number): number {
+    const canClaim = this.agenda.shortlist(1, this.load, now).length > 0;
+    return Math.max((canClaim ? (this.probeAt ?? now) : this.agenda.wakeAt) - now, 0);
+  }
+
+  private allowance({ isOutage, now, candidates }: View, limit: number): number {
+    this.probeAt = isOutage ? (this.probeAt ?? now + PROBE_EVERY_MS) : undefined;
+    if (this.probeAt === undefined) return limit;
+    if (this.probeAt > now || candidates.length === 0) return 0;
+    this.probeAt = now + PROBE_EVERY_MS;
+    return 1;
+  }
+}
+
+const earliestOf = (jobs: Job[]): number => Math.min(...jobs.map(({ availableAt }) => availableAt));
