@@ -14,6 +14,19 @@ export interface Offer {
   priority: Priority;
 }
 
+type Named = Pick<Offer, 'receiverId' | 'accountId'>;
+
+/** Has a receiver looked at before all others, since its gate may have opened on deliveries of any age. */
+export const gateChanged = ({ receiverId, accountId }: Named): Offer => ({
+  receiverId,
+  accountId,
+  from: 0,
+  priority: 'test',
+});
+
+/** The same for a new pace, which concerns only a receiver that is on the agenda. */
+export const paceChanged = (receiver: Named): Offer => ({ ...gateChanged(receiver), from: Infinity });
+
 export interface Entry extends Omit<Offer, 'priority'> {
   lane: Lane;
   /** Before this, nothing of it can go. */
@@ -40,25 +53,26 @@ export class Agenda {
     return this.entries.size > this.later.size;
   }
 
-  /** Makes an entry no later and no less urgent than it was. A survey, which has asked the gate, knows `lane` and `at`. */
-  offer(
-    { receiverId, accountId, from, priority }: Offer,
-    { lane, at }: Pick<Entry, 'lane' | 'at'> = { lane: priority, at: 0 },
-  ): void {
+  /** Makes an entry no later and no less urgent than it was. Only a survey, which has asked the gate, gives `surveyed`. */
+  offer({ receiverId, accountId, from, priority }: Offer, surveyed?: Pick<Entry, 'lane' | 'at'>): void {
+    const { lane, at } = surveyed ?? { lane: priority, at: 0 };
     const entry = this.entries.get(receiverId);
     if (!entry) {
-      this.file({ receiverId, accountId, from, lane, at, limit: Infinity, turnsSoFar: 0 });
+      if (from < Infinity)
+        this.file({ receiverId, accountId, from, lane, at, limit: Infinity, turnsSoFar: 0 });
       return;
     }
-    const moreUrgent = LANES.indexOf(lane) < LANES.indexOf(entry.lane) ? lane : entry.lane;
-    const keepsPlace = moreUrgent === entry.lane && !this.later.has(entry);
-    if (!keepsPlace) this.remove(entry);
-    Object.assign(entry, {
+    const wasTimingOut = entry.lane === 'suspect' || entry.lane === 'dead';
+    const movesLane = (surveyed && wasTimingOut) || LANES.indexOf(lane) < LANES.indexOf(entry.lane);
+    const next = {
       from: Math.min(entry.from, from),
-      lane: moreUrgent,
+      lane: movesLane ? lane : entry.lane,
       at: Math.min(entry.at, at),
       limit: Infinity,
-    });
+    };
+    const keepsPlace = next.lane === entry.lane && next.at === entry.at;
+    if (!keepsPlace) this.remove(entry);
+    Object.assign(entry, next);
     if (!keepsPlace) this.file(entry);
   }
 
