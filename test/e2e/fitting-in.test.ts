@@ -140,8 +140,7 @@ test('a link is what its reply says, and a read-only one changes nothing', async
   const { account, hook } = await stack.customer();
   const open = (body: object | string) =>
     bodyOf(201, stack.platform.post(`/v1/platform/accounts/${account.id}/portal-sessions`, body));
-  for (const body of ['null', '[]'])
-    expect(await open(body)).toMatchObject({ read_only: false });
+  for (const body of ['null', '[]']) expect(await open(body)).toMatchObject({ read_only: false });
   const { url, expires_at, read_only } = await open({ read_only: true, expires_in: 60 });
   expect([read_only, Date.parse(expires_at) <= Date.now() + 60_000]).toEqual([true, true]);
 
