@@ -47,6 +47,8 @@ const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt:
 /** What a change did, for the audit log. Undefined when it changed nothing. */
 type Trace = [AuditAction, fields: string[]] | undefined;
 
+const TRAILED = ['receiver.secret_rotated', 'receiver.paused', 'receiver.resumed'] as const;
+
 function requireActive<Found extends Pick<Receiver, 'disabledAt'>>(
   receiver: Found | null | undefined,
 ): Found {
@@ -170,20 +172,21 @@ export class ReceiverStore {
     actor: Actor,
     work: (session: Session, before: Receiver) => Promise<Trace>,
   ): Promise<Receiver> {
-    const { changed, fields } = await this.db.transaction(async (session) => {
+    const { changed, trace } = await this.db.transaction(async (session) => {
       const read = (): Promise<Receiver> => session.manager.findOneByOrFail(Receiver, { id });
       await enterAccount(session, accountId, actor);
       await lockActive(session, { id, accountId });
       const before = await read();
       const trace = await work(session, before);
-      if (!trace) return { changed: before, fields: [] };
+      if (!trace) return { changed: before, trace };
       await audit(session, before, trace[0], actor, trace[1]);
       await session.query('INSERT INTO line_changes (receiver_id) VALUES ($1)', [id]);
-      return { changed: await read(), fields: trace[1] };
+      return { changed: await read(), trace };
     });
-    if (fields.includes('secret'))
-      this.trail({ action: 'receiver.secret_rotated', account_id: accountId, id });
-    if (fields.includes('url')) this.trail({ action: 'receiver.moved', account_id: accountId, id });
+    const action = trace?.[1].includes('url')
+      ? 'receiver.moved'
+      : TRAILED.find((each) => each === trace?.[0]);
+    if (action) this.trail({ action, account_id: accountId, id });
     this.announcer.added();
     return changed;
   }

@@ -2,7 +2,12 @@
 export type TrailEntry =
   | { action: 'api_key.created' | 'api_key.revoked' | 'link.created'; account_id: string; id: string }
   | {
-      action: 'receiver.disabled' | 'receiver.secret_rotated' | 'receiver.moved';
+      action:
+        | 'receiver.disabled'
+        | 'receiver.secret_rotated'
+        | 'receiver.moved'
+        | 'receiver.paused'
+        | 'receiver.resumed';
       account_id: string;
       id: string;
     }

@@ -64,18 +64,20 @@ test('a stored reply ends with its receiver and with its account, and a repeat d
     under('import', stack.platform, '/v1/platform/receivers/import', { receivers: [item] });
   const issue = () =>
     under('issue', stack.platform, `/v1/platform/accounts/${account.id}/api-keys`, { scopes: [] });
+  const hold = () =>
+    under('hold', stack.platform, '/v1/platform/holds', { account_id: account.id, reason: 'Why' });
   const sealed = async () =>
     (await stack.sql('SELECT FROM stored_replies WHERE sealed_reply IS NOT NULL')).length;
 
   const before = await sealed();
   const { id } = await bodyOf(201, connect());
-  await Promise.all([bodyOf(200, importing()), bodyOf(201, issue())]);
+  await Promise.all([bodyOf(200, importing()), bodyOf(201, issue()), bodyOf(201, hold())]);
   await bodyOf(204, acting.delete(`/v1/webhooks/${id}`));
-  expect([(await bodyOf(409, connect())).code, await sealed()]).toEqual(['receiver_disabled', before + 2]);
+  expect([(await bodyOf(409, connect())).code, await sealed()]).toEqual(['receiver_disabled', before + 3]);
   await bodyOf(200, importing());
 
   await bodyOf(204, stack.platform.delete(`/v1/platform/accounts/${account.id}`));
-  for (const repeat of [connect, importing, issue])
+  for (const repeat of [connect, importing, issue, hold])
     expect((await bodyOf(410, repeat())).code).toBe('account_erased');
   expect(await sealed()).toBe(before);
   expect((await bodyOf(200, acting.get('/v1/webhooks?status=all'))).data).toEqual([]);

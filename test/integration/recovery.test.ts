@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { PLATFORM } from '../../src/domain/audit.js';
+import { failure } from '../../src/domain/outcome.js';
 import { openStores } from '../support/stores.js';
 
 let rig: Awaited<ReturnType<typeof openStores>>;
@@ -59,4 +60,13 @@ test('a receiver recovers only the types that it asks for', async () => {
   const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
   expect(await rig.stores.redeliveries.recover(narrow, { from }, PLATFORM)).toBe(0);
   expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from }, PLATFORM)).toBe(1);
+});
+
+test('a send that fails after its receiver was disabled does not move its entry out of a takeover', async () => {
+  const [from] = await rig.backlog('acme', 1, 1);
+  const [underWay] = await rig.claim();
+  await rig.stores.receivers.disable(from!, PLATFORM);
+  const [{ until }] = await rig.db.query<any>(`SELECT changed_at + interval '1 ms' AS until FROM deliveries`);
+  await rig.end(underWay!, failure('server_error', 500));
+  expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from, until }, PLATFORM)).toBe(1);
 });

@@ -32,10 +32,10 @@ async function paste(marker: string, env: Env = {}): Promise<string> {
 test('by the runbook, a restore keeps every event, and what was ended since stays ended', async () => {
   await stack.start();
   await writeFile(join(stack.folder, 'olesa-webhooks'), `#!/bin/sh\nexec node ${MAIN} "$@"`, { mode: 0o755 });
-  const [kept, disabled, rotated, moved, erased, held] = await Promise.all(
-    [0, 1, 2, 3, 4, 5].map(() => stack.customer()),
+  const [kept, disabled, rotated, moved, erased, held, paused] = await Promise.all(
+    [0, 1, 2, 3, 4, 5, 6].map(() => stack.customer()),
   );
-  const all = [kept!, disabled!, rotated!, moved!, erased!, held!];
+  const all = [kept!, disabled!, rotated!, moved!, erased!, held!, paused!];
   const pathOf = ({ account }: (typeof all)[number]) => `/v1/platform/accounts/${account.id}`;
   const hold = (fields: object) =>
     bodyOf(201, stack.platform.post('/v1/platform/holds', { reason: 'Why', ...fields }));
@@ -59,6 +59,8 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
   await hold({ account_id: held!.account.id });
   for (const { id } of [await hold({ host: kept!.hook.server.name }), lifted])
     await stack.platform.delete(`/v1/platform/holds/${id}`);
+  for (const { account, hook } of [kept!, paused!]) await account.api.post(`${hook.path}/pause`);
+  await kept!.account.api.post(`${kept!.hook.path}/resume`);
   await stack.service.stop('SIGTERM');
   const log = stack.services.map(({ output }) => output).join('');
   for (const each of [secret, revoked.key, link]) expect(log).not.toContain(each);
@@ -79,13 +81,14 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
     '201',
     '404',
     '204',
+    '200',
   ]);
   expect(all.flatMap(({ hook }) => hook.server.requests)).toEqual([]);
   await paste('$HOLD', { HOLD });
 
   await kept!.hook.entry({ status: 'succeeded' });
   await disabled!.hook.entry({ status: 'cancelled' });
-  for (const { hook } of [rotated!, moved!]) await hook.entry({ waiting_for: 'resume' });
+  for (const { hook } of [rotated!, moved!, paused!]) await hook.entry({ waiting_for: 'resume' });
   await held!.hook.entry({ waiting_for: 'hold' });
   for (const token of [revoked.key, link, erased!.account.key])
     await bodyOf(401, stack.as(token).get('/v1/me'));

@@ -80,7 +80,8 @@ export class IdempotencyInterceptor implements NestInterceptor {
       };
     };
 
-    const accountId = caller?.accountId ?? accountIdSchema.safeParse(params.account_id).data ?? null;
+    const named = params.account_id ?? (body as { account_id?: unknown } | undefined)?.account_id;
+    const accountId = caller?.accountId ?? accountIdSchema.safeParse(named).data ?? null;
     const claim = await this.replies.claim(key, accountId);
     if (!('claim' in claim)) {
       const { status, reply } = this.open(claim, key, request);

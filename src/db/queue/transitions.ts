@@ -120,7 +120,8 @@ export const finishAttempt = statement<AttemptEnding & { willTell: boolean }>(`
                     ELSE d.status END,
       next_attempt_at = CASE WHEN a.error IS NOT NULL AND d.status = 'pending'
                              THEN now() + ${milliseconds('$backoffMs')} END,
-      changed_at = now(), queued = false, lease_until = NULL, started = true, stalled_since = NULL
+      changed_at = CASE WHEN d.status = 'cancelled' AND a.error IS NOT NULL THEN d.changed_at ELSE now() END,
+      queued = false, lease_until = NULL, started = true, stalled_since = NULL
     FROM attempts a
     WHERE d.id = $deliveryId AND a.delivery_id = $deliveryId AND a.number = $number AND d.attempts < $number
       AND ($willTell OR NOT EXISTS (SELECT FROM (${NOTICES_DUE}) due WHERE notices <> '{}'))
