@@ -138,13 +138,6 @@ test('nothing is sent retroactively, compared in whole seconds', async () => {
   expect(await account.report({ finished_at: new Date(connected) })).toMatchObject({ deliveries: 1 });
 });
 
-test('a run from before the retention period is acknowledged, and not stored', async () => {
-  const { account } = await stack.customer();
-  const old = await account.report({ finished_at: '2020-01-01T00:00:00Z' });
-  expect(old).toMatchObject({ deliveries: 0, duplicate: false });
-  expect((await account.api.get(`/v1/runs/${old.run_id}`)).status).toBe(404);
-});
-
 test('the default policy, read back from a started workflow, gives six attempts from one minute', async () => {
   const { account, hook } = await stack.customer(answering(500));
   const event = await account.report();

@@ -64,7 +64,11 @@ test('DELETE racing reports leaves nothing pending', async () => {
     await disabled;
 
     const journal = await hook.journal();
-    expect(journal).toHaveLength(replies.filter(({ deliveries }) => deliveries === 1).length);
+    // One that finished before the DELETE and came after it has an entry too.
+    const journalled = journal.map(({ event_id }) => event_id);
+    expect(
+      replies.filter(({ deliveries, event_id }) => deliveries === 1 && !journalled.includes(event_id)),
+    ).toEqual([]);
     expect(journal.filter(({ status }) => status !== 'cancelled')).toEqual([]);
   }
 });
