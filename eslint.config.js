@@ -14,7 +14,7 @@ const MAY_IMPORT = {
   temporal: ['domain', 'telemetry'],
   telemetry: ['domain'],
   activities: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'telemetry'],
-  dispatch: ['domain', 'db', 'temporal', 'telemetry'],
+  dispatch: ['domain', 'scheduling', 'db', 'temporal', 'telemetry'],
   api: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
 };
 

@@ -21,9 +21,9 @@ export async function commits(lab: Lab): Promise<Figure[]> {
   await fill(stack, { prefix: 'a', accounts: CALLERS * CALLS, receivers: 1, events: 1, queued: 1 });
   const retries = await stack.sql('UPDATE deliveries SET queued = false, attempts = 1 RETURNING id');
 
-  const report = (): Promise<unknown> => stores.events.acceptOne(reportSchema.parse(reportFor('a0')));
+  const report = (): Promise<unknown> => stores.reports.acceptOne(reportSchema.parse(reportFor('a0')));
   async function takeTurn(): Promise<void> {
-    const turn = await stores.turns.take((retries.pop() as { id: string }).id);
+    const turn = await stores.leases.take((retries.pop() as { id: string }).id);
     if (turn !== 'granted') throw new Error('A retry got no turn');
   }
 

@@ -13,11 +13,11 @@ function refusalOf({ code, message }: Problem): ReportRefusal {
 }
 
 /** The same schema and the same statement as the HTTP route, so the two share rules and deduplication. */
-export function createAcceptReport({ events, reportWorkflows }: Stores): ReportActivities['acceptReport'] {
+export function createAcceptReport({ reports, reportWorkflows }: Stores): ReportActivities['acceptReport'] {
   async function judge(report: unknown, reportedBy: string): Promise<Acceptance | Problem> {
     const { data, error } = reportSchema.safeParse(report);
     if (error) return invalidInput(error.issues);
-    const [verdict] = await events.accept([data], { reportedBy });
+    const [verdict] = await reports.accept([data], { reportedBy });
     return verdict as Acceptance | Problem;
   }
 

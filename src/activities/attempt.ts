@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Keyring } from '../crypto/keyring.js';
 import { requestHeaders } from '#receiver/request-headers.js';
-import type { AttemptStore, DeliveryState, SendState } from '../db/queue/attempt-store.js';
-import type { TurnStore } from '../db/queue/turn-store.js';
+import type { DeliveryState, SendState } from '../db/queue/attempt-store.js';
+import type { Stores } from '../db/stores.js';
 import type {
   AttemptEnd,
   AttemptId,
@@ -17,11 +17,11 @@ import { DNS_FRESH_MS, DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Outcome } from '../domain/outcome.js';
 import { backoffAfter, type RetrySettings } from '../domain/retry-policy.js';
 import type { Egress } from '../egress/egress.js';
+import { gateOf, lastCheck } from '../scheduling/gate.js';
 import type { AttemptLog } from './attempt-log.js';
 
 export interface AttemptDependencies {
-  attempts: AttemptStore;
-  turns: TurnStore;
+  stores: Pick<Stores, 'attempts' | 'cancellations' | 'endings' | 'leases'>;
   egress: Egress;
   keyring: Keyring;
   attemptLog: AttemptLog;
@@ -38,22 +38,24 @@ function endWithoutSending(delivery: DeliveryState | undefined): AttemptEnd {
   return { next: 'stop', status: delivery?.status ?? 'cancelled' };
 }
 
-function resultOf(outcome: Outcome, startedAt: number): AttemptResult {
-  return { ...outcome, startedAt, durationMs: Date.now() - startedAt, recorded: false };
+/** An attempt is stamped by PostgreSQL's clock as its delivery was read, and timed from `since` by this process's. */
+function resultOf(outcome: Outcome, { now }: DeliveryState, since: number): AttemptResult {
+  return { ...outcome, startedAt: now, durationMs: Math.round(performance.now() - since), recorded: false };
 }
 
 /** One attempt, top to bottom. A receiver's failure is a result; only the service's own faults are thrown. */
 export class AttemptSteps {
   constructor(private readonly uses: AttemptDependencies) {}
 
-  /** Makes sure of a turn, and finds the addresses that may be dialled. */
+  /** Makes sure of a lease, and finds the addresses that may be dialled. */
   async checkDns(attempt: AttemptId): Promise<DnsVerdict> {
     const delivery = await this.admit(attempt);
     if ('next' in delivery) return delivery;
 
-    const startedAt = Date.now();
+    const since = performance.now();
     const answer = await this.uses.egress.resolve(delivery.url);
-    if ('failure' in answer) return this.conclude(attempt, delivery, resultOf(answer.failure, startedAt));
+    if ('failure' in answer)
+      return this.conclude(attempt, delivery, resultOf(answer.failure, delivery, since));
 
     const { origin } = new URL(delivery.url);
     return { next: 'post', checked: { origin, addresses: answer.addresses, checkedAt: Date.now() } };
@@ -61,26 +63,42 @@ export class AttemptSteps {
 
   /** Asks the database last thing before connecting, which is what makes DELETE, a pause and a re-run safe. */
   async postSigned({ checked, sendTimeoutMs = Infinity, ...attempt }: PostInput): Promise<PostVerdict> {
-    const { attempts, turns, egress } = this.uses;
+    const { attempts, leases } = this.uses.stores;
     const timeoutMs = Math.min(sendTimeoutMs, this.uses.sendTimeoutMs);
     for (;;) {
-      const startedAt = Date.now();
       const delivery = await attempts.beginSend(attempt);
+      if (delivery?.status === 'cancelled' && !delivery.recorded) await leases.stepBack(attempt.deliveryId);
       if (!isOwed(delivery)) return endWithoutSending(delivery);
 
-      const { url, body } = delivery;
+      const { url, body, facts, isTest, otherSends, now } = delivery;
       const isStale = new URL(url).origin !== checked.origin || Date.now() - checked.checkedAt > DNS_FRESH_MS;
-      if (isStale || delivery.leaseLeftMs < timeoutMs) return { next: 'resolve' };
-      if (body) {
-        const headers = this.headersOf(delivery, body);
-        const outcome = await egress.post({ url, addresses: checked.addresses, headers, body, timeoutMs });
-        return this.conclude(attempt, delivery, resultOf(outcome, startedAt));
+      if (!body || isStale || delivery.leaseLeftMs < timeoutMs) {
+        await attempts.unbegin(attempt);
+        return { next: 'resolve' };
       }
-      if (!delivery.isOpen) {
-        await turns.stepBack(attempt.deliveryId);
+
+      const check = lastCheck(gateOf(facts, isTest), otherSends, now);
+      if (check.next === 'queue') {
+        await leases.stepBack(attempt.deliveryId);
         return { next: 'wait' };
       }
-      await setTimeout(Math.ceil(delivery.sendInMs));
+      if (
+        check.next === 'send' &&
+        (check.slot === undefined || (await attempts.winSlot(delivery, check.slot)))
+      ) {
+        const [headers, since] = [this.headersOf(delivery, body), performance.now()];
+        const outcome = await this.uses.egress.post({
+          accountId: delivery.accountId,
+          url,
+          addresses: checked.addresses,
+          headers,
+          body,
+          timeoutMs,
+        });
+        return this.conclude(attempt, delivery, resultOf(outcome, delivery, since));
+      }
+      await attempts.unbegin(attempt);
+      if (check.next === 'sleep') await setTimeout(Math.ceil(check.ms));
     }
   }
 
@@ -89,21 +107,24 @@ export class AttemptSteps {
     if (result !== 'cancelled') return this.finish(attempt, result, retry);
 
     // A run that is cancelled on its way through a second time may already have sent.
-    const recorded = (await this.uses.attempts.read(attempt))?.recorded;
+    const { attempts, cancellations, endings } = this.uses.stores;
+    const recorded = (await attempts.read(attempt))?.recorded;
     if (recorded) await this.finish(attempt, recorded, retry);
-    return this.uses.attempts.cancel(attempt.deliveryId);
+    await cancellations.cancelStopped(attempt.deliveryId);
+    return endings.stateOf(attempt.deliveryId);
   }
 
-  /** The turn must be long enough for a whole attempt. A retry asks the gate for one here. */
+  /** The lease must be long enough for a whole attempt. A retry asks the gate for one here. */
   private async admit(attempt: AttemptId): Promise<DeliveryState | AttemptEnd | { next: 'wait' }> {
-    const { attempts, turns, sendTimeoutMs } = this.uses;
-    const delivery = await attempts.read(attempt);
+    const { stores, sendTimeoutMs } = this.uses;
+    const delivery = await stores.attempts.read(attempt);
     if (!isOwed(delivery)) return endWithoutSending(delivery);
     if (delivery.leaseLeftMs >= DNS_TIMEOUT_MS + sendTimeoutMs) return delivery;
 
-    const turn = await turns.take(attempt.deliveryId);
-    if (!turn) return endWithoutSending(await attempts.read(attempt));
-    return turn === 'granted' ? delivery : { next: 'wait' };
+    const taken = await stores.leases.take(attempt.deliveryId);
+    if (taken === 'queued') return { next: 'wait' };
+    const again = await stores.attempts.read(attempt);
+    return taken && isOwed(again) ? again : endWithoutSending(again);
   }
 
   private headersOf(delivery: SendState, body: Buffer): Record<string, string> {
@@ -126,10 +147,10 @@ export class AttemptSteps {
     delivery: DeliveryState,
     result: AttemptResult,
   ): Promise<AttemptEnd> {
-    const { attempts, attemptLog } = this.uses;
+    const { stores, attemptLog } = this.uses;
     try {
       attemptLog.made(attempt, delivery, result);
-      return { next: 'journal', result: await attempts.record(attempt, result) };
+      return { next: 'journal', result: await stores.attempts.record(attempt, result) };
     } catch (error) {
       attemptLog.ownFault(attempt, error);
       return { next: 'journal', result };
@@ -141,8 +162,9 @@ export class AttemptSteps {
     result: AttemptResult,
     retry: RetrySettings,
   ): Promise<JournalState> {
-    const { attempts } = this.uses;
-    const { retryAfterMs } = result.recorded ? result : await attempts.record(attempt, result);
-    return attempts.finish(attempt, backoffAfter(attempt.number, retry, retryAfterMs));
+    const { attempts, endings } = this.uses.stores;
+    const outcome = result.recorded ? result : await attempts.record(attempt, result);
+    const backoffMs = backoffAfter(attempt.number, retry, outcome.retryAfterMs, Math.random());
+    return endings.finish({ ...attempt, outcome, backoffMs });
   }
 }

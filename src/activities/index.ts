@@ -7,19 +7,18 @@ import { type AttemptDependencies, AttemptSteps } from './attempt.js';
 
 export function createActivities(
   stores: Stores,
-  tools: Omit<AttemptDependencies, 'attempts' | 'turns'>,
+  tools: Omit<AttemptDependencies, 'stores'>,
 ): DeliveryActivities & ReportActivities {
-  const { attempts, turns } = stores;
-  const steps = new AttemptSteps({ attempts, turns, ...tools });
+  const steps = new AttemptSteps({ stores, ...tools });
 
   /**
-   * A fault of ours gives the turn back and ends the run, so that the queue can offer the same attempt to any
+   * A fault of ours gives the lease back and ends the run, so that the queue can offer the same attempt to any
    * process. Without the database that cannot be done, and Temporal runs the activity again on a worker that has it.
    */
   async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
     if (fault instanceof DatabaseUnavailableError) throw fault;
     tools.attemptLog.ownFault({ deliveryId, number }, fault);
-    await turns.giveBack({ deliveryId, number });
+    await stores.leases.giveBack({ deliveryId, number });
     throw ApplicationFailure.nonRetryable(
       `A fault of the service's own stopped attempt ${number}, which is not used up. The worker's log has the cause.`,
       'own_fault',

@@ -11,6 +11,7 @@ import { Database } from '../db/connection/database.js';
 import { SecretStore } from '../db/accounts/secret-store.js';
 import { Stores } from '../db/stores.js';
 import { startBackground } from '../dispatch/background.js';
+import { SenderStatus } from '../dispatch/sender-status.js';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Role } from '../domain/role.js';
 import { Egress } from '../egress/egress.js';
@@ -58,7 +59,12 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const stores = new Stores(db, settings, trailTo(log));
   const keyring = new Keyring(settings.encryptionKeys);
   keyring.assertHas(await new SecretStore(db).keyIdsInUse());
-  const egress = new Egress(settings.egress);
+  let sender: SenderStatus | undefined = undefined;
+  const egress = new Egress({
+    ...settings.egress,
+    findWitnesses: (exceptAccountId) => stores.senders.findWitnesses(exceptAccountId),
+    onFaultChange: () => sender?.changed(),
+  });
   cleanup.add(() => egress.close());
 
   // A send is part of a workflow task, so a slow receiver is no cause for the SDK's slow-task warning.
@@ -79,7 +85,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
       activities,
       maxSends: settings.caps.total,
       sendTimeoutMs,
-      isFit: async () => (await db.state()) === 'up',
+      isFit: async () => !sender?.shouldStandAside && (await db.state()) === 'up',
     },
     log,
   );
@@ -104,6 +110,8 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     throw listenError(error, { host, port, setting: 'PORT' });
   });
 
+  if (hasWorker) sender = new SenderStatus(stores.senders, () => egress.fault, log);
+  cleanup.add(() => sender?.stop());
   const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
   cleanup.add(() => worker.stop());
   if (role !== 'worker') {

@@ -1,10 +1,14 @@
 import 'reflect-metadata';
 import { Column, Entity, PrimaryColumn, PrimaryGeneratedColumn, VirtualColumn } from 'typeorm';
 import type { Actor, AuditAction } from '../domain/audit.js';
-import type { DeliveryStatus, Trigger, WaitingFor } from '../domain/delivery.js';
+import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
 import type { EventType, SubscribableType } from '../domain/event.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
-import { isHeld, isPaused, waitingFor } from './queue/gate.js';
+import type { Standing } from '../scheduling/gate.js';
+import { HEALTH_LAG_MS, type RecoveryFacts } from '../scheduling/health.js';
+import { msOf } from './connection/statement.js';
+import { entryToProbe } from './journal/redeliveries.sql.js';
+import { isHeld, isPaused, standingOf } from './queue/facts.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
 
@@ -22,11 +26,25 @@ export class ApiKey {
   @Column('timestamptz') revokedAt!: Date | null;
 }
 
-function Health(column: string, type: 'timestamptz' | 'text' = 'timestamptz'): PropertyDecorator {
+function Health(column: string, type: 'timestamptz' | 'text' | 'json' = 'timestamptz'): PropertyDecorator {
   const query = (receiver: string): string =>
     `SELECT ${column} FROM receiver_health WHERE receiver_id = ${receiver}.id`;
   return VirtualColumn({ type, query });
 }
+
+/** The stored time may lag behind, so the attempts of the minute after it are looked at too. */
+const lastEnded = (column: string, outcome: string): string => `greatest(${column}, (
+  SELECT started_at + duration_ms * interval '1 ms' FROM attempts a
+  WHERE a.receiver_id = receiver_health.receiver_id AND ${outcome}
+    AND started_at BETWEEN ${column} - interval '5 minutes' AND ${column} + interval '${HEALTH_LAG_MS} ms'
+    AND NOT (SELECT is_test FROM deliveries WHERE id = a.delivery_id)
+  ORDER BY started_at DESC LIMIT 1
+))`;
+
+const RECOVERY_FACTS = `json_build_object(
+  'probeAt', ${msOf('probe_at')}, 'recoverAt', ${msOf('recover_at')},
+  'hasRecoverable', probe_at IS NOT NULL AND (${entryToProbe('receiver_health.receiver_id', 'failing_since')}) IS NOT NULL
+)`;
 
 @Entity('receivers')
 export class Receiver {
@@ -57,9 +75,10 @@ export class Receiver {
   @VirtualColumn({ type: 'boolean', query: isHeld }) isHeld!: boolean;
   @VirtualColumn({ type: 'text', query: (receiver) => `url_host(${receiver}.url)` }) host!: string;
   @Health('hint', 'text') lastHint!: Hint | null;
-  @Health('last_success_at') lastSuccessAt!: Date | null;
-  @Health('last_failure_at') lastFailureAt!: Date | null;
+  @Health(lastEnded('last_success_at', 'a.error IS NULL')) lastSuccessAt!: Date | null;
+  @Health(lastEnded('last_failure_at', 'a.error IS NOT NULL')) lastFailureAt!: Date | null;
   @Health('failing_since') failingSince!: Date | null;
+  @Health(RECOVERY_FACTS, 'json') recovery!: RecoveryFacts | null;
 }
 
 @Entity('events')
@@ -92,8 +111,12 @@ export class Delivery {
   @Column('text') error!: AttemptError | null;
   @Column('timestamptz') createdAt!: Date;
   @Column('timestamptz') lastAttemptAt!: Date | null;
-  @Column('timestamptz') nextAttemptAt!: Date | null;
-  @Column('boolean') started!: boolean;
+  @VirtualColumn({
+    type: 'boolean',
+    query: (entry) =>
+      `${entry}.has_workflow OR (SELECT has_workflow FROM queue WHERE delivery_id = ${entry}.id) IS TRUE`,
+  })
+  hasWorkflow!: boolean;
   @VirtualColumn({
     type: 'uuid',
     query: (entry) => `
@@ -101,7 +124,8 @@ export class Delivery {
       ORDER BY seq DESC LIMIT 1`,
   })
   redeliveredAs!: string | null;
-  @VirtualColumn({ type: 'text', query: waitingFor }) waitingFor!: WaitingFor | null;
+  /** Null once it has ended. */
+  @VirtualColumn({ type: 'json', query: standingOf }) standing!: Standing | null;
 }
 
 @Entity('attempts')

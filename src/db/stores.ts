@@ -1,6 +1,6 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
-import { probeEveryMs, type RetrySettings } from '../domain/retry-policy.js';
+import type { RetrySettings } from '../domain/retry-policy.js';
 import type { Trail } from '../domain/trail.js';
 import { ErasureStore } from './accounts/erasure-store.js';
 import { ReportWorkflowStore } from './accounts/report-workflow-store.js';
@@ -18,9 +18,14 @@ import { JournalStore } from './journal/journal-store.js';
 import { PortalSessionStore } from './accounts/portal-session-store.js';
 import { PurgeStore } from './retention/purge-store.js';
 import { AttemptStore } from './queue/attempt-store.js';
-import { BacklogStore } from './queue/backlog-store.js';
 import { CancellationStore } from './queue/cancellation-store.js';
-import { TurnStore } from './queue/turn-store.js';
+import { ClaimStore } from './queue/claim-store.js';
+import { EndingStore } from './queue/ending-store.js';
+import { LeaseStore } from './queue/lease-store.js';
+import { SenderStore } from './queue/sender-store.js';
+import { SurveyStore } from './queue/survey-store.js';
+import { ReportStore } from './events/report-store.js';
+import { HealthStore } from './receivers/health-store.js';
 import { ReceiverStore } from './receivers/receiver-store.js';
 import { RedeliveryStore } from './journal/redelivery-store.js';
 import { ReplyStore } from './accounts/reply-store.js';
@@ -37,8 +42,9 @@ export class Stores {
   readonly apiKeys: ApiKeyStore;
   readonly attempts: AttemptStore;
   readonly audit: AuditStore;
-  readonly backlog: BacklogStore;
   readonly cancellations: CancellationStore;
+  readonly claims: ClaimStore;
+  readonly endings: EndingStore;
   readonly erasures: ErasureStore;
   readonly events: EventStore;
   readonly feed: FeedStore;
@@ -47,37 +53,50 @@ export class Stores {
   readonly imports: ImportStore;
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
+  readonly leases: LeaseStore;
   readonly portalSessions: PortalSessionStore;
   readonly purge: PurgeStore;
   readonly receivers: ReceiverStore;
   readonly redeliveries: RedeliveryStore;
   readonly replies: ReplyStore;
+  readonly reports: ReportStore;
   readonly reportWorkflows: ReportWorkflowStore;
-  readonly turns: TurnStore;
+  readonly senders: SenderStore;
+  readonly surveys: SurveyStore;
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
     const trail: Trail = (entry) => db.afterCommit(() => write(entry));
     const announcer = new Announcer(db);
+    const health = new HealthStore(db, announcer, retry);
     this.announcer = announcer;
+
     this.apiKeys = new ApiKeyStore(db, trail);
-    this.attempts = new AttemptStore(db, announcer, probeEveryMs(retry));
     this.audit = new AuditStore(db);
-    this.backlog = new BacklogStore(db);
-    this.cancellations = new CancellationStore(db, announcer, retentionDays);
-    this.events = new EventStore(db, announcer, retentionDays);
-    this.feed = new FeedStore(db);
-    this.holds = new HoldStore(db, announcer, trail);
-    this.imports = new ImportStore(db, announcer, trail);
-    this.investigation = new InvestigationStore(db);
-    this.journal = new JournalStore(db);
-    this.portalSessions = new PortalSessionStore(db, trail);
-    this.receivers = new ReceiverStore(db, announcer, this.cancellations, trail);
-    this.redeliveries = new RedeliveryStore(db, announcer);
-    this.followUps = new FollowUpStore(db, announcer, this.redeliveries, probeEveryMs(retry));
     this.erasures = new ErasureStore(db, announcer, trail);
-    this.purge = new PurgeStore(db, retentionDays);
+    this.portalSessions = new PortalSessionStore(db, trail);
     this.replies = new ReplyStore(db);
     this.reportWorkflows = new ReportWorkflowStore(db);
-    this.turns = new TurnStore(db, announcer, caps, leaseMs(sendTimeoutMs));
+
+    this.events = new EventStore(db);
+    this.feed = new FeedStore(db);
+    this.reports = new ReportStore(db, announcer, retentionDays);
+
+    this.attempts = new AttemptStore(db);
+    this.cancellations = new CancellationStore(db, announcer, health, retentionDays);
+    this.claims = new ClaimStore(db, { caps, retry }, leaseMs(sendTimeoutMs));
+    this.endings = new EndingStore(db, announcer, health, retry);
+    this.leases = new LeaseStore(db, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
+    this.senders = new SenderStore(db, announcer);
+    this.surveys = new SurveyStore(db);
+
+    this.investigation = new InvestigationStore(db);
+    this.journal = new JournalStore(db);
+    this.purge = new PurgeStore(db, retentionDays);
+    this.redeliveries = new RedeliveryStore(db, announcer);
+
+    this.followUps = new FollowUpStore(db, health, this.redeliveries);
+    this.holds = new HoldStore(db, announcer, trail);
+    this.imports = new ImportStore(db, announcer, trail);
+    this.receivers = new ReceiverStore(db, announcer, this.cancellations, trail);
   }
 }

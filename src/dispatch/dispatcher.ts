@@ -1,11 +1,10 @@
-import type { AttemptStore } from '../db/queue/attempt-store.js';
-import type { TurnStore } from '../db/queue/turn-store.js';
-import type { Turn } from '../domain/delivery.js';
+import type { Stores } from '../db/stores.js';
+import type { Lease } from '../domain/delivery.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../temporal/link.js';
 import { allOrAWhile } from './loop.js';
 
-/** The next turns are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
+/** The next leases are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
 const BATCH = 16;
 /** A start that takes longer goes on by itself, and keeps no other waiting. */
 const WAIT_FOR_STARTS_MS = 500;
@@ -13,8 +12,7 @@ const WAIT_FOR_STARTS_MS = 500;
 const LONGEST_REST_MS = 1_000;
 
 export interface DispatcherDependencies {
-  turns: TurnStore;
-  attempts: AttemptStore;
+  stores: Pick<Stores, 'claims' | 'leases' | 'cancellations'>;
   link: TemporalLink;
   workflows: DeliveryWorkflows;
   onFailure: (error: unknown) => void;
@@ -31,9 +29,9 @@ export class Dispatcher {
   /** Returns how long to rest before the next step. */
   async step(): Promise<number> {
     await this.requireTemporal();
-    const { turns, restMs } = await this.uses.turns.claim(BATCH);
+    const { leases, restMs } = await this.uses.stores.claims.claim(BATCH);
     await allOrAWhile(
-      turns.map((turn) => this.track(this.dispatch(turn))),
+      leases.map((lease) => this.track(this.dispatch(lease))),
       WAIT_FOR_STARTS_MS,
     );
     return Math.min(restMs, LONGEST_REST_MS);
@@ -53,13 +51,14 @@ export class Dispatcher {
     this.isInDoubt = false;
   }
 
-  private async dispatch(turn: Turn): Promise<void> {
-    const { turns, attempts, workflows } = this.uses;
+  private async dispatch(lease: Lease): Promise<void> {
+    const { stores, workflows } = this.uses;
     try {
-      if ((await workflows.giveTurn(turn)) === 'stopped_by_operator') await attempts.cancel(turn.id);
+      if ((await workflows.giveTurn(lease)) === 'stopped_by_operator')
+        await stores.cancellations.cancelStopped(lease.id);
     } catch (error) {
       this.isInDoubt = true;
-      await turns.giveBackUnused(turn);
+      await stores.leases.giveBackUnused(lease);
       throw error;
     }
   }

@@ -68,15 +68,17 @@ export function truncate(text: string, limit: number): string {
     .join('');
 }
 
-export function eventOf(report: Report, type: EventType = `agent.run.${report.status}`): RunEvent {
-  const { account_id: accountId, run_id: runId, kind, status, output: whole, cost, finished_at } = report;
+/** `now` is the time of a run whose report gives none. */
+export function eventOf(report: Report, now: Date, type: EventType = `agent.run.${report.status}`): RunEvent {
+  const { account_id: accountId, run_id: runId, kind, status, output: whole, cost } = report;
+  const finishedAt = report.finished_at ?? now;
   const id = eventIdOf(accountId, runId);
   const output = whole && truncate(whole, MAX_OUTPUT_CODE_POINTS);
   const wholeOutput = whole && output !== whole ? Buffer.from(whole) : null;
   const body: EventBody = {
     id,
     type,
-    created_at: formatTime(finished_at),
+    created_at: formatTime(finishedAt),
     data: {
       run_id: runId,
       kind,
@@ -88,5 +90,5 @@ export function eventOf(report: Report, type: EventType = `agent.run.${report.st
     },
   };
   const bytes = Buffer.from(JSON.stringify(body));
-  return { id, accountId, runId, type, kind, finishedAt: finished_at, body: bytes, wholeOutput };
+  return { id, accountId, runId, type, kind, finishedAt, body: bytes, wholeOutput };
 }

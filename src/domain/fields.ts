@@ -1,7 +1,7 @@
 import { domainToASCII } from 'node:url';
 import { z } from 'zod';
 import { readTime } from '#receiver/time.js';
-import { PLATFORM_ACCOUNT } from './notice.js';
+import { PLATFORM_ACCOUNT } from './account.js';
 
 /** Schemas of the fields that several requests share. Each message says what to send instead. */
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { PLATFORM_ACCOUNT } from './account.js';
 import {
   NOTICE_TYPES,
   type NoticeType,
@@ -8,9 +9,6 @@ import {
 } from './event.js';
 import type { AttemptError, Hint } from './outcome.js';
 import { formatTime } from './time.js';
-
-/** Notices are this account's events. No customer's id can begin with an underscore. */
-export const PLATFORM_ACCOUNT = '_platform';
 
 export function typesOf(accountId: string): readonly SubscribableType[] {
   return accountId === PLATFORM_ACCOUNT ? NOTICE_TYPES : RUN_EVENT_TYPES;
@@ -25,11 +23,12 @@ export interface NoticeData {
   error: AttemptError | null;
   hint: Hint | null;
   undelivered: number;
+  undelivered_is_capped?: true;
 }
 
 /** A notice has no run. Its receiver's id is stored in the run's place, by which it is found for erasing. */
-export function noticeOf(type: NoticeType, data: NoticeData): RunEvent {
-  const [id, finishedAt] = [randomUUID(), new Date()];
+export function noticeOf(type: NoticeType, data: NoticeData, finishedAt: Date): RunEvent {
+  const id = randomUUID();
   const body = Buffer.from(JSON.stringify({ id, type, created_at: formatTime(finishedAt), data }));
   return {
     id,

@@ -38,6 +38,7 @@ export const HINTS = {
   name_not_found: 'dns_error',
   dns_unavailable: 'dns_error',
   address_not_public: 'address_blocked',
+  blocked_by_proxy: 'address_blocked',
 } as const satisfies Record<string, AttemptError>;
 export type Hint = keyof typeof HINTS;
 

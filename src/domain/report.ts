@@ -29,7 +29,7 @@ export const reportFields = z.object(
       .nullish()
       .transform((text) => text?.toWellFormed() ?? null),
     cost: cost.nullish().transform((text) => text ?? '0'),
-    finished_at: finishedAt.nullish().transform((moment) => moment ?? new Date()),
+    finished_at: finishedAt.nullish(),
   },
   NOT_AN_OBJECT,
 );

@@ -11,7 +11,6 @@ export function sampleEvent(accountId: string, type: EventType = TEST_EVENT_TYPE
     status: RUN_STATUSES.find((status) => type === `agent.run.${status}`) ?? 'succeeded',
     output: 'This is a test event.',
     cost: '0',
-    finished_at: new Date(),
   };
-  return eventOf(report, type);
+  return eventOf(report, new Date(), type);
 }

@@ -1,5 +1,5 @@
 import type { Hint } from '../domain/outcome.js';
-import { ProxyError } from './proxy.js';
+import { ProxyError, ProxyRefusal } from './proxy.js';
 
 /** How far a request had come: opening TCP, shaking hands over TLS, or sending and awaiting the reply. */
 export type Phase = 'connect' | 'handshake' | 'reply';
@@ -54,6 +54,7 @@ const HINT_BY_PHASE: Record<Phase, Hint> = {
 
 /** What the receiver should fix, going by the error's code. Undefined when the fault is our own. */
 export function hintOfError(error: Error, phase: Phase): Hint | undefined {
+  if (error instanceof ProxyRefusal) return 'blocked_by_proxy';
   const codes = codesOf(error);
   if (error instanceof ProxyError || codes.some((code) => OWN_FAULTS.has(code))) return undefined;
 

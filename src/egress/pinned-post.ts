@@ -3,6 +3,7 @@ import { failure, type Outcome } from '../domain/outcome.js';
 import type { ConnectionPool, Target } from './connection-pool.js';
 import { readBeforeFailing } from './early-reply.js';
 import { hintOfError, hintOfTimeout, type Phase } from './error-hints.js';
+import { ProxyRefusal } from './proxy.js';
 import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
 
 /** Room for a status line behind a few 1xx replies. */
@@ -19,36 +20,44 @@ export interface PinnedPost {
   timeoutMs: number;
   /** Once it is aborted, a broken connection is our own doing, and is thrown. */
   signal: AbortSignal;
+  /** Called when a new TCP connection or tunnel is made, before TLS. */
+  onConnection: () => void;
 }
 
-interface Exchange {
+export interface Sent {
   outcome: Outcome;
+  /** How far it came. */
+  phase: Phase;
+  refusal?: ProxyRefusal;
+}
+
+interface Exchange extends Sent {
   /** A kept-alive connection closed before any reply: the server was probably dropping it as idle. */
   stale: boolean;
 }
 
 /** Sends the POST, and once more on a new connection if the first was stale. Both share one deadline. */
-export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Outcome> {
+export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Sent> {
   const start = performance.now();
   const deadline = start + post.timeoutMs;
   const headers = { ...post.headers, 'Content-Length': post.body.length };
 
   const send = async (): Promise<Exchange> => {
     post.signal.throwIfAborted();
-    const result = await exchange(pool.open(post.target, headers), post.body, deadline);
+    const result = await exchange(pool.open(post.target, headers), post, deadline);
     if (result.outcome.httpStatus === null) post.signal.throwIfAborted();
     return result;
   };
 
   const first = await send();
-  if (!first.stale || performance.now() - start > STALE_WITHIN_MS) return first.outcome;
+  if (!first.stale || performance.now() - start > STALE_WITHIN_MS) return first;
   pool.discardIdle(post.target);
-  return (await send()).outcome;
+  return send();
 }
 
 /** Settles at the head of the reply, the first error or the deadline, whichever comes first. */
-function exchange(request: ClientRequest, body: Buffer, deadline: number): Promise<Exchange> {
-  const progress = watch(request);
+function exchange(request: ClientRequest, post: PinnedPost, deadline: number): Promise<Exchange> {
+  const progress = watch(request, post.onConnection);
   request.once('socket', (socket) => request.reusedSocket || readBeforeFailing(socket));
 
   return new Promise((resolve, reject) => {
@@ -60,9 +69,9 @@ function exchange(request: ClientRequest, body: Buffer, deadline: number): Promi
       Math.max(deadline - performance.now(), 1),
     );
 
-    function settle(outcome: Outcome, stale = false): void {
+    function settle(outcome: Outcome, stale = false, refusal?: ProxyRefusal): void {
       clearTimeout(timer);
-      resolve({ outcome, stale });
+      resolve({ outcome, phase: progress.phase, stale, refusal });
     }
 
     request.on('response', (reply) => {
@@ -79,29 +88,33 @@ function exchange(request: ClientRequest, body: Buffer, deadline: number): Promi
       if (hint === undefined) {
         clearTimeout(timer);
         reject(error);
+      } else if (error instanceof ProxyRefusal) {
+        settle(failure(hint), false, error);
       } else if (hint === 'reply_not_http') {
         settle(outcomeOfRawReply(progress.received) ?? failure(hint));
       } else {
         settle(failure(hint), hint === 'connection_closed' && request.reusedSocket && !progress.received);
       }
     });
-    request.end(body);
+    request.end(post.body);
   });
 }
 
 /** Keeps track of how far the request has come, and of the first bytes of its reply. */
-function watch(request: ClientRequest): { phase: Phase; received: string } {
+function watch(request: ClientRequest, onConnection: () => void): { phase: Phase; received: string } {
   const progress = { phase: 'connect' as Phase, received: '' };
 
   request.once('socket', (socket) => {
     if (request.reusedSocket) {
       progress.phase = 'reply';
     } else {
-      const connected = (): void =>
-        void (progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply');
-      // A tunnel is connected before it is handed over.
+      const connected = (): void => {
+        progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply';
+        onConnection();
+      };
+      // A tunnel is connected before it is handed over, and a socket with no route has failed by then.
       if (socket.connecting) socket.once('connect', connected);
-      else connected();
+      else if (!socket.destroyed) connected();
       socket.once('secureConnect', () => (progress.phase = 'reply'));
     }
 

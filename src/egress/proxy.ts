@@ -5,9 +5,21 @@ import { hostOf } from './url-policy.js';
 
 const CONTROL_MS = 2_000;
 
-/** Our own fault: it uses up no attempt, and says nothing of the receiver. */
+/** The proxy is down. That is our own fault: it uses up no attempt, and says nothing of the receiver. */
 export class ProxyError extends Error {
   override readonly name = 'ProxyError';
+}
+
+/** The proxy would not connect to an address. Whose fault that is depends on whether it connects to others. */
+export class ProxyRefusal extends Error {
+  override readonly name = 'ProxyRefusal';
+  readonly wantsCredentials: boolean;
+
+  constructor(status: number) {
+    super(`The egress proxy answered ${status}. Check its password and rules.`);
+    // Tinyproxy answers a wrong password with 401.
+    this.wantsCredentials = status === 407 || status === 401;
+  }
 }
 
 const receiverError = (code: string): Error =>
@@ -19,19 +31,23 @@ export class EgressProxy {
 
   constructor(private readonly url: URL) {}
 
-  /** A tunnel to the first address that accepts. Each but the last gets `dialMs` to do so. */
+  /**
+   * A tunnel to the first address that accepts. Each but the last gets `dialMs` to do so. It throws a `ProxyRefusal`
+   * only if every address was refused.
+   */
   async tunnel(addresses: string[], port: number, dialMs: number, timeoutMs: number): Promise<Socket> {
-    let failure: unknown;
+    let failure: Error | undefined;
+    const refusals: ProxyRefusal[] = [];
     for (const address of addresses) {
-      const authority = `${isIPv6(address) ? `[${address}]` : address}:${port}`;
       try {
-        return await this.connect(authority, address === addresses.at(-1) ? timeoutMs : dialMs);
+        return await this.connect(address, port, address === addresses.at(-1) ? timeoutMs : dialMs);
       } catch (error) {
         if (error instanceof ProxyError) throw error;
-        failure = error;
+        if (error instanceof ProxyRefusal) refusals.push(error);
+        else failure = error as Error;
       }
     }
-    throw failure;
+    throw failure ?? refusals.reduce((kept, refusal) => (kept.wantsCredentials ? kept : refusal));
   }
 
   /**
@@ -47,7 +63,9 @@ export class EgressProxy {
       .finally(() => (this.control = undefined)));
   }
 
-  private async connect(authority: string, timeoutMs: number): Promise<Socket> {
+  /** A tunnel to one address. */
+  async connect(address: string, port: number, timeoutMs: number): Promise<Socket> {
+    const authority = `${isIPv6(address) ? `[${address}]` : address}:${port}`;
     const [{ statusCode = 0 }, socket] = (await once(
       this.send('CONNECT', authority, timeoutMs),
       'connect',
@@ -60,8 +78,7 @@ export class EgressProxy {
     if (statusCode >= 200 && statusCode < 300) return socket;
 
     socket.destroy();
-    if (statusCode < 500)
-      throw new ProxyError(`The egress proxy answered ${statusCode}. Check its password and rules.`);
+    if (statusCode < 500) throw new ProxyRefusal(statusCode);
     throw receiverError(statusCode === 504 ? 'ETIMEDOUT' : 'ECONNREFUSED');
   }
 

@@ -26,6 +26,7 @@ export class ResolverWatch {
   constructor(
     private readonly servers: string[],
     private readonly signal: AbortSignal,
+    private readonly onChange: () => void,
   ) {}
 
   /** The last known state. */
@@ -52,6 +53,7 @@ export class ResolverWatch {
     this.lastAskedAt = performance.now();
     try {
       this.isDown = !(await answersControlQuestion({ servers, timeoutMs: CONTROL_MS, signal }));
+      this.onChange();
       return !this.isDown;
     } finally {
       // Nobody awaits this one. If it throws it asks again in its turn, unless the watch has ended.

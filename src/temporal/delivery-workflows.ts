@@ -1,6 +1,6 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { type DeliverWebhookInput, YOUR_TURN_SIGNAL } from '../domain/activities.js';
-import { type DeliveryIdentity, type Turn, workflowIdOf } from '../domain/delivery.js';
+import { type DeliveryIdentity, type Lease, workflowIdOf } from '../domain/delivery.js';
 import { type RetrySettings, workflowRetryPolicy } from '../domain/retry-policy.js';
 import type { TemporalLink } from './link.js';
 import { searchAttributesOf } from './search-attributes.js';
@@ -33,18 +33,18 @@ export class DeliveryWorkflows {
    * Gets the delivery moving, whatever became of its workflow: one that is open is told of its turn, and one
    * that is new, lost or failed is started with the attempts it has left. An operator's stop is final.
    */
-  giveTurn(turn: Turn): Promise<'moving' | 'stopped_by_operator'> {
+  giveTurn(lease: Lease): Promise<'moving' | 'stopped_by_operator'> {
     return this.link.call(async (client) => {
-      if (!turn.started && (await this.start(client, turn))) return 'moving';
+      if (!lease.hasWorkflow && (await this.start(client, lease))) return 'moving';
 
-      const handle = client.workflow.getHandle(workflowIdOf(turn));
+      const handle = client.workflow.getHandle(workflowIdOf(lease));
       if ((await unlessNotFound(handle.signal(YOUR_TURN_SIGNAL))) !== 'not_found') return 'moving';
 
       const closed = await unlessNotFound(handle.describe());
       if (closed !== 'not_found' && ['CANCELLED', 'TERMINATED'].includes(closed.status.name)) {
         return 'stopped_by_operator';
       }
-      await this.start(client, turn);
+      await this.start(client, lease);
       return 'moving';
     });
   }
@@ -56,25 +56,25 @@ export class DeliveryWorkflows {
   }
 
   /** False when the workflow is open already. */
-  private async start(client: Client, turn: Turn): Promise<boolean> {
+  private async start(client: Client, lease: Lease): Promise<boolean> {
     const { sendTimeoutMs, hasWorker } = this.options;
-    const retry = { ...this.options.retry, ...(turn.isTest && { maxAttempts: 1 }) };
+    const retry = { ...this.options.retry, ...(lease.isTest && { maxAttempts: 1 }) };
     const input: DeliverWebhookInput = {
-      deliveryId: turn.id,
-      firstAttempt: turn.attempts + 1,
+      deliveryId: lease.id,
+      firstAttempt: lease.attempts + 1,
       retry,
       sendTimeoutMs,
     };
     try {
       await client.workflow.start('DeliverWebhook', {
-        workflowId: workflowIdOf(turn),
+        workflowId: workflowIdOf(lease),
         taskQueue: this.link.settings.taskQueue,
         args: [input],
         retry: workflowRetryPolicy(input.firstAttempt, retry),
-        typedSearchAttributes: searchAttributesOf(turn),
+        typedSearchAttributes: searchAttributesOf(lease),
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
         // The fault that stalled it may be this process's.
-        requestEagerStart: hasWorker() && !turn.isStalled,
+        requestEagerStart: hasWorker() && !lease.isStalled,
       });
       return true;
     } catch (error) {

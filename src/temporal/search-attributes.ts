@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { defineSearchAttributeKey, type SearchAttributePair } from '@temporalio/common';
 import type { NativeConnection } from '@temporalio/worker';
-import type { Turn } from '../domain/delivery.js';
+import type { Lease } from '../domain/delivery.js';
 import { GRPC, hasCode, NoAnswerError, within } from './grpc.js';
 
 const FIELDS = {
@@ -25,10 +25,10 @@ export class TemporalSetupError extends Error {
 /** A Temporal that the service cannot work with, and that waiting will not mend. */
 export class TemporalUnfitError extends TemporalSetupError {}
 
-export function searchAttributesOf(turn: Turn): SearchAttributePair[] {
+export function searchAttributesOf(lease: Lease): SearchAttributePair[] {
   return Object.entries(FIELDS).map(([name, field]) => ({
     key: defineSearchAttributeKey(name, 'KEYWORD'),
-    value: turn[field],
+    value: lease[field],
   }));
 }
 

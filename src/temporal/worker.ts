@@ -16,7 +16,7 @@ export interface WorkerOptions {
   /** The cap on all sends under way. */
   maxSends: number;
   sendTimeoutMs: number;
-  /** Whether this process could record an attempt now. Never rejects. */
+  /** Whether this process could make and record an attempt now, or none other could make one. Never rejects. */
   isFit: () => Promise<boolean>;
 }
 
@@ -86,7 +86,7 @@ export class DeliveryWorker {
   private async stopWhenUnfit(worker: Worker): Promise<void> {
     for (let failed = 0; worker.getState() === 'RUNNING';) {
       if (failed === FAILED_CHECKS_TO_STOP) {
-        this.log.warn('The worker takes no work until it can write to the database again');
+        this.log.warn('The worker takes no work until it can write to the database, and get out, again');
         worker.shutdown();
         return;
       }

@@ -92,7 +92,8 @@ async function missed(count: number) {
   await bodyOf(200, account.api.post(`${hook.path}/pause`));
   await account.reportMany(count);
   await stack.sql(
-    `UPDATE deliveries SET status = 'cancelled', queued = false, next_attempt_at = NULL,
+    `WITH dropped AS (DELETE FROM queue WHERE receiver_id = $1)
+     UPDATE deliveries SET status = 'cancelled', is_undelivered = true,
        created_at = $2::timestamptz + (seq - (SELECT min(seq) FROM deliveries WHERE receiver_id = $1)) * interval '1 minute'
      WHERE receiver_id = $1`,
     [hook.id, `${DAY}T09:20:00Z`],
@@ -161,7 +162,9 @@ test('the badge goes by the latest attempt at the present URL, and a test notice
   await tab.sees(states.untried);
 
   await stack.sql(
-    `UPDATE attempts SET started_at = now() - interval '23 hours 59 minutes' WHERE receiver_id = $1`,
+    `WITH uncounted AS (DELETE FROM attempt_counts),
+       rewound AS (UPDATE attempts_counted SET counted_through = date_trunc('hour', now() - interval '1 day', 'UTC'))
+     UPDATE attempts SET started_at = now() - interval '23 hours 59 minutes' WHERE receiver_id = $1`,
     [hook.id],
   );
   await tab.page.reload();

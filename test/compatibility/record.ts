@@ -75,7 +75,12 @@ const held: ServerResponse[] = [];
 hook.server.respond = (_, response) => held.push(response);
 const sending = temporal.delivery(await account.report(), hook);
 await eventually(
-  async () => (await stack.sql('SELECT attempts FROM deliveries WHERE queued AND started'))[0].attempts,
+  async () =>
+    (
+      await stack.sql(
+        `SELECT attempts FROM deliveries JOIN queue ON delivery_id = id WHERE state = 'available' AND queue.has_workflow`,
+      )
+    )[0].attempts,
 );
 await sending.cancel();
 hook.server.respond = answering(204);

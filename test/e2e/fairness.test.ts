@@ -21,7 +21,7 @@ test('over two processes, hanging retries stay within the cap, delay no one, and
   });
   await account.reportMany(6);
   await eventually(async () =>
-    expect(await stack.sql('SELECT FROM deliveries WHERE queued AND attempts = 1')).toHaveLength(4),
+    expect(await stack.sql(`SELECT FROM queue WHERE state = 'available' AND is_retry`)).toHaveLength(4),
   );
 
   const healthy = await stack.customer();

@@ -78,7 +78,7 @@ test('a terminated workflow makes its delivery cancelled, and a lost one resumes
   await temporal.delivery(event, terminated).terminate();
   // This changes the workflow's id to one that Temporal has never heard of.
   await stack.sql(`UPDATE deliveries SET trigger = 'manual' WHERE receiver_id = $1`, [lost.id]);
-  await stack.sql(`UPDATE deliveries SET next_attempt_at = now() - interval '1 minute'`);
+  await stack.sql(`UPDATE queue SET available_at = now() - interval '1 minute'`);
 
   expect(await terminated.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1 });
   expect(await lost.entry({ status: 'failed' })).toMatchObject({ attempts: 2 });

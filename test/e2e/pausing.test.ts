@@ -116,7 +116,9 @@ test.each([
   await account.report();
   await act(account, hook, 'test', {}, 202);
   expect(await act(account, hook, 'resume')).toMatchObject({ held: true });
-  await eventually(async () => expect(await stack.sql('SELECT FROM line_changes')).toEqual([]));
+  await eventually(async () =>
+    expect((await stack.operator.get('/v1/platform/status')).body.held).toBeGreaterThanOrEqual(2),
+  );
   expect(await hook.journal()).toMatchObject(Array(2).fill({ attempts: 0, waiting_for: 'hold' }));
   expect((await stack.operator.get('/v1/platform/holds')).body.data).toEqual([placed]);
 

@@ -58,10 +58,12 @@ test('a recorded attempt is never sent again, and is journalled once', async () 
   expect(await d.checkDns(d.attempt)).toEqual(first);
 
   const write = () => d.writeJournal({ ...d.attempt, result: first.result, retry });
-  expect(await write()).toEqual({ status: 'pending', pauseMs: 60_000 });
-  const entry = await d.db.query('SELECT * FROM deliveries');
-  expect((await write()).pauseMs).toBeLessThanOrEqual(60_000);
-  expect(await d.db.query('SELECT * FROM deliveries')).toEqual(entry);
+  const { status, pauseMs } = await write();
+  expect([status, pauseMs >= 60_000, pauseMs <= 66_000]).toEqual(['pending', true, true]);
+  const rows = () => d.db.query('SELECT * FROM deliveries, queue');
+  const entry = await rows();
+  expect((await write()).pauseMs).toBeLessThanOrEqual(pauseMs);
+  expect(await rows()).toEqual(entry);
   expect(d.server.requests).toHaveLength(1);
 });
 
@@ -80,10 +82,10 @@ test('a cancellation journals the send that came before it', async () => {
   });
 });
 
-test('an old DNS answer, a changed host or a lapsed turn means resolving again', async () => {
+test('an old DNS answer, a changed host or a lapsed lease means resolving again', async () => {
   expect(await d.post({ checkedAt: Date.now() - 60_000 })).toEqual({ next: 'resolve' });
   expect(await d.post({ origin: 'https://before.example.test' })).toEqual({ next: 'resolve' });
-  await d.db.query('UPDATE deliveries SET lease_until = now()');
+  await d.db.query('UPDATE queue SET lease_until = now()');
   expect(await d.post()).toEqual({ next: 'resolve' });
   expect(d.server.connections).toBe(0);
 });
@@ -96,9 +98,9 @@ test('nothing is sent after DELETE or erasure, though DNS was checked before', a
   expect(d.server.connections).toBe(0);
 });
 
-test('a secret that cannot be read is our fault, which gives the turn back and uses up no attempt', async () => {
+test('a secret that cannot be read is our fault, which gives the lease back and uses up no attempt', async () => {
   await d.db.query(`UPDATE receivers SET sealed_secret = 'v1.unknown.'`);
   await expect(d.post()).rejects.toMatchObject({ type: 'own_fault', nonRetryable: true });
-  expect(await d.db.query('SELECT queued FROM deliveries')).toEqual([{ queued: true }]);
+  expect(await d.db.query('SELECT state FROM queue')).toEqual([{ state: 'available' }]);
   expect(await d.db.query('SELECT FROM attempts')).toEqual([]);
 });

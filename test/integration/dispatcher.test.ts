@@ -13,8 +13,7 @@ afterEach(() => rig.db.close());
 function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 'up') {
   const [started, failures]: [string[], unknown[]] = [[], []];
   const dispatcher = new Dispatcher({
-    turns: rig.stores.turns,
-    attempts: rig.stores.attempts,
+    stores: rig.stores,
     link: { ready: () => Promise.resolve(), state: () => Promise.resolve(state) } as any,
     workflows: {
       giveTurn: ({ accountId }: any) => start(accountId).then(() => started.push(accountId)),
@@ -27,18 +26,20 @@ function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 
 test('a start that fails, or never ends, slows no other', async () => {
   for (const account of ['fails', 'hangs']) await rig.backlog(account, 1, 1);
   await rig.backlog('healthy', 1, 28);
+  rig.stores.claims.learn(await rig.stores.surveys.take());
   const { dispatcher, started, failures } = dispatcherWith((account) => {
     if (account === 'fails') return Promise.reject(new Error('refused'));
     return account === 'hangs' ? new Promise(() => undefined) : Promise.resolve();
   });
   expect(await dispatcher.step()).toBe(0);
-  await dispatcher.step();
+  while ((await dispatcher.step()) === 0);
   expect(started).toHaveLength(28);
   await eventually(() => expect(failures[0]).toEqual(new Error('refused')));
 });
 
 test('while Temporal is down, the backlog is left alone', async () => {
   await rig.backlog('a', 1, 28);
+  rig.stores.claims.learn(await rig.stores.surveys.take());
   const { dispatcher, failures } = dispatcherWith(() => Promise.reject(new Error('refused')), 'down');
   await dispatcher.step();
   await expect(dispatcher.step()).rejects.toThrow('Temporal does not answer');

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { Database } from '../../src/db/connection/database.js';
-import { insertEvents } from '../../src/db/events/event-store.js';
+import { insertEvents } from '../../src/db/events/insert-events.js';
 import { FeedStore } from '../../src/db/events/feed-store.js';
 import type { Cursor } from '../../src/domain/cursor.js';
 import { eventOf } from '../../src/domain/event.js';
@@ -36,7 +36,7 @@ test("pages hold the account's events in the order of their batch, and no test",
 });
 
 test('an event that commits late is not skipped, and holds up no other', async () => {
-  const late = eventOf(reportOf('a'));
+  const late = eventOf(reportOf('a'), new Date());
   const page = await rig.db.transaction(async ({ query }) => {
     await query(...insertEvents([late]));
     const ids = await accept();
@@ -80,7 +80,7 @@ test('a cursor outlives a dump and restore, unless it is newer than the dump', a
   const newer = (await read('now')).next;
 
   const restored = await Database.open(await connectionTo(url));
-  const added = [eventOf(reportOf('a')), eventOf(reportOf('a'))];
+  const added = [eventOf(reportOf('a'), new Date()), eventOf(reportOf('a'), new Date())];
   await restored.query(...insertEvents(added));
   expect((await read(next, 200, new FeedStore(restored))).ids).toEqual([
     ...unread,
@@ -114,7 +114,7 @@ test('events that outlive a later one are still read from the start', async () =
 });
 
 test('a page stays under 4 MiB', async () => {
-  await rig.stores.events.accept(
+  await rig.stores.reports.accept(
     Array.from({ length: 30 }, () => reportOf('a', { output: '\0'.repeat(32_000) })),
   );
   const first = await rig.stores.feed.read('a', undefined, 200);

@@ -1,7 +1,9 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { presentReceiver } from '../../src/api/receivers/receivers.schemas.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { NOTICE_TYPES } from '../../src/domain/event.js';
-import { failure, type Outcome } from '../../src/domain/outcome.js';
-import { openStores, type Rig } from '../support/stores.js';
+import { failure, outcomeOfStatus } from '../../src/domain/outcome.js';
+import { openStores, reportOf, type Rig } from '../support/stores.js';
 
 let rig: Rig;
 beforeEach(async () => {
@@ -20,12 +22,17 @@ async function told() {
     .map(({ type, data }) => `${type.split('.')[1]} ${data.undelivered}`);
 }
 
-/** Makes an attempt of all that is pending, at once. */
-async function attemptAll(outcome: Outcome | undefined, backoffMs: number | null) {
-  await rig.db.query(`UPDATE deliveries SET queued = true, next_attempt_at = now() WHERE status = 'pending'`);
-  await Promise.all((await rig.claim(28)).map((turn) => rig.end(turn, outcome, backoffMs)));
-}
-const failAll = () => attemptAll(REFUSED, null);
+const failAll = () => rig.endAll(REFUSED);
+
+/** Moves every time of the receivers' health into the past. */
+const later = (by: string) =>
+  rig.db.query(
+    `UPDATE receiver_health SET failing_since = failing_since - $1::interval, notice_at = notice_at - $1::interval,
+       undelivered_told_at = undelivered_told_at - $1::interval, probe_at = probe_at - $1::interval`,
+    [by],
+  );
+const nextRecovery = async ({ id }: any) =>
+  presentReceiver(await rig.stores.receivers.get('a', id)).next_recovery_at;
 
 async function succeedWithNew() {
   await rig.accept('a');
@@ -38,26 +45,64 @@ const pending = () =>
 
 test('many deliveries that fail together give one notice of each kind, and one more an hour later', async () => {
   await rig.backlog('a', 1, 20);
-  for (let n = 0; n < 2; n++) await attemptAll(REFUSED, 60_000);
+  await rig.endAll(REFUSED, 60_000);
+  await rig.stores.followUps.tell();
   expect(await told()).toEqual([]);
-  await attemptAll(REFUSED, 60_000);
-  await failAll();
-  expect(await rig.stores.followUps.tellUndelivered()).toBe(false);
-  expect(await told()).toEqual(['failing 0', 'events_undelivered 1']);
+  await later('3 minutes');
+  await rig.stores.followUps.tell();
+  expect(await told()).toEqual(['failing 0']);
 
-  await rig.db.query(
-    `UPDATE receiver_health SET tell_undelivered_at = tell_undelivered_at - interval '1 hour'`,
-  );
-  while (await rig.stores.followUps.tellUndelivered());
+  await failAll();
+  await rig.accept('a');
+  await failAll();
+  await rig.stores.followUps.tell();
+  expect(await told()).toEqual(['failing 0', expect.stringMatching(/^events_undelivered/)]);
+  await later('1 hour');
+  await rig.stores.followUps.tell();
   await rig.accept('a', 5);
-  await attemptAll(undefined, null);
-  expect((await told()).slice(2)).toEqual(['events_undelivered 20', 'recovered 20']);
+  await rig.endAll();
+  expect((await told()).slice(2)).toEqual(['events_undelivered 21', 'recovered 21']);
+});
+
+test('deliveries that expire are told of, counted by kind and with no body read', async () => {
+  const receiver = await rig.connect('a');
+  for (const kind of ['research', 'other', 'research'])
+    await rig.stores.reports.accept([reportOf('a', { kind })]);
+  await rig.stores.receivers.update(receiver, { kinds: ['research'] }, PLATFORM);
+  await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days'`);
+  await rig.db.query('UPDATE events SET body = NULL');
+  await rig.stores.cancellations.cancelExpired();
+  expect(await told()).toEqual(['events_undelivered 2']);
+});
+
+test('a count stops at 10,000, and says so', async () => {
+  await rig.backlog('a', 1, 1);
+  await rig.db.query(`
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status, is_undelivered)
+    SELECT account_id, receiver_id, id, event_type, run_id, 'failed', true FROM (
+      SELECT account_id, receiver_id, event_id AS id, event_type, run_id FROM deliveries
+    ) one, generate_series(1, 10000)`);
+  await failAll();
+  const [{ body }] = await rig.db.query<any>(`SELECT body FROM events WHERE account_id = '_platform'`);
+  expect(JSON.parse(body).data).toMatchObject({ undelivered: 10_000, undelivered_is_capped: true });
+});
+
+test("a busy receiver's row is not written for each success, and still shows the last", async () => {
+  const [receiver] = await rig.backlog('a', 1, 2);
+  const [first, second] = await rig.claim();
+  const version = () => rig.db.query('SELECT xmin FROM receiver_health');
+  const startedAt = Date.now() - 1_000;
+  await rig.end(first!, { ...outcomeOfStatus(204), startedAt: startedAt - 30_000 } as any);
+  const before = await version();
+  await rig.end(second!, { ...outcomeOfStatus(204), startedAt } as any);
+  expect(await version()).toEqual(before);
+  expect((await rig.stores.receivers.get('a', receiver!.id)).lastSuccessAt).toEqual(new Date(startedAt));
 });
 
 test('a receiver that flaps gives no notice', async () => {
   await rig.backlog('a', 1, 1);
   for (let n = 0; n < 5; n++) {
-    await attemptAll(REFUSED, 60_000);
+    await rig.endAll(REFUSED, 60_000);
     await succeedWithNew();
   }
   expect(await told()).toEqual([]);
@@ -89,32 +134,12 @@ test('nothing is redelivered unless auto_recover asks for it', async () => {
   expect(await pending()).toEqual([]);
 });
 
-test('an event that a working receiver refuses is redelivered once, but one lost to a second outage again', async () => {
-  await rig.backlog('a', 1, 1, { autoRecover: true });
-  await failAll();
-  await succeedWithNew();
-  expect(await pending()).toMatchObject([{ trigger: 'auto' }]);
-  await failAll();
-  await rig.db.query('UPDATE receiver_health SET probe_at = now()');
-  await rig.stores.followUps.probe();
-  await succeedWithNew();
-  expect(await pending()).toEqual([]);
-
-  await rig.accept('a');
-  await failAll();
-  await succeedWithNew();
-  await rig.accept('a');
-  await failAll();
-  await succeedWithNew();
-  expect(await pending()).toHaveLength(2);
-});
-
 test('a failing receiver is tried with one event at a time, each in turn, for three days', async () => {
   await rig.backlog('a', 1, 2, { autoRecover: true });
   const [first, second] = await pending();
   await failAll();
   async function anHourLater() {
-    await rig.db.query(`UPDATE receiver_health SET probe_at = probe_at - interval '1 hour'`);
+    await later('1 hour');
     await rig.stores.followUps.probe();
     return (await pending()).map(({ event_id }) => event_id);
   }
@@ -132,20 +157,28 @@ test('a failing receiver is tried with one event at a time, each in turn, for th
   expect(await pending()).toHaveLength(2);
 });
 
-test('a recovery that meets a dead server is made again, three times at most', async () => {
-  await rig.backlog('a', 1, 1, { autoRecover: true });
-  const recovered = [];
-  for (let n = 0; n < 4; n++) {
-    await attemptAll(failure('connection_refused'), null);
-    await succeedWithNew();
-    recovered.push((await pending()).length);
-  }
-  expect(recovered).toEqual([1, 1, 1, 0]);
-});
+test.each([REFUSED, failure('connection_refused')])(
+  'an event is recovered three times after $hint, and probes do not count',
+  async (outcome) => {
+    const [receiver] = await rig.backlog('a', 1, 1, { autoRecover: true });
+    const seen = [];
+    for (let n = 0; n < 4; n++) {
+      await rig.endAll(outcome);
+      const isPromised = (await nextRecovery(receiver)) !== null;
+      await later('1 hour');
+      await rig.stores.followUps.probe();
+      const probes = (await pending()).length;
+      await rig.endAll(outcome);
+      await succeedWithNew();
+      seen.push([isPromised, probes, (await pending()).length]);
+    }
+    expect(seen).toEqual([...Array(3).fill([true, 1, 1]), [false, 0, 0]]);
+  },
+);
 
 test('a spell in which nothing became failed leaves nothing to recover', async () => {
   await rig.backlog('a', 1, 1, { autoRecover: true });
-  await attemptAll(REFUSED, 60_000);
-  await attemptAll(undefined, null);
-  expect(await rig.stores.followUps.recover()).toBe(false);
+  await rig.endAll(REFUSED, 60_000);
+  await rig.endAll(undefined, null);
+  expect(await rig.db.query('SELECT recover_at FROM receiver_health')).toEqual([{ recover_at: null }]);
 });

@@ -1,10 +1,12 @@
 import { expect, test } from '@jest/globals';
-import { Announcer } from '../../src/db/connection/announcer.js';
-import { BacklogStore } from '../../src/db/queue/backlog-store.js';
-import { TurnStore } from '../../src/db/queue/turn-store.js';
+import { ClaimStore } from '../../src/db/queue/claim-store.js';
+import { SurveyStore } from '../../src/db/queue/survey-store.js';
 import { openStores } from '../support/stores.js';
 
-const CAPS = { perReceiver: 3, perAccount: 5, total: 512 };
+const RULES = {
+  caps: { perReceiver: 3, perAccount: 5, total: 512 },
+  retry: { initialMs: 60_000, maxAttempts: 6 },
+};
 
 /** A receiver for each of many accounts, and queued deliveries for each receiver. */
 const accounts = (prefix: string, count: number, each: number) => `
@@ -15,54 +17,50 @@ const accounts = (prefix: string, count: number, each: number) => `
     INSERT INTO events (id, account_id, run_id, type, body, finished_at)
     SELECT gen_random_uuid(), account_id, id, '', '', now() FROM receivers, generate_series(1, ${each})
     RETURNING id, account_id, run_id
+  ), made AS (
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status)
+    SELECT account_id, run_id, id, '', run_id, 'pending' FROM events RETURNING *
   )
-  INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id)
-  SELECT account_id, run_id, id, '', run_id FROM events`;
+  INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority, available_at)
+  SELECT id, receiver_id, account_id, seq, 'event', now() - interval '1 hour' + seq * interval '10 ms' FROM made`;
 
-/** Changes that this same transaction has deleted are still read, so they are left out. */
+/** Dead rows count too. */
 const ROWS_READ = `
   SELECT sum(pg_stat_get_xact_tuples_returned(oid))::integer AS rows FROM pg_class
-  WHERE relnamespace = current_schema()::regnamespace AND relname <> 'line_changes_pkey'`;
+  WHERE relnamespace = current_schema()::regnamespace`;
 
-test.each([
-  ['never', 'generic'],
-  ['before', 'generic'],
-  ['before', 'custom'],
-  ['after', 'generic'],
-  ['after', 'custom'],
-])('analysed %s a backlog came, %s plans read no closed line and no backlog', async (analysed, plan) => {
-  const rig = await openStores(CAPS);
-  await rig.backlog('first', 1, 1);
-  if (analysed === 'before') await rig.db.query('ANALYZE');
+test.each(['never', 'before', 'after'])(
+  'analysed %s a backlog came, a claim reads no closed receiver, no backlog and no dead rows',
+  async (analysed) => {
+    const rig = await openStores(RULES.caps);
+    await rig.backlog('first', 1, 1);
+    if (analysed === 'before') await rig.db.query('ANALYZE');
 
-  // All on one connection, which keeps its plans, and in one transaction, which counts the rows that it reads.
-  const read = await rig.db.transaction(async ({ query, manager }) => {
-    const db: any = { query, atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))) };
-    const turns = new TurnStore(db, new Announcer(rig.db), CAPS, 30_000);
-    async function rowsReadBy(work: () => Promise<unknown>) {
-      const [before] = await query<any>(ROWS_READ);
-      await work();
-      return (await query<any>(ROWS_READ))[0].rows - before.rows;
-    }
+    // All on one connection, which keeps its plans, and in one transaction, which keeps dead rows and counts what it reads.
+    const read = await rig.db.transaction(async ({ query }) => {
+      const db: any = {
+        query,
+        atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))),
+      };
+      const claims = new ClaimStore(db, RULES, 30_000);
+      async function rowsReadByClaim(leases: number) {
+        claims.learn(await new SurveyStore(db).take());
+        await query('SET LOCAL enable_seqscan = off');
+        const [before] = await query<any>(ROWS_READ);
+        expect((await claims.claim(leases)).leases).toHaveLength(leases);
+        return (await query<any>(ROWS_READ))[0].rows - before.rows;
+      }
 
-    await manager.query(`SET LOCAL plan_cache_mode = force_${plan}_plan`);
-    await turns.claim(1);
-    await new BacklogStore(db).read();
-    await query(accounts('closed', 200, 2));
-    await query(
-      `INSERT INTO paces (receiver_id, not_before) SELECT id, now() + interval '1 hour' FROM receivers`,
-    );
-    await query(accounts('open', 200, 2));
-    await query(accounts('deep', 1, 5_000));
-    if (analysed === 'after') await query('ANALYZE');
-    while (await turns.refresh());
-
-    return {
-      claim: await rowsReadBy(async () => expect((await turns.claim(8)).turns).toHaveLength(8)),
-      backlog: await rowsReadBy(() => new BacklogStore(db).read()),
-    };
-  });
-  await rig.db.close();
-  expect(read.claim).toBeLessThan(150);
-  expect(read.backlog).toBeLessThan(5_000);
-});
+      await rowsReadByClaim(1);
+      await query(accounts('closed', 200, 2));
+      await query('UPDATE receivers SET paused_at = now()');
+      await query(accounts('deep', 1, 5_000));
+      await query(`DELETE FROM queue WHERE seq < 3000 AND account_id = 'deep1'`);
+      await query(accounts('open', 10, 2));
+      if (analysed === 'after') await query('ANALYZE');
+      return rowsReadByClaim(11);
+    });
+    await rig.db.close();
+    expect(read).toBeLessThan(300);
+  },
+);

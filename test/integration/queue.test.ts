@@ -1,23 +1,31 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { TurnStore } from '../../src/db/queue/turn-store.js';
+import { ClaimStore } from '../../src/db/queue/claim-store.js';
+import { SenderStore } from '../../src/db/queue/sender-store.js';
 import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { openStores, type Rig } from '../support/stores.js';
 import { eventually } from '../support/wait.js';
 
+const CAPS = { perReceiver: 3, perAccount: 5, total: 7 };
+
 let rig: Rig;
 beforeEach(async () => {
-  rig = await openStores({ perReceiver: 3, perAccount: 5, total: 7 });
+  rig = await openStores(CAPS);
 });
 afterEach(() => rig.db.close());
 
 async function leasesBy(column: string) {
-  const sql = `SELECT count(*)::int FROM deliveries WHERE lease_until > now() GROUP BY ${column} ORDER BY 1`;
+  const sql = `SELECT count(*)::int FROM queue WHERE lease_until > now() GROUP BY ${column} ORDER BY 1`;
   return (await rig.db.query<any>(sql)).map(({ count }) => count);
 }
 
-const queued = () => rig.db.query<any>('SELECT id FROM deliveries WHERE queued ORDER BY seq');
+/** Another process's. */
+const otherClaims = () =>
+  new ClaimStore(rig.db, { caps: CAPS, retry: { initialMs: 60_000, maxAttempts: 6 } }, 30_000);
+const inBackoff = () => rig.db.query<any>(`UPDATE queue SET state = 'backoff' RETURNING delivery_id AS id`);
+const queued = () =>
+  rig.db.query<any>(`SELECT delivery_id AS id FROM queue WHERE state = 'available' ORDER BY seq`);
 
 test.each([
   ['receiver', { a: 1 }, 'receiver_id', [3]],
@@ -25,30 +33,31 @@ test.each([
   ['service, shared among the accounts', { a: 4, b: 1, c: 1 }, 'account_id', [2, 2, 3]],
 ])('the cap for a %s holds against concurrent claims and retries', async (_, accounts, column, expected) => {
   for (const [account, receivers] of Object.entries(accounts)) await rig.backlog(account, receivers, 10);
-  await Promise.all(Array.from({ length: 8 }, () => rig.claim()));
-  const answers = await Promise.all((await queued()).map(({ id }) => rig.stores.turns.take(id)));
+  await Promise.all(Array.from({ length: 8 }, () => rig.claim(16, otherClaims())));
+  await rig.claim();
+  const answers = await Promise.all((await queued()).map(({ id }) => rig.stores.leases.take(id)));
   expect(new Set(answers)).toEqual(new Set(['queued']));
   expect(await leasesBy(column)).toEqual(expected);
 });
 
 test('busy accounts and their retries leave a reserve, in which a quiet account goes at once', async () => {
-  const turns = new TurnStore(rig.db, rig.announcer, { perReceiver: 32, perAccount: 32, total: 32 }, 30_000);
+  await rig.db.close();
+  rig = await openStores({ perReceiver: 32, perAccount: 32, total: 32 });
   for (const account of ['a', 'b']) await rig.backlog(account, 1, 40);
-  await turns.claim(100);
-  for (const { id } of await queued()) await turns.take(id);
+  await rig.claim(100);
+  for (const { id } of await queued()) await rig.stores.leases.take(id);
   expect(await leasesBy('account_id')).toEqual([14, 14]);
 
   await rig.backlog('quiet', 1, 10);
-  expect((await turns.claim(1)).turns).toMatchObject([{ accountId: 'quiet' }]);
-  expect(await turns.take((await queued()).at(-1).id)).toBe('granted');
-  await turns.claim(100);
+  expect(await rig.claim(1)).toMatchObject([{ accountId: 'quiet' }]);
+  expect(await rig.stores.leases.take((await queued()).at(-1).id)).toBe('granted');
+  await rig.claim(100);
   expect(await leasesBy('account_id')).toEqual([4, 14, 14]);
 });
 
 test('retries that wake together take no more than the cap', async () => {
   await rig.backlog('a', 1, 30);
-  const inBackoff = await rig.db.query<any>('UPDATE deliveries SET queued = false RETURNING id');
-  const answers = await Promise.all(inBackoff.map(({ id }) => rig.stores.turns.take(id)));
+  const answers = await Promise.all((await inBackoff()).map(({ id }) => rig.stores.leases.take(id)));
   expect(answers.filter((answer) => answer === 'granted')).toHaveLength(3);
   expect(await queued()).toHaveLength(27);
 });
@@ -67,26 +76,22 @@ test('accounts take turns in a ring, whatever their backlog', async () => {
   await rig.backlog('a', 2, 50);
   await rig.backlog('b', 1, 2);
   await rig.backlog('c', 1, 1);
-  expect((await oneByOne(7)).map(({ accountId }) => accountId).join('')).toBe('abcabaa');
+  const served = (await oneByOne(7)).map(({ accountId }) => accountId);
+  const rounds = [served.slice(0, 3), served.slice(3, 5), served.slice(5)];
+  expect(rounds.map((round) => round.sort().join(''))).toEqual(['abc', 'ab', 'aa']);
 });
 
 test('an account at its cap is passed over for one further round the ring', async () => {
   await rig.backlog('a', 3, 10);
   await rig.claim();
   await rig.backlog('b', 1, 1);
-  const fromTheStart = new TurnStore(
-    rig.db,
-    rig.announcer,
-    { perReceiver: 3, perAccount: 5, total: 7 },
-    30_000,
-  );
-  expect((await fromTheStart.claim(1)).turns).toMatchObject([{ accountId: 'b' }]);
+  expect(await rig.claim(1, otherClaims())).toMatchObject([{ accountId: 'b' }]);
 });
 
 async function recovered(count: number) {
   const receiver = await rig.connect('a');
   await rig.accept('a', count);
-  await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
+  await rig.endAll(failure('server_error', 500));
   await rig.stores.redeliveries.recover(receiver, { from: receiver }, PLATFORM);
   return receiver;
 }
@@ -98,37 +103,53 @@ test('a test goes first, then new events, with every fourth turn for a redeliver
   expect((await oneByOne(11)).map(({ trigger }) => trigger[0]).join('')).toBe('teemeeememm');
 });
 
-test("a redelivery's retry does not go ahead of a new event", async () => {
-  await recovered(2);
-  const [first, second] = await rig.db.query<any>(
-    `UPDATE deliveries SET queued = false WHERE queued RETURNING id`,
-  );
-  expect(await rig.stores.turns.take(first.id)).toBe('granted');
+test("a redelivery's retry does not go ahead of a new event, and no retry before its time", async () => {
+  await recovered(1);
+  const [redelivery] = await inBackoff();
   await rig.accept('a');
-  expect(await rig.stores.turns.take(second.id)).toBe('queued');
+  expect(await rig.stores.leases.take(redelivery.id)).toBe('queued');
+  const [event] = await rig.claim(1);
+  expect(event).toMatchObject({ trigger: 'event' });
+
+  await rig.end(event!, failure('server_error', 500));
+  expect(await rig.stores.leases.take(event!.id)).toBe('queued');
+  expect(await rig.claim()).toMatchObject([{ id: redelivery.id }]);
 });
 
-test("a crashed process's turns lapse, and their deliveries go first", async () => {
+test('what is announced is claimed with no survey', async () => {
+  const { claims, announcer } = rig.stores;
+  announcer.listen({ offered: (offer: any) => claims.offer(offer), stored() {}, leaseEnded() {} } as any);
+  const [receiver] = await rig.backlog('a', 1, 1);
+  const [first] = (await claims.claim(16)).leases;
+  await rig.stores.receivers.pause(receiver!, null, PLATFORM);
+  await rig.stores.leases.stepBack(first!.id);
+  expect(await claims.claim(16)).toEqual({ leases: [], restMs: Infinity });
+  await rig.stores.receivers.resume(receiver!, PLATFORM);
+  expect((await claims.claim(16)).leases).toMatchObject([{ id: first!.id }]);
+});
+
+test("a crashed process's leases lapse, and their deliveries go first", async () => {
   await rig.backlog('a', 1, 10);
   const lost = await rig.claim();
   expect(await rig.claim()).toEqual([]);
-  expect(await rig.stores.turns.requeueOverdue(100)).toBe(0);
-  await rig.db.query('UPDATE deliveries SET lease_until = now() WHERE lease_until IS NOT NULL');
-  expect(await rig.stores.turns.requeueOverdue(100)).toBe(3);
-  expect(await rig.claim()).toEqual(lost.map((turn) => ({ ...turn, started: true })));
+  await rig.stores.leases.requeueOverdue([]);
+  expect(await rig.claim()).toEqual([]);
+  await rig.db.query('UPDATE queue SET lease_until = now() WHERE lease_until IS NOT NULL');
+  await rig.stores.leases.requeueOverdue([]);
+  expect(await rig.claim()).toEqual(lost.map((lease) => ({ ...lease, hasWorkflow: true })));
 });
 
-test('a turn that is given back is offered again later and behind the others, unless its send has begun', async () => {
+test('a lease that is given back is offered again later and behind the others, unless its send has begun', async () => {
   const [receiver] = await rig.backlog('a', 1, 3);
   const [sending, stalled] = await rig.claim(2);
   await rig.stores.attempts.beginSend({ deliveryId: sending!.id, number: 1 });
-  for (const turn of [sending!, stalled!]) await rig.stores.turns.giveBackUnused(turn);
+  for (const turn of [sending!, stalled!]) await rig.stores.leases.giveBackUnused(turn);
   expect(await rig.waitingFor(receiver!)).toEqual([null, 'service', 'turn']);
 
   expect(await rig.claim(1)).toMatchObject([{ isStalled: false }]);
   await eventually(async () =>
     expect(await rig.claim()).toMatchObject([
-      { id: stalled!.id, isStalled: true, attempts: 0, started: false },
+      { id: stalled!.id, isStalled: true, attempts: 0, hasWorkflow: false },
     ]),
   );
 });
@@ -153,24 +174,22 @@ test("a workflow that cannot be cancelled stands in no other's way", async () =>
   expect(await rig.db.query('SELECT FROM owed_cancellations')).toHaveLength(2);
 });
 
-test('the backlog follows every move, before the lines are refreshed and after', async () => {
+test('the backlog follows every move', async () => {
   await rig.backlog('a', 1, 10);
   const [retrying, sending] = await rig.claim();
   await rig.end(retrying!, failure('server_error', 500));
   await rig.stores.attempts.beginSend({ deliveryId: sending!.id, number: 1 });
-  await rig.db.query(`UPDATE deliveries SET next_attempt_at = now() - interval '1 hour' WHERE seq = 10`);
+  await rig.db.query(`UPDATE queue SET available_at = now() - interval '1 hour' WHERE seq = 10`);
 
   const expected = { due: 8, sending: 1, waiting_retry: 1, held: { hold: 0, rate_limit: 0, resume: 0 } };
-  expect(await rig.stores.backlog.read()).toMatchObject(expected);
-  await rig.stores.turns.refresh();
-  const backlog = await rig.stores.backlog.read();
+  const backlog = await rig.stores.surveys.backlog();
   expect(backlog).toMatchObject(expected);
   expect(backlog.oldest_due_seconds).toBeGreaterThanOrEqual(3_600);
 });
 
 test("a recovery across many accounts does not stand before one account's new event", async () => {
   for (let n = 0; n < 30; n++) await rig.backlog(`a${n}`, 1, 1);
-  await rig.db.query(`UPDATE deliveries SET status = 'failed', queued = false, next_attempt_at = NULL`);
+  await rig.endAll(failure('server_error', 500));
   await rig.stores.redeliveries.recoverAll({}, PLATFORM);
   await rig.backlog('z', 1, 4);
   expect((await oneByOne(5)).map(({ trigger }) => trigger[0]).join('')).toBe('eeeme');
@@ -179,25 +198,37 @@ test("a recovery across many accounts does not stand before one account's new ev
 test('paused accounts are out of the way, and pausing rewrites none of their deliveries', async () => {
   const paused = [];
   for (let n = 0; n < 30; n++) paused.push(...(await rig.backlog(`a${n}`, 1, 2)));
-  await rig.stores.turns.refresh();
-  const versions = () => rig.db.query('SELECT xmin FROM deliveries ORDER BY seq');
+  const versions = () => rig.db.query('SELECT xmin FROM deliveries UNION ALL SELECT xmin FROM queue');
   const before = await versions();
   for (const receiver of paused) await rig.stores.receivers.pause(receiver, null, PLATFORM);
   expect(await versions()).toEqual(before);
 
   await rig.backlog('z', 1, 1);
   expect(await rig.claim(1)).toMatchObject([{ accountId: 'z' }]);
-  expect(await rig.stores.turns.claim(1)).toEqual({ turns: [], restMs: Infinity });
+  expect(await rig.stores.claims.claim(1)).toEqual({ leases: [], restMs: Infinity });
 });
 
-test("a line opens again when a cancelled delivery's turn ends", async () => {
+test("a cancelled delivery's send counts until it ends", async () => {
   await rig.backlog('a', 1, 2, { maxConcurrent: 1 });
   const [expired] = await rig.claim();
+  await rig.stores.attempts.beginSend({ deliveryId: expired!.id, number: 1 });
   await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days' WHERE id = $1`, [
     expired!.id,
   ]);
   await rig.stores.cancellations.cancelExpired();
   expect(await rig.claim()).toEqual([]);
-  await rig.stores.attempts.cancel(expired!.id);
+  await rig.end(expired!, failure('server_error', 500));
   expect(await rig.claim()).toHaveLength(1);
+});
+
+test('while no sender can get out, a backlog gets no lease, and it says that it waits for the service', async () => {
+  const [receiver] = await rig.backlog('a', 1, 2);
+  await rig.stores.senders.declare('resolver');
+  expect(await rig.claim()).toEqual([]);
+  expect(await rig.stores.leases.take((await queued())[0].id)).toBe('queued');
+  expect(await rig.waitingFor(receiver!)).toEqual(['service', 'service']);
+
+  await new SenderStore(rig.db, rig.stores.announcer).declare(undefined);
+  expect(await rig.stores.senders.declare('resolver')).toBe(true);
+  expect(await rig.claim()).toHaveLength(2);
 });

@@ -1,5 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { cancel } from '../../src/db/queue/cancellation-store.js';
 import { PLATFORM } from '../../src/domain/audit.js';
+import { failure } from '../../src/domain/outcome.js';
 import { openStores } from '../support/stores.js';
 
 let rig: Awaited<ReturnType<typeof openStores>>;
@@ -8,11 +10,13 @@ beforeEach(async () => {
 });
 afterEach(() => rig.db.close());
 
-const endPending = (status: string, at: string) =>
-  rig.db.query(
-    `UPDATE deliveries SET status = $1, changed_at = $2, queued = false, next_attempt_at = NULL WHERE status = 'pending'`,
-    [status, at],
-  );
+async function endPending(status: string, at: string) {
+  const pending = await rig.db.query<any>(`SELECT id FROM deliveries WHERE status = 'pending'`);
+  const ids = pending.map(({ id }) => id);
+  if (status === 'cancelled') await rig.db.query(...cancel({ ids }));
+  else await rig.endAll(status === 'failed' ? failure('server_error', 500) : undefined);
+  await rig.db.query('UPDATE deliveries SET changed_at = $2, created_at = $2 WHERE id = ANY ($1)', [ids, at]);
+}
 
 test('concurrent recoveries over several batches make each delivery once', async () => {
   const from = await rig.connect('acme');
@@ -24,7 +28,9 @@ test('concurrent recoveries over several batches make each delivery once', async
     [1, 2, 3].map(() => rig.stores.redeliveries.recover(from, { from }, PLATFORM)),
   );
   expect(counts.reduce((sum, count) => sum + count)).toBe(1_350);
-  expect(await rig.db.query(`SELECT DISTINCT event_id FROM deliveries WHERE queued`)).toHaveLength(1_350);
+  expect(
+    await rig.db.query(`SELECT DISTINCT event_id FROM deliveries JOIN queue ON delivery_id = id`),
+  ).toHaveLength(1_350);
 });
 
 test("the range holds its start and not its end, and goes by an event's latest delivery", async () => {
@@ -59,4 +65,34 @@ test('a receiver recovers only the types that it asks for', async () => {
   const narrow = await rig.connect('acme', { eventTypes: ['agent.run.failed'] });
   expect(await rig.stores.redeliveries.recover(narrow, { from }, PLATFORM)).toBe(0);
   expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from }, PLATFORM)).toBe(1);
+});
+
+test('a send that fails after its receiver was disabled does not move its entry out of a takeover', async () => {
+  const [from] = await rig.backlog('acme', 1, 1);
+  const [underWay] = await rig.claim();
+  await rig.stores.receivers.disable(from!, PLATFORM);
+  const [{ until }] = await rig.db.query<any>(`SELECT changed_at + interval '1 ms' AS until FROM deliveries`);
+  await rig.end(underWay!, failure('server_error', 500));
+  expect(await rig.stores.redeliveries.recover(await rig.connect('acme'), { from, until }, PLATFORM)).toBe(1);
+});
+
+test('by creation, a period holds the same events after a recovery of it has failed, and the journal agrees', async () => {
+  const receiver = await rig.connect('acme');
+  const [since, until] = [new Date('2026-01-01Z'), new Date('2026-01-02Z')];
+  for (const at of ['2026-01-01T12:00Z', '2026-01-05Z']) {
+    await rig.accept('acme', 2);
+    await endPending('failed', at);
+  }
+  for (const at of ['2026-01-06Z', '2026-01-07Z']) {
+    const page = await rig.stores.journal.list(
+      receiver,
+      { since, until, undelivered: true },
+      { limit: 50, offset: 0 },
+    );
+    expect(page.items).toHaveLength(2);
+    expect(
+      await rig.stores.redeliveries.recover(receiver, { since, until, goesByCreation: true }, PLATFORM),
+    ).toBe(2);
+    await endPending('failed', at);
+  }
 });

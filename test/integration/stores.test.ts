@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { insertEvents } from '../../src/db/events/event-store.js';
+import { insertEvents } from '../../src/db/events/insert-events.js';
 import { migrate } from '../../src/db/migrations/migrate.js';
 import { eventOf } from '../../src/domain/event.js';
 import { failure } from '../../src/domain/outcome.js';
@@ -15,7 +15,6 @@ beforeEach(async () => {
 });
 afterEach(() => rig.db.close());
 
-const failed = { ...failure('server_error', 500), startedAt: Date.now(), durationMs: 1, recorded: false };
 const count = async (from: string) => (await rig.db.query(`SELECT FROM ${from}`)).length;
 const WAITING = `pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()`;
 const blocked = (sessions: number) => eventually(async () => expect(await count(WAITING)).toBe(sessions));
@@ -30,7 +29,7 @@ test('processes that start together apply each migration once', async () => {
 test('DELETE waits for a report that is being accepted, and cancels its delivery', async () => {
   const receiver = await rig.connect('acme');
   const { disabling } = await rig.db.transaction(async (session) => {
-    await session.query(...insertEvents([eventOf(reportOf('acme'))]));
+    await session.query(...insertEvents([eventOf(reportOf('acme'), new Date())]));
     const disabling = rig.stores.receivers.disable(receiver, PLATFORM);
     await blocked(1);
     return { disabling };
@@ -92,7 +91,7 @@ test('overlapping batches do not deadlock, and each run is new to exactly one', 
   await rig.connect('acme');
   const reports = Array.from({ length: 500 }, () => reportOf('acme'));
   const batches = [reports, reports.toReversed(), reports, reports.toReversed()];
-  const answers = await Promise.all(batches.map((batch) => rig.stores.events.accept(batch)));
+  const answers = await Promise.all(batches.map((batch) => rig.stores.reports.accept(batch)));
   expect(answers.flat().filter((answer: any) => answer.duplicate === false)).toHaveLength(500);
   expect(await count('deliveries')).toBe(500);
 });
@@ -100,10 +99,7 @@ test('overlapping batches do not deadlock, and each run is new to exactly one', 
 test('journal writes racing DELETE do not deadlock, and every attempt is kept', async () => {
   const receiver = await rig.connect('acme');
   await rig.accept('acme', 20);
-  const writes = (await rig.claim(20)).map(async (turn) => {
-    await rig.stores.attempts.record({ deliveryId: turn.id, number: 1 }, failed);
-    await rig.stores.attempts.finish({ deliveryId: turn.id, number: 1 }, 60_000);
-  });
+  const writes = (await rig.claim(20)).map((lease) => rig.end(lease, failure('server_error', 500)));
   await Promise.all([...writes, writes[0]!.then(() => rig.stores.receivers.disable(receiver, PLATFORM))]);
   expect(await count(`deliveries WHERE status = 'cancelled' AND attempts = 1`)).toBe(20);
 });
@@ -111,10 +107,10 @@ test('journal writes racing DELETE do not deadlock, and every attempt is kept', 
 test('a caller that is run again gets its first answer, not "duplicate"', async () => {
   await rig.connect('acme');
   const [report, caller] = [reportOf('acme'), randomUUID()];
-  const first = await rig.stores.events.acceptOne(report, { reportedBy: caller });
+  const first = await rig.stores.reports.acceptOne(report, { reportedBy: caller });
   expect(first).toMatchObject({ deliveries: 1, duplicate: false });
-  expect(await rig.stores.events.acceptOne(report, { reportedBy: caller })).toEqual(first);
-  expect(await rig.stores.events.acceptOne(report, { reportedBy: randomUUID() })).toMatchObject({
+  expect(await rig.stores.reports.acceptOne(report, { reportedBy: caller })).toEqual(first);
+  expect(await rig.stores.reports.acceptOne(report, { reportedBy: randomUUID() })).toMatchObject({
     deliveries: 0,
     duplicate: true,
   });
@@ -158,7 +154,8 @@ test('the purge takes receivers that were disabled long ago, in batches, unless 
     ) INSERT INTO receiver_health SELECT id FROM old`);
 
   expect(await rig.stores.purge.purgeBatch()).toBe(true);
-  expect(await count(`receivers WHERE account_id = 'old'`)).toBe(200);
+  // The one that has a journal took a place in the batch.
+  expect(await count(`receivers WHERE account_id = 'old'`)).toBe(201);
   expect(await rig.stores.purge.purgeBatch()).toBe(false);
   const kept = await rig.db.query<any>('SELECT account_id FROM receivers ORDER BY 1');
   expect(kept.map((row) => row.account_id)).toEqual(['active', 'has-journal', 'recent']);
@@ -178,4 +175,45 @@ test('a process that waits to migrate keeps no transaction open for an index bui
     return { waiting };
   });
   expect(await waiting).toEqual([]);
+});
+
+test('the purge passes old events that must stay only once, and takes each with its last delivery', async () => {
+  await rig.connect('acme');
+  for (let n = 0; n < 3; n++) await rig.accept('acme', 400);
+  await rig.endAll();
+  await rig.db.query(
+    `UPDATE events SET accepted_at = now() - interval '31 days', finished_at = now() - interval '31 days'`,
+  );
+  const { purge } = rig.stores;
+  expect([await purge.purgeBatch(), await purge.purgeBatch(), await purge.purgeBatch()]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+  expect(await count('events')).toBe(1200);
+
+  await rig.db.query(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
+  while (await purge.purgeBatch());
+  expect([await count('events'), await count('feed')]).toEqual([0, 0]);
+});
+
+test("a receiver's chart is the same before its attempts are counted, midway and after", async () => {
+  const [receiver] = await rig.backlog('acme', 1, 1);
+  await rig.db.query(`
+    INSERT INTO attempts (delivery_id, receiver_id, number, started_at, duration_ms, error)
+    SELECT id, receiver_id, n, now() - (n - 0.5) * interval '1 minute', 1, CASE WHEN n % 3 = 0 THEN 'timeout' END
+    FROM deliveries, generate_series(1, 1500) n`);
+  async function totals() {
+    const { hours } = await rig.stores.journal.summary(receiver!);
+    return [
+      hours.length,
+      ...(['succeeded', 'failed'] as const).map((kind) => hours.reduce((sum, hour) => sum + hour[kind], 0)),
+    ];
+  }
+  expect(await totals()).toEqual([25, 960, 480]);
+  for (let n = 0; n < 100; n++) await rig.stores.journal.countAttempts();
+  expect(await totals()).toEqual([25, 960, 480]);
+  while (await rig.stores.journal.countAttempts());
+  await rig.db.query(`DELETE FROM attempts WHERE number BETWEEN 20 AND 1430`);
+  expect(await totals()).toEqual([25, 960, 480]);
 });

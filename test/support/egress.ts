@@ -65,13 +65,13 @@ export async function listenTcp(onConnection: (socket: Socket) => void) {
   return `https://${HOST}:${(server.address() as AddressInfo).port}/`;
 }
 
-export function post(url: string, addresses: string[]) {
-  return egress.post({ url, addresses, headers: HEADERS, body: BODY });
+export function post(url: string, addresses: string[], accountId?: string) {
+  return egress.post({ url, addresses, headers: HEADERS, body: BODY, accountId });
 }
 
-export async function attempt(url: string) {
+export async function attempt(url: string, accountId?: string) {
   const resolved = await egress.resolve(url);
-  return 'failure' in resolved ? resolved.failure : post(url, resolved.addresses);
+  return 'failure' in resolved ? resolved.failure : post(url, resolved.addresses, accountId);
 }
 
 export function success(httpStatus = 204) {

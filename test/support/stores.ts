@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { Announcer } from '../../src/db/connection/announcer.js';
 import { Database } from '../../src/db/connection/database.js';
 import type { Receiver } from '../../src/db/entities.js';
 import { migrate } from '../../src/db/migrations/migrate.js';
 import { Stores } from '../../src/db/stores.js';
 import { PLATFORM } from '../../src/domain/audit.js';
-import type { Turn } from '../../src/domain/delivery.js';
+import type { Lease } from '../../src/domain/delivery.js';
 import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
+import { waitingFor } from '../../src/scheduling/gate.js';
 import { reportFor } from './api.js';
 import { connectionTo, createDatabase } from './database.js';
 
@@ -44,13 +44,12 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
       PLATFORM,
     );
   const accept = (accountId: string, count = 1) =>
-    stores.events.accept(Array.from({ length: count }, () => reportOf(accountId)));
+    stores.reports.accept(Array.from({ length: count }, () => reportOf(accountId)));
 
   return {
     url,
     db,
     stores,
-    announcer: new Announcer(db),
     connect,
     accept,
 
@@ -62,24 +61,45 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
       return connected;
     },
 
-    claim: async (limit = 16) => (await stores.turns.claim(limit)).turns,
+    /** Claims as a dispatcher would that has just surveyed the queue. */
+    async claim(limit = 16, claims = stores.claims) {
+      claims.learn(await stores.surveys.take());
+      const leases: Lease[] = [];
+      for (let restMs = 0; restMs === 0 && leases.length < limit;) {
+        const claimed = await claims.claim(limit - leases.length);
+        leases.push(...claimed.leases);
+        restMs = claimed.restMs;
+      }
+      return leases;
+    },
 
-    /** Ends a turn as a worker would, by default with a success. */
-    async end({ id, attempts }: Turn, outcome = outcomeOfStatus(204), backoffMs: number | null = 60_000) {
+    /** Ends a lease as a worker would, by default with a success. */
+    async end(
+      { id, attempts }: Pick<Lease, 'id' | 'attempts'>,
+      given = outcomeOfStatus(204),
+      backoffMs: number | null = 60_000,
+    ) {
       const attempt = { deliveryId: id, number: attempts + 1 };
-      await stores.attempts.record(attempt, {
-        ...outcome,
-        startedAt: Date.now(),
-        durationMs: 0,
-        recorded: false,
+      const result = { startedAt: Date.now(), durationMs: 0, ...given, recorded: false };
+      await stores.endings.finish({
+        ...attempt,
+        outcome: await stores.attempts.record(attempt, result),
+        backoffMs,
       });
-      await stores.attempts.finish(attempt, backoffMs);
+    },
+
+    /** Ends all that is pending with one last attempt, wherever it waits. */
+    async endAll(outcome = outcomeOfStatus(204), backoffMs: number | null = null) {
+      const pending = await db.query<any>(
+        `SELECT id, attempts FROM deliveries WHERE status = 'pending' ORDER BY seq`,
+      );
+      await Promise.all(pending.map((each) => this.end(each, outcome, backoffMs)));
     },
 
     /** Of each entry, oldest first. */
     async waitingFor(receiver: Receiver) {
       const { items } = await stores.journal.list(receiver, {}, { limit: 200, offset: 0 });
-      return items.map(({ waitingFor }) => waitingFor).reverse();
+      return items.map(({ standing }) => standing && waitingFor(standing)).reverse();
     },
   };
 }

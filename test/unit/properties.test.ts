@@ -26,7 +26,7 @@ test('truncation keeps exactly the first code points', () => {
 
 test('any output makes a body of valid UTF-8 that reads back as it', () => {
   const property = fc.property(anyText, (output) => {
-    const { body } = eventOf(reportSchema.parse({ ...valid, output }));
+    const { body } = eventOf(reportSchema.parse({ ...valid, output }), new Date());
     expect(JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body)).data.output).toBe(
       output.toWellFormed(),
     );
@@ -39,7 +39,7 @@ test('any JSON in any field is accepted whole or refused under that field', () =
   const property = fc.property(field, fc.oneof(fc.jsonValue(), anyText), (name, value) => {
     const { data, error } = reportSchema.safeParse({ ...valid, [name]: value });
     if (error) expect(new Set(error.issues.map(({ path }) => path[0]))).toEqual(new Set([name]));
-    else expect(JSON.parse(eventOf(data).body.toString()).data.kind).toBe(data.kind);
+    else expect(JSON.parse(eventOf(data, new Date()).body.toString()).data.kind).toBe(data.kind);
   });
   fc.assert(property, runs(1_000));
 });

@@ -33,7 +33,7 @@ test.each([
   ['2026-09-22T12:00+03:00', '2026-09-22T09:00:00+00:00'],
   ['2016-12-31T23:59:60Z', '2016-12-31T23:59:59+00:00'],
 ])('finished_at %s is delivered as %s', (finished_at, expected) => {
-  const { body } = eventOf(parse({ finished_at }).data!);
+  const { body } = eventOf(parse({ finished_at }).data!, new Date());
   expect(JSON.parse(body.toString()).created_at).toBe(expected);
 });
 
@@ -96,7 +96,7 @@ test('a kind is measured in code points', () => {
 });
 
 test("an event's id depends on the account and the run alone, and never changes", () => {
-  const { id, runId } = eventOf(parse({}).data!);
+  const { id, runId } = eventOf(parse({}).data!, new Date());
   expect(id).toBe('4cad69fd-9fcf-5fdb-9761-a9457c1ef6ad');
   expect(eventIdOf('Acme', runId)).not.toBe(id);
 });

@@ -61,4 +61,8 @@ export const enHints: Record<Hint, [string, string]> = {
     'The address is not public',
     'Point the host name at an address on the public internet.',
   ],
+  blocked_by_proxy: [
+    'Our outbound proxy refuses the address',
+    'Ask support to allow the addresses of your host, or use another host.',
+  ],
 };

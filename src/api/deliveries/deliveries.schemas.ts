@@ -5,6 +5,7 @@ import { EVENT_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
 import { IS_PERIOD, oneOf, time, uuid, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
+import { waitingFor } from '../../scheduling/gate.js';
 import {
   flagParameter,
   optionalBody,
@@ -49,7 +50,9 @@ export const recoverRequest = optionalBody({
   from_receiver_id: z.string("Give a receiver's id.").optional(),
   period_of: oneOf(['change', 'creation'])
     .optional()
-    .describe('Which time of an entry since and until go by. By default its last change.'),
+    .describe(
+      'What since and until go by: an entry’s last change, by default, or the creation of any of its event’s entries.',
+    ),
   skip_delivered_elsewhere: yesOrNo
     .optional()
     .describe('Skip events that any other receiver of the account has, or is about to.'),
@@ -87,6 +90,7 @@ export const entryReply = z
 export type EntryReply = z.output<typeof entryReply>;
 
 export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): EntryReply {
+  const standing = delivery.status === 'pending' ? delivery.standing : null;
   return {
     id: delivery.id,
     event_id: delivery.eventId,
@@ -99,8 +103,8 @@ export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): Entry
     error: delivery.error,
     created_at: formatTime(delivery.createdAt),
     last_attempt_at: formatTime(delivery.lastAttemptAt),
-    next_attempt_at: formatTime(delivery.nextAttemptAt),
-    waiting_for: delivery.waitingFor,
+    next_attempt_at: formatTime(standing && new Date(standing.availableAt)),
+    waiting_for: standing && waitingFor(standing),
     trigger: delivery.trigger,
     redelivery_of: delivery.redeliveryOf,
     redelivered_as: delivery.redeliveredAs,

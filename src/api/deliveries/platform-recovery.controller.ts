@@ -13,6 +13,7 @@ const recovery = z
     {
       since: time,
       until: time.optional(),
+      period_of: oneOf(['change', 'creation']).optional().describe('As for one receiver.'),
       account_id: anyAccountId.optional(),
       error: oneOf(ATTEMPT_ERRORS).optional().describe('Only deliveries whose last attempt failed so.'),
       dry_run: yesOrNo.optional().describe('Count, and send nothing.'),
@@ -41,8 +42,11 @@ export class PlatformRecoveryController {
     idempotency: 'after',
   })
   recoverAll(
-    @Body({ schema: recovery }) { account_id, dry_run, ...filter }: z.output<typeof recovery>,
+    @Body({ schema: recovery }) { account_id, dry_run, period_of, ...filter }: z.output<typeof recovery>,
   ): Promise<Recovered> {
-    return this.redeliveries.recoverAll({ ...filter, accountId: account_id, dryRun: dry_run }, PLATFORM);
+    return this.redeliveries.recoverAll(
+      { ...filter, accountId: account_id, dryRun: dry_run, goesByCreation: period_of === 'creation' },
+      PLATFORM,
+    );
   }
 }

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { JournalStore } from '../../db/journal/journal-store.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import type { HourOfAttempts } from '../../db/journal/summary.js';
+import { presentUndelivered } from '../../db/journal/undelivered.js';
 import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
@@ -24,6 +25,7 @@ const statsReply = z
     hours: z.array(hourReply).describe('24 hours of the clock, ending with the present one.'),
     part_hour: hourReply.describe('What is left of the last 24 hours before those.'),
     undelivered: z.int().describe('How many events recover would send.'),
+    undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
     queued: z.int(),
     waiting_retry: z.int(),
     url_changed_at: timeReply.nullable(),
@@ -58,7 +60,7 @@ export class StatsController {
     return {
       hours: hours.slice(1).map(presentHour),
       part_hour: presentHour(hours[0] as HourOfAttempts),
-      undelivered: summary.undelivered,
+      ...presentUndelivered(summary.undelivered),
       queued: summary.queued,
       waiting_retry: summary.backoff,
       url_changed_at: formatTime(summary.urlChangedAt),

@@ -52,6 +52,7 @@ export const noticeBody = z
       error: errorReply,
       hint: hintReply,
       undelivered: z.int(),
+      undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
     }),
   })
   .meta({ id: 'Notice' });

@@ -11,7 +11,7 @@ import { problemReply } from './schemas.js';
 export const ERROR_CODES = 'x-error-codes';
 
 const ANYWHERE: ProblemCode[] = ['bad_request', 'internal_error'];
-const WITH_TOKEN: ProblemCode[] = [...ANYWHERE, 'unauthorized', 'database_unavailable'];
+const WITH_TOKEN: ProblemCode[] = [...ANYWHERE, 'unauthorized', 'database_unavailable', 'overloaded'];
 
 export const ERRORS_FOR: Record<Access, ProblemCode[]> = {
   public: ANYWHERE,

@@ -1,6 +1,6 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { DatabaseUnavailableError } from '../../db/connection/outage.js';
+import { DatabaseUnavailableError, isStatementTimeout } from '../../db/connection/outage.js';
 import { Problem } from '../../domain/problem.js';
 import type { Logger } from '../../telemetry/logger.js';
 
@@ -49,6 +49,12 @@ export class ProblemFilter implements ExceptionFilter {
         this.log.warn(fields, 'Answering 503');
       }
       return new Problem('database_unavailable', 'Send the same request again shortly.', {
+        retryAfterSeconds: 5,
+      });
+    }
+    if (isStatementTimeout(err)) {
+      this.log.error(fields, 'A statement took too long, though the database is up');
+      return new Problem('overloaded', 'This took too long. Send the same request again shortly.', {
         retryAfterSeconds: 5,
       });
     }

@@ -2,7 +2,7 @@ import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/journal/investigation-store.js';
-import { BacklogStore } from '../../db/queue/backlog-store.js';
+import { SurveyStore } from '../../db/queue/survey-store.js';
 import { workflowIdOf } from '../../domain/delivery.js';
 import { anyAccountId, host, IS_PERIOD } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
@@ -78,7 +78,7 @@ const backlogReply = z
 export class InvestigationController {
   constructor(
     private readonly investigation: InvestigationStore,
-    private readonly backlog: BacklogStore,
+    private readonly surveys: SurveyStore,
     private readonly limits: Limits,
     private readonly links: Links,
   ) {}
@@ -137,7 +137,7 @@ export class InvestigationController {
     reply: backlogReply,
   })
   async status(): Promise<z.output<typeof backlogReply>> {
-    const { held, ...backlog } = await this.backlog.read();
+    const { held, ...backlog } = await this.surveys.backlog();
     return { ...backlog, held: Object.values(held).reduce((sum, count) => sum + count) };
   }
 
@@ -151,7 +151,7 @@ export class InvestigationController {
         ...presentEntry(delivery, this.limits),
         receiver_id: delivery.receiverId,
         workflow_id: workflowIdOf(delivery),
-        temporal_url: delivery.started ? this.links.workflow(workflowIdOf(delivery)) : null,
+        temporal_url: delivery.hasWorkflow ? this.links.workflow(workflowIdOf(delivery)) : null,
       })),
       skipped: trace.skipped.map(({ receiverId, reason }) => ({ receiver_id: receiverId, reason })),
     };

@@ -1,6 +1,6 @@
 import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { BacklogStore } from '../../db/queue/backlog-store.js';
+import { SurveyStore } from '../../db/queue/survey-store.js';
 import { LOG, type Logger } from '../../telemetry/logger.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
@@ -10,7 +10,7 @@ import { Route } from '../http/route.js';
 @Controller('metrics')
 export class MetricsController {
   constructor(
-    private readonly backlog: BacklogStore,
+    private readonly surveys: SurveyStore,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
     @Inject(LOG) private readonly log: Logger,
@@ -22,7 +22,7 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
-      this.backlog.read().catch((err: unknown) => {
+      this.surveys.backlog().catch((err: unknown) => {
         this.log.error({ err }, 'The backlog cannot be read, so its gauges are left out');
         return undefined;
       }),

@@ -4,6 +4,7 @@ import { customHeaders } from '../../domain/custom-headers.js';
 import { NOTICE_TYPES, RUN_EVENT_TYPES, SUBSCRIBABLE_TYPES } from '../../domain/event.js';
 import { NOT_AN_OBJECT, oneOf, printable, time, wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
+import { nextRecoveryAt } from '../../scheduling/health.js';
 import { optionalBody, pageParameters, parameter, timeReply } from '../http/schemas.js';
 
 const url = z
@@ -112,6 +113,9 @@ export const receiverReply = z
     max_per_minute: z.int().nullable(),
     max_concurrent: z.int().nullable(),
     auto_recover: z.boolean(),
+    next_recovery_at: timeReply
+      .nullable()
+      .describe('When auto_recover next acts. Null if only a person can now recover.'),
     ...conditionReply.shape,
   })
   .meta({ id: 'Receiver' });
@@ -139,7 +143,8 @@ export function presentCondition(receiver: Receiver): z.output<typeof conditionR
 }
 
 export function presentReceiver(receiver: Receiver): ReceiverReply {
-  const { graceEndsAt } = receiver;
+  const { graceEndsAt, recovery, autoRecover, disabledAt } = receiver;
+  const recoveryAt = recovery && nextRecoveryAt(recovery, autoRecover && !disabledAt);
   return {
     id: receiver.id,
     url: receiver.url,
@@ -154,6 +159,7 @@ export function presentReceiver(receiver: Receiver): ReceiverReply {
     max_per_minute: receiver.maxPerMinute,
     max_concurrent: receiver.maxConcurrent,
     auto_recover: receiver.autoRecover,
+    next_recovery_at: formatTime(recoveryAt === null ? null : new Date(recoveryAt)),
     ...presentCondition(receiver),
   };
 }

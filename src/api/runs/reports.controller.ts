@@ -2,7 +2,7 @@ import { Body, Controller, Post, Req } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { EventStore } from '../../db/events/event-store.js';
+import { ReportStore } from '../../db/events/report-store.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { invalidInput } from '../../domain/problem.js';
 import { type Acceptance, type Report, reportSchema } from '../../domain/report.js';
@@ -22,7 +22,7 @@ const batch = z
 @ApiTags('Platform')
 @Controller('v1/platform/runs')
 export class ReportsController {
-  constructor(private readonly events: EventStore) {}
+  constructor(private readonly reports: ReportStore) {}
 
   @Post()
   @Route({
@@ -37,7 +37,7 @@ export class ReportsController {
     @Body({ schema: namedReport }) report: Report,
     @Req() { traceparent }: FastifyRequest,
   ): Promise<Acceptance> {
-    return this.events.acceptOne(report, { traceparent });
+    return this.reports.acceptOne(report, { traceparent });
   }
 
   @Post('batch')
@@ -54,7 +54,7 @@ export class ReportsController {
     const parsed = runs.map((run) => reportSchema.safeParse(run));
     return answerEach(
       parsed.map(({ data, error }) => data ?? invalidInput(error.issues)),
-      (reports) => this.events.accept(reports, { traceparent }),
+      (reports) => this.reports.accept(reports, { traceparent }),
     );
   }
 }

@@ -19,7 +19,7 @@ export const shareAccounts = (accountIds: string[]): Bound => [SHARE_LOCKS, [acc
 
 export const lockAccount = (accountId: string): Bound => [LOCK_ALONE, [accountId]];
 
-const findStanding = statement<{ accountId: string } & Actor>(`
+const findStanding = statement(`
   SELECT CASE $type::text
     WHEN 'api_key' THEN EXISTS (
       SELECT FROM api_keys WHERE account_id = $accountId AND id::text = $id AND revoked_at IS NULL

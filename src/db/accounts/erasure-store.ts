@@ -1,9 +1,8 @@
-import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
+import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Trail } from '../../domain/trail.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database } from '../connection/database.js';
 import { LOCK_FEED } from '../events/feed-store.js';
-import { oweCancellations } from '../queue/transitions.js';
 import { DISABLED } from '../receivers/receiver-store.js';
 import type { Bound } from '../connection/statement.js';
 import { lockAccount } from './account-lock.js';
@@ -33,14 +32,21 @@ const NOTICES = `SELECT id FROM events WHERE run_id = ANY (${RECEIVERS}) AND acc
 const some = (select: string): string => `ANY (ARRAY(${select} LIMIT 1000 FOR UPDATE))`;
 
 const deleteDeliveries = (where: string): string => `
-  WITH deleted AS (DELETE FROM deliveries WHERE id = ${some(`SELECT id FROM deliveries WHERE ${where}`)} RETURNING *),
-  pending AS (SELECT * FROM deleted WHERE status = 'pending'), owed AS (${oweCancellations('pending')})
+  WITH deleted AS (
+    DELETE FROM deliveries WHERE id = ${some(`SELECT id FROM deliveries WHERE ${where}`)}
+    RETURNING id, event_id, receiver_id, trigger
+  ), owed AS (
+    INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
+    SELECT * FROM deleted WHERE (SELECT has_workflow FROM queue WHERE delivery_id = id) ON CONFLICT DO NOTHING
+  )
   SELECT FROM deleted`;
 
 const DELETE_EVENTS = `
   WITH deleted AS (
     DELETE FROM events WHERE id = ${some(`SELECT id FROM events WHERE account_id = ${ACCOUNT}`)}
     RETURNING id, reported_by
+  ), unlisted AS (
+    DELETE FROM feed WHERE event_id = ANY (ARRAY(SELECT id FROM deleted))
   ), buried AS (
     INSERT INTO tombstones SELECT sha256(uuid_send(id)), now() FROM deleted
     ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at
@@ -63,7 +69,6 @@ const SWEEPS = [
      SELECT run_id FROM report_workflows WHERE account_hash = sha256(convert_to(${ACCOUNT}, 'UTF8')) AND delete_at IS NULL`)}
    RETURNING 1`,
   `DELETE FROM audit_log WHERE id = ${some(`SELECT id FROM audit_log WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
-  `DELETE FROM line_changes WHERE receiver_id = ANY (${RECEIVERS}) RETURNING 1`,
   `DELETE FROM receivers WHERE id = ${some(`SELECT id FROM receivers WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
   `WITH ended AS (DELETE FROM erasures WHERE id = $1 RETURNING account_id),
    forgotten AS (DELETE FROM feed_ends WHERE account_id = (TABLE ended))

@@ -23,7 +23,7 @@ export interface StoredReply {
 /** What an earlier request has left under a key. */
 export type Earlier = { sealedReply: string } | { endedAs: 'receiver_disabled' | 'account_erased' };
 
-const takeKey = statement<Claim & { accountId: string | null }>(`
+const takeKey = statement(`
   INSERT INTO stored_replies (key, claim, account_id, expires_at) VALUES ($key, $claim, $accountId, ${CLAIM_END})
   ON CONFLICT (key) DO UPDATE SET
     claim = excluded.claim, account_id = excluded.account_id, expires_at = excluded.expires_at,
@@ -35,13 +35,13 @@ const FIND_EARLIER = `
   SELECT json_strip_nulls(json_build_object('sealedReply', sealed_reply, 'endedAs', ended_as)) AS earlier
   FROM stored_replies WHERE key = $1 AND claim IS NULL AND expires_at > now()`;
 
-const renew = statement<Claim>(
+const renew = statement(
   `UPDATE stored_replies SET expires_at = ${CLAIM_END} WHERE key = $key AND claim = $claim`,
 );
 
-const release = statement<Claim>('DELETE FROM stored_replies WHERE key = $key AND claim = $claim');
+const release = statement('DELETE FROM stored_replies WHERE key = $key AND claim = $claim');
 
-const store = statement<Claim & StoredReply>(`
+const store = statement(`
   UPDATE stored_replies SET
     claim = NULL, sealed_reply = $sealedReply, receiver_ids = $receiverIds, expires_at = now() + interval '1 hour'
   WHERE key = $key AND claim = $claim RETURNING 1`);

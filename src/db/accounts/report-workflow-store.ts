@@ -2,12 +2,12 @@ import type { ReportWorkflow } from '../../domain/activities.js';
 import type { Database } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 
-const note = statement<ReportWorkflow & { accountId: string }>(`
+const note = statement(`
   INSERT INTO report_workflows (run_id, workflow_id, account_hash)
   VALUES ($runId, $workflowId, sha256(convert_to($accountId, 'UTF8'))) ON CONFLICT (run_id) DO NOTHING`);
 
 /** Not at once, so that whoever waits for the workflow's result gets it. */
-const discardIfErased = statement<{ runId: string; accountId: string }>(`
+const discardIfErased = statement(`
   UPDATE report_workflows SET delete_at = now() + interval '10 seconds', account_hash = NULL
   WHERE run_id = $runId AND (
     EXISTS (SELECT FROM tombstones WHERE hash = account_hash) OR EXISTS (SELECT FROM erasures WHERE account_id = $accountId)

@@ -1,60 +1,114 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
+import type { Priority } from '../../domain/delivery.js';
+import type { Offer } from '../../scheduling/agenda.js';
 import type { Database } from './database.js';
-import type { Channel, Wakers } from './wakeups.js';
+import type { Wakers } from './wakeups.js';
 
-/** Under load, turns end all the time. Telling of them this seldom lets each claim give several new ones. */
-const BETWEEN_MOVES_MS = 40;
+/** Under load, leases end all the time. Telling of them this seldom lets each claim give several new ones. */
+const BETWEEN_LEASE_ENDS_MS = 40;
+
+/** What a process can be told. */
+export interface Listener {
+  offered: (offer: Offer) => void;
+  leaseEnded: () => void;
+  holdLifted: () => void;
+  /** Workflows are owed a cancellation. */
+  cancelled: () => void;
+  /** This account has a new event. */
+  stored: (accountId: string) => void;
+}
+
+function hear(listener: Listener, message: string): void {
+  const [kind, first = '', accountId = '', priority, from] = message.split(' ') as [
+    keyof Listener,
+    ...string[],
+  ];
+  if (kind === 'offered')
+    listener.offered({ receiverId: first, accountId, priority: priority as Priority, from: Number(from) });
+  else listener[kind](first);
+}
 
 /**
- * Wakes every process's dispatcher, canceller or feed readers. Call it after the commit: a `NOTIFY` inside a transaction
- * holds a lock on the whole database until that is on disk. One that is lost only leaves the work to the next sweep.
+ * Tells this process, and the others by `NOTIFY`. Call it after the commit: a `NOTIFY` inside a transaction holds a lock on
+ * the whole database until that is on disk. One that is lost only leaves the work to the next survey or sweep.
  */
 export class Announcer {
   private readonly name = randomUUID();
-  private own?: Wakers;
-
-  /** There are new deliveries, or a gate has opened. */
-  readonly added: () => void = this.coalesced('olesa_queue', 0);
-  /** A turn has ended, or a delivery is back in the queue. */
-  readonly moved: () => void = this.coalesced('olesa_queue', BETWEEN_MOVES_MS);
-  /** Workflows are owed a cancellation. */
-  readonly cancelled: () => void = this.coalesced('olesa_cancel', 0);
-  /** These accounts have new events. */
-  readonly stored: (accountIds: string[]) => void = this.coalesced('olesa_events', 0);
+  private readonly untold = new Set<string>();
+  private own?: Listener;
+  private isNotifying = false;
+  private leaseEnds: 'none' | 'told' | 'untold' = 'none';
 
   constructor(private readonly db: Database) {}
 
-  /** Wakes these at once for what this process announces, and returns the wakers for what PostgreSQL passes on. */
-  wakeFirst(wakers: Wakers): Wakers {
-    this.own = wakers;
+  /** Has `listener` told at once of what this process announces, and returns the wakers for what PostgreSQL passes on. */
+  listen(listener: Listener): Wakers {
+    this.own = listener;
     return {
-      ...wakers,
-      olesa_queue: (sender) => {
-        if (sender !== this.name) wakers.olesa_queue(sender);
+      olesa_news: (payload) => {
+        if (!payload.startsWith(this.name)) hear(listener, payload.slice(this.name.length));
       },
     };
   }
 
-  /** The first call tells at once. All that come while it does, or in the gap after, are told as one. */
-  private coalesced(channel: Channel, gapMs: number): (payloads?: string[]) => void {
-    const untold = new Set<string>();
-    let isTelling = false;
-    const tell = async (): Promise<void> => {
-      isTelling = true;
-      while (untold.size > 0) {
-        const values = [channel, [...untold]];
-        for (const payload of untold) this.own?.[channel](payload);
-        untold.clear();
-        await this.db.query('SELECT pg_notify($1, unnest($2::text[]))', values).catch(() => undefined);
-        await setTimeout(gapMs, undefined, { ref: false });
+  offered(offers: Offer[]): void {
+    this.tell(
+      offers.map(
+        ({ receiverId, accountId, priority, from }) =>
+          `offered ${receiverId} ${accountId} ${priority} ${from}`,
+      ),
+    );
+  }
+
+  holdLifted(): void {
+    this.tell(['holdLifted']);
+  }
+
+  cancelled(): void {
+    this.tell(['cancelled']);
+  }
+
+  stored(accountIds: string[]): void {
+    this.tell(accountIds.map((accountId) => `stored ${accountId}`));
+  }
+
+  /** The first is told at once, and all that come in the gap after it as one. */
+  leaseEnded(): void {
+    if (this.leaseEnds !== 'none') {
+      this.leaseEnds = 'untold';
+      return;
+    }
+    this.leaseEnds = 'told';
+    this.tell(['leaseEnded']);
+    void setTimeout(BETWEEN_LEASE_ENDS_MS, undefined, { ref: false }).then(() => {
+      const hasMore = this.leaseEnds === 'untold';
+      this.leaseEnds = 'none';
+      if (hasMore) this.leaseEnded();
+    });
+  }
+
+  private tell(messages: string[]): void {
+    this.db.afterCommit(() => {
+      for (const message of new Set(messages)) {
+        if (this.own) hear(this.own, message);
+        this.untold.add(this.name + message);
       }
-      isTelling = false;
-    };
-    return (payloads = [this.name]) =>
-      this.db.afterCommit(() => {
-        for (const payload of payloads) untold.add(payload);
-        if (!isTelling) void tell();
-      });
+      if (!this.isNotifying) void this.notify();
+    });
+  }
+
+  /** What is announced in the same turn of the event loop, or during a `NOTIFY`, goes in one. */
+  private async notify(): Promise<void> {
+    this.isNotifying = true;
+    while (this.untold.size > 0) {
+      await setTimeout(0, undefined, { ref: false });
+      const payloads = [...this.untold];
+      this.untold.clear();
+      await this.db
+        .query(`SELECT pg_notify('olesa_news', unnest($1::text[]))`, [payloads])
+        .catch(() => undefined);
+    }
+    this.isNotifying = false;
   }
 }

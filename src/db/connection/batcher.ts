@@ -4,7 +4,7 @@ const PATIENCE_MS = 25;
 
 interface Waiter<Item, Result> {
   item: Item;
-  resolve: (result: Result) => void;
+  resolve: (result: Result | Promise<Result>) => void;
   reject: (error: unknown) => void;
 }
 
@@ -15,7 +15,7 @@ export class Batcher<Item, Result> {
   private timer?: NodeJS.Timeout;
 
   /** `answerAll` gives a result for each item, in order. If it throws, so does every call in the batch. */
-  constructor(private readonly answerAll: (items: Item[]) => Promise<Result[]>) {}
+  constructor(private readonly answerAll: (items: Item[]) => Promise<(Result | Promise<Result>)[]>) {}
 
   run(item: Item): Promise<Result> {
     return new Promise((resolve, reject) => {
@@ -35,7 +35,7 @@ export class Batcher<Item, Result> {
     this.underWay++;
     try {
       const results = await this.answerAll(batch.map(({ item }) => item));
-      batch.forEach(({ resolve }, n) => resolve(results[n] as Result));
+      batch.forEach(({ resolve }, n) => resolve(results[n] as Result | Promise<Result>));
     } catch (error) {
       for (const { reject } of batch) reject(error);
     }

@@ -155,6 +155,10 @@ export class Database {
     else effect();
   }
 
+  async now(): Promise<Date> {
+    return ((await this.query('SELECT now()')) as [{ now: Date }])[0].now;
+  }
+
   /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */
   async state(): Promise<DatabaseState> {
     const state = await this.query(REQUIRE_WRITABLE).then(

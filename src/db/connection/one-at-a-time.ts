@@ -1,14 +1,14 @@
-/** Runs each account's long statements one after another, so that together they hold one connection of the pool. */
+/** Runs the work for each key, such as an account, one after another, so that together they hold one connection of the pool. */
 export class OneAtATime {
   private readonly last = new Map<string, Promise<unknown>>();
 
-  async run<T>(accountId: string, work: () => Promise<T>): Promise<T> {
-    const mine = (this.last.get(accountId) ?? Promise.resolve()).then(work, work);
-    this.last.set(accountId, mine);
+  async run<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const mine = (this.last.get(key) ?? Promise.resolve()).then(work, work);
+    this.last.set(key, mine);
     try {
       return await mine;
     } finally {
-      if (this.last.get(accountId) === mine) this.last.delete(accountId);
+      if (this.last.get(key) === mine) this.last.delete(key);
     }
   }
 }

@@ -23,10 +23,10 @@ export class DatabaseUnavailableError extends Error {
 
 /**
  * SQLSTATEs that describe the server, not the statement: connection (08), read-only (25006), a session timed
- * out (25P03), login (28), no such database (3D), a full disk and other resources (53), shut down or timed
- * out (57) and system errors (58).
+ * out (25P03), login (28), no such database (3D), a full disk and other resources (53), shut down
+ * (57P) and system errors (58).
  */
-const OUTAGE_STATE = /^(08|25006|25P03|28|3D|53|57|58)/;
+const OUTAGE_STATE = /^(08|25006|25P03|28|3D|53|57P|58)/;
 const PROTOCOL_VIOLATION = '08P01';
 
 /** A serialisation failure and a deadlock. */
@@ -54,6 +54,15 @@ export function isOutage(error: unknown): boolean {
 
 /** PostgreSQL rolled the whole transaction back so that another could go on. */
 export function isConflict(error: unknown): boolean {
+  return CONFLICT_STATES.includes(codeOf(error));
+}
+
+/** PostgreSQL is there, and has cut one statement short. */
+export function isStatementTimeout(error: unknown): boolean {
+  return codeOf(error) === '57014';
+}
+
+function codeOf(error: unknown): string {
   const cause: unknown = error instanceof QueryFailedError ? error.driverError : error;
-  return cause instanceof pg.DatabaseError && CONFLICT_STATES.includes(cause.code ?? '');
+  return (cause instanceof pg.DatabaseError && cause.code) || '';
 }

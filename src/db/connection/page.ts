@@ -55,9 +55,9 @@ export async function readPage<T extends ObjectLiteral>(
 }
 
 /** How far a walk through a journal has come. The time is text, which keeps its microseconds. */
-export interface JournalPlace {
-  createdAt: string;
+export interface WalkPlace {
+  at: string | Date;
   seq: string;
 }
 
-export const JOURNAL_START: JournalPlace = { createdAt: '-infinity', seq: '0' };
+export const WALK_START: WalkPlace = { at: '-infinity', seq: '0' };

@@ -1,13 +1,7 @@
 import pg from 'pg';
 import type { Connection } from './connection.js';
 
-/**
- * `olesa_queue`: a delivery waits for a turn. `olesa_cancel`: a workflow's cancellation is owed.
- * `olesa_events`: the account in the payload has a new event.
- */
-export type Channel = 'olesa_queue' | 'olesa_cancel' | 'olesa_events';
-
-export type Wakers = Record<Channel, (payload: string) => void>;
+export type Wakers = Record<'olesa_news', (payload: string) => void>;
 
 const RECONNECT_MS = 1_000;
 
@@ -34,7 +28,7 @@ export function listenForWakeups(
       failing = true;
       void next.end();
     }
-    next.on('notification', ({ channel, payload = '' }) => handlers[channel as Channel](payload));
+    next.on('notification', ({ channel, payload = '' }) => handlers[channel as keyof Wakers](payload));
     next.on('error', fail);
     next.once('end', () => {
       if (!stopped) retry = setTimeout(connect, RECONNECT_MS);

@@ -14,9 +14,17 @@ export const LOCK_FEED: Bound = [
   [],
 ];
 
+/** Longer than any transaction that adds an event takes. */
+const RECENT = '30 seconds';
+const EVER = '1000 years';
+/** Older events are looked for this often all the same, and whenever the numbering has not kept up. */
+const LOOK_FURTHER_EVERY_MS = 60_000;
+const KEPT_UP_MS = 10_000;
+
+/** Those accepted within the interval `$1`. Looking further back passes the dead rows that a long transaction keeps. */
 const unnumbered = (where: string, limit: number): string => `
-  SELECT event_id, account_id, accepted_at FROM feed WHERE position IS NULL AND ${where}
-  ORDER BY account_id, accepted_at LIMIT ${limit}`;
+  SELECT event_id, account_id, accepted_at FROM feed WHERE position IS NULL AND ${where} AND accepted_at > now() - $1::interval
+  ORDER BY accepted_at LIMIT ${limit}`;
 
 const hasUnnumbered = (where: string): string =>
   `(SELECT true FROM (${unnumbered(where, 1)}) first) IS NOT NULL`;
@@ -47,22 +55,17 @@ const eventAt = (position: string): string =>
  * from another account, or from before an erasure or a restore, is told from a good one. Events can outlive later ones,
  * so a cursor among such survivors names how far the purge had come instead, and is good until it moves on.
  */
-const readPage = statement<{
-  accountId: string;
-  place: string | null;
-  id: string;
-  isNow: boolean;
-  limit: number;
-}>(`
+const readPage = statement(`
   WITH start AS (
     SELECT coalesce($place::bigint, CASE WHEN $isNow THEN last_position END, 0) AS position,
            coalesce(purged_through, 0) AS purged_through, coalesce(last_position, 0) AS last_position
     FROM (SELECT) one LEFT JOIN feed_ends ON account_id = $accountId
   ), page AS (
     SELECT *, sum(coalesce(length(body), 0)) OVER (ORDER BY position) AS bytes FROM (
-      SELECT position, event_id FROM feed WHERE account_id = $accountId AND position > (SELECT position FROM start)
+      SELECT position, event_id, (SELECT body FROM events WHERE id = event_id) FROM feed
+      WHERE account_id = $accountId AND position > (SELECT position FROM start)
       ORDER BY position LIMIT $limit
-    ) next, LATERAL (SELECT body FROM events WHERE id = next.event_id OFFSET 0) event
+    ) next
   )
   SELECT place, body, place < last_position AS "hasMore",
          CASE WHEN place < purged_through THEN purged_through::text
@@ -74,7 +77,7 @@ const readPage = statement<{
   ORDER BY place`);
 
 const FIND_WITH_NEWS = `
-  SELECT DISTINCT reader.account_id AS "accountId" FROM unnest($1::text[], $2::bigint[]) reader (account_id, position)
+  SELECT DISTINCT reader.account_id AS "accountId" FROM unnest($2::text[], $3::bigint[]) reader (account_id, position)
   WHERE reader.position < (SELECT last_position FROM feed_ends WHERE account_id = reader.account_id)
      OR ${hasUnnumbered('feed.account_id = reader.account_id')}`;
 
@@ -93,11 +96,14 @@ interface PageRow extends Cursor {
 
 /** Each account's events, in the order in which they were found committed. */
 export class FeedStore {
+  private keptUpAt = -Infinity;
+  private lookedFurtherAt = -Infinity;
+
   constructor(private readonly db: Database) {}
 
   async read(accountId: string, after: Cursor | 'now' | undefined, limit: number): Promise<FeedPage> {
     let isBehind;
-    do isBehind = await this.number('account_id = $1', [accountId]);
+    do isBehind = await this.number('account_id = $2', [this.lookBack, accountId]);
     while (isBehind && after === 'now');
 
     const from = typeof after === 'object' ? after : { place: null, id: '' };
@@ -122,16 +128,29 @@ export class FeedStore {
   }
 
   /** Keeps up for the accounts that nobody reads, and says whether there is more to do. */
-  numberAll(): Promise<boolean> {
-    return this.number('true', []);
+  async numberAll(): Promise<boolean> {
+    const start = performance.now();
+    const lookBack = start - this.lookedFurtherAt > LOOK_FURTHER_EVERY_MS ? EVER : this.lookBack;
+    const hasMore = await this.number('true', [lookBack]);
+    if (!hasMore) this.keptUpAt = start;
+    if (!hasMore && lookBack === EVER) this.lookedFurtherAt = start;
+    return hasMore;
   }
 
   /** The accounts that have an event after one of these places. */
   async withNews(readers: { accountId: string; place: string }[]): Promise<string[]> {
-    const values = [readers.map(({ accountId }) => accountId), readers.map(({ place }) => place)];
+    const values = [
+      this.lookBack,
+      readers.map(({ accountId }) => accountId),
+      readers.map(({ place }) => place),
+    ];
     return (await this.db.query<{ accountId: string }>(FIND_WITH_NEWS, values)).map(
       ({ accountId }) => accountId,
     );
+  }
+
+  private get lookBack(): string {
+    return performance.now() - this.keptUpAt < KEPT_UP_MS ? RECENT : EVER;
   }
 
   private async number(where: string, values: unknown[]): Promise<boolean> {

@@ -1,9 +1,9 @@
 import { In, IsNull } from 'typeorm';
-import { PLATFORM_ACCOUNT } from '../../domain/notice.js';
+import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Database, Session } from '../connection/database.js';
 import { Delivery, Receiver, StoredEvent } from '../entities.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
-import { isPaused } from '../queue/gate.js';
+import { isPaused } from '../queue/facts.js';
 
 export const SKIP_REASONS = [
   'disabled',
@@ -17,7 +17,7 @@ const FIND_EVENTS = `
     SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
     FROM (
       SELECT r.id, r.created_at, CASE
-        WHEN r.id = ANY (e.filtered_out) THEN 'event_type_filtered'
+        WHEN r.id = ANY (e.type_filtered_out) THEN 'event_type_filtered'
         WHEN r.id = ANY (e.kind_filtered_out) THEN 'kind_filtered'
         WHEN r.disabled_at <= e.accepted_at THEN 'disabled'
         WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at

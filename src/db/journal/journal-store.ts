@@ -1,3 +1,4 @@
+import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { DeliveryStatus } from '../../domain/delivery.js';
 import { eventIdOf } from '../../domain/event.js';
 import { notFound } from '../../domain/problem.js';
@@ -5,8 +6,9 @@ import type { Database } from '../connection/database.js';
 import { Attempt, Delivery, type Receiver } from '../entities.js';
 import { OneAtATime } from '../connection/one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { countAttempts } from './attempt-counts.js';
 import { readSummary, type Summary } from './summary.js';
-import { isUndelivered } from './undelivered.js';
+import { isWantedBy, wasCreatedIn } from './undelivered.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
@@ -14,7 +16,7 @@ export interface JournalFilter {
   runId?: string;
   /** At least eight hex digits, with no hyphen. */
   runIdPrefix?: string;
-  /** Of an entry's creation. */
+  /** Of an entry's creation. With `undelivered`, of that of any of its event's entries. */
   since?: Date;
   until?: Date;
   /** Only those that `recover` would send. */
@@ -28,9 +30,11 @@ export class JournalStore {
   constructor(private readonly db: Database) {}
 
   list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
-    const { status, runId, runIdPrefix, since, until, undelivered } = filter;
-    // A run names its event, so one index serves both filters.
-    const eventId = filter.eventId ?? (runId && eventIdOf(receiver.accountId, runId));
+    const { status, runId, since, until, undelivered } = filter;
+    // A run names its event, so one index serves both filters. A notice's run is the receiver that it is about.
+    const isOfNotices = receiver.accountId === PLATFORM_ACCOUNT;
+    const eventId = filter.eventId ?? (runId && !isOfNotices && eventIdOf(receiver.accountId, runId));
+    const runIdPrefix = isOfNotices && runId ? runId.replaceAll('-', '') : filter.runIdPrefix;
     const where = {
       receiverId: receiver.id,
       ...(status && { status }),
@@ -46,8 +50,15 @@ export class JournalStore {
           entries.andWhere(`entry.eventId = ANY (ARRAY(${events}))`, { first, last });
         }
         if (since) entries.andWhere('entry.createdAt >= :since', { since });
-        if (until) entries.andWhere('entry.createdAt < :until', { until });
-        if (undelivered) entries.andWhere(isUndelivered('"entry"'));
+        if (until && !undelivered) entries.andWhere('entry.createdAt < :until', { until });
+        if (undelivered)
+          entries.andWhere(`"entry".is_undelivered AND ${isWantedBy('"entry".receiver_id', '"entry"')}`);
+        if (until && undelivered) {
+          entries.andWhere(wasCreatedIn('"entry"', 'tstzrange(:from, :until)'), {
+            from: since ?? null,
+            until,
+          });
+        }
         return readPage(entries, ['createdAt', 'seq'], page);
       }),
     );
@@ -55,6 +66,11 @@ export class JournalStore {
 
   summary(receiver: Receiver): Promise<Summary> {
     return this.longReads.run(receiver.accountId, () => readSummary(this.db, receiver.id));
+  }
+
+  /** Counts one more period for the charts, and says whether there was one. */
+  countAttempts(): Promise<boolean> {
+    return countAttempts(this.db);
   }
 
   get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {

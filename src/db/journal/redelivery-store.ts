@@ -2,29 +2,30 @@ import { type Actor, SERVICE } from '../../domain/audit.js';
 import type { RunEvent } from '../../domain/event.js';
 import type { AttemptError } from '../../domain/outcome.js';
 import { notFound, Problem } from '../../domain/problem.js';
+import { gateChanged, type Offer } from '../../scheduling/agenda.js';
 import { lockAccount } from '../accounts/account-lock.js';
-import type { Announcer } from '../connection/announcer.js';
 import { audit } from '../accounts/audit-store.js';
-import type { Database, Session } from '../connection/database.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database, Query, Session } from '../connection/database.js';
+import { WALK_START, type WalkPlace } from '../connection/page.js';
 import { Delivery } from '../entities.js';
+import { cancel } from '../queue/cancellation-store.js';
+import { endRest, forgetPace } from '../receivers/health-store.js';
 import { takeOver } from '../receivers/owed-runs.js';
-import { JOURNAL_START, type JournalPlace } from '../connection/page.js';
-import { FORGET_PACE } from '../queue/lines.js';
 import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import {
-  findNewFailure,
+  findProbe,
   findReceiversToRecover,
   insertTest,
-  probe,
-  recoverBatch,
-  redeliver,
-  type Selection,
-} from './redelivery.sql.js';
+  repeat,
+  walkPending,
+  walkUndelivered,
+} from './redeliveries.sql.js';
 
 export interface Recovery {
   /** Whose undelivered events. By default the receiver's own. */
   from?: ReceiverRef;
-  /** Of an entry's last change, unless it goes by its creation. */
+  /** Of an entry's last change, unless it goes by the creation of any of its event's entries. */
   since?: Date;
   until?: Date;
   goesByCreation?: boolean;
@@ -42,6 +43,12 @@ export interface Recovered {
   receivers: number;
 }
 
+/** Only its customer sends again what an operator has cancelled, and the service repeats an event only so often. */
+type Asker = 'customer' | 'platform' | 'service';
+
+type Made = Offer & { id: string };
+type Walked = WalkPlace & { id: string; isSelected: boolean };
+
 const NO_ID = '00000000-0000-0000-0000-000000000000';
 
 /** A receiver that is disabled meanwhile needs nothing more, and so gets no deliveries. */
@@ -58,49 +65,38 @@ export class RedeliveryStore {
   ) {}
 
   sendTest(to: ReceiverRef, event: RunEvent): Promise<Delivery> {
-    return this.adding(to, async ({ query, manager }) => {
-      const [made] = await query<{ id: string }>(...insertTest({ ...event, to: to.id }));
-      return manager.findOneByOrFail(Delivery, { id: made?.id });
-    });
+    return this.addOne(to, ({ query }) => query(...insertTest({ ...event, to: to.id })));
   }
 
-  redeliver(to: ReceiverRef, deliveryId: string): Promise<Delivery> {
-    return this.adding(to, async ({ query, manager }) => {
-      if (!(await manager.existsBy(Delivery, { id: deliveryId, receiverId: to.id })))
-        throw notFound('delivery');
-      const [made] = await query<{ id: string }>(...redeliver({ to: to.id, deliveryId }));
-      if (!made)
-        throw new Problem('delivery_pending', 'A delivery of this event is pending. Wait for it to end.');
-      return manager.findOneByOrFail(Delivery, { id: made.id });
+  redeliver(to: ReceiverRef, id: string): Promise<Delivery> {
+    return this.addOne(to, async ({ query, manager }) => {
+      if (!(await manager.existsBy(Delivery, { id, receiverId: to.id }))) throw notFound('delivery');
+      return query(...repeat({ ids: [id], to: to.id, trigger: 'manual', counts: false }));
     });
   }
 
   /** Repeats each undelivered event, and returns how many. What fails after this call began is left for the next. */
   async recover(to: ReceiverRef, recovery: Recovery, actor: Actor): Promise<number> {
-    const from = (recovery.from ?? to).id;
+    const { from = to, dryRun, includePending } = recovery;
+    if (dryRun) return this.repeatAll(to, recovery, 'customer');
     // First, so that a run is either reported in time to be selected, or owed to the taker.
-    if (from !== to.id && !recovery.dryRun)
-      await this.db.atOnce(lockAccount(to.accountId), takeOver({ to: to.id, from }));
-    const selection = { ...(await this.selectionOf(recovery)), from, skipsStopped: false };
-    if (recovery.dryRun) return this.repeat(to, selection, true);
-    await this.noteRecovery(to, actor);
-    if (recovery.includePending) await this.db.query(FORGET_PACE, [to.id]);
-    return this.repeat(to, selection);
+    if (from.id !== to.id)
+      await this.db.atOnce(lockAccount(to.accountId), takeOver({ to: to.id, from: from.id }));
+    await this.noteRecovery(to, actor, includePending ? forgetPace : endRest);
+    return this.repeatAll(to, recovery, 'customer');
   }
 
   /** `recover` for every active receiver that has something to recover, one after another. */
   async recoverAll(recovery: Recovery & { accountId?: string }, actor: Actor): Promise<Recovered> {
-    const [selection, { accountId, dryRun }] = [await this.selectionOf(recovery), recovery];
     const total = { deliveries: 0, receivers: 0 };
     for (let after: string | undefined = NO_ID; after;) {
-      const receivers: (ReceiverRef & { hasEnded: boolean })[] = await this.db.query(
-        ...findReceiversToRecover({ accountId, after }),
+      const receivers: (ReceiverRef & { hasUndelivered: boolean })[] = await this.db.query(
+        ...findReceiversToRecover({ accountId: recovery.accountId, after }),
       );
-      for (const receiver of receivers.filter(({ hasEnded }) => hasEnded)) {
-        const made = await this.repeat(receiver, { ...selection, from: receiver.id }, dryRun).catch(
-          unlessRefused,
-        );
-        if (made > 0 && !dryRun) await this.noteRecovery(receiver, actor).catch(unlessRefused);
+      for (const receiver of receivers.filter(({ hasUndelivered }) => hasUndelivered)) {
+        const made = await this.repeatAll(receiver, recovery, 'platform').catch(unlessRefused);
+        if (made > 0 && !recovery.dryRun)
+          await this.noteRecovery(receiver, actor, endRest).catch(unlessRefused);
         total.deliveries += made;
         total.receivers += Math.sign(made);
       }
@@ -109,65 +105,92 @@ export class RedeliveryStore {
     return total;
   }
 
-  /**
-   * Repeats what failed in a spell of failures that has ended. An event that is refused again is repeated again only if a
-   * new one failed beside it: then the receiver was down, and did not just refuse that event.
-   */
-  async recoverSpell(to: ReceiverRef, since: string): Promise<void> {
-    const wasDown = (await this.db.query(...findNewFailure({ to: to.id, since }))).length > 0;
-    const selection = { ...(await this.selectionOf({})), since, from: to.id, statuses: ['failed'] };
-    const made = await this.repeat(to, { ...selection, trigger: 'auto', skipsRecovered: !wasDown });
-    if (made > 0) await this.noteRecovery(to, SERVICE);
+  /** Repeats what failed in a spell of failures that has ended. */
+  async recoverSpell(to: ReceiverRef, since: Date): Promise<void> {
+    if ((await this.repeatAll(to, { since }, 'service')) > 0) await this.noteRecovery(to, SERVICE);
   }
 
-  /** Repeats the event that failed in this spell and was tried longest ago, unless something is pending. */
-  async probe(to: ReceiverRef, since: string): Promise<void> {
-    await this.adding(to, ({ query }) => query(...probe({ to: to.id, since })));
+  /** Repeats one event that failed in this spell, unless something is pending. It is none of that event's recoveries. */
+  async probe(to: ReceiverRef, since: Date): Promise<void> {
+    await this.adding(to, async ({ query }) => {
+      const ids = (await query<{ id: string }>(...findProbe({ to: to.id, since }))).map(({ id }) => id);
+      return { made: await query<Made>(...repeat({ ids, to: to.id, trigger: 'auto', counts: false })) };
+    });
   }
 
-  private noteRecovery(to: ReceiverRef, actor: Actor): Promise<void> {
-    return this.adding(to, (session) => audit(session, to, 'receiver.recovered', actor));
-  }
-
-  private async selectionOf(recovery: Recovery): Promise<Omit<Selection, 'from'>> {
-    const { since, until, error, goesByCreation = false, skipsDeliveredElsewhere = false } = recovery;
-    const [{ now }] = (await this.db.query('SELECT now()::text')) as [{ now: string }];
-    return {
-      since: since ?? '-infinity',
-      until: until ?? 'infinity',
-      changedBefore: now,
-      goesByCreation,
-      error,
-      statuses: ['failed', 'cancelled', ...(recovery.includePending ? ['pending'] : [])],
-      skipsDeliveredElsewhere,
-      skipsRecovered: false,
-      skipsStopped: true,
-      trigger: 'manual',
-    };
+  private async noteRecovery(to: ReceiverRef, actor: Actor, retry?: typeof endRest): Promise<void> {
+    await this.adding(to, async (session) => {
+      await audit(session, to, 'receiver.recovered', actor);
+      await retry?.(session, to.id);
+      return { made: retry ? [gateChanged({ receiverId: to.id, accountId: to.accountId })] : [] };
+    });
   }
 
   /** Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. */
-  private async repeat(to: ReceiverRef, selection: Selection, dryRun = false): Promise<number> {
+  private async repeatAll(to: ReceiverRef, recovery: Recovery, asker: Asker): Promise<number> {
+    const {
+      since = '-infinity',
+      until = 'infinity',
+      goesByCreation = false,
+      skipsDeliveredElsewhere = false,
+    } = recovery;
+    const [{ now }] = (await this.db.query('SELECT now()::text')) as [{ now: string }];
+    const selection = { since, until, goesByCreation, skipsDeliveredElsewhere, asker, error: recovery.error };
+    const ends = { to: to.id, from: (recovery.from ?? to).id, changedBefore: now };
+    const [trigger, counts] = asker === 'service' ? ['auto', true] : ['manual', false];
+
     let total = 0;
-    for (const status of selection.statuses) {
-      let last: (JournalPlace & { made: number }) | undefined = { ...JOURNAL_START, made: 0 };
-      while (last) {
-        total += last.made;
-        const batch = recoverBatch({ ...selection, ...last, to: to.id, status, dryRun });
-        const run = ({ query }: Pick<Session, 'query'>): Promise<(typeof last)[]> => query(...batch);
-        [last] = await (dryRun ? run(this.db) : this.adding(to, run));
+    for (const walk of [walkUndelivered, ...(recovery.includePending ? [walkPending] : [])]) {
+      const select = async (query: Query, place: WalkPlace): Promise<{ ids: string[]; last?: WalkPlace }> => {
+        const walked = await query<Walked>(...walk({ ...selection, ...ends, ...place }));
+        return {
+          ids: walked.filter(({ isSelected }) => isSelected).map(({ id }) => id),
+          last: walked.at(-1),
+        };
+      };
+      const count = async (place: WalkPlace): Promise<{ made: unknown[]; last?: WalkPlace }> => {
+        const { ids, last } = await select(this.db.query, place);
+        return { made: ids, last };
+      };
+      const send = (place: WalkPlace): ReturnType<typeof count> =>
+        this.adding(to, async ({ query }) => {
+          const { ids, last } = await select(query, place);
+          if (walk === walkPending) await query(...cancel({ ids }));
+          return { made: await query<Made>(...repeat({ ids, to: to.id, trigger, counts })), last };
+        });
+
+      // No entry has changed before it was created, so either kind of period bounds the walk through the undelivered.
+      let place: WalkPlace | undefined = walk === walkUndelivered ? { at: since, seq: '0' } : WALK_START;
+      while (place) {
+        const batch: Awaited<ReturnType<typeof count>> = await (recovery.dryRun ? count : send)(place);
+        total += batch.made.length;
+        place = batch.last;
       }
     }
+    if (recovery.includePending) this.announcer.cancelled();
     return total;
   }
 
+  private async addOne(to: ReceiverRef, add: (session: Session) => Promise<Made[]>): Promise<Delivery> {
+    const { delivery } = await this.adding(to, async (session) => {
+      const made = await add(session);
+      if (!made[0])
+        throw new Problem('delivery_pending', 'A delivery of this event is pending. Wait for it to end.');
+      return { made, delivery: await session.manager.findOneByOrFail(Delivery, { id: made[0].id }) };
+    });
+    return delivery;
+  }
+
   /** One at a time for a receiver, so that each sees what the last one added, and never after its DELETE. */
-  private async adding<T>(to: ReceiverRef, work: (session: Session) => Promise<T>): Promise<T> {
+  private async adding<T extends { made: Offer[] }>(
+    to: ReceiverRef,
+    work: (session: Session) => Promise<T>,
+  ): Promise<T> {
     const added = await this.db.transaction(async (session) => {
       await lockActive(session, to);
       return work(session);
     });
-    this.announcer.moved();
+    this.announcer.offered(added.made);
     return added;
   }
 }

@@ -1,6 +1,7 @@
 /** A receiver's journal in a few figures, for the settings page. */
 import type { AttemptError } from '../../domain/outcome.js';
 import type { Database } from '../connection/database.js';
+import { COUNT_BY_HOUR } from './attempt-counts.js';
 import { countUndelivered } from './undelivered.js';
 
 export interface HourOfAttempts {
@@ -25,25 +26,14 @@ export interface Summary extends Facts {
   hours: HourOfAttempts[];
 }
 
-const COUNT_BY_HOUR = `
-  SELECT start, counts.*
-  FROM generate_series(date_trunc('hour', now(), 'UTC') - interval '24 hours', now(), interval '1 hour') hour,
-  LATERAL greatest(hour, now() - interval '24 hours') start,
-  LATERAL (
-    SELECT count(*) FILTER (WHERE error IS NULL)::integer AS succeeded, count(error)::integer AS failed
-    FROM attempts WHERE receiver_id = $1 AND started_at >= start AND started_at < hour + interval '1 hour'
-  ) counts
-  ORDER BY hour`;
-
 const READ_FACTS = `
-  SELECT ${countUndelivered('$1')} AS undelivered, line.*, url.at AS "urlChangedAt", latest.*
+  SELECT (SELECT ${countUndelivered('r')} FROM receivers r WHERE id = $1) AS undelivered, waiting.*,
+         url.at AS "urlChangedAt", latest.*
   FROM (
-    SELECT coalesce(sum(queued), 0)::integer AS queued, coalesce(sum(backoff), 0)::integer AS backoff FROM (
-      SELECT queued, backoff FROM lines WHERE receiver_id = $1
-      UNION ALL
-      SELECT queued, backoff FROM line_changes WHERE receiver_id = $1
-    ) parts
-  ) line, (
+    SELECT count(*) FILTER (WHERE state = 'available')::integer AS queued,
+           count(*) FILTER (WHERE state = 'backoff')::integer AS backoff
+    FROM queue WHERE receiver_id = $1 AND state IN ('available', 'backoff')
+  ) waiting, (
     SELECT max(at) AS at FROM audit_log WHERE receiver_id = $1 AND action = 'receiver.updated' AND 'url' = ANY (fields)
   ) url LEFT JOIN LATERAL (
     SELECT started_at AS "startedAt", error, (SELECT is_test FROM deliveries WHERE id = delivery_id) AS "isTest"

@@ -1,31 +1,38 @@
-/**
- * SQL for whether a receiver lacks an entry's event: the entry is no test and its event's latest there, the receiver
- * asks for such events, and no other entry of either receiver has delivered it or is about to.
- */
-export const isLacking = (entry: string, toReceiverId: string): string => `(
-  NOT ${entry}.is_test AND (
-    SELECT ${entry}.event_type = ANY (event_types) AND (
-      kinds IS NULL OR coalesce((SELECT event_kind(body) FROM events WHERE id = ${entry}.event_id) = ANY (kinds), true)
-    ) FROM receivers WHERE id = ${toReceiverId}
-  ) AND NOT (
-    SELECT bool_or(same.id <> ${entry}.id AND (
-      same.receiver_id IN (${toReceiverId}, ${entry}.receiver_id) AND same.status IN ('pending', 'succeeded')
-      OR same.receiver_id = ${entry}.receiver_id AND same.seq > ${entry}.seq
-    )) FROM deliveries same WHERE same.event_id = ${entry}.event_id
-  )
+/** An entry's `is_undelivered` is set as it fails or is cancelled, and cleared as it is repeated. So none of this reads the rest. */
+
+/** SQL for whether an entry that ends badly leaves its receiver without the event. */
+export const isMissed = (entry: string): string => `(NOT ${entry}.is_test AND NOT (
+  SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.status = 'succeeded')
+  FROM deliveries same WHERE same.event_id = ${entry}.event_id
+))`;
+
+/** SQL for whether a receiver asks for such events as an entry's. A notice has no kind. */
+export const isWantedBy = (receiverId: string, entry: string): string => `(
+  SELECT ${entry}.event_type = ANY (event_types) AND (kinds IS NULL OR ${entry}.kind = ANY (kinds || ''::text))
+  FROM receivers WHERE id = ${receiverId}
 )`;
 
-/** SQL for whether `recover` would send an entry's event again. */
-export const isUndelivered = (entry: string): string =>
-  `(${entry}.status IN ('failed', 'cancelled') AND ${isLacking(entry, `${entry}.receiver_id`)})`;
+/** SQL for whether an entry's event has had any entry at its receiver that was created in a period. */
+export const wasCreatedIn = (entry: string, period: string): string =>
+  `(SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.created_at <@ ${period})
+    FROM deliveries same WHERE same.event_id = ${entry}.event_id)`;
 
-/** It is counted inside an attempt's transaction, which must end. */
-const MOST_COUNTED = 100_000;
+const MOST_COUNTED = 10_000;
 
-/** SQL for how many events `recover` would send, among a receiver's newest failed and cancelled entries. */
-export const countUndelivered = (receiverId: string): string => `(
-  SELECT count(*)::integer FROM unnest(ARRAY['failed', 'cancelled']) ending, LATERAL (
-    SELECT * FROM deliveries WHERE receiver_id = ${receiverId} AND status = ending
-    ORDER BY created_at DESC, seq DESC LIMIT ${MOST_COUNTED}
-  ) ended WHERE ${isUndelivered('ended')}
+/** SQL for how many events `recover` would send to a receiver. It stops just past the most that is shown. */
+export const countUndelivered = (receiver: string): string => `(
+  SELECT count(*)::integer FROM (
+    SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiver}.id
+      AND event_type = ANY (${receiver}.event_types) AND ${receiver}.kinds IS NULL
+    UNION ALL
+    SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiver}.id
+      AND event_type = ANY (${receiver}.event_types) AND kind = ANY (${receiver}.kinds || ''::text) AND ${receiver}.kinds IS NOT NULL
+    LIMIT ${MOST_COUNTED + 1}
+  ) counted
 )`;
+
+export function presentUndelivered(count: number): { undelivered: number; undelivered_is_capped?: true } {
+  return count > MOST_COUNTED
+    ? { undelivered: MOST_COUNTED, undelivered_is_capped: true }
+    : { undelivered: count };
+}

@@ -6,6 +6,7 @@ import { AddLines1798300000000 } from './1798300000000-add-lines.js';
 import { AddControls1798400000000 } from './1798400000000-add-controls.js';
 import { AddFeed1798500000000 } from './1798500000000-add-feed.js';
 import { AddErasures1798600000000 } from './1798600000000-add-erasures.js';
+import { AddQueue1798700000000 } from './1798700000000-add-queue.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -13,6 +14,7 @@ const MIGRATIONS = [
   AddControls1798400000000,
   AddFeed1798500000000,
   AddErasures1798600000000,
+  AddQueue1798700000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

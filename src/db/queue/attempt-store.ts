@@ -1,105 +1,86 @@
-import type { AttemptId, AttemptResult, JournalState } from '../../domain/activities.js';
+import type { AttemptId, AttemptResult } from '../../domain/activities.js';
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
-import type { NoticeType } from '../../domain/event.js';
-import { retryAfterHoldMs, type SendWindow, windowAfter } from '../../domain/send-window.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { GateFacts } from '../../scheduling/gate.js';
+import { Batcher } from '../connection/batcher.js';
 import type { Database } from '../connection/database.js';
-import { tell } from '../receivers/notices.js';
-import { milliseconds, millisecondsUntil, statement } from '../connection/statement.js';
-import { gate } from './gate.js';
-import { NOTICES_DUE } from './health.js';
-import { isIn } from './places.js';
-import { type AttemptEnding, cancelStopped, finishAttempt, JOURNAL_STATE } from './transitions.js';
+import { columnsOf, msOf, statement, timeAt } from '../connection/statement.js';
+import { gateFactsOf } from './facts.js';
 
 /** An attempt `a` as an `AttemptResult`. */
 const RESULT = `json_build_object(
   'httpStatus', a.http_status, 'error', a.error, 'hint', a.hint, 'retryAfterMs', coalesce(a.retry_after_ms, 0),
-  'startedAt', floor(extract(epoch FROM a.started_at) * 1000), 'durationMs', a.duration_ms, 'recorded', true)`;
+  'startedAt', floor(${msOf('a.started_at')}), 'durationMs', a.duration_ms, 'recorded', true)`;
 
 /** A disabled receiver's delivery counts as cancelled even before its row says so. */
 const DELIVERY_STATE = `
+  place, floor(${msOf('now()')}) AS now,
   CASE WHEN d.status = 'pending' AND r.disabled_at IS NOT NULL THEN 'cancelled' ELSE d.status END AS status,
-  d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId", d.run_id AS "runId",
-  (SELECT traceparent FROM events WHERE id = d.event_id), d.trigger, r.url, -${millisecondsUntil('d.created_at')} AS "ageMs",
-  coalesce(${millisecondsUntil('d.lease_until')}, 0) AS "leaseLeftMs",
-  (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = $number) AS recorded`;
+  d.account_id AS "accountId", d.receiver_id AS "receiverId", d.event_id AS "eventId", d.run_id AS "runId", d.trigger,
+  d.is_test AS "isTest", (SELECT traceparent FROM events WHERE id = d.event_id), r.url,
+  ${msOf('now() - d.created_at')} AS "ageMs",
+  coalesce((SELECT ${msOf('lease_until - now()')} FROM queue WHERE delivery_id = d.id), 0) AS "leaseLeftMs",
+  (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = asked.number) AS recorded`;
 
-const readState = statement<AttemptId>(`
-  SELECT ${DELIVERY_STATE} FROM deliveries d JOIN receivers r ON r.id = d.receiver_id WHERE d.id = $deliveryId`);
+/** `LIMIT 1` keeps each a look-up by key, whatever the planner believes of the tables' sizes. */
+const ASKED = `
+  unnest($deliveryId::uuid[], $number::integer[]) WITH ORDINALITY asked (id, number, place),
+  LATERAL (SELECT * FROM deliveries WHERE id = asked.id LIMIT 1) d,
+  LATERAL (SELECT * FROM receivers WHERE id = d.receiver_id LIMIT 1) r` as const;
 
-const OTHER_SENDS = `(
-  SELECT count(*) FROM (SELECT id, receiver_id, sending FROM deliveries WHERE lease_until > now() OFFSET 0) other
-  WHERE other.receiver_id = d.receiver_id AND other.sending AND other.id <> d.id
-)`;
+const readStates = statement(`SELECT ${DELIVERY_STATE} FROM ${ASKED}`);
 
 /**
- * The last check before connecting. A spaced send must also win its moment from the other processes; one that is a
- * little late does not push back those after it. The commit does not wait for the disk.
+ * → sending, with all that the last check and the send need. The sends of others are counted only at a receiver that
+ * has a limit of its own. The commit does not wait for the disk.
  */
-const beginSend = statement<AttemptId>(`
-  WITH asked AS MATERIALIZED (
-    SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret", r.sealed_headers AS "sealedHeaders",
-           CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
-           coalesce(gate.room > 0, false) AS "isOpen", gate.send_at, gate.spacing
-    FROM deliveries d JOIN receivers r ON r.id = d.receiver_id
-    LEFT JOIN LATERAL (${gate({ receiverId: 'd.receiver_id', isTest: 'd.is_test', sends: OTHER_SENDS })}) gate ON true
-    WHERE d.id = $deliveryId
-  ), ready AS (
-    SELECT * FROM asked
-    WHERE status = 'pending' AND recorded IS NULL AND "leaseLeftMs" > 0 AND "isOpen" AND send_at <= now()
-  ), won AS (
-    INSERT INTO paces (receiver_id, last_send_at) SELECT "receiverId", now() FROM ready WHERE spacing > '0'
-    ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = (
-      SELECT greatest(paces.last_send_at + spacing, now() - least(spacing / 2, ${milliseconds(25)})) FROM ready
-    ) WHERE (paces.last_send_at + (SELECT spacing FROM ready) > now()) IS NOT TRUE
-    RETURNING 1
-  ), begun AS (
-    UPDATE deliveries SET sending = true
-    WHERE id = $deliveryId AND ${isIn('leased')} AND EXISTS (SELECT FROM ready WHERE spacing = '0' OR EXISTS (TABLE won))
-    RETURNING (SELECT body FROM events WHERE id = event_id)
+const beginSends = statement(`
+  WITH begun AS (
+    UPDATE queue SET state = 'sending' WHERE delivery_id = ANY ($deliveryId) AND state IN ('leased', 'sending')
+    RETURNING delivery_id
   )
-  SELECT asked.*, (SELECT body FROM begun), ${millisecondsUntil('send_at')} AS "sendInMs",
+  SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret", r.sealed_headers AS "sealedHeaders",
+         CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
+         ${gateFactsOf('d.receiver_id')} AS facts,
+         CASE WHEN r.max_concurrent IS NULL AND (SELECT pace FROM paces WHERE receiver_id = r.id) IS NULL THEN 0 ELSE (
+           SELECT count(*)::integer FROM queue
+           WHERE lease_until > now() AND receiver_id = r.id AND state <> 'leased' AND delivery_id <> ALL ($deliveryId)
+         ) END AS "otherSends",
+         (SELECT body FROM events WHERE id = d.event_id AND d.id IN (TABLE begun)),
          set_config('synchronous_commit', 'off', true)
-  FROM asked`);
+  FROM ${ASKED}`);
+
+/** Of the processes that saw the same last send, one wins. */
+const winSlot = statement(`
+  INSERT INTO paces (receiver_id, last_send_at) VALUES ($receiverId, ${timeAt('$slot')})
+  ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = excluded.last_send_at
+  WHERE paces.last_send_at IS NOT DISTINCT FROM ${timeAt('$lastSendAt')}
+  RETURNING set_config('synchronous_commit', 'off', true)`);
+
+const UNBEGIN = `UPDATE queue SET state = 'leased' WHERE delivery_id = $1 AND state = 'sending'`;
 
 /** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
-const recordAttempt = statement<AttemptId & AttemptResult>(`
-  INSERT INTO attempts AS a
-    (delivery_id, receiver_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms)
-  SELECT id, receiver_id, $number, to_timestamp($startedAt::float / 1000), $durationMs, $httpStatus, $error, $hint,
-         $retryAfterMs
-  FROM deliveries WHERE id = $deliveryId
+const recordAttempts = statement(`
+  INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms, receiver_id)
+  SELECT DISTINCT ON (id, number) id, number, ${timeAt('started_at')}, duration_ms, http_status, error, hint, retry_after_ms, receiver_id
+  FROM unnest(
+    $deliveryId::uuid[], $number::integer[], $startedAt::float[], $durationMs::integer[], $httpStatus::integer[],
+    $error::text[], $hint::text[], $retryAfterMs::float[]
+  ) made (id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms),
+  LATERAL (SELECT receiver_id FROM deliveries WHERE id = made.id FOR KEY SHARE) d
   ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
-  RETURNING ${RESULT} AS result, receiver_id AS "receiverId",
-            (SELECT send_window FROM paces WHERE receiver_id = a.receiver_id) AS window`);
-
-interface Recorded {
-  result: AttemptResult;
-  receiverId: string;
-  window: SendWindow | null;
-}
-
-/** A window that another send has narrowed meanwhile stays. */
-const setPace = statement<Omit<Recorded, 'result'> & { startedAt: number; holdMs: number }>(`
-  INSERT INTO paces (receiver_id, send_window, not_before)
-  SELECT id, $window, now() + ${milliseconds('$holdMs')} FROM receivers WHERE id = $receiverId
-  ON CONFLICT (receiver_id) DO UPDATE SET
-    not_before = greatest(paces.not_before, excluded.not_before),
-    send_window = CASE WHEN (paces.send_window->'narrowedAt')::float > $startedAt
-                       THEN paces.send_window ELSE excluded.send_window END`);
-
-const lockNoticesDue = statement<AttemptEnding>(`${NOTICES_DUE} FOR NO KEY UPDATE OF h`);
-
-type Finished = JournalState & { isAwaited: boolean };
+  RETURNING delivery_id AS "deliveryId", number, ${RESULT} AS result`);
 
 /** A delivery before one of its attempts. */
 export interface DeliveryState {
+  /** PostgreSQL's clock, which stamps the attempt. */
+  now: number;
   status: DeliveryStatus;
   accountId: string;
   receiverId: string;
   eventId: string;
   runId: string;
   trigger: Trigger;
+  isTest: boolean;
   traceparent: string | null;
   url: string;
   ageMs: number;
@@ -114,76 +95,84 @@ export interface SendState extends DeliveryState {
   sealedHeaders: string | null;
   /** Only during a grace period. */
   previousSealedSecret: string | null;
-  /** Whether the gate lets it keep its turn, and then how long until its moment. */
-  isOpen: boolean;
-  sendInMs: number;
-  /** Given only when the send may begin. */
+  facts: GateFacts;
+  otherSends: number;
+  /** Null unless it has a lease. */
   body: Buffer | null;
 }
 
-/** What the activities read and write. A missing delivery has been erased, and counts as cancelled. */
+type Placed<Row> = Row & { place: string };
+
+function inOrder<Row>(asked: unknown[], rows: Placed<Row>[]): (Row | undefined)[] {
+  const byPlace = new Map(rows.map((row) => [Number(row.place) - 1, row]));
+  return asked.map((_, n) => byPlace.get(n));
+}
+
+/** What an attempt reads and writes on its way. A missing delivery has been erased, and counts as cancelled. */
 export class AttemptStore {
-  constructor(
-    private readonly db: Database,
-    private readonly announcer: Announcer,
-    private readonly probeEveryMs: number,
-  ) {}
+  private readonly reads = new Batcher(async (asked: AttemptId[]) =>
+    inOrder(
+      asked,
+      await this.db.query<Placed<DeliveryState>>(...readStates(columnsOf(asked, 'deliveryId', 'number'))),
+    ),
+  );
+  private readonly beginnings = new Batcher((asked: AttemptId[]) => this.beginAll(asked));
+  private readonly records = new Batcher((made: (AttemptId & AttemptResult)[]) => this.recordAll(made));
 
-  async read(attempt: AttemptId): Promise<DeliveryState | undefined> {
-    return (await this.db.query<DeliveryState>(...readState(attempt)))[0];
+  constructor(private readonly db: Database) {}
+
+  read(attempt: AttemptId): Promise<DeliveryState | undefined> {
+    return this.reads.run(attempt);
   }
 
-  async beginSend(attempt: AttemptId): Promise<SendState | undefined> {
-    return (await this.db.query<SendState>(...beginSend(attempt)))[0];
+  /** Marks the send as begun before the gate is asked, so that no round trip comes between its answer and the connection. */
+  beginSend(attempt: AttemptId): Promise<SendState | undefined> {
+    return this.beginnings.run(attempt);
   }
 
-  /**
-   * Returns the result that stands, which is an earlier one if the attempt was made twice. The receiver's pace
-   * follows it before the turn ends, so that no other send takes its place at the old pace.
-   */
-  async record(attempt: AttemptId, given: AttemptResult): Promise<AttemptResult> {
-    const [row] = await this.db.query<Recorded>(...recordAttempt({ ...attempt, ...given }));
-    if (!row) return given;
-    const { result, receiverId } = row;
-    const [window, holdMs] = [windowAfter(row.window, result), retryAfterHoldMs(result)];
-    if (window !== row.window || holdMs > 0) {
-      await this.db.query(...setPace({ receiverId, window, holdMs, startedAt: result.startedAt }));
-    }
-    return result;
+  /** For one that keeps its lease, and is not to connect yet. */
+  async unbegin({ deliveryId }: AttemptId): Promise<void> {
+    await this.db.query(UNBEGIN, [deliveryId]);
   }
 
-  /** Ends the attempt's turn. Most attempts call for no notice, and so need no transaction. */
-  async finish(attempt: AttemptId, backoffMs: number | null): Promise<JournalState> {
-    const ending = { ...attempt, backoffMs, probeEveryMs: this.probeEveryMs };
-    const [plain] = await this.db.query<Finished>(...finishAttempt({ ...ending, willTell: false }));
-    const row = plain ?? (await this.finishAndTell(ending));
-    if (!row) return this.journalState(attempt.deliveryId);
-    const { isAwaited, ...state } = row;
-    if (isAwaited || !plain) this.announcer.moved();
-    return state;
+  async winSlot({ receiverId, facts: { lastSendAt } }: SendState, slot: number): Promise<boolean> {
+    return (await this.db.query(...winSlot({ receiverId, lastSendAt, slot: Math.ceil(slot) }))).length > 0;
   }
 
-  /** Leaves a delivery that has succeeded or failed as it is. */
-  async cancel(deliveryId: string): Promise<JournalState> {
-    const [state] = await this.db.query<JournalState>(...cancelStopped({ deliveryId }));
-    this.announcer.moved();
-    return state ?? this.journalState(deliveryId);
+  /** Returns the result that stands, which is an earlier one if the attempt was made twice. */
+  record(attempt: AttemptId, result: AttemptResult): Promise<AttemptResult> {
+    return this.records.run({ ...attempt, ...result });
   }
 
-  private finishAndTell(ending: AttemptEnding): Promise<Finished | undefined> {
-    return this.db.transaction(async (session) => {
-      const [due] = await session.query<{ receiverId: string; notices: NoticeType[] }>(
-        ...lockNoticesDue(ending),
-      );
-      const [finished] = await session.query<Finished>(...finishAttempt({ ...ending, willTell: true }));
-      if (finished && due) for (const type of due.notices) await tell(session, type, due.receiverId);
-      return finished;
+  private async beginAll(asked: AttemptId[]): Promise<(SendState | undefined)[]> {
+    const states = inOrder(
+      asked,
+      await this.db.query<Placed<SendState>>(...beginSends(columnsOf(asked, 'deliveryId', 'number'))),
+    );
+    return states.map((state, n) => {
+      const before = states
+        .slice(0, n)
+        .filter((other) => other?.body && other.receiverId === state?.receiverId);
+      return state && { ...state, otherSends: state.otherSends + before.length };
     });
   }
 
-  private async journalState(deliveryId: string): Promise<JournalState> {
-    const sql = `SELECT ${JOURNAL_STATE} FROM deliveries WHERE id = $1`;
-    const [state] = await this.db.query<JournalState>(sql, [deliveryId]);
-    return state ?? { status: 'cancelled', pauseMs: 0 };
+  private async recordAll(made: (AttemptId & AttemptResult)[]): Promise<AttemptResult[]> {
+    const columns = columnsOf(
+      made,
+      'deliveryId',
+      'number',
+      'startedAt',
+      'durationMs',
+      'httpStatus',
+      'error',
+      'hint',
+      'retryAfterMs',
+    );
+    const rows = await this.db.query<AttemptId & { result: AttemptResult }>(...recordAttempts(columns));
+    return made.map(
+      ({ deliveryId, number, ...given }) =>
+        rows.find((row) => row.deliveryId === deliveryId && row.number === number)?.result ?? given,
+    );
   }
 }

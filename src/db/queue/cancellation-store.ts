@@ -1,16 +1,64 @@
 import type { DeliveryIdentity } from '../../domain/delivery.js';
+import { noticesDue } from '../../scheduling/health.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database } from '../connection/database.js';
-import { JOURNAL_START, type JournalPlace } from '../connection/page.js';
-import { cancelBatch } from './transitions.js';
+import { WALK_START, type WalkPlace } from '../connection/page.js';
+import { statement } from '../connection/statement.js';
+import { isMissed } from '../journal/undelivered.js';
+import type { HealthStore } from '../receivers/health-store.js';
 
-/** One probe for each receiver that has work, however much. */
+/** Few enough that a send which needs one of their rows hardly waits. */
+const BATCH = 500;
+
+/**
+ * Cancels those of these deliveries that are pending, and leaves their workflows to the canceller. A send under way keeps
+ * its row in the queue: it still counts toward the caps, and still journals its true outcome.
+ */
+export const cancel = statement(`
+  WITH cancelled AS (
+    UPDATE deliveries d SET
+      status = 'cancelled', changed_at = now(), is_undelivered = ${isMissed('d')},
+      has_workflow = coalesce((SELECT has_workflow FROM queue WHERE delivery_id = d.id), false)
+    WHERE id = ANY (ARRAY(SELECT id FROM deliveries WHERE id = ANY ($ids) ORDER BY id FOR NO KEY UPDATE))
+      AND (status = 'pending') IS TRUE
+    RETURNING id, event_id, receiver_id, trigger
+  ), jobs AS MATERIALIZED (
+    SELECT delivery_id AS id, state, has_workflow FROM queue WHERE delivery_id = ANY (ARRAY(SELECT id FROM cancelled)) FOR UPDATE
+  ), under_way AS (
+    UPDATE queue SET state = 'cancelled' WHERE delivery_id = ANY (ARRAY(SELECT id FROM jobs WHERE state = 'sending'))
+  ), others AS (
+    DELETE FROM queue WHERE delivery_id = ANY (ARRAY(SELECT id FROM jobs WHERE state <> 'sending'))
+  ), owed AS (
+    INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
+    SELECT * FROM cancelled WHERE id IN (SELECT id FROM jobs WHERE has_workflow)
+  )
+  SELECT id FROM cancelled`);
+
+/**
+ * For a delivery whose workflow has been stopped. The service cancels a row before its workflow, so if the row is not
+ * cancelled, an operator did this. One whose last attempt failed meanwhile stays failed.
+ */
+const CANCEL_STOPPED = `
+  WITH stopped AS (
+    UPDATE deliveries d SET
+      is_stopped_by_operator = true, has_workflow = true,
+      status = CASE status WHEN 'pending' THEN 'cancelled' ELSE status END,
+      changed_at = CASE status WHEN 'pending' THEN now() ELSE changed_at END,
+      is_undelivered = CASE status WHEN 'pending' THEN ${isMissed('d')} ELSE is_undelivered END
+    WHERE id = $1 AND status IN ('pending', 'failed') RETURNING 1
+  )
+  DELETE FROM queue WHERE delivery_id = $1 AND (SELECT count(*) FROM stopped) >= 0`;
+
+const walkPending = statement(`
+  SELECT id, created_at::text AS at, seq FROM deliveries
+  WHERE receiver_id = $receiverId AND status = 'pending' AND (created_at, seq) > ($at, $seq)
+  ORDER BY created_at, seq LIMIT ${BATCH}`);
+
 const FIND_EXPIRED = `
-  SELECT receiver_id AS "receiverId", cutoff::text FROM lines, (SELECT now() - $1 * interval '1 day' AS cutoff) retention
-  WHERE has_work AND cutoff > (
-    SELECT created_at FROM deliveries WHERE receiver_id = lines.receiver_id AND status = 'pending'
-    ORDER BY created_at, seq LIMIT 1
-  )`;
+  SELECT receiver_id AS "receiverId", array_agg(id) AS ids FROM (
+    SELECT id, receiver_id FROM deliveries WHERE status = 'pending' AND created_at < now() - $1 * interval '1 day'
+    ORDER BY created_at LIMIT ${BATCH}
+  ) expired GROUP BY receiver_id`;
 
 /** Taking a row puts it back by a while, so that one which keeps failing stands in no other's way. */
 const TAKE_OWED = `
@@ -20,20 +68,35 @@ const TAKE_OWED = `
   ))
   RETURNING delivery_id AS id, event_id AS "eventId", receiver_id AS "receiverId", trigger`;
 
-/** Cancels deliveries in bulk: first their rows, then their workflows. Both steps survive a crash. */
+/** Cancels deliveries: first their rows, then their workflows. Both steps survive a crash. */
 export class CancellationStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
+    private readonly health: HealthStore,
     private readonly retentionDays: number,
   ) {}
 
   /** Only for a disabled receiver, to which nothing is added any more. */
   async cancelPending(receiverId: string): Promise<void> {
-    await this.cancelCreatedBefore(receiverId, 'infinity');
+    for (let place = WALK_START; ;) {
+      const batch = await this.db.query<WalkPlace & { id: string }>(...walkPending({ receiverId, ...place }));
+      const last = batch.at(-1);
+      if (!last) break;
+      await this.db.query(...cancel({ ids: batch.map(({ id }) => id) }));
+      this.announcer.cancelled();
+      this.announcer.leaseEnded();
+      place = last;
+    }
     await this.db.query('UPDATE receivers SET is_cancelling = false WHERE id = $1 AND is_cancelling', [
       receiverId,
     ]);
+  }
+
+  /** Leaves a delivery that has succeeded or failed as it is. */
+  async cancelStopped(deliveryId: string): Promise<void> {
+    await this.db.query(CANCEL_STOPPED, [deliveryId]);
+    this.announcer.leaseEnded();
   }
 
   /** Takes up what a DELETE left undone when its process or the database went down. */
@@ -44,12 +107,19 @@ export class CancellationStore {
     for (const { id } of receivers) await this.cancelPending(id);
   }
 
-  /** Ends the deliveries that have waited through the whole retention period. */
-  async cancelExpired(): Promise<void> {
-    const lines = await this.db.query<{ receiverId: string; cutoff: string }>(FIND_EXPIRED, [
+  /** Ends a batch of the deliveries that have waited through the whole retention period, and says whether there were any. */
+  async cancelExpired(): Promise<boolean> {
+    const expired = await this.db.query<{ receiverId: string; ids: string[] }>(FIND_EXPIRED, [
       this.retentionDays,
     ]);
-    for (const { receiverId, cutoff } of lines) await this.cancelCreatedBefore(receiverId, cutoff);
+    for (const { receiverId, ids } of expired) {
+      await this.health.change(receiverId, async ({ query }, { health }, circumstances) => {
+        await query(...cancel({ ids }));
+        return noticesDue({ ...health, hasUntold: true }, circumstances);
+      });
+      this.announcer.cancelled();
+    }
+    return expired.length > 0;
   }
 
   /** The workflows that Temporal has yet to be told to cancel. A row stays until it has been told. */
@@ -59,13 +129,5 @@ export class CancellationStore {
 
   async settle(deliveryId: string): Promise<void> {
     await this.db.query('DELETE FROM owed_cancellations WHERE delivery_id = $1', [deliveryId]);
-  }
-
-  private async cancelCreatedBefore(receiverId: string, createdBefore: string): Promise<void> {
-    let place: JournalPlace | undefined = JOURNAL_START;
-    while (place) {
-      [place] = await this.db.query<JournalPlace>(...cancelBatch({ receiverId, createdBefore, ...place }));
-      if (place) this.announcer.cancelled();
-    }
   }
 }

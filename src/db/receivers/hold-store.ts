@@ -6,12 +6,6 @@ import type { Announcer } from '../connection/announcer.js';
 import type { Database, Session } from '../connection/database.js';
 import { Hold } from '../entities.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
-import { QUEUE_LOCK } from '../queue/lines.js';
-
-/** More lines than a hold on a host covers, but asking a gate again is harmless. */
-const ASK_GATES_AGAIN = `
-  INSERT INTO line_changes (receiver_id)
-  SELECT receiver_id FROM lines WHERE has_work AND coalesce(account_id = $1, true)`;
 
 /** The platform's holds. They are inputs to the gate, so placing or lifting one rewrites no delivery. */
 export class HoldStore {
@@ -35,6 +29,7 @@ export class HoldStore {
       await manager.delete(Hold, { id });
       return hold;
     });
+    this.announcer.holdLifted();
   }
 
   list(page: PageRequest): Promise<Page<Hold>> {
@@ -43,21 +38,12 @@ export class HoldStore {
     );
   }
 
-  /** Under the queue's lock, or a line that is being refreshed could miss the change. */
   private async changing(
     action: 'hold.placed' | 'hold.lifted',
     work: (session: Session) => Promise<Hold>,
   ): Promise<Hold> {
-    const changed = await this.db.transaction(async (session) => {
-      const hold = await work(session);
-      await Promise.all([
-        session.query(`SELECT ${QUEUE_LOCK}`),
-        session.query(ASK_GATES_AGAIN, [hold.accountId]),
-      ]);
-      return hold;
-    });
+    const changed = await this.db.transaction(work);
     this.trail({ action, account_id: changed.accountId, host: changed.host, id: changed.id });
-    this.announcer.added();
     return changed;
   }
 }

@@ -2,6 +2,7 @@ import { In } from 'typeorm';
 import { PLATFORM } from '../../domain/audit.js';
 import { Problem } from '../../domain/problem.js';
 import type { Trail } from '../../domain/trail.js';
+import { gateChanged } from '../../scheduling/agenda.js';
 import { beingErased, enterAccounts } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { audit } from '../accounts/audit-store.js';
@@ -15,7 +16,7 @@ import {
   roomFor,
   tooManyReceivers,
 } from './new-receivers.js';
-import { FORGET_PACE } from '../queue/lines.js';
+import { forgetPace } from './health-store.js';
 
 export interface ImportOptions {
   overwrite: boolean;
@@ -88,7 +89,7 @@ export class ImportStore {
       for (const { item, fields } of replacements) {
         await session.manager.update(Receiver, { id: item.id }, replacedBy(item));
         await audit(session, item, 'receiver.imported', PLATFORM, fields);
-        if (fields.includes('url')) await session.query(FORGET_PACE, [item.id]);
+        if (fields.includes('url')) await forgetPace(session, item.id);
       }
 
       const found = await session.manager.findBy(Receiver, { id: In(items.map(({ id }) => id)) });
@@ -105,7 +106,7 @@ export class ImportStore {
       const action = fields.includes('secret') ? 'receiver.secret_rotated' : 'receiver.moved';
       this.trail({ action, account_id: item.accountId, id: item.id });
     }
-    if (replacements.length > 0) this.announcer.added();
+    this.announcer.offered(replacements.map(({ item }) => gateChanged({ ...item, receiverId: item.id })));
     return answers;
   }
 }

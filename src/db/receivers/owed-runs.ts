@@ -11,7 +11,7 @@ export const owedTo = (receiver: string): string => `(
 )`;
 
 /** New receivers inherit from their accounts' other active ones at the same URL. */
-export const inheritFromSameUrl = statement<{ ids: string[] }>(`
+export const inheritFromSameUrl = statement(`
   UPDATE receivers SET inherited = predecessors.owed FROM (
     SELECT heir.id, range_agg(period) AS owed
     FROM receivers heir JOIN receivers older USING (account_id, url), unnest(${owedTo('older')}) period
@@ -19,6 +19,6 @@ export const inheritFromSameUrl = statement<{ ids: string[] }>(`
     GROUP BY heir.id
   ) predecessors WHERE receivers.id = predecessors.id`);
 
-export const takeOver = statement<{ to: string; from: string }>(`
+export const takeOver = statement(`
   UPDATE receivers taker SET inherited = taker.inherited + ${owedTo('giver')} FROM receivers giver
   WHERE taker.id = $to AND taker.disabled_at IS NULL AND giver.id = $from AND giver.account_id = taker.account_id`);

@@ -3,6 +3,7 @@ import { IsNull, Not } from 'typeorm';
 import type { Actor, AuditAction } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
 import type { Trail } from '../../domain/trail.js';
+import { gateChanged } from '../../scheduling/agenda.js';
 import { enterAccount, lockAccount } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { audit } from '../accounts/audit-store.js';
@@ -19,7 +20,7 @@ import {
 } from './new-receivers.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
 import type { CancellationStore } from '../queue/cancellation-store.js';
-import { FORGET_PACE } from '../queue/lines.js';
+import { endRest, forgetPace } from './health-store.js';
 import { statement } from '../connection/statement.js';
 
 export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
@@ -30,7 +31,7 @@ export const DISABLED = `
   previous_sealed_secret = NULL, grace_ends_at = NULL, sealed_headers = NULL, header_names = '{}'`;
 
 /** `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. */
-const disable = statement<{ receiverId: string } & Actor>(`
+const disable = statement(`
   WITH disabled AS (
     UPDATE receivers SET ${DISABLED}, is_cancelling = true
     WHERE id = (SELECT id FROM receivers WHERE id = $receiverId AND disabled_at IS NULL FOR UPDATE)
@@ -46,6 +47,8 @@ const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt:
 
 /** What a change did, for the audit log. Undefined when it changed nothing. */
 type Trace = [AuditAction, fields: string[]] | undefined;
+
+const TRAILED = ['receiver.secret_rotated', 'receiver.paused', 'receiver.resumed'] as const;
 
 function requireActive<Found extends Pick<Receiver, 'disabledAt'>>(
   receiver: Found | null | undefined,
@@ -110,7 +113,7 @@ export class ReceiverStore {
       if (refusal) throw refusal;
       const isMoved = fields.includes('url');
       await manager.update(Receiver, { id }, { ...changes, isAltered: before.isAltered || isMoved });
-      if (isMoved) await query(FORGET_PACE, [id]);
+      if (isMoved) await forgetPace({ query }, id);
       return ['receiver.updated', fields];
     });
   }
@@ -145,9 +148,10 @@ export class ReceiverStore {
   }
 
   resume({ id, accountId }: ReceiverRef, actor: Actor): Promise<Receiver> {
-    return this.change({ id, accountId }, actor, async ({ manager }, before) => {
+    return this.change({ id, accountId }, actor, async (session, before) => {
+      await endRest(session, id);
       if (!before.isPaused) return undefined;
-      await manager.update(Receiver, { id }, { pausedAt: null, pausedUntil: null });
+      await session.manager.update(Receiver, { id }, { pausedAt: null, pausedUntil: null });
       return ['receiver.resumed', []];
     });
   }
@@ -170,21 +174,21 @@ export class ReceiverStore {
     actor: Actor,
     work: (session: Session, before: Receiver) => Promise<Trace>,
   ): Promise<Receiver> {
-    const { changed, fields } = await this.db.transaction(async (session) => {
+    const { changed, trace } = await this.db.transaction(async (session) => {
       const read = (): Promise<Receiver> => session.manager.findOneByOrFail(Receiver, { id });
       await enterAccount(session, accountId, actor);
       await lockActive(session, { id, accountId });
       const before = await read();
       const trace = await work(session, before);
-      if (!trace) return { changed: before, fields: [] };
+      if (!trace) return { changed: before, trace };
       await audit(session, before, trace[0], actor, trace[1]);
-      await session.query('INSERT INTO line_changes (receiver_id) VALUES ($1)', [id]);
-      return { changed: await read(), fields: trace[1] };
+      return { changed: await read(), trace };
     });
-    if (fields.includes('secret'))
-      this.trail({ action: 'receiver.secret_rotated', account_id: accountId, id });
-    if (fields.includes('url')) this.trail({ action: 'receiver.moved', account_id: accountId, id });
-    this.announcer.added();
+    const action = trace?.[1].includes('url')
+      ? 'receiver.moved'
+      : TRAILED.find((each) => each === trace?.[0]);
+    if (action) this.trail({ action, account_id: accountId, id });
+    this.announcer.offered([gateChanged({ receiverId: id, accountId })]);
     return changed;
   }
 }

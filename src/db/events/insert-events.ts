@@ -1,0 +1,108 @@
+import type { RunEvent } from '../../domain/event.js';
+import type { Announcer } from '../connection/announcer.js';
+import { type Bound, columnsOf, msOf, statement } from '../connection/statement.js';
+import { owedTo } from '../receivers/owed-runs.js';
+
+/** Where a report came from. */
+export interface Origin {
+  /** A caller that may be run again gives an id, and then gets its first answer again rather than "duplicate". */
+  reportedBy?: string;
+  traceparent?: string;
+}
+
+/** The ids of those events that an erased account had, or whose runs finished before its erasure ended. */
+const ERASED = `
+  WITH erasure AS MATERIALIZED (
+    SELECT account_id, coalesce(
+      (SELECT 'infinity'::timestamptz FROM erasures WHERE account_id = named.account_id),
+      (SELECT erased_at FROM tombstones WHERE hash = sha256(convert_to(account_id, 'UTF8')))
+    ) AS ends_at
+    FROM (SELECT DISTINCT unnest($accountId::text[]) AS account_id) named
+  )
+  SELECT id FROM erasure
+  JOIN unnest($id::uuid[], $accountId, $finishedAt::timestamptz[]) e (id, account_id, finished_at) USING (account_id)
+  WHERE ends_at IS NOT NULL AND (finished_at < ends_at OR (SELECT true FROM tombstones WHERE hash = sha256(uuid_send(id))))`;
+
+export const findErased = statement(ERASED);
+
+/**
+ * Writes events, their rows in the feed and what is owed for them in one statement, and so one commit. Events go in by id,
+ * so that overlapping batches cannot deadlock, and `accepted_at` keeps their order. `FOR KEY SHARE` makes a racing DELETE
+ * come wholly before or after. A disabled receiver's entry is cancelled from the start, and so can be taken over.
+ */
+const insert = statement(`
+  WITH erased AS MATERIALIZED (${ERASED}), receiver AS MATERIALIZED (
+    SELECT id, account_id, event_types, kinds, disabled_at IS NULL AS is_active, ${owedTo('receivers')} AS owed
+    FROM receivers
+    WHERE account_id = ANY ($accountId) AND coalesce(disabled_at, 'infinity') >= (SELECT min(at) FROM unnest($finishedAt) at)
+    FOR KEY SHARE
+  ), stored AS (
+    INSERT INTO events (
+      id, account_id, run_id, type, finished_at, body, whole_output, reported_by, traceparent, accepted_at,
+      type_filtered_out, kind_filtered_out
+    )
+    SELECT e.id, e.account_id, run_id, type, finished_at, body, whole_output, reported_by, traceparent,
+           now() + (place - 1) * interval '1 microsecond', unwanted.*
+    FROM unnest(
+      $id, $accountId, $runId::uuid[], $type::text[], $kind::text[], $finishedAt, $body::bytea[], $wholeOutput::bytea[],
+      $reportedBy::uuid[], $traceparent::text[]
+    ) WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, reported_by, traceparent, place),
+    LATERAL (
+      SELECT array_agg(r.id) FILTER (WHERE e.type <> ALL (r.event_types)),
+             array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
+      FROM receiver r WHERE r.account_id = e.account_id AND (is_active OR owed @> finished_at)
+    ) unwanted
+    WHERE e.id NOT IN (TABLE erased)
+    ORDER BY 1
+    ON CONFLICT (id) DO NOTHING
+    RETURNING id, account_id, run_id, type, finished_at, accepted_at, type_filtered_out || kind_filtered_out AS unwanted_by
+  ), listed AS (
+    INSERT INTO feed SELECT id, account_id, accepted_at FROM stored
+  ), entries AS (
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, kind, run_id, status, is_undelivered)
+    SELECT e.account_id, r.id, e.id, e.type, coalesce(given.kind, ''), e.run_id,
+           CASE WHEN is_active THEN 'pending' ELSE 'cancelled' END, NOT is_active
+    FROM stored e JOIN unnest($id, $kind) given (id, kind) USING (id) JOIN receiver r ON r.account_id = e.account_id
+    WHERE r.owed @> e.finished_at AND (r.id = ANY (unwanted_by)) IS NOT TRUE
+    ORDER BY e.accepted_at
+    RETURNING id, seq, account_id, receiver_id, event_id, status
+  ), queued AS (
+    INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority)
+    SELECT id, receiver_id, account_id, seq, 'event' FROM entries WHERE status = 'pending'
+  )
+  SELECT e.id, e.account_id AS "accountId", e.type, ${msOf('now()')} AS "queuedAt",
+         array_remove(array_agg(entries.receiver_id::text), NULL) AS "receiverIds"
+  FROM stored e LEFT JOIN entries ON entries.event_id = e.id AND status = 'pending'
+  GROUP BY e.id, e.account_id, e.type`);
+
+/** An event that was new. */
+export interface Inserted {
+  id: string;
+  accountId: string;
+  type: string;
+  queuedAt: number;
+  /** Those that it is now queued for. */
+  receiverIds: string[];
+}
+
+/** No two of the events may have one id. It passes over those that are known, and those of erased accounts. */
+export function insertEvents(events: (RunEvent & Origin)[]): Bound {
+  return insert({
+    ...columnsOf(events, 'id', 'accountId', 'runId', 'type', 'kind', 'finishedAt'),
+    ...columnsOf(events, 'body', 'wholeOutput', 'reportedBy', 'traceparent'),
+  });
+}
+
+export function announceInserted(announcer: Announcer, inserted: Inserted[]): void {
+  announcer.offered(
+    inserted.flatMap(({ accountId, receiverIds, queuedAt }) =>
+      receiverIds.map((receiverId) => ({
+        receiverId,
+        accountId,
+        from: queuedAt,
+        priority: 'event' as const,
+      })),
+    ),
+  );
+  announcer.stored(inserted.map(({ accountId }) => accountId));
+}

@@ -1,0 +1,93 @@
+import { AUTO_RECOVERIES } from '../../scheduling/health.js';
+import { statement } from '../connection/statement.js';
+import { OFFER } from '../queue/facts.js';
+import { isWantedBy, wasCreatedIn } from './undelivered.js';
+
+const BATCH = 500;
+
+/** Puts the CTE `made` in the queue, and returns each row's id and `Offer`. */
+const ENQUEUE_MADE = `
+  INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority)
+  SELECT id, receiver_id, account_id, seq, CASE WHEN is_test THEN 'test' ELSE 'redelivery' END FROM made
+  RETURNING delivery_id AS id, ${OFFER}`;
+
+export const insertTest = statement(`
+  WITH event AS (
+    INSERT INTO events (id, account_id, run_id, type, body, finished_at) VALUES ($id, $accountId, $runId, $type, $body, now())
+  ), made AS (
+    INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status, trigger, is_test)
+    VALUES ($accountId, $to, $id, $type, $runId, 'pending', 'test', true) RETURNING *
+  ) ${ENQUEUE_MADE}`);
+
+/**
+ * Repeats these entries at receiver `$to`, where they take the place of what was undelivered. Locking the event keeps the
+ * purge off it, and the unique index refuses a second pending delivery.
+ */
+export const repeat = statement(`
+  WITH made AS (
+    INSERT INTO deliveries
+      (account_id, receiver_id, event_id, event_type, kind, run_id, status, trigger, is_test, redelivery_of, auto_recoveries)
+    SELECT account_id, $to, event_id, event_type, kind, run_id, 'pending', $trigger, is_test, id,
+           CASE WHEN receiver_id = $to THEN auto_recoveries + $counts::boolean::integer ELSE 0 END
+    FROM deliveries d, LATERAL (SELECT FROM events WHERE id = d.event_id FOR KEY SHARE) event
+    WHERE id = ANY ($ids) ORDER BY seq
+    ON CONFLICT (event_id, receiver_id) WHERE status = 'pending' DO NOTHING
+    RETURNING *
+  ), superseded AS (
+    UPDATE deliveries SET is_undelivered = false WHERE id = ANY (ARRAY(
+      SELECT unnest((
+        SELECT array_agg(id) FILTER (WHERE receiver_id = $to AND is_undelivered) FROM deliveries WHERE event_id = made.event_id
+      )) FROM made
+    ))
+  ) ${ENQUEUE_MADE}`);
+
+/** SQL for whether the service may repeat an undelivered entry unasked. */
+export const isAutoRecoverable = (entry: string): string =>
+  `(${entry}.status = 'failed' AND NOT ${entry}.is_stopped_by_operator AND ${entry}.auto_recoveries < ${AUTO_RECOVERIES})`;
+
+/** Whether a recovery takes the entry `d`. The last part is that no one it cares about has the event, or is about to. */
+const IS_SELECTED = `
+  CASE WHEN $goesByCreation THEN ${wasCreatedIn('d', 'tstzrange($since, $until)')} ELSE changed_at <@ tstzrange($since, $until) END
+  AND ($error::text IS NULL OR error = $error) AND ${isWantedBy('$to', 'd')}
+  AND CASE $asker::text WHEN 'service' THEN ${isAutoRecoverable('d')} WHEN 'platform' THEN NOT is_stopped_by_operator ELSE true END
+  AND NOT (
+    SELECT bool_or(same.id <> d.id AND same.status IN ('pending', 'succeeded')
+                   AND ($skipsDeliveredElsewhere OR same.receiver_id IN ($to, d.receiver_id)))
+    FROM deliveries same WHERE same.event_id = d.event_id
+  )` as const;
+
+/** The next of a receiver's undelivered entries by their last change, with the place of each in that walk. */
+export const walkUndelivered = statement(`
+  SELECT id, changed_at::text AS at, seq, coalesce(${IS_SELECTED}, false) AS "isSelected" FROM (
+    SELECT * FROM deliveries WHERE is_undelivered AND receiver_id = $from
+      AND (changed_at, seq) > ($at, $seq) AND changed_at < $changedBefore
+    ORDER BY changed_at, seq LIMIT ${BATCH}
+  ) d ORDER BY changed_at, seq`);
+
+/** The same for its pending ones by their creation. It selects those that wait for a retry, and keeps them from a lease. */
+export const walkPending = statement(`
+  SELECT id, created_at::text AS at, seq, coalesce(
+    (SELECT is_retry AND lease_until IS NULL FROM queue WHERE delivery_id = d.id FOR UPDATE SKIP LOCKED) AND ${IS_SELECTED}, false
+  ) AS "isSelected" FROM (
+    SELECT * FROM deliveries WHERE receiver_id = $from AND status = 'pending'
+      AND (created_at, seq) > ($at, $seq) AND created_at < $changedBefore
+    ORDER BY created_at, seq LIMIT ${BATCH}
+  ) d ORDER BY created_at, seq`);
+
+/** The next active receivers in the order of their ids, and whether each has anything undelivered. */
+export const findReceiversToRecover = statement(`
+  SELECT id, account_id AS "accountId",
+         (SELECT true FROM deliveries WHERE is_undelivered AND receiver_id = r.id LIMIT 1) IS NOT NULL AS "hasUndelivered"
+  FROM receivers r WHERE id > $after AND disabled_at IS NULL AND coalesce(account_id = $accountId, true)
+  ORDER BY id LIMIT ${BATCH}`);
+
+/** SQL for the entry that a probe would repeat: of those that failed since then, the one that was tried longest ago. */
+export const entryToProbe = (receiverId: string, since: string): string => `
+  SELECT id FROM deliveries d WHERE is_undelivered AND receiver_id = ${receiverId} AND changed_at >= ${since} AND
+    ${isAutoRecoverable('d')} AND ${isWantedBy('d.receiver_id', 'd')}
+  ORDER BY changed_at, seq LIMIT 1`;
+
+export const findProbe = statement(`
+  SELECT id FROM (SELECT $to::uuid AS receiver, $since::timestamptz AS since) spell,
+  LATERAL (${entryToProbe('spell.receiver', 'spell.since')}) oldest
+  WHERE (SELECT true FROM deliveries WHERE receiver_id = $to AND status = 'pending' ORDER BY created_at DESC LIMIT 1) IS NULL`);

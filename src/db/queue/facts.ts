@@ -1,0 +1,36 @@
+/** SQL for the facts that `src/scheduling` decides on. */
+import { msOf } from '../connection/statement.js';
+
+/** Most of the time there is no hold on any host, and so no need to take the URL apart. */
+export const isHeld = (receiver: string): string => `(
+  EXISTS (SELECT FROM holds WHERE account_id IS NULL AND host IS NULL)
+  OR (SELECT true FROM holds WHERE account_id = ${receiver}.account_id LIMIT 1) IS NOT NULL
+  OR EXISTS (SELECT FROM holds WHERE host IS NOT NULL)
+     AND EXISTS (SELECT FROM holds WHERE host = ANY (host_and_parents(url_host(${receiver}.url))))
+)`;
+
+export const isPaused = (receiver: string): string =>
+  `(${receiver}.paused_at IS NOT NULL AND coalesce(${receiver}.paused_until > now(), true))`;
+
+/** A receiver's `GateFacts`. One that has been erased counts as disabled. */
+export const gateFactsOf = (receiverId: string): string => `coalesce((
+  SELECT json_strip_nulls(json_build_object(
+    'isDisabled', r.disabled_at IS NOT NULL, 'isHeld', ${isHeld('r')}, 'isPaused', r.paused_at IS NOT NULL,
+    'pausedUntil', ${msOf('r.paused_until')}, 'maxPerMinute', r.max_per_minute, 'maxConcurrent', r.max_concurrent,
+    'pace', p.pace, 'lastSendAt', ${msOf('p.last_send_at')}
+  )) FROM receivers r LEFT JOIN paces p ON p.receiver_id = ${receiverId} WHERE r.id = ${receiverId}
+), '{"isDisabled": true}')`;
+
+export const IS_OUTAGE =
+  '((SELECT bool_and(fault IS NOT NULL) FROM senders WHERE expires_at > now()) IS TRUE)';
+
+/** A delivery's `Standing`, or null once it has ended. */
+export const standingOf = (delivery: string): string => `
+  SELECT json_strip_nulls(json_build_object(
+    'now', ${msOf('now()')}, 'state', job.state, 'availableAt', ${msOf('job.available_at')},
+    'leaseUntil', ${msOf('job.lease_until')}, 'isTest', job.priority = 'test',
+    'isStalled', job.stalled_since IS NOT NULL OR ${IS_OUTAGE}, 'receiver', ${gateFactsOf('job.receiver_id')}
+  )) FROM queue job WHERE job.delivery_id = ${delivery}.id AND job.state <> 'cancelled'`;
+
+/** A row of the queue as an `Offer`. */
+export const OFFER = `receiver_id AS "receiverId", account_id AS "accountId", priority, ${msOf('available_at')} AS "from"`;

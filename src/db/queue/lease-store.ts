@@ -1,0 +1,111 @@
+import type { AttemptId } from '../../domain/activities.js';
+import type { Lease } from '../../domain/delivery.js';
+import type { Offer } from '../../scheduling/agenda.js';
+import { OVERDUE_AFTER_MS } from '../../scheduling/backlog.js';
+import { Load, type Rules } from '../../scheduling/load.js';
+import { admitRetry, type Candidate } from '../../scheduling/order.js';
+import type { View } from '../../scheduling/scheduler.js';
+import { stallDelayMs } from '../../scheduling/stall.js';
+import type { Announcer } from '../connection/announcer.js';
+import { Batcher } from '../connection/batcher.js';
+import type { Database } from '../connection/database.js';
+import type { Bound } from '../connection/statement.js';
+import {
+  joinQueue,
+  lease,
+  LOCK_LEASES,
+  readForRetries,
+  readStalledMs,
+  renew,
+  requeueOverdue,
+  stall,
+  stepBack,
+} from './leases.sql.js';
+
+/** A retry that keeps losing the race for the leases joins the queue. */
+const TRIES_TO_TAKE = 3;
+const REQUEUE_BATCH = 500;
+
+type Taken = 'granted' | 'queued' | undefined;
+
+interface RetryView extends View {
+  newestLease: string;
+  candidates: (Candidate & { id: string; hasLease: boolean })[];
+}
+
+/** Leases outside a claim: a waking retry takes one, and whoever cannot use one gives it back. A forgotten one lapses. */
+export class LeaseStore {
+  private readonly takes = new Batcher((ids: string[]) => this.takeAll(ids));
+
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+    private readonly rules: Rules,
+    private readonly leaseMs: number,
+  ) {}
+
+  /** For a workflow that woke by itself, or whose lease is running out. Undefined when the delivery is no longer pending. */
+  take(deliveryId: string): Promise<Taken> {
+    return this.takes.run(deliveryId);
+  }
+
+  /** For a delivery whose gate closed after it got its lease. */
+  async stepBack(deliveryId: string): Promise<void> {
+    await this.release(stepBack({ deliveryId }));
+  }
+
+  /** For the dispatcher. A start that timed out may have gone through all the same, so a begun send keeps its lease. */
+  giveBackUnused({ id, attempts, hasWorkflow }: Lease): Promise<void> {
+    return this.stall({ deliveryId: id, number: attempts + 1 }, { hasWorkflow, isSender: false });
+  }
+
+  /** For a worker that cannot make the attempt. */
+  giveBack(attempt: AttemptId): Promise<void> {
+    return this.stall(attempt, { hasWorkflow: true, isSender: true });
+  }
+
+  /** Queues again what has lapsed, and these receivers' overdue backoffs. The dispatcher then looks into their workflows. */
+  async requeueOverdue(receiverIds: string[]): Promise<void> {
+    const batch = requeueOverdue({ receiverIds, overdueMs: OVERDUE_AFTER_MS, limit: REQUEUE_BATCH });
+    while ((await this.release(batch)) >= REQUEUE_BATCH);
+  }
+
+  private async takeAll(ids: string[], triesLeft = TRIES_TO_TAKE): Promise<Taken[]> {
+    const [view] = (await this.db.query(...readForRetries({ ids }))) as [RetryView];
+    const { now, busy, candidates, newestLease } = view;
+    const moment = { now, rules: this.rules, load: new Load(busy, now, this.rules, 'retry') };
+    const kept = candidates.filter(({ hasLease }) => hasLease).map(({ id }) => id);
+    const admitted = candidates
+      .filter((each) => !each.hasLease && !view.isOutage && admitRetry(each, moment))
+      .map(({ id }) => id);
+
+    const granted = new Set<string>();
+    if (kept.length + admitted.length > 0) {
+      const { leaseMs } = this;
+      const [, leased, renewed] = await this.db.atOnce<[unknown[], Lease[], Pick<Lease, 'id'>[]]>(
+        [LOCK_LEASES, []],
+        lease({ ids: admitted, newestLease, leaseMs }),
+        renew({ ids: kept, leaseMs }),
+      );
+      if (admitted.length > 0 && leased.length === 0 && triesLeft > 1)
+        return this.takeAll(ids, triesLeft - 1);
+      for (const { id } of [...leased, ...renewed]) granted.add(id);
+    }
+
+    const refused = candidates.map(({ id }) => id).filter((id) => !granted.has(id));
+    if (refused.length > 0) await this.release(joinQueue({ ids: refused }));
+    return ids.map((id) => (granted.has(id) ? 'granted' : refused.includes(id) ? 'queued' : undefined));
+  }
+
+  private async stall(attempt: AttemptId, by: { hasWorkflow: boolean; isSender: boolean }): Promise<void> {
+    const [stalled] = await this.db.query<{ ms: number }>(...readStalledMs(attempt));
+    if (stalled) await this.release(stall({ ...attempt, ...by, delayMs: stallDelayMs(stalled.ms) }));
+  }
+
+  private async release(statement: Bound): Promise<number> {
+    const offers = await this.db.query<Offer>(...statement);
+    this.announcer.offered(offers);
+    this.announcer.leaseEnded();
+    return offers.length;
+  }
+}

@@ -1,0 +1,126 @@
+/** The statements that give leases and take them back. `LIMIT 1` keeps a look-up by key from becoming a join of whole tables. */
+import { msOf, statement, timeAt } from '../connection/statement.js';
+import { gateFactsOf, IS_OUTAGE, OFFER } from './facts.js';
+
+/** The part of a `View` that is the same for whoever asks, with the number of the newest lease in it. */
+const LOAD = `
+  SELECT ${msOf('now()')} AS now, ${IS_OUTAGE} AS "isOutage", coalesce(max(newest), 0) AS "newestLease",
+         coalesce(json_agg(json_strip_nulls(json_build_object(
+           'receiverId', receiver_id, 'accountId', account_id, 'sends', sends, 'unbegun', unbegun,
+           'timeouts', (SELECT pace->'timeouts' FROM paces WHERE receiver_id = busy.receiver_id)
+         ))), '[]') AS busy
+  FROM (
+    SELECT receiver_id, account_id, count(*) AS sends, count(*) FILTER (WHERE state = 'leased') AS unbegun,
+           max(lease_number) AS newest
+    FROM queue WHERE lease_until > now() GROUP BY receiver_id, account_id
+  ) busy`;
+
+const JOB = `json_build_object(
+  'id', delivery_id, 'priority', job.priority, 'isRetry', job.is_retry, 'availableAt', ${msOf('available_at')}
+)`;
+
+/** Each kind of delivery is read by itself, so that no backlog of one kind stands before another. */
+export const readForClaim = statement(`
+  SELECT load.*, (
+    SELECT coalesce(json_agg(json_build_object(
+      'receiverId', id, 'accountId', account_id, 'facts', ${gateFactsOf('listed.id')},
+      'jobs', (
+        SELECT coalesce(json_agg(${JOB} ORDER BY available_at, seq), '[]')
+        FROM (VALUES ('test', false), ('event', false), ('event', true), ('redelivery', false), ('redelivery', true))
+          kind (priority, is_retry),
+        LATERAL (
+          SELECT * FROM queue
+          WHERE receiver_id = listed.id AND state = 'available' AND priority = kind.priority AND is_retry = kind.is_retry
+            AND available_at >= ${timeAt('floor(from_ms - 1)')}
+          ORDER BY available_at, seq LIMIT $depth
+        ) job
+      )
+    ) ORDER BY place), '[]')
+    FROM unnest($receiverId::uuid[], $accountId::text[], $from::float[]) WITH ORDINALITY listed (id, account_id, from_ms, place)
+  ) AS candidates
+  FROM (${LOAD}) load`);
+
+/** Each of these deliveries as a `Candidate` of its own. */
+export const readForRetries = statement(`
+  SELECT load.*, (
+    SELECT coalesce(json_agg(json_build_object(
+      'id', delivery_id, 'receiverId', receiver_id, 'accountId', account_id, 'facts', ${gateFactsOf('job.receiver_id')},
+      'jobs', json_build_array(${JOB}), 'hasLease', coalesce(lease_until > now(), false)
+    ) ORDER BY available_at), '[]')
+    FROM queue job WHERE delivery_id = ANY ($ids) AND state <> 'cancelled'
+  ) AS candidates
+  FROM (${LOAD}) load`);
+
+/** The commit does not wait for the disk: what a crash undoes only leaves deliveries where they were. */
+export const LOCK_LEASES = `
+  SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('leases')), set_config('synchronous_commit', 'off', true)`;
+
+/**
+ * → leased, under `LOCK_LEASES`. It gives none if a lease has been given since the read that the decision rests on, so the
+ * caps hold over all processes, though none of them holds the lock while it decides.
+ */
+export const lease = statement(`
+  WITH free AS MATERIALIZED (
+    SELECT delivery_id AS id, has_workflow FROM queue
+    WHERE delivery_id = ANY ($ids) AND state <> 'cancelled' AND available_at <= now() AND (lease_until > now()) IS NOT TRUE
+      AND NOT EXISTS (SELECT FROM queue WHERE lease_until > now() AND lease_number > $newestLease)
+    FOR UPDATE SKIP LOCKED
+  ), leased AS (
+    UPDATE queue SET
+      state = 'leased', lease_until = now() + $leaseMs * interval '1 ms', lease_number = nextval('lease_numbers'),
+      has_workflow = true
+    WHERE delivery_id = ANY (ARRAY(SELECT id FROM free))
+    RETURNING delivery_id AS id, stalled_since
+  )
+  SELECT id, has_workflow AS "hasWorkflow", stalled_since IS NOT NULL AS "isStalled", entry.*
+  FROM free JOIN leased USING (id), LATERAL (
+    SELECT account_id AS "accountId", receiver_id AS "receiverId", event_id AS "eventId", run_id AS "runId", trigger,
+           is_test AS "isTest", attempts
+    FROM deliveries WHERE id = free.id LIMIT 1
+  ) entry`);
+
+export const renew = statement(`
+  UPDATE queue SET state = 'leased', lease_until = now() + $leaseMs * interval '1 ms'
+  WHERE delivery_id = ANY ($ids) AND state IN ('leased', 'sending') AND (lease_until > now()) IS TRUE
+  RETURNING delivery_id AS id`);
+
+/** → available, for a retry that got no lease, unless a dispatcher has given it one meanwhile. */
+export const joinQueue = statement(`
+  UPDATE queue SET state = 'available', lease_until = NULL, has_workflow = true
+  WHERE delivery_id = ANY ($ids) AND state <> 'cancelled' AND (lease_until > now()) IS NOT TRUE
+  RETURNING ${OFFER}`);
+
+/** → available, in its old place: the gate closed before it could connect. */
+export const stepBack = statement(`
+  WITH cancelled AS (DELETE FROM queue WHERE delivery_id = $deliveryId AND state = 'cancelled')
+  UPDATE queue SET state = 'available', lease_until = NULL
+  WHERE delivery_id = $deliveryId AND state IN ('leased', 'sending')
+  RETURNING ${OFFER}`);
+
+export const readStalledMs = statement(
+  `SELECT coalesce(${msOf('now() - stalled_since')}, 0) AS ms FROM queue WHERE delivery_id = $deliveryId`,
+);
+
+/** → available, a while from now, after a fault of ours. Only the sender knows that a send which has begun is over. */
+export const stall = statement(`
+  UPDATE queue SET
+    state = 'available', lease_until = NULL, has_workflow = $hasWorkflow, stalled_since = coalesce(stalled_since, now()),
+    available_at = greatest(available_at, now() + $delayMs * interval '1 ms')
+  WHERE delivery_id = $deliveryId AND (state = 'leased' OR $isSender AND state <> 'cancelled')
+    AND (SELECT attempts FROM deliveries WHERE id = $deliveryId) = $number - 1
+  RETURNING ${OFFER}`);
+
+/** → available, where a lease has lapsed, or Temporal has not ended a backoff of one of these receivers. */
+export const requeueOverdue = statement(`
+  WITH lapsed AS (
+    SELECT delivery_id, state FROM queue WHERE lease_until < now() ORDER BY lease_until LIMIT $limit FOR UPDATE SKIP LOCKED
+  ), overslept AS (
+    SELECT delivery_id FROM queue
+    WHERE receiver_id = ANY ($receiverIds) AND state = 'backoff' AND available_at < now() - $overdueMs * interval '1 ms'
+    LIMIT $limit FOR UPDATE SKIP LOCKED
+  ), cancelled AS (
+    DELETE FROM queue WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM lapsed WHERE state = 'cancelled'))
+  )
+  UPDATE queue SET state = 'available', lease_until = NULL
+  WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM lapsed WHERE state <> 'cancelled' UNION ALL TABLE overslept))
+  RETURNING ${OFFER}`);

@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database } from '../connection/database.js';
+import { statement } from '../connection/statement.js';
+import { isHeld, isPaused } from './facts.js';
+
+const renew = statement(`
+  WITH renewed AS (
+    INSERT INTO senders VALUES ($id, $fault, now() + interval '15 seconds')
+    ON CONFLICT (id) DO UPDATE SET fault = excluded.fault, expires_at = excluded.expires_at
+  )
+  SELECT EXISTS (SELECT FROM senders WHERE expires_at > now() AND id <> $id AND fault IS NULL) AS "hasFitPeer"`);
+
+/** One receiver for each host, from among those that took a delivery last. */
+const FIND_WITNESSES = `
+  SELECT url FROM (
+    SELECT DISTINCT ON (url_host(url)) url, last_success_at FROM (
+      SELECT url, last_success_at FROM receiver_health, LATERAL (SELECT * FROM receivers WHERE id = receiver_id LIMIT 1) r
+      WHERE last_success_at > now() - interval '1 day' AND account_id <> $1
+        AND disabled_at IS NULL AND NOT ${isPaused('r')} AND NOT ${isHeld('r')}
+      ORDER BY last_success_at DESC LIMIT 200
+    ) recent ORDER BY url_host(url), last_success_at DESC
+  ) hosts ORDER BY last_success_at DESC LIMIT 20`;
+
+/** Whether each process that sends can get out. While none can, dispatchers leave the deliveries in the queue. */
+export class SenderStore {
+  private readonly id = randomUUID();
+  private fault?: string;
+
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+  ) {}
+
+  /** Stands for fifteen seconds. Says whether another process could send in this one's place. */
+  async declare(fault: string | undefined): Promise<boolean> {
+    const [row] = await this.db.query<{ hasFitPeer: boolean }>(...renew({ id: this.id, fault }));
+    if (fault !== this.fault) this.announcer.leaseEnded();
+    this.fault = fault;
+    return row?.hasFitPeer === true;
+  }
+
+  async withdraw(): Promise<void> {
+    await this.db.query('DELETE FROM senders WHERE id = $1 OR expires_at < now()', [this.id]);
+  }
+
+  /** The URLs of other accounts' receivers that work, by which our own way out is told from a receiver's fault. */
+  async findWitnesses(exceptAccountId: string): Promise<string[]> {
+    return (await this.db.query<{ url: string }>(FIND_WITNESSES, [exceptAccountId])).map(({ url }) => url);
+  }
+}

@@ -1,0 +1,66 @@
+import type { Backlog } from '../../domain/delivery.js';
+import { backlogOf, type Waiting } from '../../scheduling/backlog.js';
+import type { Database } from '../connection/database.js';
+import { msOf } from '../connection/statement.js';
+import { gateFactsOf } from './facts.js';
+
+/** A row for each receiver that has unfinished deliveries. */
+const SURVEY = `
+  SELECT ${msOf('now()')} AS now, receiver_id AS "receiverId", account_id AS "accountId",
+         ${gateFactsOf('alike.receiver_id')} AS facts, json_agg(json_build_object(
+           'state', state, 'priority', priority, 'isOver', is_over, 'count', count,
+           'since', ${msOf('since')}, 'waitingSince', ${msOf('waiting_since')}
+         )) AS groups
+  FROM (
+    SELECT receiver_id, account_id, state, priority,
+           state <> 'available' AND coalesce(lease_until, available_at) <= now() AS is_over,
+           count(*), min(available_at) AS since, min(least(available_at, stalled_since)) AS waiting_since
+    FROM queue GROUP BY 1, 2, 3, 4, 5
+  ) alike
+  GROUP BY receiver_id, account_id`;
+
+/** It reads the whole queue, and so must be let do that in the order of its pages. */
+const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
+
+/** A survey that takes longer than this is not made afresh for each reader of the backlog. */
+const CHEAP_MS = 100;
+/** So that surveys take a fiftieth of the time at most, however large the queue or its dead rows. */
+const REST_FACTOR = 50;
+const LONGEST_REST_MS = 30_000;
+
+export interface Survey {
+  now: number;
+  waiting: Waiting[];
+}
+
+/** Surveys of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
+export class SurveyStore {
+  private last?: { backlog: Backlog; tookMs: number; endedAt: number };
+
+  constructor(private readonly db: Database) {}
+
+  /** How long to leave before the next. */
+  get restMs(): number {
+    return Math.min(REST_FACTOR * (this.last?.tookMs ?? 0), LONGEST_REST_MS);
+  }
+
+  async take(): Promise<Survey & { backlog: Backlog }> {
+    const start = performance.now();
+    const [, waiting] = await this.db.atOnce<[unknown[], (Waiting & { now: number })[]]>(
+      [ALLOW_TABLE_SCAN, []],
+      [SURVEY, []],
+    );
+    const now = waiting[0]?.now ?? Date.now();
+    const [backlog, endedAt] = [backlogOf(waiting, now), performance.now()];
+    this.last = { backlog, endedAt, tookMs: endedAt - start };
+    return { now, waiting, backlog };
+  }
+
+  /** That of a large queue may be half a minute old. */
+  async backlog(): Promise<Backlog> {
+    const { last } = this;
+    const isKept =
+      last && last.tookMs > CHEAP_MS && performance.now() < last.endedAt + this.restMs + CHEAP_MS;
+    return isKept ? last.backlog : (await this.take()).backlog;
+  }
+}

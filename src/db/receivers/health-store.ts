@@ -1,0 +1,109 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { NoticeType } from '../../domain/event.js';
+import type { RetrySettings } from '../../domain/retry-policy.js';
+import { paceChanged } from '../../scheduling/agenda.js';
+import type { ReceiverState } from '../../scheduling/ending.js';
+import { type Circumstances, noticeAt } from '../../scheduling/health.js';
+import { type Pace, withoutRest } from '../../scheduling/pace.js';
+import type { Announcer } from '../connection/announcer.js';
+import type { Database, Session } from '../connection/database.js';
+import { OneAtATime } from '../connection/one-at-a-time.js';
+import { msOf, statement, timeAt } from '../connection/statement.js';
+import { writeNotices } from './notices.js';
+
+export interface StoredState extends ReceiverState {
+  receiverId: string;
+  accountId: string;
+  now: number;
+  /** False once it is disabled. */
+  autoRecover: boolean;
+}
+
+/** SQL for a receiver's `StoredState`. Its times are whole milliseconds, so that they are written back as they were. */
+export const receiverStateOf = (receiverId: string): string => `(
+  SELECT json_build_object(
+    'receiverId', r.id, 'accountId', r.account_id, 'now', floor(${msOf('clock_timestamp()')}),
+    'autoRecover', r.auto_recover AND r.disabled_at IS NULL, 'pace', (SELECT pace FROM paces WHERE receiver_id = r.id),
+    'health', json_build_object(
+      'lastSuccessAt', floor(${msOf('last_success_at')}), 'lastFailureAt', floor(${msOf('last_failure_at')}),
+      'error', h.error, 'hint', h.hint, 'failingSince', floor(${msOf('failing_since')}), 'failures', failures,
+      'hasGivenUp', has_given_up, 'isToldFailing', is_told_failing, 'hasUntold', has_untold,
+      'undeliveredToldAt', floor(${msOf('undelivered_told_at')}), 'probeAt', floor(${msOf('probe_at')}),
+      'recoverAt', floor(${msOf('recover_at')}), 'recoverSince', floor(${msOf('recover_since')})
+    )
+  ) FROM receivers r, receiver_health h WHERE r.id = ${receiverId} AND h.receiver_id = ${receiverId}
+)`;
+
+const saveHealth = statement(`
+  UPDATE receiver_health SET
+    last_success_at = ${timeAt('$lastSuccessAt')}, last_failure_at = ${timeAt('$lastFailureAt')},
+    error = $error, hint = $hint, failing_since = ${timeAt('$failingSince')}, failures = $failures,
+    has_given_up = $hasGivenUp, is_told_failing = $isToldFailing, has_untold = $hasUntold,
+    undelivered_told_at = ${timeAt('$undeliveredToldAt')}, notice_at = ${timeAt('$noticeAt')},
+    probe_at = ${timeAt('$probeAt')}, recover_at = ${timeAt('$recoverAt')}, recover_since = ${timeAt('$recoverSince')}
+  WHERE receiver_id = $receiverId`);
+
+const SAVE_PACE = `
+  INSERT INTO paces (receiver_id, pace) VALUES ($1, $2) ON CONFLICT (receiver_id) DO UPDATE SET pace = excluded.pace`;
+
+/** For a server that is said to be mended, or is another. Announce that its gate has changed. */
+export async function forgetPace({ query }: Pick<Session, 'query'>, receiverId: string): Promise<void> {
+  await query('UPDATE paces SET pace = NULL WHERE receiver_id = $1', [receiverId]);
+}
+
+/** Has a resting receiver tried at once. Announce that too. */
+export async function endRest({ query }: Session, receiverId: string): Promise<void> {
+  const sql = 'SELECT pace FROM paces WHERE receiver_id = $1 FOR NO KEY UPDATE';
+  const [row] = await query<{ pace: Pace | null }>(sql, [receiverId]);
+  if (row?.pace?.timeouts) await query(SAVE_PACE, [receiverId, withoutRest(row.pace)]);
+}
+
+type Change = Partial<ReceiverState> & { notices?: NoticeType[] };
+
+/** Changes a receiver's health and pace, one change at a time, each in one commit with its notices. */
+export class HealthStore {
+  private readonly changes = new OneAtATime();
+
+  constructor(
+    private readonly db: Database,
+    private readonly announcer: Announcer,
+    private readonly retry: RetrySettings,
+  ) {}
+
+  /** `work` is not called for a receiver that has been erased. It is called again if the transaction loses a deadlock. */
+  async change(
+    receiverId: string,
+    work: (session: Session, stored: StoredState, circumstances: Circumstances) => Change | Promise<Change>,
+  ): Promise<void> {
+    const announce = await this.changes.run(receiverId, () =>
+      this.db.transaction(async (session) => {
+        const [, [row]] = await Promise.all([
+          session.query('SELECT FROM receiver_health WHERE receiver_id = $1 FOR NO KEY UPDATE', [receiverId]),
+          session.query<{ stored: StoredState | null }>(`SELECT ${receiverStateOf('$1')} AS stored`, [
+            receiverId,
+          ]),
+        ]);
+        if (!row?.stored) return undefined;
+        const { stored } = row;
+        const circumstances = { now: stored.now, autoRecover: stored.autoRecover, retry: this.retry };
+        return this.save(session, stored, await work(session, stored, circumstances));
+      }),
+    );
+    announce?.();
+  }
+
+  private async save(session: Session, stored: StoredState, change: Change): Promise<() => void> {
+    const { health = stored.health, pace = stored.pace, notices = [] } = change;
+    const { receiverId } = stored;
+    const hasNewPace = !isDeepStrictEqual(pace, stored.pace);
+    await Promise.all([
+      session.query(...saveHealth({ ...health, receiverId, noticeAt: noticeAt(health, this.retry) })),
+      hasNewPace && session.query(SAVE_PACE, [receiverId, pace]),
+    ]);
+    const announceNotices = await writeNotices(session, stored, notices);
+    return () => {
+      if (hasNewPace) this.announcer.offered([paceChanged(stored)]);
+      announceNotices(this.announcer);
+    };
+  }
+}

@@ -1,0 +1,40 @@
+/** Accounts whose hosts are loopback listeners, for an `Egress` that asks witnesses. */
+import type { EgressOptions } from '../../src/egress/egress.js';
+import { attempt, configure, dns, egress, listen } from './egress.js';
+
+export type Host = Awaited<ReturnType<typeof startHost>>;
+
+/** A host of `account` at 127.0.0.`octet`, with a name of its own. It can come back on the same port. */
+export async function startHost(account: string, octet: number) {
+  const address = `127.0.0.${octet}`;
+  const server = await listen({ host: address });
+  const name = `host-${octet}-${server.port}.example.test`;
+  dns.set(name, [address]);
+  const host = {
+    account,
+    name,
+    address,
+    server,
+    url: `https://${name}:${server.port}/hook`,
+    send: () => attempt(host.url, account),
+    stop: () => host.server.close(),
+    start: async () => void (host.server = await listen({ host: address, port: server.port })),
+  };
+  return host;
+}
+
+export const stopAll = (...hosts: Host[]) => Promise.all(hosts.map((host) => host.stop()));
+
+/** Makes `egress` know `hosts` as witnesses, and records whom it asks about and each change of its fault. */
+export function knowWitnesses(hosts: Host[], options: Partial<EgressOptions> = {}) {
+  const seen = { asked: [] as string[], faults: [] as string[] };
+  configure({
+    findWitnesses: (except) => {
+      seen.asked.push(except);
+      return Promise.resolve(hosts.filter(({ account }) => account !== except).map(({ url }) => url));
+    },
+    onFaultChange: () => void seen.faults.push(egress.fault ?? 'none'),
+    ...options,
+  });
+  return seen;
+}
