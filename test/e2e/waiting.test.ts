@@ -8,17 +8,20 @@ const stack = new Stack();
 beforeAll(() => stack.start({ OLESA_RETRY_INITIAL_MS: '100' }));
 afterAll(() => stack.stop());
 
-test('a burst at a server that bears five requests a second and answers 429 all arrives', async () => {
-  let borneAt = 0;
-  const { account, hook } = await stack.customer((request, response) => {
-    const isBorne = request.at - borneAt >= 200;
-    if (isBorne) borneAt = request.at;
-    answering(isBorne ? 204 : 429)(request, response);
-  });
-  await account.reportMany(40);
-  await hook.holds(0, 'status=pending');
-  expect(await hook.journal('status=succeeded')).toHaveLength(40);
-});
+test.each([429, 503])(
+  'a burst at a server that bears five requests a second and answers %d all arrives',
+  async (status) => {
+    let borneAt = 0;
+    const { account, hook } = await stack.customer((request, response) => {
+      const isBorne = request.at - borneAt >= 200;
+      if (isBorne) borneAt = request.at;
+      answering(isBorne ? 204 : status)(request, response);
+    });
+    await account.reportMany(40);
+    await hook.holds(0, 'status=pending');
+    expect(await hook.journal('status=succeeded')).toHaveLength(40);
+  },
+);
 
 test('a test and a new report go ahead of a recovery', async () => {
   const account = await stack.account();
