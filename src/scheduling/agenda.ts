@@ -41,16 +41,16 @@ export class Agenda {
   private readonly entries = new Map<string, Entry>();
   /** The entries whose time has come, by account. A `Map` keeps the order in which the accounts take turns. */
   private readonly due = new Map(LANES.map((lane) => [lane, new Map<string, Set<Entry>>()]));
-  private readonly later = new Set<Entry>();
-  private soonest = Infinity;
+  /** The others, soonest last, so that waking one does not look at the many that rest for long. */
+  private readonly later: Entry[] = [];
 
   /** When the next entry's time comes. */
   get wakeAt(): number {
-    return this.soonest;
+    return this.later.at(-1)?.at ?? Infinity;
   }
 
   get hasDue(): boolean {
-    return this.entries.size > this.later.size;
+    return this.entries.size > this.later.length;
   }
 
   /** Makes an entry no later and no less urgent than it was. Only a survey, which has asked the gate, gives `surveyed`. */
@@ -110,20 +110,25 @@ export class Agenda {
   }
 
   private wake(now: number): void {
-    if (now < this.soonest) return;
-    this.soonest = Infinity;
-    for (const entry of this.later) {
-      if (entry.at > now) this.soonest = Math.min(this.soonest, entry.at);
-      else if (this.later.delete(entry)) this.file(Object.assign(entry, { at: 0 }));
+    const woken = this.later.splice(this.countLaterThan(now));
+    for (const entry of woken.reverse()) this.file(Object.assign(entry, { at: 0 }));
+  }
+
+  private countLaterThan(at: number): number {
+    let [low, high] = [0, this.later.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.later[middle] as Entry).at > at) low = middle + 1;
+      else high = middle;
     }
+    return low;
   }
 
   private file(entry: Entry): void {
     if (entry.at === Infinity) return;
     this.entries.set(entry.receiverId, entry);
     if (entry.at > 0) {
-      this.later.add(entry);
-      this.soonest = Math.min(this.soonest, entry.at);
+      this.later.splice(this.countLaterThan(entry.at), 0, entry);
       return;
     }
     const accounts = this.due.get(entry.lane);
@@ -132,7 +137,11 @@ export class Agenda {
 
   private remove(entry: Entry): void {
     this.entries.delete(entry.receiverId);
-    this.later.delete(entry);
+    if (entry.at > 0) {
+      const index = this.later.indexOf(entry, this.countLaterThan(entry.at));
+      if (index >= 0) this.later.splice(index, 1);
+      return;
+    }
     const accounts = this.due.get(entry.lane);
     const siblings = accounts?.get(entry.accountId);
     if (siblings?.delete(entry) && siblings.size === 0) accounts?.delete(entry.accountId);

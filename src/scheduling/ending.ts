@@ -3,7 +3,7 @@ import type { DeliveryStatus } from '../domain/delivery.js';
 import type { NoticeType } from '../domain/event.js';
 import type { TimedOutcome } from '../domain/outcome.js';
 import { type Circumstances, type Health, healthAfter, noticesDue } from './health.js';
-import { type Pace, paceAfter } from './pace.js';
+import { isTimeout, type Pace, paceAfter } from './pace.js';
 
 export interface ReceiverState {
   health: Health;
@@ -31,7 +31,10 @@ function statusAfter({ outcome, backoffMs, isCancelled }: EndedAttempt): Deliver
 }
 
 export function endingOf(attempt: EndedAttempt, before: ReceiverState, circumstances: Circumstances): Ending {
-  const [status, pace] = [statusAfter(attempt), paceAfter(before.pace, attempt.outcome, circumstances.retry)];
+  const status = statusAfter(attempt);
+  // A test is no failure of a spell. If its timeout counted, a receiver would rest before its notice could fall due.
+  const keepsPace = attempt.isTest && isTimeout(attempt.outcome);
+  const pace = keepsPace ? before.pace : paceAfter(before.pace, attempt.outcome, circumstances.retry);
   if (attempt.isTest) return { status, pace, health: before.health, notices: [] };
   const health = healthAfter(before.health, attempt.outcome, status === 'failed', circumstances);
   return { status, pace, ...noticesDue(health, circumstances) };

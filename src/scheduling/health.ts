@@ -44,6 +44,15 @@ export interface Circumstances {
   autoRecover: boolean;
 }
 
+/** Null when that probe would come too late in the spell, so that `next_recovery_at` names none that will not be made. */
+function nextProbeAt(failingSince: number | null, now: number, retry: RetrySettings): number | null {
+  const at = now + probeEveryMs(retry);
+  return isProbed(failingSince, at, retry) ? at : null;
+}
+
+const isProbed = (failingSince: number | null, at: number, retry: RetrySettings): boolean =>
+  failingSince !== null && at < failingSince + probeForMs(retry);
+
 const lagging = (stored: number | null, at: number): number =>
   stored === null || at >= stored + HEALTH_LAG_MS ? at : stored;
 
@@ -56,15 +65,17 @@ export function healthAfter(
 ): Health {
   const endedAt = Math.min(outcome.startedAt + outcome.durationMs, now);
   if (outcome.error) {
+    const failingSince = health.failingSince ?? endedAt;
     return {
       ...health,
       lastFailureAt: lagging(health.lastFailureAt, endedAt),
       error: outcome.error,
       hint: outcome.hint,
-      failingSince: health.failingSince ?? endedAt,
+      failingSince,
       failures: Math.min(health.failures + 1, FAILURES_TO_TELL),
       hasUntold: health.hasUntold || isGivenUp,
-      ...(isGivenUp && !health.hasGivenUp && { hasGivenUp: true, probeAt: now + probeEveryMs(retry) }),
+      ...(isGivenUp &&
+        !health.hasGivenUp && { hasGivenUp: true, probeAt: nextProbeAt(failingSince, now, retry) }),
     };
   }
   const recoverSince = Math.min(health.recoverSince ?? Infinity, health.failingSince ?? now);
@@ -121,10 +132,9 @@ export function probeDue(
   health: Health,
   { now, retry, autoRecover }: Circumstances,
 ): { isWanted: boolean; health: Health } {
-  const isInTime = health.failingSince !== null && now < health.failingSince + probeForMs(retry);
   return {
-    isWanted: autoRecover && isInTime,
-    health: { ...health, probeAt: isInTime ? now + probeEveryMs(retry) : null },
+    isWanted: autoRecover && isProbed(health.failingSince, now, retry),
+    health: { ...health, probeAt: nextProbeAt(health.failingSince, now, retry) },
   };
 }
 

@@ -41,13 +41,17 @@ const CAUTIOUS_SENDS = 3;
 const SPACING_KEPT = 0.95;
 const SENDS_TO_TRUST = 14;
 
+/** A name whose servers are dead holds a send for long, as a server that hangs does. */
+export const isTimeout = ({ error, hint }: TimedOutcome): boolean =>
+  error === 'timeout' || hint === 'dns_unavailable';
+
 /** The same object if nothing changes, and null when the receiver can have the service's own pace. */
 export function paceAfter(pace: Pace | null, outcome: TimedOutcome, retry: RetrySettings): Pace | null {
   const endedAt = outcome.startedAt + outcome.durationMs;
   const isStale = pace !== null && outcome.startedAt < pace.slowedAt;
   const slowed = { size: 1, spacingMs: 0, borne: 0, slowedAt: endedAt, notBefore: pace?.notBefore ?? 0 };
 
-  if (outcome.error === 'timeout' || outcome.hint === 'dns_unavailable') {
+  if (isTimeout(outcome)) {
     if (isStale && !pace.timeouts) return pace;
     return { ...(isStale ? pace : slowed), timeouts: oneMore(pace?.timeouts, outcome, retry) };
   }

@@ -106,6 +106,7 @@ export class Scheduler {
       };
       this.agenda.settle(entry, outlook, taken > 0);
     }
+    if (view.isOutage && grants.length > 0) this.probeAt = now + PROBE_EVERY_MS;
     this.load = moment.load;
     return grants;
   }
@@ -116,12 +117,10 @@ export class Scheduler {
     return Math.max((canClaim ? (this.probeAt ?? now) : this.agenda.wakeAt) - now, 0);
   }
 
-  private allowance({ isOutage, now, candidates }: View, limit: number): number {
+  private allowance({ isOutage, now }: View, limit: number): number {
     this.probeAt = isOutage ? (this.probeAt ?? now + PROBE_EVERY_MS) : undefined;
     if (this.probeAt === undefined) return limit;
-    if (this.probeAt > now || candidates.length === 0) return 0;
-    this.probeAt = now + PROBE_EVERY_MS;
-    return 1;
+    return this.probeAt > now ? 0 : 1;
   }
 }
 
