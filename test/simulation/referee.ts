@@ -1,0 +1,202 @@
+/**
+ * Watches a run and holds it to the promises. Its numbers are written out and its counts are its own, so that a changed
+ * rule does not change what is expected of it.
+ */
+import type { Backlog, DeliveryStatus } from '../../src/domain/delivery.js';
+import type { NoticeType } from '../../src/domain/event.js';
+import type { TimedOutcome } from '../../src/domain/outcome.js';
+import type { Waiting } from '../../src/scheduling/backlog.js';
+import { Load } from '../../src/scheduling/load.js';
+import { nextOf, whoseTurn } from '../../src/scheduling/order.js';
+import { type Clock, HOUR, MINUTE, SECOND } from './clock.js';
+import { Figures } from './figures.js';
+import type { Queue } from './queue.js';
+import { type Delivery, type KindName, type Receiver, RULES, TIMEOUT_MS } from './rows.js';
+import { Spells } from './spells.js';
+import { Verdict } from './verdict.js';
+
+/** The kinds whose servers are never down, so that no delivery to them may fail. */
+const WORKING: KindName[] = [
+  'healthy',
+  'times out once',
+  'slow',
+  'limited, paused',
+  'throttling, 429',
+  'throttling, 503',
+];
+
+/** What has been seen of one receiver. */
+class Seen {
+  sends = 0;
+  attempts = 0;
+  lastSendAt = 0;
+  retryAfterUntil = 0;
+  /** Of the timeouts in a row. */
+  timeouts = 0;
+  timingOutSince = 0;
+  lastTimeoutAt = 0;
+  restUntil = 0;
+}
+
+export class Referee {
+  readonly verdict: Verdict;
+  readonly figures = new Map<KindName, Figures>();
+  readonly peaks = { receiver: 0, account: 0, total: 0, due: 0, oldestDueSeconds: 0 };
+  private readonly spells: Spells;
+  private readonly seen = new Map<Receiver, Seen>();
+  private readonly accountSends = new Map<string, number>();
+  private sends = 0;
+
+  constructor(private readonly clock: Clock) {
+    this.verdict = new Verdict(clock);
+    this.spells = new Spells(clock, this.verdict);
+  }
+
+  watch(receiver: Receiver): void {
+    this.seen.set(receiver, new Seen());
+    if (!this.figures.has(receiver.kind)) this.figures.set(receiver.kind, new Figures());
+  }
+
+  attemptsOf(receiver: Receiver): number {
+    return this.seen.get(receiver)!.attempts;
+  }
+
+  created({ receiver, priority, event }: Delivery): void {
+    if (priority === 'event') this.figures.get(receiver.kind)!.events++;
+    if (priority === 'redelivery')
+      this.verdict.check('recoveries', event.autoRecoveries <= 3, receiver, event.autoRecoveries);
+  }
+
+  restLifted(receiver: Receiver): void {
+    this.seen.get(receiver)!.restUntil = 0;
+  }
+
+  began(delivery: Delivery): void {
+    const { receiver } = delivery;
+    const [seen, figures] = [this.seen.get(receiver)!, this.figures.get(receiver.kind)!];
+    this.count(receiver, 1);
+    this.checkGate(delivery, seen);
+    this.checkWait(delivery, seen);
+    seen.lastSendAt = this.clock.now;
+    seen.attempts++;
+    if (delivery.priority !== 'test') figures.attempts++;
+    figures.mostOpenWorkflows = Math.max(figures.mostOpenWorkflows, receiver.openWorkflows);
+  }
+
+  ended(delivery: Delivery, outcome: TimedOutcome, backoffMs: number | null): void {
+    const [{ receiver, attempts, priority, event }, { now }] = [delivery, this.clock];
+    const seen = this.seen.get(receiver)!;
+    this.count(receiver, -1);
+    if (priority !== 'test') this.spells.attempted(delivery, outcome);
+
+    if (outcome.error) {
+      this.verdict.check('sixAttempts', attempts < 6 === (backoffMs !== null), receiver, attempts);
+    } else if (priority !== 'test') {
+      this.figures.get(receiver.kind)!.delaysMs.push(outcome.startedAt - event.createdAt);
+    }
+    if (backoffMs !== null) {
+      const leastMs = Math.max(2 ** (attempts - 1) * MINUTE, outcome.retryAfterMs ?? 0);
+      const isInRange = backoffMs >= leastMs && backoffMs <= Math.ceil(1.1 * leastMs);
+      this.verdict.check('backoff', isInRange, receiver, backoffMs);
+    }
+    if (outcome.retryAfterMs)
+      seen.retryAfterUntil = Math.max(seen.retryAfterUntil, now + Math.min(outcome.retryAfterMs, MINUTE));
+
+    if (outcome.error !== 'timeout') seen.timeouts = 0;
+    else if (priority !== 'test') {
+      if (++seen.timeouts === 1) seen.timingOutSince = outcome.startedAt;
+      seen.lastTimeoutAt = now;
+      seen.restUntil = now + Math.min((now - seen.timingOutSince) / 10, 16 * MINUTE);
+    }
+  }
+
+  finished({ receiver, priority }: Delivery, status: DeliveryStatus): void {
+    if (priority === 'test') return;
+    const figures = this.figures.get(receiver.kind)!;
+    if (status === 'succeeded') figures.arrived++;
+    else this.spells.leftUndelivered(receiver);
+    if (status === 'cancelled') figures.expired++;
+    if (WORKING.includes(receiver.kind))
+      this.verdict.check('arrival', status === 'succeeded', receiver, status);
+  }
+
+  told(receiver: Receiver, notice: NoticeType): void {
+    const afterMs = this.spells.told(receiver, notice);
+    if (afterMs !== undefined) this.figures.get(receiver.kind)!.noticesMs.push(afterMs);
+  }
+
+  /** While the dispatcher rests, a look at every row, without its agenda, must find nothing to send. */
+  resting(queue: Queue, waiting: Waiting[], backlog: Backlog): void {
+    const [{ now }, { peaks }] = [this.clock, this];
+    const moment = { now, load: new Load(queue.busy(), now, RULES), rules: RULES };
+    for (const { receiverId } of waiting) {
+      const receiver = queue.receivers.get(receiverId)!;
+      const candidate = queue.candidate(receiver, 0, 1);
+      const couldGo = whoseTurn([{ candidate, next: nextOf(candidate, 0, moment) }], 0, moment);
+      this.verdict.check('nothingLeft', !couldGo, receiver, 'an open gate and room to send');
+    }
+    peaks.due = Math.max(peaks.due, backlog.due);
+    peaks.oldestDueSeconds = Math.max(peaks.oldestDueSeconds, backlog.oldest_due_seconds);
+  }
+
+  /** After a day without traffic. */
+  close(): void {
+    for (const receiver of this.seen.keys()) {
+      if (this.spells.isFailing(receiver) && !WORKING.includes(receiver.kind)) continue;
+      const left = [...receiver.pending].filter(({ createdAt }) => createdAt < this.clock.now - HOUR).length;
+      this.verdict.check('nothingLeft', left === 0, receiver, `${left} still pending`);
+      for (const { autoRecoveries } of receiver.autoRecover ? receiver.failed : [])
+        this.verdict.check('recoveries', autoRecoveries === 3, receiver, `only ${autoRecoveries}`);
+    }
+  }
+
+  private count(receiver: Receiver, change: 1 | -1): void {
+    const [{ caps }, { peaks, verdict }] = [RULES, this];
+    const own = (this.seen.get(receiver)!.sends += change);
+    const account = (this.accountSends.get(receiver.accountId) ?? 0) + change;
+    const total = (this.sends += change);
+    this.accountSends.set(receiver.accountId, account);
+    if (change < 0) return;
+    const fits = own <= caps.perReceiver && account <= caps.perAccount && total <= caps.total;
+    verdict.check('caps', fits, receiver, fits ? '' : `${own}, ${account} and ${total} sends`);
+    peaks.receiver = Math.max(peaks.receiver, own);
+    peaks.account = Math.max(peaks.account, account);
+    peaks.total = Math.max(peaks.total, total);
+  }
+
+  /** That a send does not begin too soon. */
+  private checkGate({ receiver, priority }: Delivery, seen: Seen): void {
+    const [{ now }, { verdict }] = [this.clock, this];
+    const { isPaused, maxConcurrent, maxPerMinute } = receiver.facts;
+    if (isPaused) verdict.check('wishes', priority === 'test', receiver, 'a send during a pause');
+    if (maxConcurrent) verdict.check('wishes', seen.sends <= maxConcurrent, receiver, 'too many at once');
+    if (maxPerMinute) {
+      // A send that began up to 25 ms late does not push back the next.
+      const isSpaced = now - seen.lastSendAt >= MINUTE / maxPerMinute - 25;
+      verdict.check('wishes', isSpaced, receiver, 'sends too close together');
+    }
+    if (seen.retryAfterUntil) verdict.check('wishes', now >= seen.retryAfterUntil, receiver, 'an early send');
+    if (seen.timeouts >= 3 && priority !== 'test') {
+      verdict.check('rest', seen.sends === 1 && now >= seen.restUntil, receiver, 'an early send');
+      // It may have had a whole cap of sends under way when it first timed out.
+      const isBounded = receiver.openWorkflows <= RULES.caps.perReceiver + 8;
+      verdict.check('deadCost', isBounded, receiver, `${receiver.openWorkflows} open workflows`);
+    }
+  }
+
+  /** That a send does not begin too late. */
+  private checkWait({ receiver, priority, availableAt }: Delivery, seen: Seen): void {
+    const [{ now }, { verdict }] = [this.clock, this];
+    const waitedMs = now - availableAt;
+    if (priority === 'test') {
+      const ourMs = Math.min(waitedMs, now - seen.retryAfterUntil);
+      verdict.check('tests', ourMs <= TIMEOUT_MS, receiver, ourMs);
+    } else if (receiver.kind === 'healthy') {
+      verdict.check('healthyDelay', waitedMs <= SECOND, receiver, waitedMs);
+    } else if (seen.timeouts === 1) {
+      const sinceMs = Math.min(waitedMs, now - seen.lastTimeoutAt);
+      // The slack is for a claim and a workflow's start after the send that it waited for.
+      verdict.check('timedOutOnce', sinceMs <= TIMEOUT_MS + 100, receiver, sinceMs);
+    }
+  }
+}

@@ -1,0 +1,44 @@
+/** One run: days of traffic through the real scheduling functions, and one more day for what is pending to end. */
+import { DAY, HOUR, MINUTE, START } from './clock.js';
+import type { Figures } from './figures.js';
+import { CROWDED_UNTIL, populate } from './population.js';
+import type { Referee } from './referee.js';
+import type { KindName } from './rows.js';
+import { addTwins, TWINS } from './twins.js';
+import type { Verdict } from './verdict.js';
+import { World } from './world.js';
+
+export interface Plan {
+  seed: number;
+  accounts: number;
+  days: number;
+}
+
+export interface Result {
+  figures: Map<KindName, Figures>;
+  verdict: Verdict;
+  peaks: Referee['peaks'];
+  claims: number;
+}
+
+export function simulate({ seed, accounts, days }: Plan): Result {
+  const world = new World(seed, days);
+  const { clock, dice, service, referee } = world;
+  populate(world, accounts - TWINS);
+  addTwins(world);
+
+  // Surveys are rare, so that they hide no fault of the agenda's.
+  const surveyGap = (): number => dice.gap(clock.now < CROWDED_UNTIL ? 2 * MINUTE : HOUR);
+  clock.repeat(START, Infinity, surveyGap, () => service.dispatcher.survey());
+  clock.repeat(
+    START,
+    Infinity,
+    () => 6 * HOUR,
+    () => service.expire(),
+  );
+
+  clock.runUntil(world.end + DAY);
+  referee.close();
+  const { figures, verdict, peaks } = referee;
+  return { figures, verdict, peaks, claims: service.dispatcher.claims };
+}

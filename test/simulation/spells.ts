@@ -1,0 +1,88 @@
+/** Judges notices against its own record of each receiver's failures. */
+import type { NoticeType } from '../../src/domain/event.js';
+import type { TimedOutcome } from '../../src/domain/outcome.js';
+import { type Clock, HOUR, MINUTE, SECOND } from './clock.js';
+import type { Delivery, Receiver } from './rows.js';
+import type { Verdict } from './verdict.js';
+
+interface Spell {
+  startedAt: number;
+  firstFailureAt: number;
+  failures: number;
+  isTold: boolean;
+}
+
+export class Spells {
+  private readonly spells = new Map<Receiver, Spell>();
+  private readonly owedRecovered = new Set<Receiver>();
+  private readonly undeliveredToldAt = new Map<Receiver, number>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly verdict: Verdict,
+  ) {}
+
+  isFailing(receiver: Receiver): boolean {
+    return this.spells.has(receiver);
+  }
+
+  attempted({ receiver, createdAt, attempts }: Delivery, { error, startedAt }: TimedOutcome): void {
+    const { clock, verdict, spells } = this;
+    if (!error) {
+      if (spells.get(receiver)?.isTold) this.oweRecovered(receiver);
+      spells.delete(receiver);
+      return;
+    }
+    const spell = spells.get(receiver) ?? {
+      startedAt,
+      firstFailureAt: clock.now,
+      failures: 0,
+      isTold: false,
+    };
+    spells.set(receiver, spell);
+    const expectNotice = (name: 'notices' | 'hangingTold', at: number): void =>
+      clock.at(at, () => {
+        if (spells.get(receiver) === spell)
+          verdict.check(name, spell.isTold, receiver, 'no receiver.failing');
+      });
+    // A spell that begins with a late attempt of a lone delivery has its third failure only after long backoffs.
+    if (++spell.failures === 1 && attempts === 1 && error === 'timeout')
+      expectNotice('hangingTold', createdAt + 5 * MINUTE);
+    if (spell.failures === 3)
+      expectNotice('notices', Math.max(spell.firstFailureAt + 3 * MINUTE, clock.now) + SECOND);
+  }
+
+  leftUndelivered(receiver: Receiver): void {
+    const { now } = this.clock;
+    this.clock.after(HOUR + SECOND, () => {
+      const isTold = (this.undeliveredToldAt.get(receiver) ?? 0) >= now;
+      this.verdict.check('undelivered', isTold, receiver, 'no notice');
+    });
+  }
+
+  /** For `receiver.failing`, gives the time since the spell's first attempt began. */
+  told(receiver: Receiver, notice: NoticeType): number | undefined {
+    const [{ now }, spell] = [this.clock, this.spells.get(receiver)];
+    if (notice === 'receiver.events_undelivered') {
+      const gapMs = now - (this.undeliveredToldAt.get(receiver) ?? 0);
+      this.verdict.check('undelivered', gapMs >= HOUR, receiver, `notices ${gapMs} ms apart`);
+      this.undeliveredToldAt.set(receiver, now);
+      return undefined;
+    }
+    const isDue =
+      notice === 'receiver.recovered'
+        ? this.owedRecovered.delete(receiver)
+        : spell?.isTold === false && spell.failures >= 3 && now >= spell.firstFailureAt + 3 * MINUTE;
+    this.verdict.check('notices', isDue, receiver, `a ${notice} that was not due`);
+    if (!spell) return undefined;
+    spell.isTold = true;
+    return now - spell.startedAt;
+  }
+
+  private oweRecovered(receiver: Receiver): void {
+    this.owedRecovered.add(receiver);
+    this.clock.after(1, () =>
+      this.verdict.check('notices', !this.owedRecovered.has(receiver), receiver, 'no receiver.recovered'),
+    );
+  }
+}
