@@ -17,6 +17,22 @@ test('Retry-After lengthens a backoff to an hour at most, and never shortens one
   expect(backoffAfter(6, retry, MINUTE)).toBeNull();
 });
 
+test('chance adds up to a tenth to a backoff, also to one that Retry-After set', () => {
+  expect([0, 0.5].map((chance) => backoffAfter(1, retry, 0, chance))).toEqual([60_000, 63_000]);
+  expect(backoffAfter(1, retry, 0, 0.999_999)).toBe(66_000);
+  expect(backoffAfter(1, retry, 5 * MINUTE, 0.5)).toBe(315_000);
+});
+
+test('a Retry-After with a fraction is rounded up', () => {
+  expect(backoffAfter(1, retry, 90_000.2)).toBe(90_001);
+});
+
+test.each([MINUTE, 10 * MINUTE])('Temporal cuts no backoff short when the first is %i ms', (initialMs) => {
+  const settings = { ...retry, initialMs };
+  const longest = backoffAfter(5, settings, Infinity, 1)!;
+  expect(workflowRetryPolicy(1, settings).maximumInterval).toBeGreaterThanOrEqual(longest);
+});
+
 test('a workflow that replaces a lost one has only the attempts that are left', () => {
   expect(workflowRetryPolicy(4, retry)).toMatchObject({ initialInterval: 8 * MINUTE, maximumAttempts: 3 });
   expect(workflowRetryPolicy(7, retry).maximumAttempts).toBe(1);
