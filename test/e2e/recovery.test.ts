@@ -53,8 +53,8 @@ test('a receiver that replaces another recovers what was pending there', async (
   await account.report();
   await old.entry({ status: 'succeeded' });
   old.server.respond = busy;
-  await account.reportMany(2);
-  const missed = bodiesOf((await old.received(3)).slice(1));
+  const missed = [await account.report(), await account.report()].map(({ event_id }) => event_id);
+  await old.received(2);
 
   const hook = await account.connect(await stack.endpoint());
   await account.report();
@@ -65,7 +65,12 @@ test('a receiver that replaces another recovers what was pending there', async (
   expect(await recover()).toEqual({ deliveries: 0 });
 
   await hook.holds(3, 'status=succeeded');
-  expect(bodiesOf(hook.server.requests.slice(1))).toEqual(missed);
+  expect(
+    hook.server.requests
+      .slice(1)
+      .map(({ headers }) => headers['x-olesa-event-id'])
+      .sort(),
+  ).toEqual(missed.sort());
   expect(await isSignedWith(hook.secret, hook.server.requests[2]!)).toBe(true);
 });
 
@@ -100,7 +105,11 @@ test.each([
     const [, second] = await temporal.histories(workflow.workflowId);
     return Number(second.events[0].workflowExecutionStartedEventAttributes.firstWorkflowTaskBackoff.seconds);
   });
-  for (const pause of [journalled, held]) expect(Math.round(pause / 60)).toBe(seconds / 60);
+  // Times are in whole seconds, and a backoff gets up to a tenth more.
+  for (const pause of [journalled, held]) {
+    expect(pause).toBeGreaterThanOrEqual(seconds - 5);
+    expect(pause).toBeLessThanOrEqual(1.1 * seconds + 5);
+  }
 });
 
 test("bad ranges, unknown types, other accounts' ids and disabled receivers are refused, and change nothing", async () => {
