@@ -3,6 +3,7 @@ import { OwnServers } from '../test/support/own-servers.js';
 import { accepting } from './accepting.js';
 import { backlog } from './backlog.js';
 import { commits } from './commits.js';
+import { direct } from './direct.js';
 import { fairness } from './fairness.js';
 import { feed } from './feed.js';
 import { Lab } from './lab.js';
@@ -16,6 +17,7 @@ import { waiting } from './waiting.js';
 
 const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   speed,
+  direct,
   accepting,
   fairness,
   backlog,

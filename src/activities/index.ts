@@ -8,6 +8,7 @@ import { type AttemptDependencies, AttemptSteps } from './attempt.js';
 export function createActivities(
   stores: Stores,
   tools: Omit<AttemptDependencies, 'stores'>,
+  { inWorkflow } = { inWorkflow: true },
 ): DeliveryActivities & ReportActivities {
   const steps = new AttemptSteps({ stores, ...tools });
 
@@ -18,7 +19,7 @@ export function createActivities(
   async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
     if (fault instanceof DatabaseUnavailableError) throw fault;
     tools.attemptLog.ownFault({ deliveryId, number }, fault);
-    await stores.leases.giveBack({ deliveryId, number });
+    await stores.leases.giveBack({ deliveryId, number }, inWorkflow);
     throw ApplicationFailure.nonRetryable(
       `A fault of the service's own stopped attempt ${number}, which is not used up. The worker's log has the cause.`,
       'own_fault',

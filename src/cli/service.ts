@@ -37,7 +37,7 @@ export interface Service {
 
 /** Wires one process together. */
 export async function startService(role: Role, settings: Settings, log: Logger): Promise<Service> {
-  const { host, port, retry, sendTimeoutMs } = settings;
+  const { host, port, retry, sendTimeoutMs, firstAttempt } = settings;
   const cleanup = new Cleanup();
   // On a machine with memory to spare, V8 lets garbage grow to four times the live heap. Much less than twice makes
   // full collections so frequent that they set the 99th percentile of the delay.
@@ -78,20 +78,21 @@ export async function startService(role: Role, settings: Settings, log: Logger):
 
   const metrics = new Metrics();
   const attemptLog = new AttemptLog(log, metrics, tracing);
-  const activities = createActivities(stores, { egress, keyring, attemptLog, sendTimeoutMs });
+  const tools = { egress, keyring, attemptLog, sendTimeoutMs };
+  const standsAside = (): boolean => sender?.shouldStandAside === true;
   const worker = new DeliveryWorker(
     link,
     {
-      activities,
+      activities: createActivities(stores, tools),
       maxSends: settings.caps.total,
       sendTimeoutMs,
-      isFit: async () => !sender?.shouldStandAside && (await db.state()) === 'up',
+      isFit: async () => !standsAside() && (await db.state()) === 'up',
     },
     log,
   );
   const hasWorker = role !== 'api';
 
-  const readiness = new Readiness(role, db, link, hasWorker ? worker : undefined, egress);
+  const readiness = new Readiness({ role, firstAttempt }, db, link, hasWorker ? worker : undefined, egress);
   cleanup.add(() => readiness.close());
   const readers = new FeedReaders(stores.feed);
   const services = {
@@ -114,14 +115,21 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   cleanup.add(() => sender?.stop());
   const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
   cleanup.add(() => worker.stop());
-  if (role !== 'worker') {
-    const workflows = new DeliveryWorkflows(link, {
-      retry,
-      sendTimeoutMs,
-      hasWorker: () => worker.isRunning,
-    });
-    cleanup.add(startBackground({ listening: direct, stores, link, workflows, readers, log }));
-  }
+  const workflows = new DeliveryWorkflows(link, { retry, sendTimeoutMs, hasWorker: () => worker.isRunning });
+  const steps = createActivities(stores, tools, { inWorkflow: false });
+  cleanup.add(
+    startBackground({
+      role,
+      firstAttempt,
+      listening: direct,
+      stores,
+      link,
+      workflows,
+      readers,
+      log,
+      direct: { steps, retry, sendTimeoutMs, standsAside },
+    }),
+  );
   cleanup.add(() => app.close());
   cleanup.add(() => readers.close());
 

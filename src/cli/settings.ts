@@ -4,6 +4,7 @@ import type { Tokens } from '../api/auth/authenticator.js';
 import type { DatabaseAddress } from '../db/connection/connection.js';
 import type { StoreSettings } from '../db/stores.js';
 import { DNS_TIMEOUT_MS } from '../domain/deadlines.js';
+import type { FirstAttempt } from '../domain/role.js';
 import type { EgressOptions } from '../egress/egress.js';
 import type { TemporalSettings } from '../temporal/link.js';
 import { UserError } from '#receiver/cli/user-error.js';
@@ -19,6 +20,7 @@ export interface DatabaseSettings {
 
 export interface Settings extends StoreSettings {
   database: DatabaseSettings;
+  firstAttempt: FirstAttempt;
   host: string;
   port: number;
   tokens: Tokens;
@@ -83,6 +85,7 @@ export function readSettings(env: Environment): Settings {
   const isCloud = /\.(tmprl\.cloud|api\.temporal\.io)$/.test(temporalHost);
   return {
     database: readDatabaseSettings(env),
+    firstAttempt: values.OLESA_FIRST_ATTEMPT,
     host: values.HOST,
     port: values.PORT,
     tokens: { platform: values.OLESA_PLATFORM_TOKEN, operator: values.OLESA_OPERATOR_TOKEN },

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
+import { FIRST_ATTEMPTS } from '../domain/role.js';
 import { isCidr } from '../egress/address-classifier.js';
 
 const REQUIRED = 'is required';
@@ -87,6 +88,11 @@ export const VARIABLES = z.object({
   OLESA_TEMPORAL_UI_URL: webUrl.optional(),
   OLESA_RETRY_INITIAL_MS: whole(1, 86_400_000).default(60_000),
   OLESA_RETRY_MAX_ATTEMPTS: whole(1, 100).default(6),
+  OLESA_FIRST_ATTEMPT: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(FIRST_ATTEMPTS, 'must be workflow or direct'))
+    .default('workflow'),
   OLESA_SEND_TIMEOUT_MS: whole(1, 300_000).default(15_000),
   OLESA_MAX_SENDS_PER_RECEIVER: whole(1, 10_000).default(32),
   OLESA_MAX_SENDS_PER_ACCOUNT: whole(1, 10_000).default(64),

@@ -1,80 +1,59 @@
 import type { Connection } from '../db/connection/connection.js';
 import { listenForWakeups } from '../db/connection/wakeups.js';
-import type { Stores } from '../db/stores.js';
-import type { Logger } from '../telemetry/logger.js';
-import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
-import type { TemporalLink } from '../temporal/link.js';
+import type { FirstAttempt, Role } from '../domain/role.js';
+import { type DirectDependencies, DirectSender } from './direct-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { failureLog, Loop } from './loop.js';
-import { cancelWorkflows } from './upkeep/cancel-workflows.js';
-import { deleteHistories } from './upkeep/delete-histories.js';
-import { survey } from './upkeep/survey.js';
+import { RetryStarts } from './retry-starts.js';
+import { startUpkeep, type UpkeepDependencies } from './upkeep/index.js';
+import { Surveyor } from './upkeep/survey.js';
+import { WorkflowStarter } from './workflow-starter.js';
 
-const SECOND_MS = 1_000;
-const MINUTE_MS = 60_000;
-const POLL_MS = 100;
-const REST_BETWEEN_BATCHES_MS = 50;
+const LOOK_EVERY_MS = 1_000;
+const POLL_EVERY_MS = 100;
 
-export interface BackgroundDependencies {
+/** In `direct`, a process that does not send leaves new deliveries to those that do for this long. */
+const LEFT_TO_SENDERS_MS = 5_000;
+
+export interface BackgroundDependencies extends UpkeepDependencies {
+  role: Role;
+  firstAttempt: FirstAttempt;
   listening: Connection;
-  stores: Stores;
-  link: TemporalLink;
-  workflows: DeliveryWorkflows;
-  readers: { wake: (accountId: string) => void; sweep: () => Promise<void> };
-  log: Logger;
+  direct: Omit<DirectDependencies, 'leases' | 'retries' | 'onFailure'>;
 }
 
-/** Starts what an API process does besides answering requests, and returns the function that stops it. */
-export function startBackground({
-  listening,
-  stores,
-  link,
-  workflows,
-  readers,
-  log,
-}: BackgroundDependencies): () => Promise<void> {
-  const { cancellations, claims, erasures, feed, followUps, journal, purge, reportWorkflows } = stores;
-  const onFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
-  const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
-  const dispatcher = new Dispatcher({ stores, link, workflows, onFailure });
-  const lookEveryMs = listening.isPooled ? POLL_MS : SECOND_MS;
+/** Starts what a process does besides answering requests and running workflows, and returns the function that stops it. */
+export function startBackground(uses: BackgroundDependencies): () => Promise<void> {
+  const { role, firstAttempt, listening, stores, link, workflows, readers, log } = uses;
+  if (role === 'worker' && firstAttempt === 'workflow') return () => Promise.resolve();
 
-  /** Each has a loop of its own, so that one's failure stops no other. A step that returns true has more to do. */
-  const upkeep = (name: string, everyMs: number, step: () => Promise<unknown>): Loop =>
-    new Loop(name, async () => ((await step()) === true ? REST_BETWEEN_BATCHES_MS : everyMs), log);
+  const onStartFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
+  const onSendFailure = failureLog(log, 'A first attempt is held up by a fault of ours');
+  const leavesFirsts = firstAttempt === 'direct' && role === 'api';
+  const retries = firstAttempt === 'direct' && role !== 'api' ? new RetryStarts(workflows, log) : undefined;
+  const sender =
+    retries && new DirectSender({ ...uses.direct, leases: stores.leases, retries, onFailure: onSendFailure });
+  const starter = new WorkflowStarter({ stores, link, workflows, onFailure: onStartFailure });
+  const dispatcher = new Dispatcher(stores.claims, starter);
 
-  const dispatching = new Loop('dispatcher', () => dispatcher.step(), log);
-  const surveying = new Loop('survey', () => survey(stores, () => dispatching.wake(), lookEveryMs), log);
-  const cancelling = upkeep('cancelling of workflows', 2 * SECOND_MS, async () => {
-    await link.ready();
-    return cancelWorkflows(cancellations, workflows, onCancelFailure);
-  });
-  const loops = [
-    dispatching,
-    surveying,
-    cancelling,
-    upkeep('deleting of histories', 2 * SECOND_MS, () => deleteHistories(reportWorkflows, link)),
-    upkeep('finishing of disablings', 5 * SECOND_MS, () => cancellations.finishInterrupted()),
-    upkeep('finishing of erasures', 5 * SECOND_MS, () => erasures.finishInterrupted()),
-    upkeep('ending of pauses', 2 * SECOND_MS, () => followUps.endPauses()),
-    upkeep('writing of notices', 2 * SECOND_MS, () => followUps.tell()),
-    upkeep('probing', 2 * SECOND_MS, () => followUps.probe()),
-    upkeep('automatic recovery', 2 * SECOND_MS, () => followUps.recover()),
-    upkeep("sweep of the feed's readers", lookEveryMs, () => readers.sweep()),
-    upkeep("feed's numbering", SECOND_MS, () => feed.numberAll()),
-    upkeep('counting of attempts', MINUTE_MS, () => journal.countAttempts()),
-    upkeep('expiry', MINUTE_MS, () => cancellations.cancelExpired()),
-    upkeep('purge', MINUTE_MS, () => purge.purgeBatch()),
-  ];
+  const lookEveryMs = listening.isPooled ? POLL_EVERY_MS : LOOK_EVERY_MS;
+  const dispatch = (): Promise<number> =>
+    sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts ? LEFT_TO_SENDERS_MS : 0);
+  const dispatching = new Loop('dispatcher', dispatch, log);
+  const surveyor = new Surveyor(stores, () => dispatching.wake(), lookEveryMs);
+  const surveying = new Loop('survey', () => surveyor.survey(), log);
+  const upkeep = role === 'worker' ? undefined : startUpkeep(uses, lookEveryMs);
 
   const wakers = stores.announcer.listen({
     offered(offer) {
-      claims.offer(offer);
+      // The survey finds what no sender has taken.
+      if (leavesFirsts) return;
+      stores.claims.offer(offer);
       dispatching.wake();
     },
     leaseEnded: () => dispatching.wake(),
     holdLifted: () => surveying.wake(),
-    cancelled: () => cancelling.wake(),
+    cancelled: () => upkeep?.cancelling.wake(),
     stored: (accountId) => readers.wake(accountId),
   });
   if (listening.isPooled) {
@@ -92,7 +71,11 @@ export function startBackground({
       );
 
   return async () => {
-    await Promise.all([stopListening?.(), ...loops.map((loop) => loop.stop())]);
-    await dispatcher.drain();
+    await Promise.all([
+      stopListening?.(),
+      ...[dispatching, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()),
+    ]);
+    await Promise.all([starter.drain(), sender?.drain()]);
+    await retries?.stop();
   };
 }

@@ -11,6 +11,10 @@ const MOST_JITTER = 0.1;
 
 export const longestBackoffMs = ({ initialMs }: RetrySettings): number => initialMs * LONGEST_BACKOFF_FACTOR;
 
+/** A test has one attempt. */
+export const retryFor = ({ isTest }: { isTest: boolean }, retry: RetrySettings): RetrySettings =>
+  isTest ? { ...retry, maxAttempts: 1 } : retry;
+
 function nominalBackoff(attempt: number, retry: RetrySettings): number {
   return Math.min(retry.initialMs * 2 ** (attempt - 1), longestBackoffMs(retry));
 }

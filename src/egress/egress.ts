@@ -52,6 +52,7 @@ export class Egress {
   private readonly proxy?: EgressProxy;
   private readonly resolver: ResolverWatch;
   private readonly wayOut: WayOutWatch;
+  private readonly looks = new Map<string, Promise<Resolved>>();
   private readonly closing = new AbortController();
   private announcedFault?: EgressFault;
 
@@ -106,7 +107,7 @@ export class Egress {
    */
   async resolve(url: string): Promise<Resolved> {
     const { dnsTimeoutMs } = this.options;
-    const resolved = await this.addressesOf(url, dnsTimeoutMs);
+    const resolved = await this.firstLook(url);
     if ('addresses' in resolved || resolved.failure.hint !== 'dns_unavailable') return resolved;
 
     await this.resolver.assertUp();
@@ -189,6 +190,16 @@ export class Egress {
     if (this.fault === this.announcedFault) return;
     this.announcedFault = this.fault;
     this.options.onFaultChange?.();
+  }
+
+  /** Those who ask while a look-up of the same origin is under way share its answer. None is kept. */
+  private firstLook(url: string): Promise<Resolved> {
+    const { origin } = new URL(url);
+    const look =
+      this.looks.get(origin) ??
+      this.addressesOf(url, this.options.dnsTimeoutMs).finally(() => this.looks.delete(origin));
+    this.looks.set(origin, look);
+    return look;
   }
 
   private async addressesOf(url: string, timeoutMs: number): Promise<Resolved> {

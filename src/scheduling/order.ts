@@ -30,7 +30,13 @@ export interface Next {
   at: number;
 }
 
-export interface Moment {
+/** What a dispatcher puts off, in `direct`: first attempts that others should make, or retries while Temporal cannot take them. */
+export interface Reach {
+  firstsAfterMs?: number;
+  retriesInMs?: number;
+}
+
+export interface Moment extends Reach {
   now: number;
   load: Load;
   rules: Rules;
@@ -42,13 +48,17 @@ const isRedeliverysTurn = (turnsSoFar: number): boolean => turnsSoFar % 4 === 3;
 export function nextOf(
   { receiverId, facts, jobs }: Candidate,
   turnsSoFar: number,
-  { now, load, rules }: Moment,
+  { now, load, rules, firstsAfterMs = 0, retriesInMs = 0 }: Moment,
 ): Next | undefined {
   const { unbegun } = load.ofReceiver(receiverId);
   const [forTests, forOthers] = [gateOf(facts, true), gateOf(facts, false)];
   const [testsAt, othersAt] = [leaseAt(forTests, unbegun, now), leaseAt(forOthers, unbegun, now)];
   const timeOf = (job: Job): number =>
-    Math.max(job.availableAt, job.priority === 'test' ? testsAt : othersAt, now);
+    Math.max(
+      job.availableAt + (job.isRetry ? 0 : firstsAfterMs),
+      job.priority === 'test' ? testsAt : othersAt,
+      now + (job.isRetry ? retriesInMs : 0),
+    );
   const at = Math.min(...jobs.map(timeOf));
   const due = jobs.filter((job) => timeOf(job) === at);
   const first = (priority: Priority): Job | undefined => due.find((job) => job.priority === priority);

@@ -2,7 +2,7 @@
 import { Agenda, type Entry, type Offer } from './agenda.js';
 import type { Waiting } from './backlog.js';
 import { type Busy, Load, type Rules } from './load.js';
-import { type Candidate, type Job, type Moment, nextOf, whoseTurn } from './order.js';
+import { type Candidate, type Job, type Moment, nextOf, type Reach, whoseTurn } from './order.js';
 
 /** During an outage of our own, one delivery is tried this often, in case the outage is over for its host. */
 const PROBE_EVERY_MS = 10_000;
@@ -65,9 +65,9 @@ export class Scheduler {
   }
 
   /** Gives up to `limit` leases, in order. */
-  decide({ entries, depth }: Shortlist, view: View, limit: number): Grant[] {
+  decide({ entries, depth }: Shortlist, view: View, limit: number, reach: Reach = {}): Grant[] {
     const { now } = view;
-    const moment: Moment = { now, load: new Load(view.busy, now, this.rules), rules: this.rules };
+    const moment: Moment = { ...reach, now, load: new Load(view.busy, now, this.rules), rules: this.rules };
     const contenders = entries.map((entry, n) => {
       const candidate = view.candidates[n] as Candidate;
       return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };

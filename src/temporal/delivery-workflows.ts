@@ -1,7 +1,7 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { type DeliverWebhookInput, YOUR_TURN_SIGNAL } from '../domain/activities.js';
 import { type DeliveryIdentity, type Lease, workflowIdOf } from '../domain/delivery.js';
-import { type RetrySettings, workflowRetryPolicy } from '../domain/retry-policy.js';
+import { retryFor, type RetrySettings, workflowRetryPolicy } from '../domain/retry-policy.js';
 import type { TemporalLink } from './link.js';
 import { searchAttributesOf } from './search-attributes.js';
 
@@ -49,6 +49,11 @@ export class DeliveryWorkflows {
     });
   }
 
+  /** For a delivery that has had an attempt with no workflow. The workflow waits out the backoff. */
+  async startAfter(lease: Lease, backoffMs: number): Promise<void> {
+    await this.link.call((client) => this.start(client, lease, Math.max(Math.ceil(backoffMs), 1)));
+  }
+
   async cancel(delivery: DeliveryIdentity): Promise<void> {
     await this.link.call((client) =>
       unlessNotFound(client.workflow.getHandle(workflowIdOf(delivery)).cancel()),
@@ -56,9 +61,9 @@ export class DeliveryWorkflows {
   }
 
   /** False when the workflow is open already. */
-  private async start(client: Client, lease: Lease): Promise<boolean> {
+  private async start(client: Client, lease: Lease, delayMs = 0): Promise<boolean> {
     const { sendTimeoutMs, hasWorker } = this.options;
-    const retry = { ...this.options.retry, ...(lease.isTest && { maxAttempts: 1 }) };
+    const retry = retryFor(lease, this.options.retry);
     const input: DeliverWebhookInput = {
       deliveryId: lease.id,
       firstAttempt: lease.attempts + 1,
@@ -73,8 +78,9 @@ export class DeliveryWorkflows {
         retry: workflowRetryPolicy(input.firstAttempt, retry),
         typedSearchAttributes: searchAttributesOf(lease),
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+        startDelay: delayMs || undefined,
         // The fault that stalled it may be this process's.
-        requestEagerStart: hasWorker() && !lease.isStalled,
+        requestEagerStart: hasWorker() && !lease.isStalled && delayMs === 0,
       });
       return true;
     } catch (error) {

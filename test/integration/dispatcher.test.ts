@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { Dispatcher } from '../../src/dispatch/dispatcher.js';
+import { WorkflowStarter } from '../../src/dispatch/workflow-starter.js';
 import { openStores, type Rig } from '../support/stores.js';
 import { eventually } from '../support/wait.js';
 
@@ -12,15 +13,18 @@ afterEach(() => rig.db.close());
 /** No real Temporal fails one start and takes the next, so `start` stands in for it. */
 function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 'up') {
   const [started, failures]: [string[], unknown[]] = [[], []];
-  const dispatcher = new Dispatcher({
+  const starter = new WorkflowStarter({
     stores: rig.stores,
-    link: { ready: () => Promise.resolve(), state: () => Promise.resolve(state) } as any,
+    link: {
+      ready: () => Promise.resolve(),
+      state: () => Promise.resolve(failures.length > 0 ? state : 'up'),
+    } as any,
     workflows: {
       giveTurn: ({ accountId }: any) => start(accountId).then(() => started.push(accountId)),
     } as any,
     onFailure: (error) => failures.push(error),
   });
-  return { dispatcher, started, failures };
+  return { dispatcher: new Dispatcher(rig.stores.claims, starter), starter, started, failures };
 }
 
 test('a start that fails, or never ends, slows no other', async () => {
@@ -31,8 +35,8 @@ test('a start that fails, or never ends, slows no other', async () => {
     if (account === 'fails') return Promise.reject(new Error('refused'));
     return account === 'hangs' ? new Promise(() => undefined) : Promise.resolve();
   });
-  expect(await dispatcher.step()).toBe(0);
-  while ((await dispatcher.step()) === 0);
+  expect(await dispatcher.startWorkflows()).toBe(0);
+  while ((await dispatcher.startWorkflows()) === 0);
   expect(started).toHaveLength(28);
   await eventually(() => expect(failures[0]).toEqual(new Error('refused')));
 });
@@ -40,9 +44,12 @@ test('a start that fails, or never ends, slows no other', async () => {
 test('while Temporal is down, the backlog is left alone', async () => {
   await rig.backlog('a', 1, 28);
   rig.stores.claims.learn(await rig.stores.surveys.take());
-  const { dispatcher, failures } = dispatcherWith(() => Promise.reject(new Error('refused')), 'down');
-  await dispatcher.step();
-  await expect(dispatcher.step()).rejects.toThrow('Temporal does not answer');
-  await dispatcher.drain();
+  const { dispatcher, starter, failures } = dispatcherWith(
+    () => Promise.reject(new Error('refused')),
+    'down',
+  );
+  await dispatcher.startWorkflows();
+  await expect(dispatcher.startWorkflows()).rejects.toThrow('Temporal does not answer');
+  await starter.drain();
   expect(failures).toHaveLength(16);
 });

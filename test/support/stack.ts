@@ -53,6 +53,7 @@ export class Stack {
       OLESA_TASK_QUEUE: randomUUID(),
       OLESA_DNS_SERVERS: this.dns.address,
       OLESA_UNSAFE_ALLOW_LOOPBACK: 'true',
+      OLESA_FIRST_ATTEMPT: process.env.TEST_FIRST_ATTEMPT,
       ...env,
     };
     return this;

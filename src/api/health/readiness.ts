@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../../db/connection/database.js';
 import type { DatabaseState } from '../../db/connection/outage.js';
-import type { Role } from '../../domain/role.js';
+import type { FirstAttempt, Role } from '../../domain/role.js';
 import type { Egress } from '../../egress/egress.js';
 import type { TemporalLink, TemporalState } from '../../temporal/link.js';
 import type { DeliveryWorker } from '../../temporal/worker.js';
@@ -28,7 +28,7 @@ export class Readiness {
   private readonly timer = setInterval(() => void this.check(), LOOK_EVERY_MS).unref();
 
   constructor(
-    private readonly role: Role,
+    private readonly process: { role: Role; firstAttempt: FirstAttempt },
     db: Database,
     link: TemporalLink,
     private readonly worker: DeliveryWorker | undefined,
@@ -43,9 +43,10 @@ export class Readiness {
   async check(): Promise<ReadinessReply> {
     const [postgres, temporal] = await Promise.all([this.postgres.read(), this.temporal.read()]);
     const resolver = this.worker && this.egress.resolverState;
-    const canDeliver = temporal === 'up' && this.worker?.isRunning === true && resolver === 'up';
+    const runsWorkflows = temporal === 'up' && this.worker?.isRunning === true;
+    const canDeliver = resolver === 'up' && (runsWorkflows || this.process.firstAttempt === 'direct');
     return {
-      ready: postgres === 'up' && (this.role !== 'worker' || canDeliver),
+      ready: postgres === 'up' && (this.process.role !== 'worker' || canDeliver),
       ...(postgres === 'up' ? { postgres } : { postgres: 'down', postgres_fault: postgres }),
       temporal,
       worker: this.worker && (this.worker.isRunning ? 'up' : 'down'),

@@ -2,6 +2,7 @@ import { Mutex } from 'async-mutex';
 import type { Lease } from '../../domain/delivery.js';
 import type { Offer } from '../../scheduling/agenda.js';
 import type { Rules } from '../../scheduling/load.js';
+import type { Reach } from '../../scheduling/order.js';
 import { Scheduler, type View } from '../../scheduling/scheduler.js';
 import type { Database } from '../connection/database.js';
 import { columnsOf } from '../connection/statement.js';
@@ -44,7 +45,10 @@ export class ClaimStore {
     this.tell(() => this.scheduler.survey(waiting, now));
   }
 
-  claim(limit: number): Promise<Claimed> {
+  claim(
+    limit: number,
+    { sendsFirsts = false, ...reach }: Reach & { sendsFirsts?: boolean } = {},
+  ): Promise<Claimed> {
     return this.claiming.runExclusive(async () => {
       this.passOnNews();
       const shortlist = this.scheduler.shortlist(limit, this.now());
@@ -55,13 +59,13 @@ export class ClaimStore {
         View & { newestLease: string },
       ];
       this.clockOffset = view.now - performance.now();
-      const grants = this.scheduler.decide(shortlist, view, limit);
+      const grants = this.scheduler.decide(shortlist, view, limit, reach);
 
       const given = new Map<string, Lease>();
       try {
         for (const each of await this.write(
           grants.map(({ id }) => id),
-          view.newestLease,
+          { newestLease: view.newestLease, sendsFirsts },
         ))
           given.set(each.id, each);
       } finally {
@@ -76,11 +80,11 @@ export class ClaimStore {
     });
   }
 
-  private async write(ids: string[], newestLease: string): Promise<Lease[]> {
+  private async write(ids: string[], terms: { newestLease: string; sendsFirsts: boolean }): Promise<Lease[]> {
     if (ids.length === 0) return [];
     const [, leases] = await this.db.atOnce<[unknown[], Lease[]]>(
       [LOCK_LEASES, []],
-      lease({ ids, newestLease, leaseMs: this.leaseMs }),
+      lease({ ids, ...terms, leaseMs: this.leaseMs }),
     );
     return leases;
   }

@@ -40,7 +40,7 @@ const endAttempts = statement(`
     DELETE FROM queue WHERE delivery_id = ANY (ARRAY(SELECT id FROM ended WHERE status <> 'pending'))
   ), backing_off AS (
     UPDATE queue SET
-      state = 'backoff', is_retry = true, lease_until = NULL, stalled_since = NULL,
+      state = 'backoff', is_retry = true, has_workflow = true, lease_until = NULL, stalled_since = NULL,
       available_at = now() + (SELECT backoff_ms FROM ended WHERE id = delivery_id) * interval '1 ms'
     WHERE delivery_id = ANY (ARRAY(SELECT id FROM ended WHERE status = 'pending'))
   )

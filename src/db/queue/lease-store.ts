@@ -59,9 +59,9 @@ export class LeaseStore {
     return this.stall({ deliveryId: id, number: attempts + 1 }, { hasWorkflow, isSender: false });
   }
 
-  /** For a worker that cannot make the attempt. */
-  giveBack(attempt: AttemptId): Promise<void> {
-    return this.stall(attempt, { hasWorkflow: true, isSender: true });
+  /** For a sender that cannot make the attempt. */
+  giveBack(attempt: AttemptId, hasWorkflow: boolean): Promise<void> {
+    return this.stall(attempt, { hasWorkflow, isSender: true });
   }
 
   /** Queues again what has lapsed, and these receivers' overdue backoffs. The dispatcher then looks into their workflows. */
@@ -84,7 +84,7 @@ export class LeaseStore {
       const { leaseMs } = this;
       const [, leased, renewed] = await this.db.atOnce<[unknown[], Lease[], Pick<Lease, 'id'>[]]>(
         [LOCK_LEASES, []],
-        lease({ ids: admitted, newestLease, leaseMs }),
+        lease({ ids: admitted, newestLease, leaseMs, sendsFirsts: false }),
         renew({ ids: kept, leaseMs }),
       );
       if (admitted.length > 0 && leased.length === 0 && triesLeft > 1)

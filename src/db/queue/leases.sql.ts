@@ -68,7 +68,7 @@ export const lease = statement(`
   ), leased AS (
     UPDATE queue SET
       state = 'leased', lease_until = now() + $leaseMs * interval '1 ms', lease_number = nextval('lease_numbers'),
-      has_workflow = true
+      has_workflow = has_workflow OR NOT $sendsFirsts
     WHERE delivery_id = ANY (ARRAY(SELECT id FROM free))
     RETURNING delivery_id AS id, stalled_since
   )

@@ -1,0 +1,88 @@
+import { setTimeout } from 'node:timers/promises';
+import type { LeaseStore } from '../db/queue/lease-store.js';
+import type {
+  AttemptEnd,
+  AttemptId,
+  DeliveryActivities,
+  JournalInput,
+  JournalState,
+} from '../domain/activities.js';
+import { leaseMs } from '../domain/deadlines.js';
+import type { Lease } from '../domain/delivery.js';
+import { type RetrySettings, retryFor } from '../domain/retry-policy.js';
+import type { RetryStarts } from './retry-starts.js';
+
+const JOURNAL_AGAIN_MS = 500;
+
+export interface DirectDependencies {
+  steps: DeliveryActivities;
+  leases: LeaseStore;
+  retries: RetryStarts;
+  retry: RetrySettings;
+  sendTimeoutMs: number;
+  /** Whether this process cannot get out, and another can. */
+  standsAside: () => boolean;
+  onFailure: (error: unknown) => void;
+}
+
+/** Makes first attempts with no workflow, by the same three steps. One that is cut short is left to its lease's lapse. */
+export class DirectSender {
+  private readonly underWay = new Map<string, Promise<void>>();
+
+  constructor(private readonly uses: DirectDependencies) {}
+
+  get standsAside(): boolean {
+    return this.uses.standsAside();
+  }
+
+  /** A delivery whose outcome is still waiting for the database may be leased again, and is not sent again. */
+  send(lease: Lease): void {
+    if (this.underWay.has(lease.id)) return;
+    const made = this.attempt(lease).catch(this.uses.onFailure);
+    this.underWay.set(
+      lease.id,
+      made.finally(() => this.underWay.delete(lease.id)),
+    );
+  }
+
+  async drain(): Promise<void> {
+    await Promise.all(this.underWay.values());
+  }
+
+  private async attempt(lease: Lease): Promise<void> {
+    const attempt = { deliveryId: lease.id, number: 1 };
+    const end = await this.checkAndPost(attempt);
+    if (end?.next !== 'journal') return;
+    const { status, pauseMs } = await this.writeJournal({
+      ...attempt,
+      result: end.result,
+      retry: retryFor(lease, this.uses.retry),
+    });
+    if (status === 'pending') this.uses.retries.add({ ...lease, attempts: 1 }, pauseMs);
+  }
+
+  /** Nothing comes of it when the delivery is back in the queue. No workflow's id keeps another process off it, only the lease. */
+  private async checkAndPost(attempt: AttemptId): Promise<AttemptEnd | undefined> {
+    const { steps, leases, sendTimeoutMs } = this.uses;
+    const lapsesAt = performance.now() + leaseMs(sendTimeoutMs);
+    const dns = await steps.checkDns(attempt);
+    if (dns.next !== 'post') return dns.next === 'wait' ? undefined : dns;
+    if (performance.now() + sendTimeoutMs > lapsesAt) return undefined;
+
+    const verdict = await steps.postSigned({ ...attempt, checked: dns.checked });
+    if (verdict.next === 'resolve' && performance.now() < lapsesAt) await leases.stepBack(attempt.deliveryId);
+    return verdict.next === 'wait' || verdict.next === 'resolve' ? undefined : verdict;
+  }
+
+  /** An outcome that is known is kept until it is written, as a workflow's history would keep it. */
+  private async writeJournal(input: JournalInput): Promise<JournalState> {
+    for (;;) {
+      try {
+        return await this.uses.steps.writeJournal(input);
+      } catch (error) {
+        this.uses.onFailure(error);
+        await setTimeout(JOURNAL_AGAIN_MS);
+      }
+    }
+  }
+}

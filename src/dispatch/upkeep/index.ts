@@ -1,0 +1,53 @@
+import type { Stores } from '../../db/stores.js';
+import type { Logger } from '../../telemetry/logger.js';
+import type { DeliveryWorkflows } from '../../temporal/delivery-workflows.js';
+import type { TemporalLink } from '../../temporal/link.js';
+import { failureLog, Loop } from '../loop.js';
+import { cancelWorkflows } from './cancel-workflows.js';
+import { deleteHistories } from './delete-histories.js';
+
+const SECOND_MS = 1_000;
+const MINUTE_MS = 60_000;
+const REST_BETWEEN_BATCHES_MS = 50;
+
+export interface UpkeepDependencies {
+  stores: Stores;
+  link: TemporalLink;
+  workflows: DeliveryWorkflows;
+  readers: { wake: (accountId: string) => void; sweep: () => Promise<void> };
+  log: Logger;
+}
+
+/** What an API process does unasked. Each kind has a loop of its own, so that one's failure stops no other. */
+export function startUpkeep(
+  { stores, link, workflows, readers, log }: UpkeepDependencies,
+  lookEveryMs: number,
+): { loops: Loop[]; cancelling: Loop } {
+  const { cancellations, erasures, feed, followUps, journal, purge, reportWorkflows } = stores;
+  const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
+
+  /** A step that returns true has more to do. */
+  const every = (ms: number, name: string, step: () => Promise<unknown>): Loop =>
+    new Loop(name, async () => ((await step()) === true ? REST_BETWEEN_BATCHES_MS : ms), log);
+
+  const cancelling = every(2 * SECOND_MS, 'cancelling of workflows', async () => {
+    await link.ready();
+    return cancelWorkflows(cancellations, workflows, onCancelFailure);
+  });
+  const loops = [
+    cancelling,
+    every(lookEveryMs, "sweep of the feed's readers", () => readers.sweep()),
+    every(SECOND_MS, "feed's numbering", () => feed.numberAll()),
+    every(2 * SECOND_MS, 'deleting of histories', () => deleteHistories(reportWorkflows, link)),
+    every(2 * SECOND_MS, 'ending of pauses', () => followUps.endPauses()),
+    every(2 * SECOND_MS, 'writing of notices', () => followUps.tell()),
+    every(2 * SECOND_MS, 'probing', () => followUps.probe()),
+    every(2 * SECOND_MS, 'automatic recovery', () => followUps.recover()),
+    every(5 * SECOND_MS, 'finishing of disablings', () => cancellations.finishInterrupted()),
+    every(5 * SECOND_MS, 'finishing of erasures', () => erasures.finishInterrupted()),
+    every(MINUTE_MS, 'counting of attempts', () => journal.countAttempts()),
+    every(MINUTE_MS, 'expiry', () => cancellations.cancelExpired()),
+    every(MINUTE_MS, 'purge', () => purge.purgeBatch()),
+  ];
+  return { loops, cancelling };
+}
