@@ -101,14 +101,12 @@ test('each spell without a listener is reported once, and wake-ups resume after 
   const failures: unknown[] = [];
   let wakeups = 0;
   const handlers = {
-    olesa_queue: () => wakeups++,
-    olesa_cancel: () => undefined,
-    olesa_events: () => undefined,
+    olesa_news: () => wakeups++,
   };
   async function hearsAgain() {
     wakeups = 0;
     await eventually(async () => {
-      await sql(url, 'NOTIFY olesa_queue');
+      await sql(url, 'NOTIFY olesa_news');
       expect(wakeups).toBeGreaterThan(0);
     });
   }
@@ -130,28 +128,29 @@ test('each spell without a listener is reported once, and wake-ups resume after 
 });
 
 test("a process wakes its own dispatcher at once and only once, and hears another's announcements", async () => {
-  const [own, other, heard] = [new Announcer(db), new Announcer(db), [] as string[]];
-  const wakers = own.wakeFirst({
-    olesa_queue: () => heard.push('queue'),
-    olesa_cancel: () => undefined,
-    olesa_events: (marker) => heard.push(marker),
-  });
-  const stop = listenForWakeups(await connectionTo(url), wakers, () => undefined);
-  /** Notifications arrive in the order of their commits. */
-  const hearAllBefore = (marker: string) =>
-    eventually(async () => {
-      await sql(url, `SELECT pg_notify('olesa_events', $1)`, [marker]);
+  const [own, other, heard] = [new Announcer(db), new Announcer(db), [] as unknown[]];
+  const note = (news: unknown) => heard.push(news);
+  const stop = listenForWakeups(
+    await connectionTo(url),
+    own.listen({ offered: note, stored: note } as any),
+    () => undefined,
+  );
+  const hear = (marker: string) =>
+    eventually(() => {
+      other.stored([marker]);
       expect(heard).toContain(marker);
     });
-  const queueWakeups = () => heard.filter((each) => each === 'queue').length;
+  const offer = { receiverId: 'r', accountId: 'a', priority: 'event', from: Infinity } as const;
+  const offers = () => heard.filter((news) => typeof news === 'object');
   try {
-    await hearAllBefore('listening');
-    own.added();
-    expect(queueWakeups()).toBe(1);
-    other.added();
-    await eventually(() => expect(queueWakeups()).toBeGreaterThan(1));
-    await hearAllBefore('done');
-    expect(queueWakeups()).toBe(2);
+    await hear('listening');
+    own.offered([offer]);
+    expect(offers()).toEqual([offer]);
+    other.cancelled();
+    other.offered([{ ...offer, from: 1.5 }]);
+    await eventually(() => expect(offers().length).toBeGreaterThan(1));
+    await hear('done');
+    expect(offers()).toEqual([offer, { ...offer, from: 1.5 }]);
   } finally {
     await stop();
   }

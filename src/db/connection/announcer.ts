@@ -26,7 +26,8 @@ function hear(listener: Listener, message: string): void {
   ];
   if (kind === 'offered')
     listener.offered({ receiverId: first, accountId, priority: priority as Priority, from: Number(from) });
-  else listener[kind](first);
+  // A later release may announce other things.
+  else if (Object.hasOwn(listener, kind)) listener[kind](first);
 }
 
 /**
