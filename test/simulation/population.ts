@@ -30,15 +30,15 @@ const timesOutOnce: Kind = (world) => {
   world.clock.repeat(crowdedTime(world), world.end, () => world.dice.between(DAY, 3 * DAY), stumble);
 };
 
-/** Sixteen of these accounts get a rush at the same time each day, which is more than all three caps let through. */
+/** Each day, sixteen of these accounts get a rush together, which fills the total. Later four more do, and fill their own caps. */
 const slow: Kind = (world, n) => {
   const server = answering(world.dice, 200, 3 * SECOND, 12 * SECOND);
   const first = world.connect('slow', server);
   world.trickle(first);
-  if (n >= 16) return;
+  if (n >= 20) return;
   const others = Array.from({ length: n % 4 }, () => world.connect('slow', server, first.accountId));
   const rush = (): void => [first, ...others].forEach((receiver) => world.stream(receiver, 80, 10));
-  world.clock.repeat(START + HOUR, world.end, () => DAY, rush);
+  world.clock.repeat(START + (n < 16 ? 1 : 2) * HOUR, world.end, () => DAY, rush);
 };
 
 /** Bursts of 60 to 100 events, the first of them in the crowded hours. */
@@ -113,7 +113,7 @@ const deadHanging: Kind = (world, n) => {
 /** Each kind's share of the accounts, and how many it takes, in a small run, to press on the rules. */
 const KINDS: [kind: Kind, share: number, atLeast: number][] = [
   [timesOutOnce, 0.02, 20],
-  [slow, 0.05, 16],
+  [slow, 0.05, 20],
   [limited, 0.005, 3],
   [throttling429, 0.01, 4],
   [throttling503, 0.01, 4],

@@ -108,8 +108,9 @@ export class Service {
   private send(delivery: Delivery): void {
     const [{ receiver, priority, event }, { now }] = [delivery, this.clock];
     const check = lastCheck(gateOf(receiver.facts, priority === 'test'), this.queue.sending(receiver), now);
-    if (check.next === 'queue') return this.enqueue(delivery);
-    if (check.next === 'sleep') return this.clock.after(Math.ceil(check.ms), () => this.send(delivery));
+    if (check.next === 'queue') this.enqueue(delivery);
+    if (check.next === 'sleep') this.clock.after(Math.ceil(check.ms), () => this.send(delivery));
+    if (check.next !== 'send') return;
 
     receiver.facts.lastSendAt = check.slot;
     this.queue.move(delivery, 'sending');

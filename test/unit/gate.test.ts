@@ -43,7 +43,8 @@ describe.each(REASONS)('a receiver that %s', (_, facts, shown, until, tests) => 
   });
 
   test(until === Infinity ? 'waits until someone changes that' : 'sends when the time has come', () => {
-    if (until === Infinity) return expect(leaseAt(gate, 0, NOW)).toBe(Infinity);
+    expect(leaseAt(gate, 0, NOW) === Infinity).toBe(until === Infinity);
+    if (until === Infinity) return;
     expect(lastCheck(gate, 0, until - 1).next).not.toBe('send');
     expect(lastCheck(gate, 0, until).next).toBe('send');
   });
