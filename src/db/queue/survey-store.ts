@@ -35,13 +35,14 @@ export interface Survey {
 
 /** Surveys of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
 export class SurveyStore {
-  private last?: { backlog: Backlog; tookMs: number; endedAt: number };
+  /** Its cost is the shorter of the last two surveys' times, so that one slow moment counts for nothing. */
+  private last?: { backlog: Backlog; tookMs: number; costMs: number; endedAt: number };
 
   constructor(private readonly db: Database) {}
 
   /** How long to leave before the next. */
   get restMs(): number {
-    return Math.min(REST_FACTOR * (this.last?.tookMs ?? 0), LONGEST_REST_MS);
+    return Math.min(REST_FACTOR * (this.last?.costMs ?? 0), LONGEST_REST_MS);
   }
 
   async take(): Promise<Survey & { backlog: Backlog }> {
@@ -52,7 +53,8 @@ export class SurveyStore {
     );
     const now = waiting[0]?.now ?? Date.now();
     const [backlog, endedAt] = [backlogOf(waiting, now), performance.now()];
-    this.last = { backlog, endedAt, tookMs: endedAt - start };
+    const tookMs = endedAt - start;
+    this.last = { backlog, endedAt, tookMs, costMs: Math.min(tookMs, this.last?.tookMs ?? 0) };
     return { now, waiting, backlog };
   }
 
@@ -60,7 +62,7 @@ export class SurveyStore {
   async backlog(): Promise<Backlog> {
     const { last } = this;
     const isKept =
-      last && last.tookMs > CHEAP_MS && performance.now() < last.endedAt + this.restMs + CHEAP_MS;
+      last && last.costMs > CHEAP_MS && performance.now() < last.endedAt + this.restMs + CHEAP_MS;
     return isKept ? last.backlog : (await this.take()).backlog;
   }
 }
