@@ -9,6 +9,7 @@ import { feed } from './feed.js';
 import { Lab } from './lab.js';
 import { load } from './load.js';
 import { type Figure, progress } from './measure.js';
+import { processes } from './processes.js';
 import { recovery } from './recovery.js';
 import { size } from './size.js';
 import { speed } from './speed.js';
@@ -18,6 +19,7 @@ import { waiting } from './waiting.js';
 const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   speed,
   direct,
+  processes,
   accepting,
   fairness,
   backlog,
