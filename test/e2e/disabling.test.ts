@@ -48,9 +48,10 @@ test.each([
   answer(http_status);
 
   expect(await hook.entry({ attempts: 1 })).toMatchObject({ status, http_status, next_attempt_at: null });
+  expect(hook.server.requests).toHaveLength(1);
+  if (stack.env.OLESA_FIRST_ATTEMPT === 'direct') return;
   await temporal.reaches('CANCELLED', workflow);
   expect(await temporal.histories(workflow.workflowId)).toHaveLength(1);
-  expect(hook.server.requests).toHaveLength(1);
 });
 
 test('DELETE racing reports leaves nothing pending', async () => {
@@ -73,14 +74,14 @@ test('DELETE racing reports leaves nothing pending', async () => {
   }
 });
 
-test("an operator's cancel during a pause makes the delivery cancelled", async () => {
+test("an operator's cancel of a workflow in a pause makes the delivery cancelled", async () => {
   const { hook, workflow } = await inPause();
   await workflow.cancel();
   expect(await hook.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1, next_attempt_at: null });
   await temporal.reaches('CANCELLED', workflow);
 });
 
-test("an operator's cancel during a send journals the attempt, and no retry follows", async () => {
+test("an operator's cancel of a workflow in a send journals the attempt, and no retry follows", async () => {
   const { hook, workflow, answer } = await sendUnderWay();
   await workflow.cancel();
   answer(503);

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { TcpProxy } from '../chaos/tcp-proxy.js';
 import { Stack } from '../support/stack.js';
-import { eventually } from '../support/wait.js';
 
 let stack: Stack;
 beforeEach(async () => {
@@ -31,7 +30,7 @@ test("a secret that a process cannot decrypt waits for one that can, and delays 
   expect(stack.logs().find(({ level }) => level === 'error').err.message).toMatch(/OLESA_ENCRYPTION_KEYS/);
 });
 
-test('a worker that loses its database hands over, with the outcome of a send that it could not record', async () => {
+test('a worker that loses its database hands its workflows over, with an outcome that it could not record', async () => {
   const url = new URL(stack.env.DATABASE_URL!);
   const proxy = new TcpProxy(Number(url.port));
   url.port = String(await proxy.listen());
@@ -64,9 +63,7 @@ test('a fault after the POST does not send it again', async () => {
   const { account, hook } = await stack.customer();
   await stack.sql('ALTER TABLE attempts ADD CONSTRAINT broken CHECK (false)');
   await account.report();
-  await eventually(() =>
-    expect(stack.logs().filter(({ activity }) => activity === 'writeJournal').length).toBeGreaterThan(2),
-  );
+  await stack.service.printed(/("activity":"writeJournal"[^]*){3}|first attempt is held up/);
   await stack.sql('ALTER TABLE attempts DROP CONSTRAINT broken');
   await hook.entry({ status: 'succeeded', attempts: 1 });
   expect(hook.server.requests).toHaveLength(1);
