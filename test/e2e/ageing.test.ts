@@ -23,7 +23,7 @@ test('a receiver that hangs is told of though no delivery fails thrice, and its 
   await account.reportMany(4);
 
   const [request] = await eventually(() => (expect(notices.requests).toHaveLength(1), notices.requests));
-  expect(eventIn(request!)).toMatchObject({
+  expect(eventIn(request)).toMatchObject({
     type: 'receiver.failing',
     data: { receiver_id: hook.id, error: 'timeout' },
   });

@@ -92,7 +92,8 @@ export class EndingStore {
       this.db.query,
       all.map(({ deliveryId }) => deliveryId),
     );
-    const [plain, byReceiver]: [Decided[], Map<string, Finished[]>] = [[], new Map()];
+    const plain: Decided[] = [];
+    const byReceiver = new Map<string, Finished[]>();
     for (const finished of all) {
       const entry = entries.get(finished.deliveryId);
       if (!entry?.receiver || entry.attempts >= finished.number) continue;
