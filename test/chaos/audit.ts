@@ -1,108 +1,170 @@
 import { eventIn, isSignedWith } from '../support/verify.js';
+import type { Arrival, Subscriber } from './subscriber.js';
 import type { World } from './world.js';
 
 const MAX_ATTEMPTS = 6;
-/** How long a send that began before DELETE or a pause answered may take to arrive. */
+/** How long a send may take to arrive after its last check, and its result to be stored after its end. */
 const IN_FLIGHT_MS = 2_000;
 
 const JOURNAL = `
   SELECT d.event_id, d.receiver_id, d.run_id, d.status, d.attempts, count(a.*)::int AS recorded,
-         count(a.*) FILTER (WHERE a.http_status IS NULL)::int AS unanswered, max(a.started_at) AS last_started
+         coalesce(array_agg(a.hint) FILTER (WHERE a.error <> 'timeout' AND a.http_status IS NULL), '{}') AS unreached,
+         count(a.*) FILTER (WHERE a.error = 'timeout')::int AS timeouts, max(a.started_at) AS last_started
   FROM deliveries d LEFT JOIN attempts a ON a.delivery_id = d.id GROUP BY d.id`;
 
 export interface Totals {
   events: number;
   deliveries: Record<string, number>;
   requests: number;
+  /** Attempts that a hanging receiver did not answer. */
+  timeouts: number;
   /** Requests beyond those that the journal counts as attempts. */
   repeats: number;
-  /** Pauses and holds. */
+  /** One for each delivery that was being sent at each kill or cut. */
+  repeatsAllowed: number;
+  /** Pauses and holds, for each receiver that they stopped. */
   stops: number;
   notices: number;
 }
 
 /** Compares what was acknowledged with what arrived and with the journal, and adds to the world's violations. */
-export async function audit(world: World): Promise<Totals> {
-  await Promise.all(world.checksUnderWay);
-  const journal = await world.stack.sql(JOURNAL);
-  const totals: Totals = {
-    events: world.acknowledged.length,
+export class Audit {
+  private readonly totals: Totals = {
+    events: 0,
     deliveries: {},
     requests: 0,
+    timeouts: 0,
     repeats: 0,
+    repeatsAllowed: 0,
     stops: 0,
     notices: 0,
   };
-  const require = (holds: boolean, violation: string) => holds || world.violations.push(violation);
 
-  for (const { eventId, deliveries, duplicate, owedTo } of world.acknowledged) {
-    const entries = journal.filter((entry) => entry.event_id === eventId);
-    require(entries.some(
-      (entry) => entry.receiver_id === owedTo.hook.id,
-    ), `${eventId} is not in the journal`);
-    require(duplicate ||
-      entries.length === deliveries, `${eventId} has not the deliveries that its 202 promised`);
+  constructor(private readonly world: World) {}
+
+  async run(): Promise<Totals> {
+    const { checksUnderWay, stack, subscribers, processes } = this.world;
+    await Promise.all(checksUnderWay);
+    const journal = await stack.sql(JOURNAL);
+    this.checkReports(journal);
+    for (const subscriber of subscribers) {
+      await this.checkStops(subscriber);
+      await this.checkRequests(subscriber);
+      for (const entry of journal.filter(({ receiver_id }) => receiver_id === subscriber.hook.id))
+        this.checkEntry(subscriber, entry);
+    }
+    await this.checkNotices(journal);
+    for (const { event_id, unreached } of journal)
+      this.require(unreached.length === 0, `${event_id} spent an attempt on our own fault: ${unreached}`);
+    for (const { role, service } of processes)
+      this.require(service.isRunning, `The ${role} process ended by itself`);
+    return this.totals;
   }
 
-  for (const { hook, deletedAt = Infinity, stops } of world.subscribers) {
-    const begun = await world.stack.sql(
-      'SELECT started_at, duration_ms FROM attempts WHERE receiver_id = $1',
-      [hook.id],
-    );
-    for (const { from, to } of stops) {
-      const isWithin = (at: number, graceMs: number) => at > from + graceMs && at < to;
-      // The last check comes between an attempt's start and its end, and may be after the stop was lifted.
-      require(!begun.some(
-        ({ started_at, duration_ms }) =>
-          isWithin(+started_at, 0) && isWithin(+started_at + Number(duration_ms), 0),
-      ), `${hook.id} began a send while stopped`);
-      require(!hook.server.requests.some(({ at }) =>
-        isWithin(at, IN_FLIGHT_MS),
-      ), `${hook.id} was sent to while stopped`);
-    }
-    totals.stops += stops.length;
+  private require(holds: boolean, violation: string): void {
+    if (!holds) this.world.violations.push(violation);
+  }
 
-    const arrivals = new Map<string, number>();
+  private checkReports(journal: any[]): void {
+    for (const { eventId, deliveries, duplicate, owedTo } of this.world.acknowledged) {
+      const entries = journal.filter((entry) => entry.event_id === eventId);
+      const isJournalled = entries.some((entry) => entry.receiver_id === owedTo.hook.id);
+      this.require(isJournalled, `${eventId} is not in the journal`);
+      this.require(
+        duplicate || entries.length === deliveries,
+        `${eventId} has not the deliveries that its 202 promised`,
+      );
+      this.totals.events += 1;
+    }
+  }
+
+  /** An attempt's start is the time of its last check, so none may lie within a stop. */
+  private async checkStops({ hook, stops, arrivals }: Subscriber): Promise<void> {
+    const begun = await this.world.stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1', [
+      hook.id,
+    ]);
+    for (const { from, to } of stops) {
+      const forbid = (what: string, at: number, graceMs: number) =>
+        this.require(
+          at <= from + graceMs || at >= to,
+          `${hook.id} ${what} ${at - from} ms into a stop of ${to - from} ms`,
+        );
+      for (const { started_at } of begun) forbid('began a send', +started_at, 0);
+      for (const { at } of arrivals) forbid('was sent to', at, IN_FLIGHT_MS);
+    }
+    this.totals.stops += stops.length;
+  }
+
+  private async checkRequests({ hook, deletedAt = Infinity }: Subscriber): Promise<void> {
     for (const request of hook.server.requests) {
       const { id } = eventIn(request);
-      arrivals.set(id, (arrivals.get(id) ?? 0) + 1);
-      require(await isSignedWith(hook.secret, request), `${id} arrived with a wrong signature`);
-      require(request.at < deletedAt + IN_FLIGHT_MS, `${id} arrived after DELETE answered`);
-    }
-
-    for (const entry of journal.filter(({ receiver_id }) => receiver_id === hook.id)) {
-      const { event_id: id, status, attempts, recorded } = entry;
-      const [arrived, refusals] = [arrivals.get(id) ?? 0, world.refusals(entry.run_id)];
-      const allowed = [refusals === Infinity ? 'failed' : 'succeeded', deletedAt < Infinity && 'cancelled'];
-      require(allowed.includes(status), `${id} ended ${status}`);
-      require(status !== 'succeeded' ||
-        arrived > refusals, `${id} is journalled as succeeded, and never was`);
-      require(status !== 'failed' || attempts === MAX_ATTEMPTS, `${id} failed after ${attempts} attempts`);
-      require(recorded <= MAX_ATTEMPTS &&
-        attempts === recorded, `${id} counts ${attempts} of ${recorded} attempts`);
-      require(entry.unanswered === 0 && attempts <= arrived, `${id} spent an attempt on our own fault`);
-      require(Number(entry.last_started) <= deletedAt, `${id} began a send after DELETE answered`);
-      totals.deliveries[status] = (totals.deliveries[status] ?? 0) + 1;
-      totals.requests += arrived;
-      totals.repeats += arrived - attempts;
+      this.require(await isSignedWith(hook.secret, request), `${id} arrived with a wrong signature`);
+      this.require(request.at < deletedAt + IN_FLIGHT_MS, `${id} arrived after DELETE answered`);
     }
   }
 
-  const told = world.notices.requests.map((request): any => eventIn(request));
-  for (const { id } of await world.stack.sql(`SELECT id FROM events WHERE account_id = '_platform'`)) {
-    require(told.some((notice) => notice.id === id), `Notice ${id} never arrived`);
-    totals.notices += 1;
-  }
-  for (const { hook, deletedAt } of world.subscribers) {
-    const hasFailed = journal.some((entry) => entry.receiver_id === hook.id && entry.status === 'failed');
-    const isTold = told.some(
-      ({ type, data }) => type === 'receiver.events_undelivered' && data.receiver_id === hook.id,
+  private checkEntry(subscriber: Subscriber, entry: any): void {
+    const { event_id: id, status, attempts, recorded, timeouts } = entry;
+    const { deletedAt = Infinity } = subscriber;
+    const arrivals = subscriber.arrivalsOf(id);
+    const count = (fate: Arrival['fate']) => arrivals.filter((arrival) => arrival.fate === fate).length;
+    const isDeserved: Record<string, boolean> = {
+      succeeded: count('taken') > 0,
+      failed: attempts === MAX_ATTEMPTS && count('refused') + count('hung') >= MAX_ATTEMPTS,
+      cancelled: deletedAt < Infinity,
+    };
+    const story = `after ${attempts} attempts, having been ${arrivals.map(({ fate }) => fate).join(', ')}`;
+    this.require(isDeserved[status] === true, `${id} ended ${status} ${story}`);
+    this.require(
+      recorded <= MAX_ATTEMPTS && attempts === recorded,
+      `${id} counts ${attempts} of ${recorded} attempts`,
     );
-    require(deletedAt !== undefined ||
-      hasFailed === isTold, `The notices about ${hook.id} do not match its journal`);
+    this.require(
+      timeouts <= count('hung') && attempts <= arrivals.length,
+      `${id} spent an attempt on our own fault`,
+    );
+    this.require(Number(entry.last_started) <= deletedAt, `${id} began a send after DELETE answered`);
+
+    const [repeats, allowed] = [arrivals.length - attempts, this.blowsDuring(arrivals)];
+    this.require(
+      repeats <= allowed,
+      `${id} was repeated ${repeats} times for ${allowed} kills and cuts, ${story}`,
+    );
+
+    const { totals } = this;
+    totals.deliveries[status] = (totals.deliveries[status] ?? 0) + 1;
+    totals.requests += arrivals.length;
+    totals.timeouts += timeouts;
+    totals.repeats += repeats;
+    totals.repeatsAllowed += allowed;
   }
 
-  for (const { role, service } of world.processes)
-    require(service.isRunning, `The ${role} process ended by itself`);
-  return totals;
+  /** A kill or a cut explains one repeat of a send that was under way as it struck, and no other. */
+  private blowsDuring(arrivals: Arrival[]): number {
+    return this.world.blows.filter((blow) =>
+      arrivals.some(({ at, endedAt = at }) => at - IN_FLIGHT_MS < blow && blow < endedAt + IN_FLIGHT_MS),
+    ).length;
+  }
+
+  private async checkNotices(journal: any[]): Promise<void> {
+    const { notices, stack, subscribers } = this.world;
+    const told = notices.requests.map((request): any => eventIn(request));
+    for (const { id } of await stack.sql(`SELECT id FROM events WHERE account_id = '_platform'`)) {
+      this.require(
+        told.some((notice) => notice.id === id),
+        `Notice ${id} never arrived`,
+      );
+      this.totals.notices += 1;
+    }
+    for (const { hook, deletedAt } of subscribers) {
+      const hasFailed = journal.some((entry) => entry.receiver_id === hook.id && entry.status === 'failed');
+      const isTold = told.some(
+        ({ type, data }) => type === 'receiver.events_undelivered' && data.receiver_id === hook.id,
+      );
+      this.require(
+        deletedAt !== undefined || hasFailed === isTold,
+        `The notices about ${hook.id} do not match its journal`,
+      );
+    }
+  }
 }

@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
-import { audit, type Totals } from './audit.js';
+import { Audit, type Totals } from './audit.js';
 import { FAULTS } from './faults.js';
+import { hangInSpells } from './hangs.js';
 import { chance } from './random.js';
 import { stopAtRandom } from './stops.js';
 import { storyOf } from './story.js';
@@ -15,6 +16,8 @@ export interface Plan extends SetUp {
   longestOutageMs: number;
   /** With it, each fault's recovery is awaited and timed. Without, the faults come one on top of another. */
   recoverWithinMs?: number;
+  /** Leaves out each fault whose name lacks this text. */
+  only?: string;
   progress?: (line: string) => void;
 }
 
@@ -24,9 +27,14 @@ export interface Result extends Totals {
 
 const MOST_EVENTS = 50_000;
 const SETTLE_WITHIN_MS = 120_000;
+/** A notice that is about to fall due would add a delivery during the audit. */
+const UNSETTLED = `status = 'pending' OR state IS NOT NULL
+  OR EXISTS (SELECT FROM receiver_health WHERE notice_at < now() + interval '1 minute')`;
 
 /** Streams events through every fault, in an order and with outages that the seed decides. */
 export async function runChaos(plan: Plan): Promise<Result> {
+  if (!Object.keys(FAULTS).some((name) => name.includes(plan.only ?? '')))
+    throw new Error(`No fault has that name. There are: ${Object.keys(FAULTS).join('; ')}`);
   const world = new World(plan.seed, plan);
   const faults = { ended: false };
   await world.start(plan.roles);
@@ -34,10 +42,12 @@ export async function runChaos(plan: Plan): Promise<Result> {
     await Promise.all([
       stream(world, plan, faults),
       stopAtRandom(world, faults),
+      ...world.unsteady.map((subscriber) => hangInSpells(world, subscriber, faults)),
       injectFaults(world, plan).finally(() => (faults.ended = true)),
     ]);
-    await world.waitUntilNone(`status = 'pending' OR lease_until > now()`, [], SETTLE_WITHIN_MS);
-    return { ...(await audit(world)), violations: world.violations };
+    if ((await world.waitUntilNone(UNSETTLED, [], SETTLE_WITHIN_MS)) > 0)
+      world.violations.push(`Work was left at the end:\n${await storyOf(world, UNSETTLED, [])}`);
+    return { ...(await new Audit(world).run()), violations: world.violations };
   } finally {
     await world.stop();
   }
@@ -53,16 +63,19 @@ async function stream(world: World, plan: Plan, faults: { ended: boolean }): Pro
 }
 
 async function injectFaults(world: World, plan: Plan): Promise<void> {
-  const { seed, longestOutageMs, recoverWithinMs, progress } = plan;
-  const schedule = Object.entries(FAULTS).sort(([a], [b]) => chance(seed, a) - chance(seed, b));
+  const { seed, longestOutageMs, recoverWithinMs, only = '', progress } = plan;
+  const schedule = Object.entries(FAULTS)
+    .filter(([name]) => name.includes(only))
+    .sort(([a], [b]) => chance(seed, a) - chance(seed, b));
   for (const [name, fault] of schedule) {
     const outageMs = longestOutageMs * (0.25 + 0.75 * chance(seed, `outage/${name}`));
-    await world.subscribers[0]!.hook.received(
-      world.subscribers[0]!.hook.server.requests.length + 2,
-      SETTLE_WITHIN_MS,
-    );
+    const { hook } = world.steady[0]!;
+    await hook.received(hook.server.requests.length + 2, SETTLE_WITHIN_MS);
     await fault(world, () => setTimeout(outageMs), name);
-    if (!recoverWithinMs) continue;
+    if (!recoverWithinMs) {
+      progress?.(name);
+      continue;
+    }
 
     const endedAt = new Date();
     const unmoved = `status = 'pending' AND changed_at < $1`;

@@ -15,6 +15,7 @@ function killing(exceptRole: string): Fault {
       name,
       world.processes.filter(({ role }) => role !== exceptRole),
     );
+    if (victim.role !== 'api') world.blows.push(Date.now());
     await victim.service.stop('SIGKILL');
     await outage();
     victim.service = await world.serve(victim.role);
@@ -23,6 +24,7 @@ function killing(exceptRole: string): Fault {
 
 function killingTemporal(options: { empty: boolean }): Fault {
   return async (world, outage) => {
+    world.blows.push(Date.now());
     await world.servers.temporal.stop('kill');
     const status = await world.report();
     if (status !== 202) world.violations.push(`Without Temporal a report got ${String(status)}, not 202`);
@@ -36,6 +38,7 @@ function cuttingOffWorker(how: 'refuse' | 'blackHole'): Fault {
   return async (world, outage, name) => {
     world.workerNetwork[how]();
     const cutAt = new Date();
+    world.blows.push(+cutAt);
     await Promise.all([outage(), world.report()]);
     if (world.processes.some(({ role }) => role === 'all')) {
       const pinned = await world.waitUntilNone(
@@ -47,6 +50,13 @@ function cuttingOffWorker(how: 'refuse' | 'blackHole'): Fault {
     }
     world.workerNetwork.mend();
   };
+}
+
+function untilTrue(world: World, question: string, complaint: string): Promise<void> {
+  return eventually(async () => {
+    const [{ answer }] = await world.stack.sql(`SELECT (${question}) AS answer`);
+    if (!answer) throw new Error(complaint);
+  }, TAKE_OVER_WITHIN_MS);
 }
 
 export const FAULTS: Record<string, Fault> = {
@@ -71,6 +81,24 @@ export const FAULTS: Record<string, Fault> = {
     world.stack.dns.comeBack();
   },
 
+  /** It lasts until every sender has noticed: one that first asks once the route is back rightly finds no fault of ours. */
+  async 'our way out dead'(world, outage) {
+    await untilTrue(
+      world,
+      `SELECT count(DISTINCT account_id) = ${world.steady.length} FROM receivers JOIN receiver_health ON receiver_id = id
+       WHERE last_success_at IS NOT NULL AND account_id <> '_platform'`,
+      'Some accounts have taken no delivery, and so are no witnesses',
+    );
+    world.wayOut.hasRoute = false;
+    await untilTrue(
+      world,
+      `SELECT bool_and(fault IS NOT DISTINCT FROM 'way_out') FROM senders WHERE expires_at > now()`,
+      'Not every sender has noticed that its way out is dead',
+    );
+    await outage();
+    world.wayOut.hasRoute = true;
+  },
+
   /** Sessions are ended so that it takes hold. Those opened meanwhile stay read-only, for the service to get rid of. */
   async 'PostgreSQL read-only'(world, outage) {
     const { url } = world.servers.postgres;
@@ -78,6 +106,7 @@ export const FAULTS: Record<string, Fault> = {
     const endSessions = () =>
       sql(url, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [database]);
     await sql(url, `ALTER DATABASE ${database} SET default_transaction_read_only = on`);
+    world.blows.push(Date.now());
     await endSessions();
     const before = world.turnedAway;
     await outage();
@@ -90,6 +119,7 @@ export const FAULTS: Record<string, Fault> = {
   },
 
   async 'PostgreSQL stopped in immediate mode'(world, outage) {
+    world.blows.push(Date.now());
     await world.servers.postgres.stop('immediate');
     const report = world.report();
     await outage();
@@ -99,7 +129,7 @@ export const FAULTS: Record<string, Fault> = {
   },
 
   async 'a receiver deleted'(world, outage, name) {
-    const subscriber = await world.subscribe(pick(world.seed, name, world.subscribers.slice(0, 4)).account);
+    const subscriber = await world.subscribe(pick(world.seed, name, world.steady).account);
     await outage();
     await eventually(async () => {
       if ((await subscriber.hook.journal('status=pending')).length > 0) return;

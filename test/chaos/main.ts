@@ -7,15 +7,19 @@ const { values } = parseArgs({
     seed: { type: 'string' },
     events: { type: 'string' },
     rate: { type: 'string' },
+    outage: { type: 'string' },
+    only: { type: 'string' },
+    overlap: { type: 'boolean' },
     pgbouncer: { type: 'boolean' },
     'real-temporal': { type: 'boolean' },
   },
 });
-const { seed, events, rate } = z
+const { seed, events, rate, outage } = z
   .object({
     seed: z.coerce.number().int().default(1),
     events: z.coerce.number().int().max(50_000).default(2_000),
     rate: z.coerce.number().positive().max(1_000).default(6),
+    outage: z.coerce.number().positive().max(60).default(20),
   })
   .parse(values);
 
@@ -25,10 +29,11 @@ const { violations, ...totals } = await runChaos({
   events,
   roles: ['api', 'all', 'worker'],
   eventsPerSecond: rate,
+  only: values.only,
   pgbouncer: values.pgbouncer,
   realTemporal: values['real-temporal'],
-  longestOutageMs: 20_000,
-  recoverWithinMs: 60_000,
+  longestOutageMs: outage * 1000,
+  recoverWithinMs: values.overlap ? undefined : 60_000,
   progress: console.log,
 });
 

@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { eventually } from '../support/wait.js';
 import { chance, pick } from './random.js';
-import type { Subscriber, World } from './world.js';
+import type { Subscriber } from './subscriber.js';
+import type { World } from './world.js';
 
 const LONGEST_STOP_MS = 6_000;
 
@@ -14,14 +15,28 @@ function insist(world: World, statuses: number[], ...request: Parameters<World['
   }, 120_000);
 }
 
-/** Each stops a receiver, and returns what ends that. */
-const STOPS = [
-  async (world: World, { account, hook }: Subscriber) => {
+interface Stop {
+  stopped: Subscriber[];
+  end: () => Promise<unknown>;
+}
+
+const STOPS: ((world: World, subscriber: Subscriber) => Promise<Stop>)[] = [
+  async (world, subscriber) => {
+    const { account, hook } = subscriber;
     await insist(world, [200], 'POST', `${hook.path}/pause`, {}, account.id);
-    return () => insist(world, [200], 'POST', `${hook.path}/resume`, {}, account.id);
+    return {
+      stopped: [subscriber],
+      end: () => insist(world, [200], 'POST', `${hook.path}/resume`, {}, account.id),
+    };
   },
-  (world: World, { account }: Subscriber) => hold(world, { account_id: account.id }),
-  (world: World, { hook }: Subscriber) => hold(world, { host: hook.server.name }),
+  async (world, { account }) => ({
+    end: await hold(world, { account_id: account.id }),
+    stopped: world.subscribers.filter((each) => each.account === account),
+  }),
+  async (world, subscriber) => ({
+    end: await hold(world, { host: subscriber.hook.server.name }),
+    stopped: [subscriber],
+  }),
 ];
 
 /** A request whose answer was lost may have placed a hold too, so all are lifted. */
@@ -37,11 +52,11 @@ async function hold(world: World, target: object) {
 /** Pauses and holds receivers, one at a time, for as long as the faults go on. */
 export async function stopAtRandom(world: World, faults: { ended: boolean }): Promise<void> {
   for (let n = 0; !faults.ended; n++) {
-    const subscriber = pick(world.seed, `stop/${n}/whom`, world.subscribers.slice(0, 4));
-    const end = await pick(world.seed, `stop/${n}/how`, STOPS)(world, subscriber);
+    const subscriber = pick(world.seed, `stop/${n}/whom`, [...world.steady, ...world.unsteady]);
+    const { stopped, end } = await pick(world.seed, `stop/${n}/how`, STOPS)(world, subscriber);
     const from = Date.now();
     await setTimeout(LONGEST_STOP_MS * chance(world.seed, `stop/${n}/length`));
-    subscriber.stops.push({ from, to: Date.now() });
+    for (const { stops } of stopped) stops.push({ from, to: Date.now() });
     await end();
   }
 }

@@ -1,13 +1,14 @@
 import { workflowIdOf } from '../../src/domain/delivery.js';
 import { Temporal } from '../support/temporal.js';
-import type { World } from './world.js';
+import { DELIVERIES, type World } from './world.js';
 
 /** The row and the workflow history of a delivery that matches, since both are gone when the run ends. */
 export async function storyOf(world: World, where: string, values: unknown[]): Promise<string> {
   const [row]: any[] = await world.stack.sql(
-    `SELECT id, event_id AS "eventId", receiver_id AS "receiverId", trigger, attempts, queued, started, sending,
-            lease_until, next_attempt_at, stalled_since, changed_at, now()
-     FROM deliveries WHERE ${where} LIMIT 1`,
+    `SELECT id, event_id AS "eventId", d.receiver_id AS "receiverId", trigger, attempts, changed_at, now(),
+            state, job.has_workflow, lease_until, available_at, stalled_since,
+            (SELECT pace FROM paces WHERE receiver_id = d.receiver_id)
+     FROM ${DELIVERIES} WHERE ${where} LIMIT 1`,
     values,
   );
   if (!row) return 'It has moved since.';

@@ -1,17 +1,22 @@
 import { setTimeout } from 'node:timers/promises';
 import { v5 as uuidV5 } from 'uuid';
-import type { Account, Endpoint, Hook } from '../support/account.js';
+import type { Account, Endpoint } from '../support/account.js';
 import { Api, bodyOf, type Reply } from '../support/api.js';
 import { OwnServers } from '../support/own-servers.js';
 import { startPgBouncer } from '../support/peers.js';
-import type { Respond } from '../support/receiver.js';
 import { type Service, Stack } from '../support/stack.js';
-import { eventIn } from '../support/verify.js';
 import { eventually } from '../support/wait.js';
+import { EgressProxy } from './egress-proxy.js';
 import { chance, pick } from './random.js';
+import { Subscriber } from './subscriber.js';
 import { TcpProxy } from './tcp-proxy.js';
 
 const ACCOUNTS = 4;
+const ACCOUNTS_THAT_HANG = 2;
+export const SEND_TIMEOUT_MS = 5_000;
+
+/** Each delivery, with its row in the queue if it has one. */
+export const DELIVERIES = 'deliveries d LEFT JOIN queue job ON job.delivery_id = d.id';
 
 export interface SetUp {
   /** Temporal's production server, on the same PostgreSQL. */
@@ -20,22 +25,20 @@ export interface SetUp {
   pgbouncer?: boolean;
 }
 
-export interface Subscriber {
-  account: Account;
-  hook: Hook;
-  /** When DELETE answered. */
-  deletedAt?: number;
-  /** From each answer to a pause or a hold, until the request that ends it. */
-  stops: { from: number; to: number }[];
-}
-
 /** The service, its servers and its customers, with a ledger of all that was acknowledged. */
 export class World {
   readonly servers: OwnServers;
   readonly stack = new Stack();
   readonly processes: { role: string; service: Service }[] = [];
+  readonly wayOut = new EgressProxy();
   readonly subscribers: Subscriber[] = [];
-  /** Each 202, with the account's first receiver, which is never deleted. */
+  /** Each account's first receiver, which never hangs and is never deleted. */
+  readonly steady: Subscriber[] = [];
+  /** Second receivers, which hang now and then. */
+  readonly unsteady: Subscriber[] = [];
+  /** When each kill or cut struck that may lose the result of a send under way. */
+  readonly blows: number[] = [];
+  /** Each 202, with the account's steady receiver. */
   readonly acknowledged: { eventId: string; deliveries: number; duplicate: boolean; owedTo: Subscriber }[] =
     [];
   readonly violations: string[] = [];
@@ -48,6 +51,7 @@ export class World {
   turnedAway = 0;
   private workerDatabaseUrl!: string;
   private reported = 0;
+  private hosts = 0;
 
   private pooler?: Awaited<ReturnType<typeof startPgBouncer>>;
 
@@ -61,7 +65,12 @@ export class World {
   async start(roles: string[]): Promise<void> {
     const { postgres, temporal } = await this.servers.start();
     await this.stack.prepare(
-      { TEMPORAL_ADDRESS: temporal.address, OLESA_RETRY_INITIAL_MS: '250' },
+      {
+        TEMPORAL_ADDRESS: temporal.address,
+        OLESA_RETRY_INITIAL_MS: '250',
+        OLESA_SEND_TIMEOUT_MS: String(SEND_TIMEOUT_MS),
+        OLESA_EGRESS_PROXY: await this.wayOut.listen(),
+      },
       postgres.url,
     );
     if (this.setUp.pgbouncer) this.pooler = await startPgBouncer(this.stack.env.DATABASE_URL!, 'transaction');
@@ -73,10 +82,13 @@ export class World {
       roles.map(async (role) => this.processes.push({ role, service: await this.serve(role) })),
     );
     this.processes.sort((a, b) => a.role.localeCompare(b.role));
-    this.notices = await this.stack.endpoint();
+    this.notices = await this.endpoint();
     const own = this.stack.as(this.stack.platformToken, { 'X-Olesa-Account-Id': '_platform' });
     await bodyOf(201, own.post('/v1/webhooks', { url: this.notices.url }));
-    for (let n = 0; n < ACCOUNTS; n++) await this.subscribe(await this.stack.account(`account-${n}`));
+    for (let n = 0; n < ACCOUNTS; n++)
+      this.steady.push(await this.subscribe(await this.stack.account(`account-${n}`)));
+    for (const { account } of this.steady.slice(0, ACCOUNTS_THAT_HANG))
+      this.unsteady.push(await this.subscribe(account));
   }
 
   serve(role: string): Promise<Service> {
@@ -87,9 +99,7 @@ export class World {
   }
 
   async subscribe(account: Account): Promise<Subscriber> {
-    const server = await this.stack.endpoint();
-    const subscriber = { account, hook: await account.connect(server), stops: [] };
-    server.respond = this.failingAtFirst(subscriber.hook);
+    const subscriber = new Subscriber(this, account, await account.connect(await this.endpoint()));
     this.subscribers.push(subscriber);
     return subscriber;
   }
@@ -103,7 +113,7 @@ export class World {
   /** Reports the next run as the platform does, again and again until it is acknowledged. Returns the first status. */
   async report(): Promise<number | undefined> {
     const name = `run/${this.reported++}`;
-    const owedTo = pick(this.seed, name, this.subscribers.slice(0, ACCOUNTS));
+    const owedTo = pick(this.seed, name, this.steady);
     const run_id = uuidV5(`${this.seed}/${name}`, uuidV5.URL);
     const report = {
       account_id: owedTo.account.id,
@@ -135,7 +145,7 @@ export class World {
   async waitUntilNone(where: string, values: unknown[], withinMs: number): Promise<number> {
     const deadline = Date.now() + withinMs;
     for (;;) {
-      const { length } = await this.stack.sql(`SELECT FROM deliveries WHERE ${where}`, values);
+      const { length } = await this.stack.sql(`SELECT FROM ${DELIVERIES} WHERE ${where}`, values);
       if (length === 0 || Date.now() > deadline) return length;
       await setTimeout(250);
     }
@@ -144,6 +154,7 @@ export class World {
   async stop(): Promise<void> {
     await this.stack.stop();
     await this.workerNetwork.close();
+    await this.wayOut.close();
     await this.pooler?.stop();
     await this.servers.stop();
   }
@@ -157,32 +168,11 @@ export class World {
     return new Api(() => url, headers).call(method, path, body);
   }
 
-  private failingAtFirst(hook: Hook): Respond {
-    const seen = new Map<string, number>();
-    return (request, response) => {
-      const { id, data } = eventIn(request);
-      const earlier = seen.get(id) ?? 0;
-      seen.set(id, earlier + 1);
-      const refusals = this.refusals(data.run_id);
-      // A slow answer gives a fault some sends to strike.
-      const pause = setTimeout(300 * chance(this.seed, `delay/${id}/${earlier}`));
-      const check = earlier > refusals ? this.checkRepeat(hook, id) : undefined;
-      this.checksUnderWay.push(
-        Promise.all([pause, check]).then(() => response.writeHead(earlier < refusals ? 500 : 204).end()),
-      );
-    };
-  }
-
-  /** Asked before the repeat is answered, so a success in the database can only be an earlier send's. */
-  private async checkRepeat(hook: Hook, eventId: string): Promise<void> {
-    const successes = await this.stack
-      .sql(
-        `SELECT FROM deliveries d JOIN attempts a ON a.delivery_id = d.id
-         WHERE d.receiver_id = $1 AND d.event_id = $2 AND a.error IS NULL`,
-        [hook.id, eventId],
-      )
-      .catch(() => []);
-    if (successes.length > 0)
-      this.violations.push(`${eventId} was sent again after its success was recorded`);
+  /** At an address of its own, since hosts that share one count as one witness of our way out. */
+  private async endpoint(): Promise<Endpoint> {
+    const host = `127.0.0.${++this.hosts}`;
+    const endpoint = await this.stack.endpoint(undefined, { host });
+    this.wayOut.allow(host, endpoint.port);
+    return endpoint;
   }
 }

@@ -1,0 +1,33 @@
+import { setTimeout } from 'node:timers/promises';
+import { TIMEOUTS_TO_REST } from '../../src/scheduling/pace.js';
+import { chance } from './random.js';
+import type { Subscriber } from './subscriber.js';
+import { SEND_TIMEOUT_MS, type World } from './world.js';
+
+/** Long enough to work off what has gathered. */
+const LEAST_UP_MS = 15_000;
+/** Other faults may keep every request away. */
+const LONGEST_HANG_MS = 5 * SEND_TIMEOUT_MS;
+
+/** Makes a receiver hang and come back, again and again, for as long as the faults go on. */
+export async function hangInSpells(
+  world: World,
+  subscriber: Subscriber,
+  faults: { ended: boolean },
+): Promise<void> {
+  async function goOnUntil(at: number, isEnough = () => false): Promise<void> {
+    while (!faults.ended && Date.now() < at && !isEnough()) await setTimeout(100);
+  }
+
+  for (let n = 0; !faults.ended; n++) {
+    const luck = chance(world.seed, `hang/${subscriber.account.id}/${n}`);
+    const before = subscriber.arrivals.length;
+    const givenUp = () => subscriber.arrivals.slice(before).filter(({ endedAt }) => endedAt).length;
+    subscriber.isHanging = true;
+    await goOnUntil(Date.now() + LONGEST_HANG_MS, () => givenUp() >= TIMEOUTS_TO_REST);
+    // By now it rests, and is tried one request at a time.
+    await goOnUntil(Date.now() + luck * 2 * SEND_TIMEOUT_MS);
+    subscriber.isHanging = false;
+    await goOnUntil(Date.now() + (1 + luck) * LEAST_UP_MS);
+  }
+}
