@@ -24,3 +24,4 @@ export async function buildRelease(commit: string): Promise<string> {
 
 /** The releases that users upgrade from. */
 export const RELEASES = { '0.1.0': '901c62a', '0.2.0': '98cef27' };
+export type Version = keyof typeof RELEASES;
