@@ -19,7 +19,9 @@ export async function commits(lab: Lab): Promise<Figure[]> {
   progress('Commits: slowing the disk');
   const { stack, stores } = await lab.stores(`-c commit_delay=${FLUSH_MS * 1000} -c commit_siblings=0`);
   await fill(stack, { prefix: 'a', accounts: CALLERS * CALLS, receivers: 1, events: 1, queued: 1 });
-  const retries = await stack.sql('UPDATE deliveries SET queued = false, attempts = 1 RETURNING id');
+  const retries = await stack.sql(
+    `UPDATE queue SET state = 'backoff', is_retry = true RETURNING delivery_id AS id`,
+  );
 
   const report = (): Promise<unknown> => stores.reports.acceptOne(reportSchema.parse(reportFor('a0')));
   async function takeTurn(): Promise<void> {

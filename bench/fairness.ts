@@ -18,8 +18,9 @@ const BACKLOG = 10_000;
 /** Enough to span a whole send timeout, when the hanging sends end and the next ones begin. */
 const SAMPLES = 60;
 
+/** Of the unfinished deliveries. */
 async function count(stack: Stack, where: string): Promise<number> {
-  return (await stack.sql(`SELECT FROM deliveries WHERE ${where}`)).length;
+  return (await stack.sql(`SELECT FROM queue JOIN deliveries ON id = delivery_id WHERE ${where}`)).length;
 }
 
 interface Outage {
@@ -47,9 +48,9 @@ async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Pr
     hooks.push(...(await repeated(receivers, () => connect(account))));
     await account.reportMany(HANGING / accounts / receivers, OUTPUT);
   }
-  await until(async () => (await count(stack, `status = 'pending' AND attempts < ${failures}`)) === 0, 1_000);
+  await until(async () => (await count(stack, `attempts < ${failures}`)) === 0, 1_000);
   // All that are due have either a send hanging or a place in the queue.
-  const waiting = `status = 'pending' AND attempts = ${failures} AND NOT queued AND NOT (sending AND lease_until IS NOT NULL)`;
+  const waiting = `attempts = ${failures} AND state IN ('backoff', 'leased')`;
   await until(async () => (await count(stack, waiting)) === 0, 1_000);
   return hooks;
 }
@@ -111,10 +112,10 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
     progress('Fairness: twenty accounts hang');
     await allCancelled(stack);
     const hooks = await hang(stack, { accounts: 20, receivers: 1, failures: 0 });
-    const firstSends = await count(stack, `status = 'pending' AND lease_until IS NOT NULL`);
-    await until(async () => (await count(stack, `status = 'pending' AND attempts > 0`)) >= firstSends, 500);
+    const firstSends = await count(stack, `state IN ('leased', 'sending')`);
+    await until(async () => (await count(stack, 'is_retry')) >= firstSends, 500);
     const hanging = await delaysOf(SAMPLES, healthy);
-    await until(async () => (await count(stack, `status = 'pending' AND queued AND started`)) > 0, 500);
+    await until(async () => (await count(stack, `state = 'available' AND is_retry`)) > 0, 500);
     const waking = await delaysOf(SAMPLES, healthy);
     const mendedMs = await timeToFullRate(hooks[0] as Hook);
     await dismiss(hooks);

@@ -75,7 +75,6 @@ async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages
   const { stack, stores } = await lab.stores();
   await fill(stack, { prefix: 'a', accounts: 1, receivers: 1, events, queued: 0 });
   const { feed, journal, receivers }: Stores = stores;
-  await feed.read('a0', 'now', 1);
   await settle(stack);
   const [after] = (await stack.sql(
     'SELECT position AS place, event_id AS id FROM feed WHERE account_id = $1 AND position = $2',

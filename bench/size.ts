@@ -1,23 +1,11 @@
 import type { Stores } from '../src/db/stores.js';
+import { claimMs, followQueue } from './claims.js';
 import { fill } from './fill.js';
 import type { Lab } from './lab.js';
 import { alternating, type Figure, median, progress, ratio, repeated, timed } from './measure.js';
 
 const SAMPLES = 100;
 const ROUNDS = { warmUp: 1, counted: 3 };
-
-/** The median milliseconds of a claim of 16. Each turn is put back, so that the queue keeps its size. */
-export async function claimMs({ turns }: Stores): Promise<number> {
-  const claims = await repeated(SAMPLES, async () => {
-    const start = performance.now();
-    const { turns: claimed } = await turns.claim(16);
-    const ms = performance.now() - start;
-    if (claimed.length !== 16) throw new Error('The claim came back short');
-    await Promise.all(claimed.map(({ id }) => turns.stepBack(id)));
-    return ms;
-  });
-  return median(claims);
-}
 
 async function firstPageMs({ journal, receivers }: Stores): Promise<number> {
   const [receiver] = (await receivers.list('a0', 'active', { limit: 1, offset: 0 })).items;
@@ -49,7 +37,7 @@ export async function size(lab: Lab): Promise<Figure[]> {
     progress(`Size: writing ${accounts * receivers * events} deliveries`);
     const { stack, stores } = await lab.stores();
     await fill(stack, { prefix: 'a', accounts, receivers, events, queued });
-    while (await stores.turns.refresh());
+    await followQueue(stores);
     return stores;
   }
 

@@ -1,10 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
+import { claimMs, followQueue } from './claims.js';
 import { fill, settle } from './fill.js';
 import { delaysOf, during, type Lab, serviceMb } from './lab.js';
 import { type Figure, median, progress, ratio, repeated, timed } from './measure.js';
-import { claimMs, flat } from './size.js';
+import { flat } from './size.js';
 
 const SAMPLES = 40;
 const IDLE_MS = 10_000;
@@ -18,8 +19,7 @@ async function addWaiting(stack: Stack): Promise<void> {
     UPDATE receivers SET paused_at = now() WHERE account_id ~ '^w.*[02468]$';
     UPDATE receivers SET max_per_minute = 1 WHERE account_id ~ '^w.*[13579]$';
     INSERT INTO paces (receiver_id, last_send_at) SELECT id, now() + interval '1 hour' FROM receivers WHERE max_per_minute = 1;
-    DELETE FROM holds WHERE id = '${id}';
-    INSERT INTO line_changes (receiver_id) SELECT id FROM receivers`);
+    DELETE FROM holds WHERE id = '${id}'`);
 }
 
 async function holdAll(stack: Stack): Promise<{ id: string }> {
@@ -62,7 +62,7 @@ async function claimBesideWaiting(lab: Lab): Promise<Figure> {
   await addWaiting(waiting.stack);
   for (const { stack, stores } of [waiting, none]) {
     await fill(stack, { prefix: 'a', accounts: 20, receivers: 1, events: 100, queued: 100 });
-    while (await stores.turns.refresh());
+    await followQueue(stores);
   }
   return flat('one claim of 16 beside 1,000 waiting accounts, against none', claimMs, [
     waiting.stores,
@@ -124,8 +124,7 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   await delaysOf(30, healthy);
   // Before it idles: V8 then gives back memory that any work takes again.
   const before = serviceMb(stack);
-  await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0 });
-  await stack.sql(`UPDATE deliveries SET status = 'failed' WHERE account_id <> $1`, [healthy.account.id]);
+  await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0, ending: 'failed' });
   await settle(stack);
   await bodyOf(
     201,
