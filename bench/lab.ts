@@ -126,6 +126,16 @@ export class Lab {
     return until(async () => (await this.temporal.client.workflow.count(query)).count >= count, 200);
   }
 
+  /** How many of a receiver's workflows Temporal lists as running. */
+  async openWorkflows(receiverId: string): Promise<number> {
+    let count = 0;
+    for await (const { workflowId } of this.temporal.client.workflow.list({
+      query: 'ExecutionStatus = "Running"',
+    }))
+      if (workflowId.includes(receiverId)) count++;
+    return count;
+  }
+
   async stop(): Promise<void> {
     await Promise.all([...this.programs, ...this.stacks].map((each) => each.stop()));
     await Promise.all([...this.databases, this.temporal].map((each) => each.close()));

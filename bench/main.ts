@@ -1,6 +1,11 @@
 import { availableParallelism, cpus } from 'node:os';
 import { OwnServers } from '../test/support/own-servers.js';
 import { accepting } from './accepting.js';
+import { dead } from './age/dead.js';
+import { graphile } from './age/graphile.js';
+import { journal } from './age/journal.js';
+import { snapshot } from './age/snapshot.js';
+import { timeouts } from './age/timeouts.js';
 import { backlog } from './backlog.js';
 import { commits } from './commits.js';
 import { direct } from './direct.js';
@@ -30,18 +35,27 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   load,
   commits,
   upgrade,
+  'age-snapshot': snapshot,
+  'age-graphile': graphile,
+  'age-journal': journal,
+  'age-dead': dead,
+  'age-timeouts': timeouts,
 };
+
+/** `age` names all of its parts. */
+const namesOf = (section: string): string[] => [section.replace(/-.*/, ''), section];
+const NAMES = [...new Set(Object.keys(SECTIONS).flatMap(namesOf))];
 
 const REAL_TEMPORAL = '--real-temporal';
 const wanted = process.argv.slice(2).filter((name) => name !== REAL_TEMPORAL);
-if (wanted.some((name) => !(name in SECTIONS))) {
-  console.error(`Usage: npm run bench -- [${REAL_TEMPORAL}] [${Object.keys(SECTIONS).join('] [')}]`);
+if (wanted.some((name) => !NAMES.includes(name))) {
+  console.error(`Usage: npm run bench -- [${REAL_TEMPORAL}] [${NAMES.join('] [')}]`);
   process.exit(2);
 }
 
 const figures: Figure[] = [];
 for (const [name, section] of Object.entries(SECTIONS)) {
-  if (wanted.length > 0 && !wanted.includes(name)) continue;
+  if (wanted.length > 0 && !namesOf(name).some((each) => wanted.includes(each))) continue;
   const lab = await new Lab(new OwnServers(process.argv.includes(REAL_TEMPORAL))).start();
   const found = await section(lab).finally(() => lab.stop());
   for (const { name, value } of found) progress(`${name}: ${value}`);
