@@ -44,5 +44,8 @@ export function usePage() {
     await tab.sees(hook.server.url);
     return tab;
   }
-  return { stack, started, linkFor, newTab, visit };
+
+  /** As if a receiver's `Retry-After` had run out, which a test event waits for like any other. */
+  const forgetPaces = () => stack.sql('DELETE FROM paces');
+  return { stack, started, linkFor, newTab, visit, forgetPaces };
 }

@@ -16,7 +16,7 @@ export interface Plan extends SetUp {
   longestOutageMs: number;
   /** With it, each fault's recovery is awaited and timed. Without, the faults come one on top of another. */
   recoverWithinMs?: number;
-  /** Leaves out each fault whose name lacks this text. */
+  /** Leaves out each fault whose name lacks this text. The others then last the longest outage. */
   only?: string;
   progress?: (line: string) => void;
 }
@@ -68,7 +68,7 @@ async function injectFaults(world: World, plan: Plan): Promise<void> {
     .filter(([name]) => name.includes(only))
     .sort(([a], [b]) => chance(seed, a) - chance(seed, b));
   for (const [name, fault] of schedule) {
-    const outageMs = longestOutageMs * (0.25 + 0.75 * chance(seed, `outage/${name}`));
+    const outageMs = longestOutageMs * (only ? 1 : 0.25 + 0.75 * chance(seed, `outage/${name}`));
     const { hook } = world.steady[0]!;
     await hook.received(hook.server.requests.length + 2, SETTLE_WITHIN_MS);
     await fault(world, () => setTimeout(outageMs), name);

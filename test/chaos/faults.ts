@@ -24,11 +24,20 @@ function killing(exceptRole: string): Fault {
 
 function killingTemporal(options: { empty: boolean }): Fault {
   return async (world, outage) => {
-    world.blows.push(Date.now());
+    const killedAt = new Date();
+    world.blows.push(+killedAt);
     await world.servers.temporal.stop('kill');
     const status = await world.report();
     if (status !== 202) world.violations.push(`Without Temporal a report got ${String(status)}, not 202`);
     await outage();
+    if (world.setUp.firstAttempt === 'direct') {
+      const unsent = await world.waitUntilNone(
+        `status = 'pending' AND attempts = 0 AND NOT job.has_workflow AND created_at BETWEEN $1 AND $2`,
+        [killedAt, new Date()],
+        TAKE_OVER_WITHIN_MS,
+      );
+      if (unsent > 0) world.violations.push(`${unsent} first attempts waited for Temporal`);
+    }
     await world.servers.startTemporal(options);
   };
 }

@@ -9,17 +9,25 @@ const { values } = parseArgs({
     rate: { type: 'string' },
     outage: { type: 'string' },
     only: { type: 'string' },
+    'first-attempt': { type: 'string' },
     overlap: { type: 'boolean' },
     pgbouncer: { type: 'boolean' },
     'real-temporal': { type: 'boolean' },
   },
 });
-const { seed, events, rate, outage } = z
+const {
+  seed,
+  events,
+  rate,
+  outage,
+  'first-attempt': firstAttempt,
+} = z
   .object({
     seed: z.coerce.number().int().default(1),
     events: z.coerce.number().int().max(50_000).default(2_000),
     rate: z.coerce.number().positive().max(1_000).default(6),
     outage: z.coerce.number().positive().max(60).default(20),
+    'first-attempt': z.enum(['workflow', 'direct', 'mix']).default('workflow'),
   })
   .parse(values);
 
@@ -29,6 +37,7 @@ const { violations, ...totals } = await runChaos({
   events,
   roles: ['api', 'all', 'worker'],
   eventsPerSecond: rate,
+  firstAttempt,
   only: values.only,
   pgbouncer: values.pgbouncer,
   realTemporal: values['real-temporal'],

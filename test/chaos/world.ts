@@ -23,6 +23,8 @@ export interface SetUp {
   realTemporal?: boolean;
   /** PgBouncer in transaction mode, with no way past it. */
   pgbouncer?: boolean;
+  /** In a mix, role `all` starts workflows and the others are `direct`. */
+  firstAttempt?: 'workflow' | 'direct' | 'mix';
 }
 
 /** The service, its servers and its customers, with a ledger of all that was acknowledged. */
@@ -92,7 +94,10 @@ export class World {
   }
 
   serve(role: string): Promise<Service> {
+    const { firstAttempt } = this.setUp;
+    const inMix = role === 'all' ? 'workflow' : 'direct';
     return this.stack.serve(role, {
+      OLESA_FIRST_ATTEMPT: firstAttempt === 'mix' ? inMix : firstAttempt,
       DATABASE_URL:
         role === 'worker' ? this.workerDatabaseUrl : (this.pooler?.url ?? this.stack.env.DATABASE_URL),
     });
