@@ -59,6 +59,13 @@ test('asking for the state is enough to get rid of a session that has stayed rea
   expect([await db.state(), await db.state()]).toEqual(['read_only', 'up']);
 });
 
+test("the time is never earlier than PostgreSQL's was just before", async () => {
+  for (let n = 0; n < 50; n++) {
+    const [{ now }] = (await db.query('SELECT now()')) as [{ now: Date }];
+    expect(+(await db.now())).toBeGreaterThanOrEqual(+now);
+  }
+});
+
 test('a bug of ours is no outage', async () => {
   const bug = new Error('A bug');
   await expect(db.session(() => Promise.reject(bug))).rejects.toBe(bug);

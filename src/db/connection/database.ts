@@ -24,6 +24,9 @@ const CLOSE_IDLE_MS = 180_000;
 const TRIES_ON_CONFLICT = 3;
 const CONFLICT_JITTER_MS = 50;
 
+const QUICK_READING_MS = 10;
+const READING_SERVES_MS = 1_000;
+
 /** Only a write finds out that the disk is full, so its word stands for a while. */
 const DISK_FULL_FOR_MS = 15_000;
 
@@ -75,6 +78,7 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
 export class Database {
   private readonly enclosing = new AsyncLocalStorage<Enclosure>();
   private diskFullAt = -Infinity;
+  private reading = { askedAt: -Infinity, now: 0 };
 
   private constructor(
     private readonly source: DataSource,
@@ -155,8 +159,15 @@ export class Database {
     else effect();
   }
 
+  /** PostgreSQL's time, or a few milliseconds later, but never earlier. A quick reading serves for a second. */
   async now(): Promise<Date> {
-    return ((await this.query('SELECT now()')) as [{ now: Date }])[0].now;
+    const askedAt = performance.now();
+    const sinceMs = askedAt - this.reading.askedAt;
+    if (sinceMs < READING_SERVES_MS) return new Date(this.reading.now + Math.ceil(sinceMs));
+
+    const [{ now }] = (await this.query('SELECT now()')) as [{ now: Date }];
+    if (performance.now() - askedAt < QUICK_READING_MS) this.reading = { askedAt, now: +now + 1 };
+    return now;
   }
 
   /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */
