@@ -1,9 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
-import type { NativeConnection, Worker } from '@temporalio/worker';
+import { type NativeConnection, Worker } from '@temporalio/worker';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Logger } from '../telemetry/logger.js';
 import { BUNDLE_PATH } from './bundle.js';
-import { LeanWorker } from './lean-worker.js';
 import type { TemporalLink } from './link.js';
 
 const RECONNECT_MS = 1_000;
@@ -62,7 +61,7 @@ export class DeliveryWorker {
   private async poll(connection: NativeConnection): Promise<void> {
     // A send holds a workflow task and an activity slot for as long as it hangs, so both outnumber the sends.
     const slots = 2 * this.options.maxSends + 16;
-    this.worker = await LeanWorker.create({
+    this.worker = await Worker.create({
       connection,
       namespace: this.link.settings.namespace,
       taskQueue: this.link.settings.taskQueue,
