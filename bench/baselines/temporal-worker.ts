@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
-import { NativeConnection } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import pMap from 'p-map';
 import { AttemptLog } from '../../src/activities/attempt-log.js';
 import { createActivities } from '../../src/activities/index.js';
@@ -17,7 +17,6 @@ import { createLogger } from '../../src/telemetry/logger.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 import { NO_TRACING } from '../../src/telemetry/tracing.js';
 import { bundleWorkflows } from '../../src/temporal/bundle.js';
-import { LeanWorker } from '../../src/temporal/lean-worker.js';
 
 const CALLERS = 32;
 
@@ -25,7 +24,7 @@ const settings = readSettings(process.env);
 const { taskQueue } = settings.temporal;
 const db = await Database.open(await findConnection(settings.database.main));
 const connection = await NativeConnection.connect(settings.temporal.connection);
-const worker = await LeanWorker.create({
+const worker = await Worker.create({
   connection,
   taskQueue,
   // Bundled as the service's own workflows are, so that the baselines have the same tuning.
