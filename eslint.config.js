@@ -61,6 +61,7 @@ export default defineConfig(
       ],
     },
   },
+  { files: ['**/*.cjs'], languageOptions: { globals: { process: 'readonly' } } },
   { files: ['examples/verify/*.js'], languageOptions: { globals: { Buffer: 'readonly' } } },
   {
     files: ['src/**'],

@@ -2,7 +2,7 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   // These need more than Node, and have commands of their own.
-  testPathIgnorePatterns: ['<rootDir>/test/(browser|examples|openapi|package|production|upgrade)/'],
+  testPathIgnorePatterns: ['<rootDir>/test/(browser|deploy|examples|openapi|package|production|upgrade)/'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^#receiver/(.*)\\.js$': '<rootDir>/packages/receiver/src/$1',

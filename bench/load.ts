@@ -4,9 +4,10 @@ import { setTimeout } from 'node:timers/promises';
 import { bodyOf, type Reply, reportFor } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { type Lab, OUTPUT } from './lab.js';
-import { alternating, type Figure, median, progress, ratio, repeated, shown, timed } from './measure.js';
+import { alternating, type Figure, median, progress, ratio, repeated, residentMb, shown, timed } from './measure.js';
 
 const LARGE = 'x'.repeat(15 * 1024 * 1024);
+const LIMIT_MB = 1_610;
 const FLOOD = 4_000;
 const DELIVERIES = 200;
 
@@ -21,18 +22,22 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
     stack.platform.post(`/v1/platform/${path}`, body);
   const stored = reportFor(account.id, { output: LARGE }) as { run_id: string };
   await bodyOf(202, post('runs', encoded(stored)));
-  const large = Array.from({ length: 3 }, () => encoded(reportFor(account.id, { output: LARGE })));
-  const oneMs = await timed(() => post('runs', large[0] as Buffer));
-  const batch = encoded({
-    runs: Array.from({ length: 500 }, (): unknown => reportFor('b', { output: LARGE.slice(0, 32_000) })),
-  });
+  // No two are of one run, since a duplicate is not stored.
+  const reports = (length: number): Buffer[] =>
+    Array.from({ length }, () => encoded(reportFor(account.id, { output: LARGE })));
+  const batches = (length: number): Buffer[] =>
+    Array.from({ length }, () =>
+      encoded({ runs: Array.from({ length: 500 }, (): unknown => reportFor('b', { output: LARGE.slice(0, 32_000) })) }),
+    );
+  const [first] = reports(1) as [Buffer];
+  const oneMs = await timed(() => post('runs', first));
   const deep = Buffer.from(`{"extra":${'['.repeat(8e6)}${']'.repeat(8e6)}}`);
   const wide = Buffer.from(`{"extra":[${'{},'.repeat(999_000)}{}]}`);
 
-  async function during(name: string, times: number, send: (n: number) => Promise<Reply>): Promise<Figure> {
+  async function during(name: string, sends: (() => Promise<Reply>)[]): Promise<Figure> {
     progress(`Load: ${name}`);
     const state = { isOver: false };
-    const replies = Promise.all(Array.from({ length: times }, (_, n) => send(n))).finally(
+    const replies = Promise.all(sends.map((send) => send())).finally(
       () => (state.isOver = true),
     );
     const delays: number[] = [];
@@ -57,13 +62,24 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
     };
   }
 
+  type Sends = (() => Promise<Reply>)[];
+  const posting = (path: string, bodies: Buffer[]): Sends => bodies.map((body) => () => post(path, body));
+  const wides = posting('runs', Array<Buffer>(30).fill(wide));
+  const reads: Sends = Array.from({ length: 10 }, () => () => account.api.get(`/v1/runs/${stored.run_id}`));
   const figures = [
-    await during('JSON 8,000,000 deep', 1, () => post('runs', deep)),
-    await during('thirty bodies of 999,000 values', 30, () => post('runs', wide)),
-    await during('thirty reports of 15 MiB', 30, (n) => post('runs', large[n % 3] as Buffer)),
-    await during('ten full batches', 10, () => post('runs/batch', batch)),
-    await during('ten reads of a 15 MiB run', 10, () => account.api.get(`/v1/runs/${stored.run_id}`)),
+    await during('JSON 8,000,000 deep', posting('runs', [deep])),
+    await during('thirty bodies of 999,000 values', wides),
+    await during('thirty reports of 15 MiB', posting('runs', reports(30))),
+    await during('ten full batches', posting('runs/batch', batches(10))),
+    await during('ten reads of a 15 MiB run', reads),
   ];
+  const mixed = [...posting('runs', reports(10)), ...posting('runs/batch', batches(5)), ...wides.slice(20), ...reads];
+  const { name, value } = await during('all of those at once', mixed);
+  const mb = residentMb(stack.service.child.pid ?? 0, 'VmHWM');
+  figures.push(
+    { name, value },
+    { name: 'the most resident memory in all that', value: `${shown(mb)} MB`, target: `≤ ${LIMIT_MB} MB, the container's limit`, holds: mb <= LIMIT_MB },
+  );
   await stack.service.stop();
   return figures;
 }

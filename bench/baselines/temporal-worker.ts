@@ -34,6 +34,7 @@ const worker = await Worker.create({
     keyring: new Keyring(settings.encryptionKeys),
     attemptLog: new AttemptLog(createLogger('info'), new Metrics(), NO_TRACING),
     sendTimeoutMs: settings.sendTimeoutMs,
+    stopping: new AbortController().signal,
   }),
   maxCachedWorkflows: 1_000,
   maxConcurrentWorkflowTaskExecutions: 1_000,

@@ -26,6 +26,8 @@ export interface AttemptDependencies {
   keyring: Keyring;
   attemptLog: AttemptLog;
   sendTimeoutMs: number;
+  /** From then on no send begins, and deliveries go back to the queue for another process. */
+  stopping: AbortSignal;
 }
 
 function isOwed<State extends DeliveryState>(delivery: State | undefined): delivery is State {
@@ -71,14 +73,14 @@ export class AttemptSteps {
       if (!isOwed(delivery)) return endWithoutSending(delivery);
 
       const { url, body, facts, isTest, otherSends, now } = delivery;
-      const isStale = new URL(url).origin !== checked.origin || Date.now() - checked.checkedAt > DNS_FRESH_MS;
+      const isStale = new URL(url).origin !== checked.origin || Math.abs(Date.now() - checked.checkedAt) > DNS_FRESH_MS;
       if (!body || isStale || delivery.leaseLeftMs < timeoutMs) {
         await attempts.unbegin(attempt);
         return { next: 'resolve' };
       }
 
       const check = lastCheck(gateOf(facts, isTest), otherSends, now);
-      if (check.next === 'queue') {
+      if (check.next === 'queue' || this.uses.stopping.aborted) {
         await leases.stepBack(attempt.deliveryId);
         return { next: 'wait' };
       }

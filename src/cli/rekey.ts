@@ -1,3 +1,4 @@
+import { UserError } from '#receiver/cli/user-error.js';
 import { Keyring } from '../crypto/keyring.js';
 import { Database } from '../db/connection/database.js';
 import { SecretStore } from '../db/accounts/secret-store.js';
@@ -7,7 +8,7 @@ import { VARIABLES } from './variables.js';
 
 const BATCH = 1_000;
 
-/** Safe beside a running service that knows both keys, and safe to interrupt and repeat. */
+/** Safe beside a running service, and safe to interrupt and repeat. */
 export async function rekeyCommand(env: Environment): Promise<void> {
   const values = readVariables(VARIABLES.pick({ OLESA_ENCRYPTION_KEYS: true }), env);
   const keyring = new Keyring(values.OLESA_ENCRYPTION_KEYS);
@@ -15,6 +16,12 @@ export async function rekeyCommand(env: Environment): Promise<void> {
   try {
     const secrets = new SecretStore(db);
     keyring.assertHas(await secrets.keyIdsInUse());
+    const behind = await secrets.processesWithout(keyring.currentKeyId);
+    if (behind > 0) {
+      throw new UserError(
+        `Nothing was changed, as ${behind} running process(es) have another key first in OLESA_ENCRYPTION_KEYS. Start each with this list: under Compose with "up", since "restart" does not read .env. One that was killed counts for 15 s.`,
+      );
+    }
     let count = 0;
     for (let batch; (batch = await secrets.notSealedWith(keyring.currentKeyId, BATCH)).length > 0;) {
       for (const secret of batch) {

@@ -11,7 +11,7 @@ import { Database } from '../db/connection/database.js';
 import { SecretStore } from '../db/accounts/secret-store.js';
 import { Stores } from '../db/stores.js';
 import { startBackground } from '../dispatch/background.js';
-import { SenderStatus } from '../dispatch/sender-status.js';
+import { ProcessStatus } from '../dispatch/process-status.js';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Role } from '../domain/role.js';
 import { Egress } from '../egress/egress.js';
@@ -43,8 +43,8 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   // full collections so frequent that they set the 99th percentile of the delay.
   setFlagsFromString('--heap-growing-percent=100');
 
-  const tracing = settings.isTracing
-    ? (await import('../telemetry/open-telemetry.js')).startTracing()
+  const tracing = settings.tracingProtocol
+    ? (await import('../telemetry/open-telemetry.js')).startTracing(settings.tracingProtocol, log)
     : NO_TRACING;
   cleanup.add(tracing.close);
 
@@ -54,16 +54,16 @@ export async function startService(role: Role, settings: Settings, log: Logger):
       "sslmode=require encrypts, but does not check the database's certificate. verify-full is safer.",
     );
   }
-  const db = await Database.open(main);
+  const db = await Database.open(main, settings.poolSize);
   cleanup.add(() => db.close());
   const stores = new Stores(db, settings, trailTo(log));
   const keyring = new Keyring(settings.encryptionKeys);
   keyring.assertHas(await new SecretStore(db).keyIdsInUse());
-  let sender: SenderStatus | undefined = undefined;
+  let status: ProcessStatus | undefined = undefined;
   const egress = new Egress({
     ...settings.egress,
-    findWitnesses: (exceptAccountId) => stores.senders.findWitnesses(exceptAccountId),
-    onFaultChange: () => sender?.changed(),
+    findWitnesses: (exceptAccountId) => stores.processes.findWitnesses(exceptAccountId),
+    onFaultChange: () => status?.changed(),
   });
   cleanup.add(() => egress.close());
 
@@ -78,8 +78,9 @@ export async function startService(role: Role, settings: Settings, log: Logger):
 
   const metrics = new Metrics();
   const attemptLog = new AttemptLog(log, metrics, tracing);
-  const tools = { egress, keyring, attemptLog, sendTimeoutMs };
-  const standsAside = (): boolean => sender?.shouldStandAside === true;
+  const stopping = new AbortController();
+  const tools = { egress, keyring, attemptLog, sendTimeoutMs, stopping: stopping.signal };
+  const standsAside = (): boolean => status?.shouldStandAside === true;
   const worker = new DeliveryWorker(
     link,
     {
@@ -111,27 +112,30 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     throw listenError(error, { host, port, setting: 'PORT' });
   });
 
-  if (hasWorker) sender = new SenderStatus(stores.senders, () => egress.fault, log);
-  cleanup.add(() => sender?.stop());
+  const declared = { isSender: hasWorker, keyId: keyring.currentKeyId };
+  status = new ProcessStatus(stores.processes, () => ({ ...declared, fault: egress.fault }), log);
+  cleanup.add(() => status.stop());
   const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
-  cleanup.add(() => worker.stop());
   const workflows = new DeliveryWorkflows(link, { retry, sendTimeoutMs, hasWorker: () => worker.isRunning });
   const steps = createActivities(stores, tools, { inWorkflow: false });
-  cleanup.add(
-    startBackground({
-      role,
-      firstAttempt,
-      listening: direct,
-      stores,
-      link,
-      workflows,
-      readers,
-      log,
-      direct: { steps, retry, sendTimeoutMs, standsAside },
-    }),
-  );
-  cleanup.add(() => app.close());
-  cleanup.add(() => readers.close());
+  const stopBackground = startBackground({
+    role,
+    firstAttempt,
+    // A direct URL is taken at its word, since a server behind it may make up its process id as a pooler does.
+    listening: settings.database.direct || !main.isPooled ? direct : undefined,
+    stores,
+    link,
+    workflows,
+    readers,
+    log,
+    direct: { steps, retry, sendTimeoutMs, standsAside },
+  });
+  // Side by side, so that a slow request keeps no sending going.
+  cleanup.add(() => {
+    stopping.abort();
+    readers.close();
+    return Promise.all([app.close(), stopBackground().then(() => worker.stop())]);
+  });
 
   async function stop(): Promise<void> {
     const deadline = new Promise<'late'>((resolve) =>

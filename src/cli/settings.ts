@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { z } from 'zod';
 import type { Tokens } from '../api/auth/authenticator.js';
@@ -8,6 +9,7 @@ import type { FirstAttempt } from '../domain/role.js';
 import type { EgressOptions } from '../egress/egress.js';
 import type { TemporalSettings } from '../temporal/link.js';
 import { UserError } from '#receiver/cli/user-error.js';
+import { refuseUnloadableAuthorities } from './extra-authorities.js';
 import { refuseMisspelt } from './misspelling.js';
 import { VARIABLES } from './variables.js';
 
@@ -20,6 +22,7 @@ export interface DatabaseSettings {
 
 export interface Settings extends StoreSettings {
   database: DatabaseSettings;
+  poolSize: number;
   firstAttempt: FirstAttempt;
   host: string;
   port: number;
@@ -31,7 +34,8 @@ export interface Settings extends StoreSettings {
   temporal: TemporalSettings;
   egress: EgressOptions;
   logLevel: string;
-  isTracing: boolean;
+  /** OTLP's, when tracing is on. */
+  tracingProtocol: string | undefined;
 }
 
 /** Values are trimmed, and an empty one counts as not set, as it arrives from Compose or a half-filled file. */
@@ -52,8 +56,12 @@ export function readVariables<T>(schema: z.ZodType<T>, env: Environment): T {
 
 function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
   const overrideEnvVars = filledIn(env);
+  // The library looks for a profile in the home folder, and fails where it may not look.
+  const { XDG_CONFIG_HOME, HOME } = overrideEnvVars;
+  const disableFile =
+    !overrideEnvVars.TEMPORAL_CONFIG_FILE && !existsSync(`${XDG_CONFIG_HOME ?? HOME ?? ''}/.`);
   try {
-    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({ overrideEnvVars });
+    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({ overrideEnvVars, disableFile });
     const address = connectionOptions.address ?? 'localhost:7233';
     if (!URL.canParse(`http://${address}`) || address.includes('/')) {
       throw new UserError('TEMPORAL_ADDRESS must be host:port, such as localhost:7233');
@@ -66,9 +74,10 @@ function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
   }
 }
 
-function wantsTracing(env: Environment): boolean {
+function tracingProtocolOf(env: Environment): string | undefined {
   const isOff = env.OTEL_SDK_DISABLED?.toLowerCase() === 'true' || env.OTEL_TRACES_EXPORTER === 'none';
-  return !isOff && Boolean(env.OTEL_EXPORTER_OTLP_ENDPOINT ?? env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT);
+  if (isOff || !(env.OTEL_EXPORTER_OTLP_ENDPOINT ?? env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT)) return undefined;
+  return env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? env.OTEL_EXPORTER_OTLP_PROTOCOL ?? 'http/protobuf';
 }
 
 export function readDatabaseSettings(given: Environment): DatabaseSettings {
@@ -80,11 +89,13 @@ export function readDatabaseSettings(given: Environment): DatabaseSettings {
 
 export function readSettings(env: Environment): Settings {
   const values = readVariables(VARIABLES, env);
+  refuseUnloadableAuthorities(env.NODE_EXTRA_CA_CERTS);
   const temporal = readTemporal(env, values.OLESA_TASK_QUEUE);
   const { hostname: temporalHost } = new URL(`http://${temporal.connection.address ?? ''}`);
   const isCloud = /\.(tmprl\.cloud|api\.temporal\.io)$/.test(temporalHost);
   return {
     database: readDatabaseSettings(env),
+    poolSize: values.OLESA_DATABASE_POOL_SIZE,
     firstAttempt: values.OLESA_FIRST_ATTEMPT,
     host: values.HOST,
     port: values.PORT,
@@ -113,6 +124,6 @@ export function readSettings(env: Environment): Settings {
     },
     retentionDays: values.OLESA_RETENTION_DAYS,
     logLevel: values.OLESA_LOG_LEVEL,
-    isTracing: wantsTracing(filledIn(env)),
+    tracingProtocol: tracingProtocolOf(filledIn(env)),
   };
 }

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
+import { DEFAULT_POOL_SIZE } from '../db/connection/database.js';
 import { FIRST_ATTEMPTS } from '../domain/role.js';
 import { isCidr } from '../egress/address-classifier.js';
 
@@ -77,6 +78,7 @@ const origin = z
 export const VARIABLES = z.object({
   DATABASE_URL: databaseUrl,
   OLESA_DATABASE_DIRECT_URL: databaseUrl.optional(),
+  OLESA_DATABASE_POOL_SIZE: whole(2, 1_000).default(DEFAULT_POOL_SIZE),
   HOST: z.string().default('127.0.0.1'),
   PORT: port.default(8080),
   OLESA_PLATFORM_TOKEN: list(token),

@@ -22,7 +22,7 @@ import { CancellationStore } from './queue/cancellation-store.js';
 import { ClaimStore } from './queue/claim-store.js';
 import { EndingStore } from './queue/ending-store.js';
 import { LeaseStore } from './queue/lease-store.js';
-import { SenderStore } from './queue/sender-store.js';
+import { ProcessStore } from './queue/process-store.js';
 import { SurveyStore } from './queue/survey-store.js';
 import { ReportStore } from './events/report-store.js';
 import { HealthStore } from './receivers/health-store.js';
@@ -61,7 +61,7 @@ export class Stores {
   readonly replies: ReplyStore;
   readonly reports: ReportStore;
   readonly reportWorkflows: ReportWorkflowStore;
-  readonly senders: SenderStore;
+  readonly processes: ProcessStore;
   readonly surveys: SurveyStore;
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
@@ -86,7 +86,7 @@ export class Stores {
     this.claims = new ClaimStore(db, { caps, retry }, leaseMs(sendTimeoutMs));
     this.endings = new EndingStore(db, announcer, health, retry);
     this.leases = new LeaseStore(db, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
-    this.senders = new SenderStore(db, announcer);
+    this.processes = new ProcessStore(db, announcer);
     this.surveys = new SurveyStore(db);
 
     this.investigation = new InvestigationStore(db);

@@ -1,6 +1,7 @@
 import type { Connection } from '../db/connection/connection.js';
 import { listenForWakeups } from '../db/connection/wakeups.js';
 import type { FirstAttempt, Role } from '../domain/role.js';
+import { Trouble } from '../telemetry/trouble.js';
 import { type DirectDependencies, DirectSender } from './direct-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { failureLog, Loop } from './loop.js';
@@ -18,7 +19,8 @@ const LEFT_TO_SENDERS_MS = 5_000;
 export interface BackgroundDependencies extends UpkeepDependencies {
   role: Role;
   firstAttempt: FirstAttempt;
-  listening: Connection;
+  /** Where to `LISTEN`. Behind a pooler there may be nowhere. */
+  listening: Connection | undefined;
   direct: Omit<DirectDependencies, 'leases' | 'retries' | 'onFailure'>;
 }
 
@@ -36,7 +38,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
   const starter = new WorkflowStarter({ stores, link, workflows, onFailure: onStartFailure });
   const dispatcher = new Dispatcher(stores.claims, starter);
 
-  const lookEveryMs = listening.isPooled ? POLL_EVERY_MS : LOOK_EVERY_MS;
+  const lookEveryMs = listening ? LOOK_EVERY_MS : POLL_EVERY_MS;
   const dispatch = (): Promise<number> =>
     sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts ? LEFT_TO_SENDERS_MS : 0);
   const dispatching = new Loop('dispatcher', dispatch, log);
@@ -44,7 +46,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
   const surveying = new Loop('survey', () => surveyor.survey(), log);
   const upkeep = role === 'worker' ? undefined : startUpkeep(uses, lookEveryMs);
 
-  const wakers = stores.announcer.listen({
+  const hear = stores.announcer.listen({
     offered(offer) {
       // The survey finds what no sender has taken.
       if (leavesFirsts) return;
@@ -56,25 +58,20 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
     cancelled: () => upkeep?.cancelling.wake(),
     stored: (accountId) => readers.wake(accountId),
   });
-  if (listening.isPooled) {
+  if (!listening) {
     log.warn(
       'PostgreSQL is behind a pooler, so new work is found by polling. For notifications, set OLESA_DATABASE_DIRECT_URL.',
     );
   }
-  const stopListening = listening.isPooled
-    ? undefined
-    : listenForWakeups(listening, wakers, (err) =>
-        log.warn(
-          { err },
-          'Cannot listen for wake-ups. Until that is mended, new work waits for the next sweep.',
-        ),
-      );
+  const deafness = new Trouble(log, {
+    found: 'Cannot listen for wake-ups. Until that is mended, new work waits for the next survey.',
+    mended: 'Listening for wake-ups again',
+  });
+  const stopListening = listening && listenForWakeups(listening, hear, deafness);
 
   return async () => {
-    await Promise.all([
-      stopListening?.(),
-      ...[dispatching, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()),
-    ]);
+    stopListening?.();
+    await Promise.all([dispatching, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()));
     await Promise.all([starter.drain(), sender?.drain()]);
     await retries?.stop();
   };

@@ -8,8 +8,8 @@ export function failureLog(log: Logger, message: string): (err: unknown) => void
   let last = { text: '', at: 0 };
   return (err) => {
     const text = String(err);
-    if (text === last.text && Date.now() - last.at < LOG_EVERY_MS) return;
-    last = { text, at: Date.now() };
+    if (text === last.text && performance.now() - last.at < LOG_EVERY_MS) return;
+    last = { text, at: performance.now() };
     log.error({ err }, message);
   };
 }

@@ -50,9 +50,10 @@ export class Problem extends Error {
   }
 
   /** The RFC 9457 form. */
-  toJSON(): { status: number; title: string; detail: string; code: ProblemCode; errors?: FieldError[] } {
-    const [status, title] = PROBLEMS[this.code];
-    return { status, title, detail: this.message, code: this.code, errors: this.extras.errors };
+  toJSON(): Record<'type' | 'title' | 'detail', string> & { status: number; code: ProblemCode; errors?: FieldError[] } {
+    const { code, message: detail, extras } = this;
+    const [status, title] = PROBLEMS[code];
+    return { type: `urn:olesa:problem:${code}`, status, title, detail, code, errors: extras.errors };
   }
 }
 

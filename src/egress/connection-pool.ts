@@ -1,8 +1,10 @@
 import http from 'node:http';
 import https from 'node:https';
-import { isIP, type LookupFunction, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import type { EgressProxy } from './proxy.js';
+import { urlToHttpOptions } from 'node:url';
+import { type Connect, dial, type Route } from './dial.js';
+import { hintOfError } from './error-hints.js';
 import { hostOf } from './url-policy.js';
 
 const IDLE_TIMEOUT_MS = 15_000;
@@ -11,9 +13,11 @@ const MAX_IDLE_PER_AGENT = 512;
 const MAX_TLS_SESSIONS = 1000;
 const MAX_HEAD_BYTES = 128 * 1024;
 
-// The bounds of the time that an address gets to accept before the next is tried.
-const MIN_DIAL_MS = 500;
-const MAX_DIAL_MS = 2500;
+/** Without the post-quantum one that Node 24 puts first. Its key makes the hello too large for some firewalls. */
+const KEY_EXCHANGES = 'X25519:P-256:X448:P-521:P-384:ffdhe2048:ffdhe3072';
+
+/** Long enough for a lost SYN to be sent again. */
+const KNOCK_MS = 2_000;
 
 /** A URL, and the only addresses that a request for it may connect to. There is at least one. */
 export interface Target {
@@ -23,9 +27,7 @@ export interface Target {
 
 interface PinnedOptions extends https.RequestOptions {
   poolKey?: string;
-  addresses?: string[];
-  autoSelectFamily?: boolean;
-  autoSelectFamilyAttemptTimeout?: number;
+  route?: Route;
 }
 
 /**
@@ -37,15 +39,15 @@ export class ConnectionPool {
   private readonly secure: https.Agent;
 
   constructor(
-    private readonly sendTimeoutMs: number,
+    private readonly connect: Connect,
+    private readonly closing: AbortSignal,
     ca?: string,
-    proxy?: EgressProxy,
   ) {
     const keepAlive = { keepAlive: true, timeout: IDLE_TIMEOUT_MS, maxFreeSockets: MAX_IDLE_PER_TARGET };
     this.plain = new http.Agent(keepAlive);
     this.secure = new https.Agent({
       ...keepAlive,
-      secureContext: createSecureContext({ ca }),
+      secureContext: createSecureContext({ ca, ecdhCurve: KEY_EXCHANGES }),
       // Said aloud, so that a server with only HTTP/2 refuses in a way that names the cause.
       ALPNProtocols: ['http/1.1'],
       maxCachedSessions: MAX_TLS_SESSIONS,
@@ -55,31 +57,39 @@ export class ConnectionPool {
     for (const agent of [this.plain, this.secure]) {
       agent.getName = (options?: PinnedOptions) => options?.poolKey ?? '';
       agent.on('free', () => trimIdle(agent));
-      if (proxy) this.tunnelThrough(proxy, agent);
+      this.dialFor(agent);
     }
   }
 
   /** Starts a POST, on an idle connection if the target has one. The caller ends it. */
-  open(target: Target, headers: http.OutgoingHttpHeaders): http.ClientRequest {
-    const { url, addresses } = target;
+  open(target: Target, headers: http.OutgoingHttpHeaders, timeoutMs: number): http.ClientRequest {
+    const { url } = target;
     const host = hostOf(url);
-    const dialMs = Math.floor(this.sendTimeoutMs / addresses.length);
     const options: PinnedOptions = {
       method: 'POST',
       headers: { ...headers, Host: url.host },
       agent: this.agentFor(url),
       poolKey: poolKey(target),
-      addresses,
-      lookup: lookupAmong(addresses),
-      autoSelectFamily: true,
-      autoSelectFamilyAttemptTimeout: Math.min(Math.max(dialMs, MIN_DIAL_MS), MAX_DIAL_MS),
+      route: routeTo(target, timeoutMs),
       // SNI never carries an IP address (RFC 6066).
       servername: isIP(host) ? '' : host,
       // Only the status counts, so a receiver is not failed for untidy headers.
       insecureHTTPParser: true,
       maxHeaderSize: MAX_HEAD_BYTES,
     };
-    return (url.protocol === 'https:' ? https : http).request(url, options);
+    // Not by `request`, which an injected tracing agent wraps, to add its header and to record the URL.
+    return new http.ClientRequest({ ...urlToHttpOptions(url), ...options });
+  }
+
+  /** Whether the target accepts a connection, which is closed with nothing sent. Our own faults are thrown. */
+  async knock(target: Target): Promise<boolean> {
+    try {
+      (await dial(routeTo(target, KNOCK_MS), this.connect, this.closing)).destroy();
+      return true;
+    } catch (error) {
+      if (hintOfError(error as Error, 'connect') === undefined) throw error;
+      return false;
+    }
   }
 
   /** Closes the target's idle connections, so that an `open` in the same tick makes a new one. */
@@ -93,13 +103,11 @@ export class ConnectionPool {
     this.secure.destroy();
   }
 
-  /** Makes the agent's connections inside tunnels. TLS is still between us and the receiver. */
-  private tunnelThrough(proxy: EgressProxy, agent: http.Agent): void {
+  /** Gives the agent connections to checked addresses, so that it looks up no name. TLS runs inside, also in a tunnel. */
+  private dialFor(agent: http.Agent): void {
     const secure = agent.createConnection.bind(agent);
     agent.createConnection = (options: PinnedOptions, done) => {
-      const { addresses = [], port, autoSelectFamilyAttemptTimeout: dialMs = 0 } = options;
-      proxy
-        .tunnel(addresses, Number(port), dialMs, this.sendTimeoutMs)
+      dial(options.route as Route, this.connect, this.closing)
         .then((socket) => (agent === this.secure ? secure({ ...options, socket } as PinnedOptions) : socket))
         .then(
           (socket) => done?.(null, socket as Socket),
@@ -118,13 +126,8 @@ function poolKey({ url, addresses }: Target): string {
   return [url.origin, ...addresses.toSorted()].join(' ');
 }
 
-/** Stands in for DNS. It answers later, as DNS would: a TLS socket is not ready to fail while it is being made. */
-function lookupAmong(addresses: string[]): LookupFunction {
-  const all = addresses.map((address) => ({ address, family: isIP(address) }));
-  return (_host, options, callback) => {
-    if (options.all) process.nextTick(callback, null, all);
-    else process.nextTick(callback, null, all[0]?.address, all[0]?.family);
-  };
+function routeTo({ url, addresses }: Target, timeoutMs: number): Route {
+  return { addresses, port: Number(url.port || (url.protocol === 'https:' ? 443 : 80)), timeoutMs };
 }
 
 /** Node bounds idle sockets only per key. This bounds their total, at the cost of the longest-filed key. */

@@ -4,7 +4,7 @@ import { failure, type Outcome } from '../domain/outcome.js';
 import type { UrlProblem } from '../domain/url-problems.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
-import { knock } from './knock.js';
+import { connectDirectly } from './dial.js';
 import { pinnedPost, type Sent } from './pinned-post.js';
 import { EgressProxy, ProxyError } from './proxy.js';
 import { ResolverWatch } from './resolver-watch.js';
@@ -59,11 +59,11 @@ export class Egress {
   constructor(private readonly options: EgressOptions) {
     this.classify = createClassifier(options);
     this.proxy = options.proxy && new EgressProxy(options.proxy);
-    this.pool = new ConnectionPool(options.sendTimeoutMs, options.ca, this.proxy);
+    this.pool = new ConnectionPool(this.proxy?.connect ?? connectDirectly, this.closing.signal, options.ca);
     const announce = (): void => this.announceFault();
     this.resolver = new ResolverWatch(options.dnsServers, this.closing.signal, announce);
     this.wayOut = new WayOutWatch(this.witnesses(), this.proxy, this.closing.signal, announce);
-    // Every look-up under way listens to it.
+    // Every look-up and dial under way listens to it.
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -182,7 +182,7 @@ export class Egress {
         return resolved.failure.hint === 'dns_unavailable' ? undefined : [];
       },
       assertResolverUp: () => this.resolver.assertUp(),
-      knock: (target) => knock(target, this.proxy),
+      knock: (target) => this.pool.knock(target),
     };
   }
 

@@ -44,7 +44,7 @@ export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promis
 
   const send = async (): Promise<Exchange> => {
     post.signal.throwIfAborted();
-    const result = await exchange(pool.open(post.target, headers), post, deadline);
+    const result = await exchange(pool.open(post.target, headers, post.timeoutMs), post, deadline);
     if (result.outcome.httpStatus === null) post.signal.throwIfAborted();
     return result;
   };
@@ -108,13 +108,8 @@ function watch(request: ClientRequest, onConnection: () => void): { phase: Phase
     if (request.reusedSocket) {
       progress.phase = 'reply';
     } else {
-      const connected = (): void => {
-        progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply';
-        onConnection();
-      };
-      // A tunnel is connected before it is handed over, and a socket with no route has failed by then.
-      if (socket.connecting) socket.once('connect', connected);
-      else if (!socket.destroyed) connected();
+      progress.phase = request.protocol === 'https:' ? 'handshake' : 'reply';
+      onConnection();
       socket.once('secureConnect', () => (progress.phase = 'reply'));
     }
 

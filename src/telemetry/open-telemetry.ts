@@ -7,24 +7,48 @@ import {
   SpanStatusCode,
   trace,
 } from '@opentelemetry/api';
-import { core, NodeSDK, resources } from '@opentelemetry/sdk-node';
+import { OTLPTraceExporter as GrpcExporter } from '@opentelemetry/exporter-trace-otlp-grpc';
+import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';
+import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto';
+import { core, NodeSDK, type NodeSDKConfiguration, resources } from '@opentelemetry/sdk-node';
+import type { Logger } from './logger.js';
 import type { Tracing } from './tracing.js';
+import { Trouble } from './trouble.js';
 import { VERSION } from './version.js';
 
 /** A dead collector must not hold up a stop. */
 const FLUSH_MS = 2_000;
 
+/** The SDK's own choice of exporter would keep its failures to itself. */
+function exporterFor(protocol: string, log: Logger): NodeSDKConfiguration['traceExporter'] {
+  const exporter = new ({ grpc: GrpcExporter, 'http/json': JsonExporter }[protocol] ?? ProtobufExporter)();
+  const trouble = new Trouble(log, {
+    found: `Traces cannot be exported by ${protocol}. Check OTEL_EXPORTER_OTLP_ENDPOINT; a collector's port 4317 needs OTEL_EXPORTER_OTLP_PROTOCOL=grpc.`,
+    mended: 'Traces are exported again',
+  });
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        if (result.code === core.ExportResultCode.SUCCESS) trouble.mended();
+        else trouble.found({ err: result.error });
+        done(result);
+      }),
+    shutdown: () => exporter.shutdown(),
+  };
+}
+
 /**
  * Traces as the `OTEL_*` variables say. Nothing is instrumented automatically, so no span holds a URL or a query, and
  * no header goes to a receiver. Parents are passed by hand, since a delivery's is read from the database.
  */
-export function startTracing(): Tracing {
+export function startTracing(protocol: string, log: Logger): Tracing {
   const sdk = new NodeSDK({
     resource: resources
       .defaultResource()
       .merge(
         resources.resourceFromAttributes({ 'service.name': 'olesa-webhooks', 'service.version': VERSION }),
       ),
+    traceExporter: exporterFor(protocol, log),
     metricReaders: [],
     logRecordProcessors: [],
   });

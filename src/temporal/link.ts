@@ -21,7 +21,7 @@ const CALL_TIMEOUT_MS = 10_000;
 const PROBE_TIMEOUT_MS = 2_000;
 
 /** The first that lets a failed run name its own backoff, which `Retry-After` needs. */
-const OLDEST_SERVER = '1.24';
+const OLDEST_SERVER = '1.24.2';
 
 const denied = (cause: unknown): Error =>
   new TemporalSetupError(

@@ -101,7 +101,7 @@ export const FAULTS: Record<string, Fault> = {
     world.wayOut.hasRoute = false;
     await untilTrue(
       world,
-      `SELECT bool_and(fault IS NOT DISTINCT FROM 'way_out') FROM senders WHERE expires_at > now()`,
+      `SELECT bool_and(fault IS NOT DISTINCT FROM 'way_out') FROM processes WHERE is_sender AND expires_at > now()`,
       'Not every sender has noticed that its way out is dead',
     );
     await outage();
@@ -135,6 +135,19 @@ export const FAULTS: Record<string, Fault> = {
     await world.servers.startPostgres();
     const status = await report;
     if (status !== 503) world.violations.push(`Without PostgreSQL a report got ${String(status)}, not 503`);
+  },
+
+  async 'a switchover to a standby'(world, outage) {
+    const before = world.turnedAway;
+    await world.servers.switchOver(
+      () => world.blows.push(Date.now()),
+      async () => {
+        await outage();
+        await eventually(() => {
+          if (world.turnedAway === before) throw new Error('No report has got a 503');
+        });
+      },
+    );
   },
 
   async 'a receiver deleted'(world, outage, name) {

@@ -9,7 +9,7 @@ import { eventually } from '../support/wait.js';
 import { EgressProxy } from './egress-proxy.js';
 import { chance, pick } from './random.js';
 import { Subscriber } from './subscriber.js';
-import { TcpProxy } from './tcp-proxy.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
 
 const ACCOUNTS = 4;
 const ACCOUNTS_THAT_HANG = 2;

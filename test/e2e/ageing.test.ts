@@ -39,7 +39,7 @@ test('with split roles, a backlog that comes while our resolver is down starts n
     stack.dns.goDown('servfail');
     await account.report();
     await eventually(async () =>
-      expect(await stack.sql('SELECT fault FROM senders')).toEqual([{ fault: 'resolver' }]),
+      expect(await stack.sql('SELECT fault FROM processes WHERE is_sender')).toEqual([{ fault: 'resolver' }]),
     );
     const events = await Promise.all(Array.from({ length: 20 }, () => account.report()));
     await eventually(async () =>
@@ -74,7 +74,7 @@ test('while no known host connects, no attempt is spent; once one does, a dead r
   await account.report();
   await hook.entry({ attempts: 0, waiting_for: 'service' });
   await eventually(async () =>
-    expect(await stack.sql('SELECT fault FROM senders')).toEqual([{ fault: 'way_out' }]),
+    expect(await stack.sql('SELECT fault FROM processes WHERE is_sender')).toEqual([{ fault: 'way_out' }]),
   );
   expect((await account.api.get(hook.path)).body.failing_since).toBeNull();
 

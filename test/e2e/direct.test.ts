@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { TcpProxy } from '../chaos/tcp-proxy.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
 import { Api, bodyOf } from '../support/api.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { TcpProxy } from '../chaos/tcp-proxy.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
 import { bodyOf } from '../support/api.js';
 import { cli } from '../support/process.js';
 import { startReceiver } from '../support/receiver.js';

@@ -18,6 +18,11 @@ test('SIGTERM lets a send finish; then the keys are rotated, and a start without
   await hook.received(1);
 
   await account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 3_600 });
+  const newKey = randomBytes(32).toString('base64');
+  const withKeys = (keys: string) => ({ ...stack.env, OLESA_ENCRYPTION_KEYS: keys });
+  const rekey = () => runCli(['rekey'], withKeys(`${newKey},${stack.env.OLESA_ENCRYPTION_KEYS!}`));
+  expect(await rekey()).toEqual({ code: 1, output: expect.stringContaining('Nothing was changed, as 1 running') });
+
   const exited = stack.service.stop('SIGTERM');
   await eventually(() => expect(fetch(`${stack.service.url}/healthz`)).rejects.toThrow());
   held[0]!.writeHead(204).end();
@@ -27,13 +32,11 @@ test('SIGTERM lets a send finish; then the keys are rotated, and a start without
   ]);
   expect(stack.logs().filter(({ level }) => level === 'error')).toEqual([]);
 
-  const newKey = randomBytes(32).toString('base64');
-  const withKeys = (keys: string) => ({ ...stack.env, OLESA_ENCRYPTION_KEYS: keys });
   expect(await runCli(['serve'], withKeys(newKey))).toEqual({
     code: 1,
     output: expect.stringMatching(/^olesa-webhooks: OLESA_ENCRYPTION_KEYS lacks the key .*\n$/),
   });
-  expect(await runCli(['rekey'], withKeys(`${newKey},${stack.env.OLESA_ENCRYPTION_KEYS!}`))).toEqual({
+  expect(await rekey()).toEqual({
     code: 0,
     output: expect.stringContaining('re-encrypted: 2.'),
   });

@@ -37,6 +37,7 @@ async function checkedDelivery() {
     keyring,
     attemptLog,
     sendTimeoutMs: 15_000,
+    stopping: new AbortController().signal,
   });
   const attempt = { deliveryId: (await rig.claim(1))[0]!.id, number: 1 };
   const { checked }: any = await activities.checkDns(attempt);

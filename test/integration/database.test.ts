@@ -4,6 +4,7 @@ import { Database, type Session } from '../../src/db/connection/database.js';
 import { DatabaseUnavailableError } from '../../src/db/connection/outage.js';
 import { listenForWakeups } from '../../src/db/connection/wakeups.js';
 import { connectionTo, createDatabase, sql } from '../support/database.js';
+import { Trouble } from '../../src/telemetry/trouble.js';
 import { eventually } from '../support/wait.js';
 
 let url: string;
@@ -104,12 +105,11 @@ test('a session, whose earlier statements have committed, is not run again', asy
   expect(await counters()).toEqual([1, 0]);
 });
 
-test('each spell without a listener is reported once, and wake-ups resume after it', async () => {
-  const failures: unknown[] = [];
+test('each spell without a listener is reported, and wake-ups resume after it', async () => {
+  const failures: any[] = [];
+  const log: any = { warn: (told: any) => failures.push(told.err ?? told) };
+  const trouble = new Trouble(log, { found: '', mended: 'mended' });
   let wakeups = 0;
-  const handlers = {
-    olesa_news: () => wakeups++,
-  };
   async function hearsAgain() {
     wakeups = 0;
     await eventually(async () => {
@@ -120,7 +120,7 @@ test('each spell without a listener is reported once, and wake-ups resume after 
 
   const connection = await connectionTo(url);
   await allowConnections(false);
-  const stop = listenForWakeups(connection, handlers, (error) => failures.push(error));
+  const stop = listenForWakeups(connection, () => wakeups++, trouble);
   try {
     await eventually(() => expect(failures).toHaveLength(1));
     await allowConnections(true);
@@ -129,9 +129,9 @@ test('each spell without a listener is reported once, and wake-ups resume after 
     await dropConnections();
     await hearsAgain();
   } finally {
-    await stop();
+    stop();
   }
-  expect(failures).toMatchObject([{ code: '55000' }, { code: '57P01' }]);
+  expect(failures).toMatchObject([{ code: '55000' }, 'mended', { code: '57P01' }, 'mended']);
 });
 
 test("a process wakes its own dispatcher at once and only once, and hears another's announcements", async () => {
@@ -140,7 +140,7 @@ test("a process wakes its own dispatcher at once and only once, and hears anothe
   const stop = listenForWakeups(
     await connectionTo(url),
     own.listen({ offered: note, stored: note } as any),
-    () => undefined,
+    { found: note, mended: () => undefined },
   );
   const hear = (marker: string) =>
     eventually(() => {
@@ -159,6 +159,6 @@ test("a process wakes its own dispatcher at once and only once, and hears anothe
     await hear('done');
     expect(offers()).toEqual([offer, { ...offer, from: 1.5 }]);
   } finally {
-    await stop();
+    stop();
   }
 });

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { expect } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import {
@@ -7,10 +9,12 @@ import {
   FORBIDDEN,
   HOST,
   listen,
+  opened,
   post,
   success,
   useEgress,
 } from '../support/egress.js';
+import { Program } from '../support/process.js';
 
 useEgress();
 
@@ -80,4 +84,23 @@ test('an A answer that comes 800 ms after an AAAA at which nothing listens is st
   const { url } = await listen();
   dns.set(HOST, { addresses: ['::1', '127.0.0.1'], lateMs: 800 });
   expect(await attempt(url)).toEqual(success());
+});
+
+test('one that is slow to accept has the whole timeout, though the other has long been tried', async () => {
+  const [receiver, acceptsAfterMs] = [await listen(), 4_000];
+  // The kernel drops connections to a listener whose backlog is full, and this one is too busy to empty it.
+  const relay = new Program(process.execPath, [
+    '--eval',
+    `const net = require('node:net');
+     const server = net.createServer((near) => require('node:stream').pipeline(near, net.connect(${receiver.port}, '127.0.0.1'), near, () => {}));
+     server.listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {
+       require('node:fs').writeSync(1, String(server.address().port));
+       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${acceptsAfterMs});
+     });`,
+  ]);
+  opened.push({ close: () => relay.stop() });
+  const port = Number((await relay.printed(/^\d+/))[0]);
+  await Promise.all([1, 2].map(() => once(connect(port, '127.0.0.1').on('error', () => undefined).unref(), 'connect')));
+
+  expect(await post(`https://${HOST}:${port}/`, ['127.0.0.1', '::1'])).toEqual(success());
 });

@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import { createSecureContext } from 'node:tls';
 import { expect, test } from '@jest/globals';
 import { failure, type Hint } from '../../src/domain/outcome.js';
@@ -68,4 +70,17 @@ test.each<[string, Hint, ReceiverOptions['tls']]>([
 ])('a server that %s is %s', async (_name, hint, options) => {
   const receiver = await listen({ tls: options && { ...tls, ...options } });
   expect(await attempt(receiver.url)).toEqual(failure(hint));
+});
+
+test('a device that resets a hello of over a kilobyte lets ours through', async () => {
+  const receiver = await listen();
+  const url = await listenTcp((near) =>
+    near.once('data', (hello: Buffer) => {
+      if (hello.length > 1_024) return void near.resetAndDestroy();
+      const far = connect(receiver.port, '127.0.0.1');
+      far.write(hello);
+      pipeline(near, far, near, () => undefined);
+    }),
+  );
+  expect(await attempt(url)).toEqual(success());
 });

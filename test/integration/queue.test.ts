@@ -223,12 +223,13 @@ test("a cancelled delivery's send counts until it ends", async () => {
 
 test('while no sender can get out, a backlog gets no lease, and it says that it waits for the service', async () => {
   const [receiver] = await rig.backlog('a', 1, 2);
-  await rig.stores.senders.declare('resolver');
+  const cutOff = { isSender: true, fault: 'resolver', keyId: '' };
+  await rig.stores.processes.declare(cutOff);
   expect(await rig.claim()).toEqual([]);
   expect(await rig.stores.leases.take((await queued())[0].id)).toBe('queued');
   expect(await rig.waitingFor(receiver!)).toEqual(['service', 'service']);
 
   await new SenderStore(rig.db, rig.stores.announcer).declare(undefined);
-  expect(await rig.stores.senders.declare('resolver')).toBe(true);
+  expect(await rig.stores.processes.declare(cutOff)).toMatchObject({ hasFitPeer: true });
   expect(await rig.claim()).toHaveLength(2);
 });

@@ -37,7 +37,7 @@ async function gitUrl(): Promise<string> {
   ];
   await run(folder, 'git', 'init', '--bare', repository);
   await run(CHECKOUT, 'git', ...git, 'add', '--all');
-  await run(CHECKOUT, 'git', ...git, 'commit', '--no-gpg-sign', '--message', 'Snapshot');
+  await run(CHECKOUT, 'git', ...git, 'commit', '--no-gpg-sign', '--allow-empty', '--message', 'Snapshot');
   return `git+file://${repository}`;
 }
 
@@ -48,6 +48,11 @@ test('the tarball holds only what runs, and no path of the machine that built it
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
   for (const path of paths)
     expect([path, (await readFile(join(CHECKOUT, path), 'utf8')).includes(CHECKOUT)]).toEqual([path, false]);
+});
+
+test('a clone that is made with core.autocrlf=true has the same bytes as any other', async () => {
+  await run(folder, 'git', 'clone', '--config', 'core.autocrlf=true', (await gitUrl()).replace('git+', ''), 'windows');
+  expect(await run(join(folder, 'windows'), 'git', 'ls-files', '--eol')).not.toMatch(/w\/(crlf|mixed)/);
 });
 
 test.each([

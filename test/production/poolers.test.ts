@@ -1,8 +1,9 @@
 import { afterEach, expect, test } from '@jest/globals';
-import { bodyOf } from '../support/api.js';
+import { Api, bodyOf, reportFor } from '../support/api.js';
 import { sql } from '../support/database.js';
 import { type Peer, startPgBouncer } from '../support/peers.js';
 import { answering, Stack } from '../support/stack.js';
+import { eventually } from '../support/wait.js';
 
 let stack: Stack;
 let pooler: Peer & { url: string };
@@ -37,3 +38,28 @@ test.each([
     );
   },
 );
+
+test('two processes behind PgBouncer as it comes take bursts of reports, and of reads that each need a session', async () => {
+  stack = await new Stack().prepare();
+  pooler = await startPgBouncer(stack.env.DATABASE_URL!, 'session');
+  const services = await Promise.all([1, 2].map(() => stack.serve('all', { DATABASE_URL: pooler.url })));
+  const { account, hook } = await stack.customer();
+  const bursts = services.flatMap(({ url }) => {
+    const platform = new Api(() => url, { Authorization: `Bearer ${stack.platformToken}` });
+    return Array.from({ length: 40 }, async () => {
+      await bodyOf(200, platform.get('/v1/platform/runs'));
+      await bodyOf(202, platform.post('/v1/platform/runs', reportFor(account.id)));
+    });
+  });
+  await Promise.all(bursts);
+  await hook.received(80);
+});
+
+test('a direct URL is listened on though its server makes up a process id', async () => {
+  stack = await new Stack().prepare();
+  pooler = await startPgBouncer(stack.env.DATABASE_URL!, 'session');
+  await stack.serve('all', { DATABASE_URL: pooler.url, OLESA_DATABASE_DIRECT_URL: pooler.url });
+  const listeners = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`;
+  await eventually(async () => expect(await stack.sql(listeners)).toHaveLength(1));
+  expect(stack.service.output).not.toContain('OLESA_DATABASE_DIRECT_URL');
+});

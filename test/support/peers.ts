@@ -1,4 +1,5 @@
 /** Real programs that operators put around the service. They are Debian's, and listen only on loopback. */
+import { randomInt } from 'node:crypto';
 import { chmod, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -70,15 +71,25 @@ export function startTinyproxy(port?: number): Promise<Peer> {
   return startPeer('tinyproxy', ['-d', '-c', 'tinyproxy.conf'], files, port);
 }
 
-/** Serves `upstream` under `/hooks/`. */
-export function startNginx(upstream: string, port: number): Promise<Peer> {
+/** It tunnels only to 127.0.0.x, or hands everything to a parent proxy on this port. */
+export function startSquid(parentPort?: number): Promise<Peer> {
+  const parent = parentPort ? `cache_peer 127.0.0.1 parent ${parentPort} 0 no-query no-digest login=olesa:secret\nnever_direct allow all` : '';
+  const files = (port: number) => ({
+    'squid.conf': `http_port 127.0.0.1:${port}\nacl ours dst 127.0.0.0/24\nhttp_access allow ours\nhttp_access deny all\n${parent}
+      dns_nameservers 127.0.0.1\nvisible_hostname squid.test\npinger_enable off\nnetdb_filename none
+      pid_filename none\naccess_log none\ncache_log /dev/null\ncache deny all\ncache_mem 0\nmax_filedescriptors 1024\n`,
+  });
+  return startPeer('squid', ['-N', '-n', `olesa${randomInt(1e9)}`, '-f', 'squid.conf'], files);
+}
+
+/** `http` is the inside of that block, whose server must listen on `port`. */
+export function startNginx(port: number, http: string): Promise<Peer> {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );
   const files = () => ({
     'nginx.conf': `daemon off; master_process off; pid nginx.pid; events {}
-      http { access_log off; ${temporary.join(' ')}
-        server { listen 127.0.0.1:${port}; location /hooks/ { proxy_pass ${upstream}/; } } }`,
+      http { access_log off; ${temporary.join(' ')} ${http} }`,
   });
   return startPeer('nginx', ['-p', '.', '-e', 'stderr', '-c', 'nginx.conf'], files, port);
 }

@@ -1,7 +1,7 @@
 /** Temporal's production server on PostgreSQL, with the Compose file's version, settings and set-up scripts. */
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { mkdir, symlink } from 'node:fs/promises';
+import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -18,7 +18,9 @@ import { eventually } from './wait.js';
 
 const run = promisify(execFile);
 const pathOf = (name: string) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
-const COMPOSE = (load(readFileSync(pathOf('docker-compose.yml'), 'utf8')) as any).services.temporal;
+const { services, configs } = load(readFileSync(pathOf('docker-compose.yml'), 'utf8')) as any;
+const COMPOSE = services.temporal;
+const configText = (name: string): string => configs[name].content.replaceAll('$$', '$');
 const VERSION = COMPOSE.image.split(':')[1];
 const DATABASES = ['temporal', 'temporal_visibility'];
 
@@ -62,7 +64,7 @@ export async function startProductionTemporal(
   const { username, password, port: SQL_PORT } = new URL(postgresUrl);
   const address = `127.0.0.1:${ports.FRONTEND_GRPC_PORT!}`;
   const script = (name: string, env: object) =>
-    run('sh', [pathOf(`deploy/${name}`)], {
+    run('sh', ['-c', configText(name)], {
       env: { PATH: `${folder}:${dirname(binary)}:${process.env.PATH!}`, HOME: tmpdir(), ...env },
     });
 
@@ -78,6 +80,8 @@ export async function startProductionTemporal(
     SCHEMA: `${folder}/schema`,
   });
 
+  const dynamicConfig = join(folder, 'dynamic-config.yaml');
+  await writeFile(dynamicConfig, configText('temporal-dynamic-config.yaml'));
   const defaults = Object.entries<string>(COMPOSE.environment).map(([name, value]) => [
     name,
     value.replace(/\$\{\w+:-(.*)\}/, '$1'),
@@ -90,7 +94,7 @@ export async function startProductionTemporal(
     POSTGRES_USER: username,
     POSTGRES_PWD: password,
     BIND_ON_IP: '127.0.0.1',
-    DYNAMIC_CONFIG_FILE_PATH: pathOf('deploy/temporal-dynamic-config.yaml'),
+    DYNAMIC_CONFIG_FILE_PATH: dynamicConfig,
     TEMPORAL_VERSION_CHECK_DISABLED: '1',
     LOG_LEVEL: 'fatal',
   });

@@ -7,7 +7,8 @@ import { planConnection } from '../../src/db/connection/connection-plan.js';
 type Variables = Record<string, string>;
 
 const read = (name: string) => readFileSync(new URL(`../../${name}`, import.meta.url), 'utf8');
-const { webhooks } = (load(read('docker-compose.yml')) as any).services;
+const { services, networks } = load(read('docker-compose.yml')) as any;
+const { webhooks } = services;
 
 const PASSWORDS = read('.env.example').match(/^\w+_PASSWORD(?==)/gm)!;
 const SECRETS = {
@@ -16,11 +17,11 @@ const SECRETS = {
   OLESA_ENCRYPTION_KEYS: Buffer.alloc(32).toString('base64'),
 };
 
-/** Compose's `${NAME:-default}` and `${NAME:?complaint}`, innermost first. */
+/** Compose's `${NAME:-default}`, `${NAME:+if set}` and `${NAME:?complaint}`, innermost first. */
 function interpolate(text: string, values: Variables): string {
   const next = text.replace(
-    /\$\{(\w+):[-?]([^${}]*)\}/,
-    (_, name: string, otherwise: string) => values[name] || otherwise,
+    /\$\{(\w+):([-+?])([^${}]*)\}/,
+    (_, name: string, sign: string, word: string) => (sign === '+' ? (values[name] ? word : '') : values[name] || word),
   );
   return next === text ? text : interpolate(next, values);
 }
@@ -57,4 +58,13 @@ test('what .env holds for a `serve` outside Compose changes nothing inside', () 
   const settings = readSettings(env);
   expect(settings).toMatchObject({ host: '0.0.0.0', port: 8080, egress: { allowLoopback: false } });
   expect(planConnection(settings.database.main).config).toMatchObject({ host: 'postgres', ssl: false });
+});
+
+test('Temporal is reached only from inside, its Web UI only reads, and no file of the host is mounted', () => {
+  expect([services.temporal.ports, services.temporal.networks, networks.backend]).toEqual([undefined, ['backend'], { internal: true }]);
+  expect(services['temporal-ui']).toMatchObject({
+    ports: [expect.stringMatching(/^127\.0\.0\.1:/)],
+    environment: { TEMPORAL_DISABLE_WRITE_ACTIONS: 'true' },
+  });
+  expect(Object.values<any>(services).flatMap(({ volumes = [] }) => volumes)).toEqual(['postgres:/var/lib/postgresql/data']);
 });

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
@@ -41,6 +42,20 @@ function nameCharset(fastify: FastifyInstance): void {
   });
 }
 
+/** Closing the server ends the connections that are idle. One that is busy would be kept alive after its reply. */
+function hangUpWhenClosing(fastify: FastifyInstance): void {
+  let isClosing = false;
+  fastify.addHook('preClose', (done) => {
+    isClosing = true;
+    fastify.server.keepAliveTimeout = 1;
+    done();
+  });
+  fastify.addHook('onSend', (_request, reply, _payload, done) => {
+    if (isClosing) reply.header('Connection', 'close');
+    done();
+  });
+}
+
 /** Fastify, with all that happens around a handler: the log, access, paths, the size limits and JSON. */
 export function createAdapter(
   authenticator: Authenticator,
@@ -63,6 +78,8 @@ export function createAdapter(
   });
   const fastify = adapter.getInstance<FastifyInstance>();
 
+  // An injected tracing agent wraps every server's `emit`, and would put paths and queries in its spans.
+  fastify.server.emit = EventEmitter.prototype.emit.bind(fastify.server);
   fastify.decorateRequest('traceparent');
   fastify.addHook('onRequest', (request, reply, done) => {
     requests.watch(request, reply);
@@ -74,6 +91,7 @@ export function createAdapter(
   readJsonBodies(fastify, budget);
   refuseUnknownInput(fastify);
   nameCharset(fastify);
+  hangUpWhenClosing(fastify);
   fastify.addHook('onRoute', (route) => {
     if (route.config?.access === 'platform') route.bodyLimit = PLATFORM_BODY_BYTES;
   });

@@ -30,7 +30,7 @@ function problemOfStatus(status: number): Problem {
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  private outageLoggedAt = 0;
+  private outageLoggedAt = -Infinity;
 
   constructor(private readonly log: Logger) {}
 
@@ -44,8 +44,8 @@ export class ProblemFilter implements ExceptionFilter {
     if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus());
     const fields = { err, route: reply.request.routeOptions.url, request_id: reply.request.id };
     if (err instanceof DatabaseUnavailableError) {
-      if (Date.now() - this.outageLoggedAt > LOG_OUTAGE_EVERY_MS) {
-        this.outageLoggedAt = Date.now();
+      if (performance.now() - this.outageLoggedAt > LOG_OUTAGE_EVERY_MS) {
+        this.outageLoggedAt = performance.now();
         this.log.warn(fields, 'Answering 503');
       }
       return new Problem('database_unavailable', 'Send the same request again shortly.', {

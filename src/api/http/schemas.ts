@@ -12,6 +12,7 @@ export const timeReply = z.string().meta({ format: 'date-time', example: '2026-0
 
 export const problemReply = z
   .object({
+    type: z.string().describe('A URI that names the code.'),
     status: z.int(),
     title: z.string(),
     detail: z.string().describe('What to change.'),

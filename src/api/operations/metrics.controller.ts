@@ -1,10 +1,13 @@
 import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
+import pTimeout from 'p-timeout';
 import { SurveyStore } from '../../db/queue/survey-store.js';
 import { LOG, type Logger } from '../../telemetry/logger.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
 import { Route } from '../http/route.js';
+
+const PATIENCE_MS = 2_000;
 
 @ApiTags('Operations')
 @Controller('metrics')
@@ -22,7 +25,7 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
-      this.surveys.backlog().catch((err: unknown) => {
+      pTimeout(this.surveys.backlog(), { milliseconds: PATIENCE_MS }).catch((err: unknown) => {
         this.log.error({ err }, 'The backlog cannot be read, so its gauges are left out');
         return undefined;
       }),

@@ -32,6 +32,12 @@ export class SecretStore {
     return rows.map(({ id }) => id);
   }
 
+  /** How many of the processes that are running encrypt with another key. */
+  async processesWithout(keyId: string): Promise<number> {
+    const sql = 'SELECT FROM processes WHERE expires_at > now() AND key_id <> $1';
+    return (await this.db.query(sql, [keyId])).length;
+  }
+
   notSealedWith(keyId: string, limit: number): Promise<SealedSecret[]> {
     return this.db.query(`SELECT * FROM ${SECRETS} WHERE split_part(sealed, '.', 2) <> $1 LIMIT $2`, [
       keyId,

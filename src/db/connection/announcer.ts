@@ -3,7 +3,6 @@ import { setTimeout } from 'node:timers/promises';
 import type { Priority } from '../../domain/delivery.js';
 import type { Offer } from '../../scheduling/agenda.js';
 import type { Database } from './database.js';
-import type { Wakers } from './wakeups.js';
 
 /** Under load, leases end all the time. Telling of them this seldom lets each claim give several new ones. */
 const BETWEEN_LEASE_ENDS_MS = 40;
@@ -43,13 +42,11 @@ export class Announcer {
 
   constructor(private readonly db: Database) {}
 
-  /** Has `listener` told at once of what this process announces, and returns the wakers for what PostgreSQL passes on. */
-  listen(listener: Listener): Wakers {
+  /** Has `listener` told at once of what this process announces, and returns what hears the others' announcements. */
+  listen(listener: Listener): (payload: string) => void {
     this.own = listener;
-    return {
-      olesa_news: (payload) => {
-        if (!payload.startsWith(this.name)) hear(listener, payload.slice(this.name.length));
-      },
+    return (payload) => {
+      if (!payload.startsWith(this.name)) hear(listener, payload.slice(this.name.length));
     };
   }
 

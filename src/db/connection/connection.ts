@@ -10,6 +10,8 @@ const NO_TLS = 'The server does not support SSL connections';
 /** What `pg_hba.conf` answers when none of its lines admits a connection. */
 const NOT_ADMITTED = '28000';
 
+const ASK_SERVER = `SELECT pg_backend_pid() AS pid, current_setting('server_encoding') AS encoding`;
+
 /** A way to connect that is known to work. */
 export interface Connection {
   config: pg.ClientConfig;
@@ -47,9 +49,11 @@ export async function findConnection(address: DatabaseAddress): Promise<Connecti
   client.on('error', () => undefined);
   try {
     await client.connect();
-    const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
-    // A pooler greets its client with a process id of its own making.
-    return { config, isUnverified, isPooled: rows[0]?.pid !== (client as { processID?: number }).processID };
+    const [{ pid, encoding }] = (await client.query(ASK_SERVER)).rows as [{ pid: number; encoding: string }];
+    if (encoding !== 'UTF8')
+      throw new Error(`its encoding is ${encoding}; use one that is created with ENCODING 'UTF8'`);
+    // A pooler greets its client with a process id of its own making. So do some proxies, for which its ways do no harm.
+    return { config, isUnverified, isPooled: pid !== (client as { processID?: number }).processID };
   } catch (error) {
     const advice = adviceOn(error as Error, client, plan);
     throw advice ? new Error(`${(error as Error).message}. ${advice}.`, { cause: error }) : error;

@@ -18,7 +18,8 @@ import {
 } from './outage.js';
 import type { Bound } from './statement.js';
 
-const POOL_SIZE = 16;
+/** Two processes fit in PgBouncer's default pool of 20 sessions. */
+export const DEFAULT_POOL_SIZE = 8;
 /** A new connection plans every statement afresh. Some gateways drop one that has been idle for four minutes. */
 const CLOSE_IDLE_MS = 180_000;
 const TRIES_ON_CONFLICT = 3;
@@ -35,6 +36,7 @@ const SETTINGS = {
   DateStyle: 'ISO',
   default_transaction_isolation: 'read committed',
   statement_timeout: DB_STATEMENT_TIMEOUT_MS,
+  lock_timeout: 0,
   idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
   // A plan that was cached while a table was small must still use its index once a backlog arrives.
   enable_seqscan: 'off',
@@ -85,13 +87,13 @@ export class Database {
     private readonly isPooled: boolean,
   ) {}
 
-  static async open({ config, isPooled }: Connection): Promise<Database> {
+  static async open({ config, isPooled }: Connection, poolSize = DEFAULT_POOL_SIZE): Promise<Database> {
     const source = new DataSource({
       type: 'postgres',
       entities: ENTITIES,
       namingStrategy: new SnakeCaseColumns(),
       installExtensions: false,
-      poolSize: POOL_SIZE,
+      poolSize,
       // A broken idle connection just leaves the pool; the next call reports the outage.
       poolErrorHandler: () => undefined,
       extra: {

@@ -1,54 +1,46 @@
+import { once } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
 import pg from 'pg';
+import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import type { Connection } from './connection.js';
 
-export type Wakers = Record<'olesa_news', (payload: string) => void>;
-
 const RECONNECT_MS = 1_000;
+/** A balancer may forget an idle connection, and tell neither end. */
+const ASK_EVERY_MS = 10_000;
 
 /**
  * Listens until the returned function is called. Wake-ups only shorten a wait: some are missed while the
- * connection is down, so whoever is woken must also look for work from time to time. `onFailure` is
- * called once for each spell without a listening connection, with the error that began it.
+ * connection is down, so whoever is woken must also look for work from time to time.
  */
 export function listenForWakeups(
   { config }: Connection,
-  handlers: Wakers,
-  onFailure: (error: unknown) => void,
-): () => Promise<void> {
-  let client: pg.Client;
-  let retry: NodeJS.Timeout | undefined;
-  let stopped = false;
-  let failing = false;
+  wake: (payload: string) => void,
+  trouble: { found: (fields: { err: unknown }) => void; mended: () => void },
+): () => void {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const rest = (ms: number): Promise<unknown> => setTimeout(ms, undefined, { signal }).catch(() => undefined);
 
-  function connect(): void {
-    const next = new pg.Client(config);
-    client = next;
-    function fail(error: unknown): void {
-      if (!failing && !stopped) onFailure(error);
-      failing = true;
-      void next.end();
+  async function listen(client: pg.Client): Promise<void> {
+    await client.connect();
+    while (!signal.aborted) {
+      await client.query('LISTEN olesa_news');
+      trouble.mended();
+      await rest(ASK_EVERY_MS);
     }
-    next.on('notification', ({ channel, payload = '' }) => handlers[channel as keyof Wakers](payload));
-    next.on('error', fail);
-    next.once('end', () => {
-      if (!stopped) retry = setTimeout(connect, RECONNECT_MS);
-    });
-    next
-      .connect()
-      .then(() =>
-        next.query(
-          Object.keys(handlers)
-            .map((channel) => `LISTEN ${channel};`)
-            .join(''),
-        ),
-      )
-      .then(() => (failing = false), fail);
   }
 
-  connect();
-  return async () => {
-    stopped = true;
-    clearTimeout(retry);
-    await client.end();
-  };
+  async function keepListening(): Promise<void> {
+    while (!signal.aborted) {
+      const client = new pg.Client({ ...config, query_timeout: DB_CONNECT_TIMEOUT_MS });
+      client.on('notification', ({ payload = '' }) => wake(payload)).on('error', () => undefined);
+      const broken = once(client, 'end');
+      await Promise.race([listen(client), broken]).catch((err: unknown) => trouble.found({ err }));
+      void client.end();
+      await rest(RECONNECT_MS);
+    }
+  }
+
+  void keepListening();
+  return () => stopping.abort();
 }

@@ -32,9 +32,15 @@ const QUEUE = `
     WHERE state IN ('available', 'backoff');
   CREATE INDEX queue_leases ON queue (lease_until) WHERE lease_until IS NOT NULL;
 
-  -- The processes that send, and what keeps each from it.
-  CREATE TABLE senders (id uuid PRIMARY KEY, fault text, expires_at timestamptz NOT NULL);
-  CREATE INDEX senders_by_expiry ON senders (expires_at);
+  -- The processes that are running, what keeps each from sending, and the key that it encrypts with.
+  CREATE TABLE processes (
+    id uuid PRIMARY KEY,
+    is_sender boolean NOT NULL,
+    fault text,
+    key_id text NOT NULL,
+    expires_at timestamptz NOT NULL
+  );
+  CREATE INDEX processes_by_expiry ON processes (expires_at);
 
   ALTER TABLE paces ADD COLUMN pace jsonb;
   UPDATE paces SET last_send_at = date_trunc('milliseconds', last_send_at), pace = CASE WHEN send_window IS NOT NULL THEN
@@ -117,7 +123,6 @@ export class AddQueue1798700000000 implements MigrationInterface {
     await briefly(
       runner,
       `LOCK TABLE receivers, events, deliveries, attempts, receiver_health, paces, lines, line_changes, feed;
-       SET LOCAL statement_timeout = 0;
        ${QUEUE}; ${JOURNAL}; ${HEALTH};
        ANALYZE queue, deliveries`,
     );

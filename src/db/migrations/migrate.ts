@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import type pg from 'pg';
 import { DataSource, MigrationExecutor, type QueryRunner } from 'typeorm';
 import type { Connection } from '../connection/connection.js';
 import { CreateSchema1798200000000 } from './1798200000000-create-schema.js';
@@ -20,6 +21,11 @@ const MIGRATIONS = [
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
 const ASK_AGAIN_MS = 100;
 
+/** A managed server may limit how long a statement runs or waits. A migration takes as long as it must. */
+const LIFT_TIMEOUTS = `
+  SELECT set_config(name, '0', false) FROM pg_settings
+  WHERE name IN ('lock_timeout', 'statement_timeout', 'transaction_timeout', 'idle_session_timeout')`;
+
 /**
  * The lock is a transaction's, which also holds behind a pooler. Whoever does not get it ends that transaction before
  * waiting, since the holder's index builds wait for transactions to end.
@@ -40,7 +46,7 @@ export async function migrate({ config }: Connection): Promise<string[]> {
   const source = await new DataSource({
     type: 'postgres',
     migrations: MIGRATIONS,
-    extra: config,
+    extra: { ...config, onConnect: (client: pg.ClientBase) => client.query(LIFT_TIMEOUTS) },
   }).initialize();
   try {
     const locker = source.createQueryRunner();

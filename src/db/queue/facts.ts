@@ -22,7 +22,7 @@ export const gateFactsOf = (receiverId: string): string => `coalesce((
 ), '{"isDisabled": true}')`;
 
 export const IS_OUTAGE =
-  '((SELECT bool_and(fault IS NOT NULL) FROM senders WHERE expires_at > now()) IS TRUE)';
+  '((SELECT bool_and(fault IS NOT NULL) FROM processes WHERE expires_at > now() AND is_sender) IS TRUE)';
 
 /** A delivery's `Standing`, or null once it has ended. */
 export const standingOf = (delivery: string): string => `

@@ -4,7 +4,7 @@ import type { Hint } from '../../../src/domain/outcome.js';
 export const enHints: Record<Hint, [string, string]> = {
   signature_rejected: [
     'Your server refused access',
-    'Check that it has the current secret, that no login guards this path, and that any firewall or WAF before it allows our addresses.',
+    'Check that it has the current secret, that any login on this path accepts the receiver’s headers, which may have expired, and that any firewall or WAF before it allows our addresses.',
   ],
   path_not_found: ['Your server has no such path', 'Correct the path in the URL.'],
   method_not_allowed: ['Your server does not accept POST', 'Allow POST requests at this path.'],

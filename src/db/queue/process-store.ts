@@ -6,10 +6,12 @@ import { isHeld, isPaused } from './facts.js';
 
 const renew = statement(`
   WITH renewed AS (
-    INSERT INTO senders VALUES ($id, $fault, now() + interval '15 seconds')
+    INSERT INTO processes VALUES ($id, $isSender, $fault, $keyId, now() + interval '15 seconds')
     ON CONFLICT (id) DO UPDATE SET fault = excluded.fault, expires_at = excluded.expires_at
   )
-  SELECT EXISTS (SELECT FROM senders WHERE expires_at > now() AND id <> $id AND fault IS NULL) AS "hasFitPeer"`);
+  SELECT now(), EXISTS (
+    SELECT FROM processes WHERE expires_at > now() AND id <> $id AND is_sender AND fault IS NULL
+  ) AS "hasFitPeer"`);
 
 /** One receiver for each host, from among those that took a delivery last. */
 const FIND_WITNESSES = `
@@ -22,8 +24,22 @@ const FIND_WITNESSES = `
     ) recent ORDER BY url_host(url), last_success_at DESC
   ) hosts ORDER BY last_success_at DESC LIMIT 20`;
 
-/** Whether each process that sends can get out. While none can, dispatchers leave the deliveries in the queue. */
-export class SenderStore {
+export interface Declaration {
+  isSender: boolean;
+  /** What keeps it from getting out. */
+  fault?: string;
+  /** Of the key that it encrypts with. */
+  keyId: string;
+}
+
+interface Declared {
+  now: Date;
+  /** Whether another process could send in this one's place. */
+  hasFitPeer: boolean;
+}
+
+/** The processes that are running. While none that sends can get out, dispatchers leave the deliveries in the queue. */
+export class ProcessStore {
   private readonly id = randomUUID();
   private fault?: string;
 
@@ -32,16 +48,16 @@ export class SenderStore {
     private readonly announcer: Announcer,
   ) {}
 
-  /** Stands for fifteen seconds. Says whether another process could send in this one's place. */
-  async declare(fault: string | undefined): Promise<boolean> {
-    const [row] = await this.db.query<{ hasFitPeer: boolean }>(...renew({ id: this.id, fault }));
+  /** Stands for fifteen seconds. */
+  async declare({ fault, ...process }: Declaration): Promise<Declared> {
+    const [declared] = await this.db.query<Declared>(...renew({ id: this.id, fault, ...process }));
     if (fault !== this.fault) this.announcer.leaseEnded();
     this.fault = fault;
-    return row?.hasFitPeer === true;
+    return declared as Declared;
   }
 
   async withdraw(): Promise<void> {
-    await this.db.query('DELETE FROM senders WHERE id = $1 OR expires_at < now()', [this.id]);
+    await this.db.query('DELETE FROM processes WHERE id = $1 OR expires_at < now()', [this.id]);
   }
 
   /** The URLs of other accounts' receivers that work, by which our own way out is told from a receiver's fault. */

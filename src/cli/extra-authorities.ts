@@ -1,0 +1,18 @@
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { UserError } from '#receiver/cli/user-error.js';
+
+const CERTIFICATE = /^\uFEFF?-----BEGIN CERTIFICATE-----\s*$[^-]+^-----END CERTIFICATE-----\s*$/gm;
+
+/** Node only warns of a file that it cannot load, if that, and every receiver behind those authorities would then be blamed. */
+export function refuseUnloadableAuthorities(path: string | undefined): void {
+  if (!path) return;
+  try {
+    const text = readFileSync(path, 'utf8');
+    const certificates = (text.match(CERTIFICATE) ?? []).map((pem) => new X509Certificate(pem));
+    if (certificates.length !== text.match(/BEGIN CERTIFICATE/g)?.length)
+      throw new Error('it is not PEM throughout. Convert DER with: openssl x509 -inform der -in FILE');
+  } catch (error) {
+    throw new UserError(`NODE_EXTRA_CA_CERTS names a file that Node cannot load whole: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Declaration, ProcessStore } from '../db/queue/process-store.js';
+import type { Logger } from '../telemetry/logger.js';
+import { Trouble } from '../telemetry/trouble.js';
+import { Loop } from './loop.js';
+
+const DECLARE_EVERY_MS = 5_000;
+const CLOCK_TOLERANCE_MS = 5_000;
+
+/** Keeps the others told that this process runs and whether it can get out, so that an outage of ours starts no workflows. */
+export class ProcessStatus {
+  private hasFitPeer = false;
+  private readonly clock: Trouble;
+  private readonly loop: Loop;
+
+  constructor(
+    private readonly processes: ProcessStore,
+    private readonly declaration: () => Declaration,
+    log: Logger,
+  ) {
+    this.clock = new Trouble(log, {
+      found:
+        "This machine's clock is over five seconds from PostgreSQL's. Signatures carry its time, so have both follow NTP.",
+      mended: "This machine's clock agrees with PostgreSQL's again",
+    });
+    this.loop = new Loop("process's status", () => this.declare(), log);
+  }
+
+  /** Whether this process cannot send, and another can. */
+  get shouldStandAside(): boolean {
+    return this.declaration().fault !== undefined && this.hasFitPeer;
+  }
+
+  changed(): void {
+    this.loop.wake();
+  }
+
+  async stop(): Promise<void> {
+    await this.loop.stop();
+    // Without the database, the declaration lapses.
+    await this.processes.withdraw().catch(() => undefined);
+  }
+
+  private async declare(): Promise<number> {
+    const askedAt = Date.now();
+    const { hasFitPeer, now } = await this.processes.declare(this.declaration());
+    this.hasFitPeer = hasFitPeer;
+
+    // PostgreSQL read its clock at some moment during the call, so a slow call is no difference.
+    const ahead_ms = Math.min(Math.max(+now, askedAt), Date.now()) - +now;
+    if (Math.abs(ahead_ms) > CLOCK_TOLERANCE_MS) this.clock.found({ ahead_ms });
+    else this.clock.mended();
+    return DECLARE_EVERY_MS;
+  }
+}

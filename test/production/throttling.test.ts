@@ -1,0 +1,36 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import getPort from 'get-port';
+import { startNginx } from '../support/peers.js';
+import { Stack } from '../support/stack.js';
+import { eventually } from '../support/wait.js';
+
+const stack = new Stack();
+
+// A shorter backoff only leaves less time for the pace to settle.
+beforeAll(() => stack.start({ OLESA_RETRY_INITIAL_MS: '2000', OLESA_FIRST_ATTEMPT: 'direct' }));
+afterAll(() => stack.stop());
+
+test.concurrent.each([
+  [60, 'with its default 503', ''],
+  [100, 'with 429 and Retry-After', 'limit_req_status 429; add_header Retry-After 1 always;'],
+])(
+  'a burst of %i all arrives behind a limit_req of one a second, %s',
+  async (count, _, refusal) => {
+    const [port, server] = [await getPort(), await stack.endpoint(undefined, { tls: undefined })];
+    const nginx = await startNginx(
+      port,
+      `limit_req_zone $server_port zone=one:1m rate=1r/s; server { listen 127.0.0.1:${port};
+       location / { limit_req zone=one; ${refusal} proxy_pass http://127.0.0.1:${server.port}; } }`,
+    );
+    try {
+      const account = await stack.account();
+      const hook = await account.connect({ ...server, url: `http://${server.name}:${port}/` });
+      await account.reportMany(count);
+      await eventually(() => expect(server.requests.length).toBe(count), 280_000);
+      await hook.holds(count, 'status=succeeded&limit=200');
+    } finally {
+      await nginx.stop();
+    }
+  },
+  300_000,
+);
