@@ -33,7 +33,7 @@ const importDirection = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
 });
 
 export default defineConfig(
-  { ignores: ['**/dist', '.olesa'] },
+  { ignores: ['**/dist', '.olesa', 'examples/platform/openapi.d.ts'] },
   js.configs.recommended,
   {
     files: ['**/*.{ts,tsx}'],

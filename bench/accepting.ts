@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import type { Account } from '../test/support/account.js';
+import { bodyOf } from '../test/support/api.js';
 import { buildRelease, RELEASES } from '../test/upgrade/release.js';
 import { type Lab, OUTPUT } from './lab.js';
 import { alternating, type Figure, median, ratio, timed } from './measure.js';
@@ -17,17 +18,21 @@ const WAYS = {
   },
 };
 
-/** Reports accepted a second, against the last release. The receivers are paused, so that neither's sending slows the other. */
+/** Reports accepted a second, against the last release, and with 200 declared types. The receivers are paused, so that neither's sending slows the other. */
 export async function accepting(lab: Lab): Promise<Figure[]> {
-  async function pausedAccount(main?: string): Promise<Account> {
+  async function pausedAccount(main?: string, types = 0): Promise<Account> {
     const stack = await lab.stack();
     await stack.serve('all', {}, main);
+    const declaration = { description: { en: 'A type', ru: 'Тип' }, example: OUTPUT };
+    for (let n = 0; n < types; n++)
+      await bodyOf(200, stack.platform.call('PUT', `/v1/platform/event-types/type.n${n}`, declaration));
     const { account, hook } = await stack.customer();
     await account.api.post(`${hook.path}/pause`);
     return account;
   }
-  const [ours, released] = [
+  const [ours, typed, released] = [
     await pausedAccount(),
+    await pausedAccount(undefined, 200),
     await pausedAccount(await buildRelease(RELEASES['0.2.0'])),
   ];
 
@@ -38,7 +43,7 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
     const rates = await alternating(
       `Reports ${way}`,
       { warmUp: 2, counted: 5 },
-      { ours: rate(ours), released: rate(released) },
+      { ours: rate(ours), typed: rate(typed), released: rate(released) },
     );
     figures.push(
       ratio(
@@ -48,6 +53,7 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
         'a second',
         ['≥', 0.8],
       ),
+      ratio(`reports accepted ${way}, with 200 types against none`, median(rates.typed), median(rates.ours), 'a second', ['≥', 0.8]),
     );
   }
   return figures;

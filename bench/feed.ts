@@ -84,7 +84,7 @@ async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages
   if (!receiver) throw new Error('No receiver was written');
   const cursor = (await journal.list(receiver, {}, { limit: 1, offset: skipped })).next ?? undefined;
   return {
-    feed: () => feed.read('a0', after, 50),
+    feed: () => feed.read('a0', { from: after, limit: 50 }),
     journal: () => journal.list(receiver, {}, { limit: 50, offset: 0, cursor }),
   };
 }

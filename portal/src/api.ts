@@ -9,6 +9,7 @@ import type {
   ReceiverReply,
   RotatedReply,
 } from '../../src/api/receivers/receivers.schemas.js';
+import type { EventTypeInfo } from '../../src/domain/declared-event.js';
 import { send } from './http.js';
 
 export type { DetailReply as Detail, EntryReply as Entry, ReceiverReply as Receiver, StatsReply as Stats };
@@ -25,6 +26,7 @@ const list = <T>(path: string, query: Record<string, string>): Promise<PageReply
 /** The public API, and nothing else. */
 export const api = {
   me: () => call<MeReply>('GET', 'me'),
+  eventTypes: () => call<{ data: EventTypeInfo[] }>('GET', 'event-types'),
   egressIps: () => call<{ data: string[] }>('GET', 'egress-ips'),
   /** All the active ones, then the 200 newest disabled ones. */
   async receivers(): Promise<ReceiverReply[]> {
@@ -40,7 +42,7 @@ export const api = {
   resume: (id: string) => send('POST', at(id, 'resume')),
   rotate: (id: string, grace_seconds: number) =>
     call<RotatedReply>('POST', at(id, 'rotate-secret'), { grace_seconds }),
-  test: (id: string) => call<EntryReply>('POST', at(id, 'test')),
+  test: (id: string, event_type: string) => call<EntryReply>('POST', at(id, 'test'), { event_type }),
   recover: (id: string, request: RecoverRequest) =>
     call<{ deliveries: number }>('POST', at(id, 'recover'), request, !request.dry_run),
   journal: (id: string, query: Record<string, string>) => list<EntryReply>(at(id, 'deliveries'), query),

@@ -1,11 +1,19 @@
 import { z } from 'zod';
 import type { Stores } from '../db/stores.js';
-import type { ReportActivities, ReportRefusal } from '../domain/activities.js';
-import { accountId } from '../domain/fields.js';
-import { invalidInput, Problem } from '../domain/problem.js';
-import { type Acceptance, reportSchema } from '../domain/report.js';
+import type { ReportActivities, ReportInput, ReportRefusal } from '../domain/activities.js';
+import { eventIdOf } from '../domain/event.js';
+import { accountId, uuid } from '../domain/fields.js';
+import { invalid, invalidInput, Problem } from '../domain/problem.js';
+import { type Acceptance, reportSchema, withIgnoredFields } from '../domain/report.js';
+import type { AttemptLog } from './attempt-log.js';
 
-const namesAccount = z.object({ account_id: accountId });
+/** As much as can be read of a report that may be refused. */
+const ids = z.object({ account_id: accountId, run_id: uuid.optional().catch(undefined) });
+
+const UNREADABLE = {
+  field: 'body',
+  message: 'It cannot be decoded. Send plain JSON, with no encryption or other codec, or report by HTTP.',
+};
 
 function refusalOf({ code, message }: Problem): ReportRefusal {
   const isOwnKind = code === 'status_conflict' || code === 'account_erased';
@@ -13,22 +21,24 @@ function refusalOf({ code, message }: Problem): ReportRefusal {
 }
 
 /** The same schema and the same statement as the HTTP route, so the two share rules and deduplication. */
-export function createAcceptReport({ reports, reportWorkflows }: Stores): ReportActivities['acceptReport'] {
-  async function judge(report: unknown, reportedBy: string): Promise<Acceptance | Problem> {
+export function createAcceptReport({ reports, reportWorkflows }: Stores, log: AttemptLog): ReportActivities['acceptReport'] {
+  async function judge({ report, isUnreadable, reportedBy }: ReportInput): Promise<Acceptance | Problem> {
+    if (isUnreadable) return invalid(UNREADABLE);
     const { data, error } = reportSchema.safeParse(report);
     if (error) return invalidInput(error.issues);
     const [verdict] = await reports.accept([data], { reportedBy });
     return verdict as Acceptance | Problem;
   }
 
-  return async ({ report, reportedBy, workflowId }) => {
-    const workflow = { runId: reportedBy, workflowId };
-    const account = namesAccount.safeParse(report).data?.account_id;
-    if (account) await reportWorkflows.note(workflow, account);
+  return async (input) => {
+    const workflow = { runId: input.reportedBy, workflowId: input.workflowId };
+    const { account_id, run_id } = ids.safeParse(input.report).data ?? {};
+    if (account_id) await reportWorkflows.note(workflow, account_id, run_id && eventIdOf(account_id, run_id));
 
-    const verdict = await judge(report, reportedBy);
-    if (!(verdict instanceof Problem)) return verdict;
-    if (account) await reportWorkflows.discardIfErased(workflow, account);
+    const verdict = await judge(input);
+    if (account_id) await reportWorkflows.discardIfErased(workflow, account_id, verdict instanceof Problem);
+    if (!(verdict instanceof Problem)) return withIgnoredFields(verdict, input.report);
+    log.reportRefused({ workflow_id: input.workflowId, account_id, run_id }, verdict);
     return refusalOf(verdict);
   };
 }

@@ -1,10 +1,11 @@
 import type { DeliveryState } from '../db/queue/attempt-store.js';
 import type { AttemptId, AttemptResult } from '../domain/activities.js';
+import type { Problem } from '../domain/problem.js';
 import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Tracing } from '../telemetry/tracing.js';
 
-/** Counts each attempt and each fault of ours, and writes its one log line and span. */
+/** Counts each attempt, refused report and fault of ours, and writes its one log line and span. */
 export class AttemptLog {
   constructor(
     private readonly log: Logger,
@@ -34,6 +35,12 @@ export class AttemptLog {
     this.tracing
       .begin('attempt', 'client', delivery.traceparent, result.startedAt)
       .end(fields, result.error !== null);
+  }
+
+  /** The problem names fields, and repeats nothing that they hold. */
+  reportRefused(ids: object, { code, message }: Problem): void {
+    this.metrics.reportsRefused.inc();
+    this.log.warn({ ...ids, code, detail: message }, 'A report that came by Temporal was refused');
   }
 
   ownFault({ deliveryId, number }: AttemptId, err: unknown): void {

@@ -17,6 +17,7 @@ import { AuditModule } from './audit/audit.module.js';
 import { Authenticator, type Tokens } from './auth/authenticator.js';
 import { DeliveriesModule } from './deliveries/deliveries.module.js';
 import { EgressIpsModule } from './egress-ips/egress-ips.module.js';
+import { EventTypesModule } from './event-types/event-types.module.js';
 import { EventsModule } from './events/events.module.js';
 import type { FeedReaders } from './events/feed-readers.js';
 import { HealthModule } from './health/health.module.js';
@@ -58,6 +59,7 @@ const API_MODULES = [
   ReceiversModule,
   DeliveriesModule,
   EventsModule,
+  EventTypesModule,
   RunsModule,
   ApiKeysModule,
   AuditModule,

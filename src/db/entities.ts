@@ -2,7 +2,6 @@ import 'reflect-metadata';
 import { Column, Entity, PrimaryColumn, PrimaryGeneratedColumn, VirtualColumn } from 'typeorm';
 import type { Actor, AuditAction } from '../domain/audit.js';
 import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
-import type { EventType, SubscribableType } from '../domain/event.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
 import type { Standing } from '../scheduling/gate.js';
 import { HEALTH_LAG_MS, type RecoveryFacts } from '../scheduling/health.js';
@@ -52,7 +51,7 @@ export class Receiver {
   @Column('text') accountId!: string;
   @Column('text') url!: string;
   @Column('text') description!: string | null;
-  @Column('text', { array: true }) eventTypes!: SubscribableType[];
+  @Column('text', { array: true }) eventTypes!: string[];
   /** Null once disabled: nothing will be signed with it again. */
   @Column('text', { select: false }) sealedSecret!: string | null;
   @Column('timestamptz') createdAt!: Date;
@@ -85,7 +84,7 @@ export class Receiver {
 export class StoredEvent {
   @PrimaryColumn('uuid') id!: string;
   @Column('text') accountId!: string;
-  @Column('uuid') runId!: string;
+  @Column('uuid') runId!: string | null;
   @Column('timestamptz') acceptedAt!: Date;
   /** Null once erased. */
   @Column('bytea') body!: Buffer | null;
@@ -100,8 +99,8 @@ export class Delivery {
   @Column('text') accountId!: string;
   @Column('uuid') receiverId!: string;
   @Column('uuid') eventId!: string;
-  @Column('text') eventType!: EventType;
-  @Column('uuid') runId!: string;
+  @Column('text') eventType!: string;
+  @Column('uuid') runId!: string | null;
   @Column('text') trigger!: Trigger;
   @Column('boolean') isTest!: boolean;
   @Column('uuid') redeliveryOf!: string | null;
@@ -124,6 +123,8 @@ export class Delivery {
       ORDER BY seq DESC LIMIT 1`,
   })
   redeliveredAs!: string | null;
+  @VirtualColumn({ type: 'boolean', query: (entry) => `SELECT body IS NULL FROM events WHERE id = ${entry}.event_id` })
+  isErased!: boolean;
   /** Null once it has ended. */
   @VirtualColumn({ type: 'json', query: standingOf }) standing!: Standing | null;
 }

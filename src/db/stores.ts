@@ -8,6 +8,8 @@ import { Announcer } from './connection/announcer.js';
 import { ApiKeyStore } from './accounts/api-key-store.js';
 import { AuditStore } from './accounts/audit-store.js';
 import type { Database } from './connection/database.js';
+import { EventErasureStore } from './events/event-erasure-store.js';
+import { EventTypeStore } from './events/event-type-store.js';
 import { EventStore } from './events/event-store.js';
 import { FeedStore } from './events/feed-store.js';
 import { FollowUpStore } from './receivers/follow-up-store.js';
@@ -46,6 +48,8 @@ export class Stores {
   readonly claims: ClaimStore;
   readonly endings: EndingStore;
   readonly erasures: ErasureStore;
+  readonly eventErasures: EventErasureStore;
+  readonly eventTypes: EventTypeStore;
   readonly events: EventStore;
   readonly feed: FeedStore;
   readonly followUps: FollowUpStore;
@@ -77,6 +81,8 @@ export class Stores {
     this.replies = new ReplyStore(db);
     this.reportWorkflows = new ReportWorkflowStore(db);
 
+    this.eventErasures = new EventErasureStore(db, announcer, trail);
+    this.eventTypes = new EventTypeStore(db);
     this.events = new EventStore(db);
     this.feed = new FeedStore(db);
     this.reports = new ReportStore(db, announcer, retentionDays);

@@ -70,13 +70,17 @@ export interface ReportRefusal {
   detail: string;
 }
 
+export interface ReportInput {
+  report?: unknown;
+  /** In place of a report that could not be decoded. */
+  isUnreadable?: boolean;
+  reportedBy: string;
+  workflowId: string;
+}
+
 export interface ReportActivities {
   /** Repeated with the same `reportedBy`, it gives its first answer again. */
-  acceptReport: (input: {
-    report: unknown;
-    reportedBy: string;
-    workflowId: string;
-  }) => Promise<Acceptance | ReportRefusal>;
+  acceptReport: (input: ReportInput) => Promise<Acceptance | ReportRefusal>;
 }
 
 /** One run of a `RunCompletion` workflow. An event of 0.2.0 or earlier kept only the run's id. */

@@ -45,7 +45,7 @@ export interface DeliveryIdentity {
 /** A delivery that may send now, and counts toward the caps until its attempt ends. */
 export interface Lease extends DeliveryIdentity {
   accountId: string;
-  runId: string;
+  runId: string | null;
   isTest: boolean;
   /** How many attempts the journal holds. */
   attempts: number;

@@ -1,4 +1,5 @@
 import { v5 as uuidV5 } from 'uuid';
+import type { DeclaredEvent } from './declared-event.js';
 import type { Report, RunStatus } from './report.js';
 import { formatTime } from './time.js';
 
@@ -13,51 +14,57 @@ export const NOTICE_TYPES = [
 ] as const;
 export type NoticeType = (typeof NOTICE_TYPES)[number];
 
-export const SUBSCRIBABLE_TYPES = [...RUN_EVENT_TYPES, ...NOTICE_TYPES] as const;
-export type SubscribableType = (typeof SUBSCRIBABLE_TYPES)[number];
-
 export const TEST_EVENT_TYPE = 'webhook.test';
 export const SAMPLE_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
-export const EVENT_TYPES = [...SAMPLE_TYPES, ...NOTICE_TYPES] as const;
-export type EventType = (typeof EVENT_TYPES)[number];
+
+/** What a feed reader gets unless it asks for more. */
+export const BUILT_IN_TYPES = [...SAMPLE_TYPES, ...NOTICE_TYPES] as const;
 
 const MAX_OUTPUT_CODE_POINTS = 32_000;
 
 /** Part of the stored format: with another namespace, a repeated report would make a second event. */
 const EVENT_ID_NAMESPACE = '6f1d3c0a-8b52-4e77-9c14-52a7e0b9d3f6';
 
-/** What a receiver gets. The order of the keys is part of the promise. */
-export interface EventBody {
-  id: string;
-  type: EventType;
-  created_at: string;
-  data: {
-    run_id: string;
-    kind: string;
-    status: RunStatus;
-    output: string | null;
-    output_truncated: boolean;
-    error: 'agent_failed' | null;
-    cost: string;
-  };
+/** The order of the keys is part of the promise. */
+export interface RunData {
+  run_id: string;
+  kind: string;
+  status: RunStatus;
+  output: string | null;
+  output_truncated: boolean;
+  error: 'agent_failed' | null;
+  cost: string;
+  metadata?: Record<string, string>;
 }
 
-export interface RunEvent {
+/** An event as it is stored. Runs, notices and declared types differ only in how it is made. */
+export interface NewEvent {
   id: string;
   accountId: string;
-  runId: string;
-  type: EventType;
-  /** A notice has none. */
-  kind: string | null;
+  type: string;
   finishedAt: Date;
+  /** A declared type has none. */
+  runId?: string;
+  /** These two are a run's. The output is kept only when the body could not hold it all. */
+  kind?: string;
+  wholeOutput?: Buffer | null;
   /** The exact bytes of every POST. */
   body: Buffer;
-  /** Kept only when the body could not hold it all. */
-  wholeOutput: Buffer | null;
 }
 
-export function eventIdOf(accountId: string, runId: string): string {
-  return uuidV5(`${accountId}/${runId}`, EVENT_ID_NAMESPACE);
+/** `name` is a run's id, or a declared event's type and key. */
+export function eventIdOf(accountId: string, name: string): string {
+  return uuidV5(`${accountId}/${name}`, EVENT_ID_NAMESPACE);
+}
+
+/** Many readers of JSON refuse half a surrogate pair, which is the only one that `stringify` writes as an escape. */
+const wellFormed = (json: string): string =>
+  json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape.length === 2 ? escape : '\uFFFD'));
+
+export function withBody(event: Omit<NewEvent, 'body'>, data: object, marks?: { test: true }): NewEvent {
+  const { id, type, finishedAt } = event;
+  const json = JSON.stringify({ id, type, created_at: formatTime(finishedAt), data, ...marks });
+  return { ...event, body: Buffer.from(wellFormed(json)) };
 }
 
 /** The first `limit` code points. The work is bounded by the limit, not by the text. */
@@ -68,27 +75,25 @@ export function truncate(text: string, limit: number): string {
     .join('');
 }
 
-/** `now` is the time of a run whose report gives none. */
-export function eventOf(report: Report, now: Date, type: EventType = `agent.run.${report.status}`): RunEvent {
-  const { account_id: accountId, run_id: runId, kind, status, output: whole, cost } = report;
-  const finishedAt = report.finished_at ?? now;
-  const id = eventIdOf(accountId, runId);
+export function runDataOf({ run_id, kind, status, output: whole, cost, webhook_metadata }: Report): RunData {
   const output = whole && truncate(whole, MAX_OUTPUT_CODE_POINTS);
-  const wholeOutput = whole && output !== whole ? Buffer.from(whole) : null;
-  const body: EventBody = {
-    id,
-    type,
-    created_at: formatTime(finishedAt),
-    data: {
-      run_id: runId,
-      kind,
-      status,
-      output,
-      output_truncated: wholeOutput !== null,
-      error: status === 'failed' ? 'agent_failed' : null,
-      cost,
-    },
-  };
-  const bytes = Buffer.from(JSON.stringify(body));
-  return { id, accountId, runId, type, kind, finishedAt, body: bytes, wholeOutput };
+  const error = status === 'failed' ? 'agent_failed' : null;
+  const metadata = webhook_metadata ?? undefined;
+  return { run_id, kind, status, output, output_truncated: output !== whole, error, cost, metadata };
+}
+
+/** `now` is the time of a run whose report gives none. */
+export function eventOf(report: Report, now: Date, type = `agent.run.${report.status}`): NewEvent {
+  const { account_id: accountId, run_id: runId, kind, output, finished_at } = report;
+  const data = runDataOf(report);
+  const wholeOutput = data.output_truncated ? Buffer.from(output ?? '') : null;
+  const id = eventIdOf(accountId, runId);
+  return withBody({ id, accountId, type, finishedAt: finished_at ?? now, runId, kind, wholeOutput }, data);
+}
+
+export const declaredIdOf = ({ account_id, type, key }: DeclaredEvent): string => eventIdOf(account_id, `${type}/${key}`);
+
+export function declaredEventOf(given: DeclaredEvent, now: Date): NewEvent {
+  const { account_id: accountId, type, created_at, data } = given;
+  return withBody({ id: declaredIdOf(given), accountId, type, finishedAt: created_at ?? now }, data);
 }

@@ -77,6 +77,14 @@ export const time = z
   .transform(readTime)
   .pipe(z.date(TIME_MESSAGE).refine(isWritable, { error: YEAR_MESSAGE, abort: true }));
 
+const CLOCK_TOLERANCE_MS = 5 * 60_000;
+
+/** Of something that has happened. */
+export const recentTime = time.refine(
+  (moment) => moment.getTime() <= Date.now() + CLOCK_TOLERANCE_MS,
+  'This is more than five minutes ahead. Check the clock and the offset.',
+);
+
 export const yesOrNo = z.boolean('Give true or false.');
 
 /** The check, and its message, for a request with `since` and `until`. */

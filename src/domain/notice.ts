@@ -1,21 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { PLATFORM_ACCOUNT } from './account.js';
-import {
-  NOTICE_TYPES,
-  type NoticeType,
-  RUN_EVENT_TYPES,
-  type RunEvent,
-  type SubscribableType,
-} from './event.js';
+import { adviceOn } from './advice/index.js';
+import { NOTICE_TYPES, type NewEvent, type NoticeType, RUN_EVENT_TYPES, withBody } from './event.js';
 import type { AttemptError, Hint } from './outcome.js';
-import { formatTime } from './time.js';
 
-export function typesOf(accountId: string): readonly SubscribableType[] {
+/** What an account's receiver gets unless it names others. */
+export function typesOf(accountId: string): readonly string[] {
   return accountId === PLATFORM_ACCOUNT ? NOTICE_TYPES : RUN_EVENT_TYPES;
 }
 
-/** What a notice says about a receiver. `error` and `hint` are of its last failure. */
-export interface NoticeData {
+/** What a notice says about a receiver. `error`, `hint` and `http_status` are of its last failure. */
+export interface NoticeFacts {
   account_id: string;
   receiver_id: string;
   host: string;
@@ -24,20 +19,12 @@ export interface NoticeData {
   hint: Hint | null;
   undelivered: number;
   undelivered_is_capped?: true;
+  description: string | null;
+  http_status: number | null;
 }
 
 /** A notice has no run. Its receiver's id is stored in the run's place, by which it is found for erasing. */
-export function noticeOf(type: NoticeType, data: NoticeData, finishedAt: Date): RunEvent {
-  const id = randomUUID();
-  const body = Buffer.from(JSON.stringify({ id, type, created_at: formatTime(finishedAt), data }));
-  return {
-    id,
-    accountId: PLATFORM_ACCOUNT,
-    runId: data.receiver_id,
-    type,
-    kind: null,
-    finishedAt,
-    body,
-    wholeOutput: null,
-  };
+export function noticeOf(type: NoticeType, facts: NoticeFacts, finishedAt: Date, marks?: { test: true }): NewEvent {
+  const event = { id: randomUUID(), accountId: PLATFORM_ACCOUNT, type, finishedAt, runId: facts.receiver_id };
+  return withBody(event, { ...facts, advice: adviceOn(facts.hint) }, marks);
 }

@@ -15,6 +15,7 @@ export const PROBLEMS = {
   import_conflict: [409, 'The receiver exists with another URL or secret'],
   cursor_expired: [410, 'The cursor has expired'],
   account_erased: [410, 'The account was erased'],
+  event_erased: [410, 'The event was erased'],
   body_too_large: [413, 'The body is too large'],
   unsupported_media_type: [415, 'The body must be application/json'],
   validation_failed: [422, 'A field is not valid'],
@@ -62,6 +63,8 @@ export function notFound(thing: string): Problem {
 }
 
 export const accountErased = (detail: string): Problem => new Problem('account_erased', detail);
+
+export const eventErased = (): Problem => new Problem('event_erased', 'The platform has erased this event for good.');
 
 export function invalid(...errors: FieldError[]): Problem {
   const detail = errors.map(({ field, message }) => `${field}: ${message}`).join(' ');

@@ -1,22 +1,33 @@
 import { z } from 'zod';
 import { MAX_COST_DIGITS, plainDecimal } from './cost.js';
-import { accountId, NOT_AN_OBJECT, oneOf, printable, time, uuid } from './fields.js';
+import { accountId, NOT_AN_OBJECT, oneOf, printable, recentTime, uuid } from './fields.js';
 import { refusingMisnamed } from './misnamed-fields.js';
 
 export const RUN_STATUSES = ['succeeded', 'failed', 'no_signal'] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
-const CLOCK_TOLERANCE_MS = 5 * 60_000;
+const MOST_METADATA = { names: 20, bytes: 4_096 };
+const MOST_IGNORED = 20;
 
 const cost = z
   .string('Give the cost as a string, such as "0.01": a JSON number can lose digits.')
   .transform((text) => plainDecimal(text.trim()))
   .pipe(z.string(`Give a decimal of at most ${MAX_COST_DIGITS} digits with a point, such as "0.01".`));
 
-const finishedAt = time.refine(
-  (moment) => moment.getTime() <= Date.now() + CLOCK_TOLERANCE_MS,
-  'This is more than five minutes ahead. Check the clock and the offset.',
-);
+function isMetadata(value: unknown): value is Record<string, string> {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return false;
+  const texts = Object.entries(value).flat();
+  return (
+    texts.length <= 2 * MOST_METADATA.names &&
+    texts.every((text) => typeof text === 'string') &&
+    Buffer.byteLength(texts.join('')) <= MOST_METADATA.bytes
+  );
+}
+
+const metadata = z
+  .unknown()
+  .meta({ type: 'object', additionalProperties: { type: 'string' }, maxProperties: MOST_METADATA.names })
+  .refine(isMetadata, 'Give an object of up to 20 names with string values, 4 KiB in all.') as z.ZodType<Record<string, string>>;
 
 export const reportFields = z.object(
   {
@@ -29,7 +40,8 @@ export const reportFields = z.object(
       .nullish()
       .transform((text) => text?.toWellFormed() ?? null),
     cost: cost.nullish().transform((text) => text ?? '0'),
-    finished_at: finishedAt.nullish(),
+    finished_at: recentTime.nullish(),
+    webhook_metadata: metadata.nullish().describe("Becomes the event's data.metadata."),
   },
   NOT_AN_OBJECT,
 );
@@ -43,4 +55,14 @@ export interface Acceptance {
   event_id: string;
   deliveries: number;
   duplicate: boolean;
+  ignored_fields?: string[];
+}
+
+/** Names what was dropped of a report as it was sent. `error` is expected, and its text is never wanted. */
+export function withIgnoredFields(acceptance: Acceptance, sent: unknown): Acceptance {
+  const ignored_fields = Object.keys(sent as object)
+    .filter((name) => name !== 'error' && !Object.hasOwn(reportFields.shape, name))
+    .slice(0, MOST_IGNORED)
+    .map((name) => name.slice(0, 100).toWellFormed());
+  return ignored_fields.length > 0 ? { ...acceptance, ignored_fields } : acceptance;
 }

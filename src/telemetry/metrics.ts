@@ -20,6 +20,11 @@ export class Metrics {
     help: 'Times that a fault of this process, other than a database outage, held up a delivery.',
     registers: this.registers,
   });
+  readonly reportsRefused = new Counter({
+    name: 'olesa_reports_refused_total',
+    help: 'Reports and events that this process has refused for what they say, by HTTP or by Temporal.',
+    registers: this.registers,
+  });
   readonly sendSeconds = new Histogram({
     name: 'olesa_send_seconds',
     help: "From an attempt's start to its outcome.",

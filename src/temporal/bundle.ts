@@ -10,6 +10,7 @@ export const BUNDLE_PATH = built('workflow-bundle.js');
 export async function bundleWorkflows(workflowsPath = built('workflows/index.js')): Promise<string> {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
+    payloadConverterPath: built('workflows/payload-converter.js'),
     preloadModules: [built('workflows/sandbox.js'), workflowsPath],
     logger: new DefaultLogger('WARN'),
   });

@@ -26,10 +26,10 @@ export class TemporalSetupError extends Error {
 export class TemporalUnfitError extends TemporalSetupError {}
 
 export function searchAttributesOf(lease: Lease): SearchAttributePair[] {
-  return Object.entries(FIELDS).map(([name, field]) => ({
-    key: defineSearchAttributeKey(name, 'KEYWORD'),
-    value: lease[field],
-  }));
+  return Object.entries(FIELDS).flatMap(([name, field]) => {
+    const value = lease[field];
+    return value === null ? [] : { key: defineSearchAttributeKey(name, 'KEYWORD'), value };
+  });
 }
 
 /** Asks by using the name in a query, since a hosted namespace lets no worker list its attributes. */

@@ -1,22 +1,26 @@
-import { ApplicationFailure, condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { ApplicationFailure, condition, defineSignal, log, patched, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { ReportActivities } from '../domain/activities.js';
 import { DB_CALL_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Acceptance } from '../domain/report.js';
 import { local } from './local-activities.js';
+import { UNREADABLE } from './payload-converter.js';
 
 const runCompleted = defineSignal<[unknown]>('runCompleted');
 const { acceptReport } = local<ReportActivities>('Accept the report', 3 * DB_CALL_TIMEOUT_MS);
 
-/** The platform's way in by signal-with-start. The first signal counts, and the result is the 202 body. */
-export async function RunCompletion(): Promise<Acceptance> {
-  let first: { report: unknown } | undefined;
+/** The platform's way in by Temporal. The report is the argument, or else the first signal's. The result is the 202 body. */
+export async function RunCompletion(argument?: unknown): Promise<Acceptance> {
+  const isGiven = argument != null && patched('report-as-argument');
+  let first: { report: unknown } | undefined = isGiven ? { report: argument } : undefined;
   setHandler(runCompleted, (report) => void (first ??= { report }));
 
-  if (!(await condition(() => first !== undefined, '1 minute'))) {
+  if (!isGiven && !(await condition(() => first !== undefined, '1 minute'))) {
+    log.warn('RunCompletion got no report');
     throw ApplicationFailure.nonRetryable('No runCompleted signal came within a minute.', 'no_report');
   }
   const { runId, workflowId } = workflowInfo();
-  const verdict = await acceptReport({ report: first?.report, reportedBy: runId, workflowId });
+  const given = first?.report === UNREADABLE ? { isUnreadable: true } : { report: first?.report };
+  const verdict = await acceptReport({ ...given, reportedBy: runId, workflowId });
   if ('refused' in verdict) throw ApplicationFailure.nonRetryable(verdict.detail, verdict.refused);
   return verdict;
 }

@@ -155,3 +155,21 @@ test('a link is what its reply says, and a read-only one changes nothing', async
   await bodyOf(403, link.post(`${hook.path}/test`));
   expect((await account.api.get('/v1/me')).body).toMatchObject({ credential: 'api_key', expires_at: null });
 });
+
+test('include_succeeded repeats each event that was delivered in the period once, and again at a second call', async () => {
+  const { account, hook } = await stack.customer();
+  await account.report();
+  await hook.entry({ status: 'succeeded' });
+  const since = new Date(Date.now() + 1).toISOString();
+  await bodyOf(202, account.api.post(`${hook.path}/test`));
+  await account.reportMany(2);
+  await hook.holds(4, 'status=succeeded');
+  const recover = (status: number, body: object) => bodyOf(status, account.api.post(`${hook.path}/recover`, { include_succeeded: true, ...body }));
+
+  expect((await recover(422, {})).errors).toMatchObject([{ field: 'since' }]);
+  expect(await recover(200, { since, dry_run: true, period_of: 'creation' })).toEqual({ deliveries: 2 });
+  for (const total of [6, 8]) {
+    expect(await recover(202, { since })).toEqual({ deliveries: 2 });
+    await hook.holds(total, 'status=succeeded');
+  }
+});

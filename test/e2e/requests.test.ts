@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { request } from 'node:http';
@@ -155,4 +156,9 @@ test('a full disk is named by the probe and the metrics', async () => {
   );
   expect((await stack.operator.get('/metrics')).body).toContain('olesa_postgres_fault{reason="disk_full"} 1');
   await eventually(() => bodyOf(200, stack.as().get('/readyz')));
+});
+
+test('openapi.json is what the service serves; if not, run: npm run openapi', async () => {
+  const committed = JSON.parse(readFileSync(new URL('../../openapi.json', import.meta.url), 'utf8'));
+  expect(committed).toEqual((await stack.as().get('/openapi.json')).body);
 });

@@ -40,6 +40,8 @@ describe('every route under /v1', () => {
         { account_id: account.id, id: randomUUID(), url: hook.server.url, secret: `whsec_${'a'.repeat(32)}` },
       ],
     },
+    declareEventType: { description: { en: 'A', ru: 'А' }, example: {} },
+    reportEvent: { account_id: account.id, type: 'a.b', key: 'k', data: {} },
     createApiKey: { scopes: ['agents'] },
     placeHold: { reason: 'A test', account_id: account.id },
     recoverAllReceivers: { since: '2026-01-01T00:00:00Z' },
@@ -48,7 +50,8 @@ describe('every route under /v1', () => {
   const state = (): Promise<unknown> =>
     Promise.all([
       stack.sql('SELECT id, revoked_at FROM api_keys ORDER BY 1'),
-      ...['receivers', 'events', 'deliveries', 'holds', 'portal_sessions', 'audit_log'].map((table) =>
+      stack.sql('SELECT FROM events WHERE body IS NULL'),
+      ...['receivers', 'events', 'deliveries', 'holds', 'portal_sessions', 'audit_log', 'event_types'].map((table) =>
         stack.sql(`SELECT count(*) FROM ${table}`),
       ),
     ]);
@@ -67,6 +70,7 @@ describe('every route under /v1', () => {
       'api-keys': keys.data[0].id,
       deliveries: delivery.id,
       events: event_id,
+      'event-types': 'a.b',
       holds: hold.id,
       runs: run_id,
     };

@@ -18,7 +18,7 @@ const accept = async (count = 1, account = 'a') =>
   (await rig.accept(account, count)).map((each: any) => each.event_id);
 
 async function read(after?: Cursor | 'now', limit = 200, feed = rig.stores.feed) {
-  const { bodies, ...page } = await feed.read('a', after, limit);
+  const { bodies, ...page } = await feed.read('a', { from: after, limit });
   return { ids: bodies.map((body) => JSON.parse(body.toString()).id), ...page };
 }
 
@@ -117,7 +117,7 @@ test('a page stays under 4 MiB', async () => {
   await rig.stores.reports.accept(
     Array.from({ length: 30 }, () => reportOf('a', { output: '\0'.repeat(32_000) })),
   );
-  const first = await rig.stores.feed.read('a', undefined, 200);
+  const first = await rig.stores.feed.read('a', { limit: 200 });
   expect(Buffer.concat(first.bodies).length).toBeLessThan(4 * 1024 * 1024);
   expect(first.hasMore).toBe(true);
   expect((await read(first.next)).ids).toHaveLength(30 - first.bodies.length);

@@ -44,8 +44,9 @@ async function gitUrl(): Promise<string> {
 test('the tarball holds only what runs, and no path of the machine that built it', async () => {
   const paths = packed.files.map(({ path }) => path);
   const needed =
-    /^(package\.json|README\.md|LICENSE|dist\/([\w/.-]+\.js|portal\/.*)|packages\/receiver\/(?!src|tsconfig).*)$/;
+    /^(package\.json|openapi\.json|README\.md|LICENSE|dist\/([\w/.-]+\.js|portal\/.*)|packages\/receiver\/(?!src|tsconfig).*)$/;
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+  expect(paths).toContain('openapi.json');
   for (const path of paths)
     expect([path, (await readFile(join(CHECKOUT, path), 'utf8')).includes(CHECKOUT)]).toEqual([path, false]);
 });

@@ -45,6 +45,7 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
   )[1];
   const lifted = await hold({ all: true });
   for (const { account } of all) await account.report();
+  const forgotten = [await held!.account.report({ output: 'hush' }), await held!.account.report({ output: 'hush' })];
   await paste('pg_dump');
 
   // With no Temporal, nothing is sent when the hold is lifted.
@@ -61,6 +62,8 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
     await stack.platform.delete(`/v1/platform/holds/${id}`);
   for (const { account, hook } of [kept!, paused!]) await account.api.post(`${hook.path}/pause`);
   await kept!.account.api.post(`${kept!.hook.path}/resume`);
+  for (const path of [`runs/${forgotten[0].run_id}`, `events/${forgotten[1].event_id}`])
+    await stack.platform.delete(`${pathOf(held!)}/${path}`);
   await stack.service.stop('SIGTERM');
   const log = stack.services.map(({ output }) => output).join('');
   for (const each of [secret, revoked.key, link]) expect(log).not.toContain(each);
@@ -82,6 +85,8 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
     '404',
     '204',
     '200',
+    '204',
+    '204',
   ]);
   expect(all.flatMap(({ hook }) => hook.server.requests)).toEqual([]);
   await paste('$HOLD', { HOLD });
@@ -89,9 +94,9 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
   await kept!.hook.entry({ status: 'succeeded' });
   await disabled!.hook.entry({ status: 'cancelled' });
   for (const { hook } of [rotated!, moved!, paused!]) await hook.entry({ waiting_for: 'resume' });
-  await held!.hook.entry({ waiting_for: 'hold' });
+  expect(await held!.hook.journal('status=pending')).toMatchObject([{ waiting_for: 'hold' }]);
   for (const token of [revoked.key, link, erased!.account.key])
     await bodyOf(401, stack.as(token).get('/v1/me'));
-  expect(await dumpOf(stack.env.DATABASE_URL)).not.toContain(erased!.account.id);
+  expect(await dumpOf(stack.env.DATABASE_URL)).not.toMatch(new RegExp(`${erased!.account.id}|hush`));
   expect(all.flatMap(({ hook }) => hook.server.requests)).toHaveLength(1);
 });

@@ -16,6 +16,8 @@ export interface WebhookEvent {
     error: 'agent_failed' | null;
     /** A decimal. */
     cost: string;
+    /** The platform's own, if it gave any. */
+    metadata?: Record<string, string>;
   };
 }
 
@@ -34,5 +36,20 @@ export interface WebhookNotice {
     hint: string | null;
     /** How many events `recover` would send. */
     undelivered: number;
+    undelivered_is_capped?: true;
+    description: string | null;
+    http_status: number | null;
+    /** For a letter to the customer. */
+    advice: { en: string; ru: string };
   };
+  test?: true;
+}
+
+/** The body of an event of a type that the platform has declared. Only a receiver that names the type gets it. */
+export interface DeclaredEvent<Data = Record<string, unknown>> {
+  id: string;
+  type: string;
+  created_at: string;
+  data: Data;
+  test?: true;
 }

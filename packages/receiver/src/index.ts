@@ -1,10 +1,11 @@
 import { types } from 'node:util';
 import { type VerificationReason, WebhookVerificationError } from './error.js';
-import type { WebhookEvent, WebhookNotice } from './event.js';
+import type { DeclaredEvent, WebhookEvent, WebhookNotice } from './event.js';
 import { headerOf, type WebhookHeaders } from './headers.js';
 import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from './signature.js';
 
 export {
+  type DeclaredEvent,
   type VerificationReason,
   type WebhookEvent,
   type WebhookHeaders,
@@ -24,10 +25,10 @@ export interface WebhookRequest {
 
 /**
  * Returns the event if the request is genuine and recent. Otherwise throws a `WebhookVerificationError`.
- * A receiver of notices calls it as `verifyWebhook<WebhookNotice>`.
+ * A receiver of notices calls it as `verifyWebhook<WebhookNotice>`, and one of other types with `DeclaredEvent`.
  */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- Only the caller knows whose receiver it is.
-export function verifyWebhook<Body extends WebhookEvent | WebhookNotice = WebhookEvent>({
+export function verifyWebhook<Body extends DeclaredEvent<unknown> = WebhookEvent>({
   secret,
   headers,
   body,

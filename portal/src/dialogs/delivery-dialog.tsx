@@ -70,7 +70,7 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
     go({ ...place.value, delivery: (await api.redeliver(receiver.id, id)).id }),
   );
   const { data } = delivery;
-  const canRedeliver = mayChange() && !receiver.disabled_at && data && data.status !== 'pending';
+  const canRedeliver = mayChange() && !receiver.disabled_at && data && data.status !== 'pending' && !data.erased;
 
   return (
     <Dialog
@@ -88,15 +88,15 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
               [t.journal.status, <StatusBadge status={data.status} />],
               [t.journal.event, <code>{data.event_type}</code>],
               [t.journal.eventId, <code>{data.event_id}</code>],
-              [t.journal.runId, <code>{data.run_id}</code>],
+              [t.journal.runId, data.run_id && <code>{data.run_id}</code>],
               [t.journal.next, nextAttemptOf(data, t)],
             ]}
           />
           <Attempts log={data.attempt_log} />
           {(data.redelivery_of ?? data.redelivered_as) && <Relatives receiverId={receiver.id} entry={data} />}
-          <Disclosure title={t.delivery.body}>
+          {data.erased ? <p class="muted">{t.delivery.erased}</p> : <Disclosure title={t.delivery.body}>
             <Body eventId={data.event_id} />
-          </Disclosure>
+          </Disclosure>}
         </>
       )}
       <ErrorNotice error={action.error} />

@@ -1,9 +1,7 @@
 /** A receiver's fields as they are typed, and the request that they make. */
 import type { Receiver, ReceiverPatch } from '../api.js';
+import { RUN_TYPES } from '../event-types.js';
 import { ApiError } from '../http.js';
-import { en } from '../i18n/en.js';
-
-export const ALL_TYPES = Object.keys(en.events) as (keyof typeof en.events)[];
 
 export interface Form {
   url: string;
@@ -22,7 +20,7 @@ export function formOf(receiver: Receiver | undefined): Form {
   return {
     url: receiver?.url ?? '',
     description: receiver?.description ?? '',
-    event_types: receiver?.event_types ?? ALL_TYPES,
+    event_types: receiver?.event_types ?? RUN_TYPES,
     kinds: receiver?.kinds?.join('\n') ?? '',
     headers: receiver?.header_names.length ? null : '',
     max_per_minute: String(receiver?.max_per_minute ?? ''),

@@ -1,8 +1,10 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { useEventTypes } from '../event-types.js';
 import type { ApiError } from '../http.js';
 import { useTexts } from '../i18n/index.js';
 import { CheckField, TextField } from '../ui/field.js';
-import { ALL_TYPES, type Form } from './receiver-form.js';
+import type { Form } from './receiver-form.js';
 
 interface OptionsProps {
   form: Form;
@@ -14,8 +16,10 @@ interface OptionsProps {
 
 /** Every field of a receiver but its URL. */
 export function ReceiverOptions({ form, edit, error, headerNames }: OptionsProps): VNode {
-  const { form: t, events } = useTexts();
-  const types = form.event_types;
+  const t = useTexts().form;
+  const [types, meanings] = [form.event_types, useEventTypes()];
+  const [held] = useState(types);
+  const offered = [...new Set([...(meanings?.keys() ?? []), ...held])];
 
   function text(
     name: keyof typeof t.faults,
@@ -37,14 +41,14 @@ export function ReceiverOptions({ form, edit, error, headerNames }: OptionsProps
       {text('description', {})}
       <fieldset>
         <legend>{t.events}</legend>
-        {ALL_TYPES.map((type) => (
+        {offered.map((type) => (
           <CheckField
             key={type}
             label={<code>{type}</code>}
-            help={events[type]}
+            help={meanings && (meanings.get(type) ?? t.retiredType)}
             checked={types.includes(type)}
             onChange={(isOn) =>
-              edit({ event_types: ALL_TYPES.filter((each) => (each === type ? isOn : types.includes(each))) })
+              edit({ event_types: offered.filter((each) => (each === type ? isOn : types.includes(each))) })
             }
           />
         ))}

@@ -26,6 +26,7 @@ export function RecoverDialog({
   const [until, setUntil] = useState('');
   const [includesPending, setIncludesPending] = useState(sendsNow);
   const [skipsDelivered, setSkipsDelivered] = useState(true);
+  const [includesSucceeded, setIncludesSucceeded] = useState(false);
   const [queued, setQueued] = useState<number>();
 
   const [days, isTakingOver] = [DAYS[period], from !== receiver.id];
@@ -35,6 +36,7 @@ export function RecoverDialog({
     period_of: 'creation',
     from_receiver_id: from,
     include_pending: includesPending,
+    include_succeeded: includesSucceeded,
     skip_delivered_elsewhere: isTakingOver && skipsDelivered,
   };
   const count = useResource(['to recover', receiver.id, request], () =>
@@ -55,7 +57,7 @@ export function RecoverDialog({
     const state = disabled_at && `${health.states.disabled}: ${formatTime(disabled_at)}`;
     sources[id] ??= [description?.slice(0, 40), url.slice(0, 80), state].filter(Boolean).join(' · ');
   }
-  const [isBadRange, found] = [count.error?.faultIn('until'), count.data?.deliveries];
+  const [isBadRange, found] = [count.error?.faultIn('until') ?? count.error?.faultIn('since'), count.data?.deliveries];
 
   return (
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
@@ -80,8 +82,9 @@ export function RecoverDialog({
         <CheckField label={t.skipDelivered} checked={skipsDelivered} onChange={setSkipsDelivered} />
       )}
       <CheckField label={t.includePending} checked={includesPending} onChange={setIncludesPending} />
+      <CheckField label={t.includeSucceeded} checked={includesSucceeded} onChange={setIncludesSucceeded} />
       <div role="status">
-        {isBadRange && <Notice tone="bad">{t.badRange}</Notice>}
+        {isBadRange && <Notice tone="bad">{isBadRange.field === 'since' ? t.needsPeriod : t.badRange}</Notice>}
         {found !== undefined && (
           <Notice tone="neutral">
             {found > 0 ? t.willSend(formatNumber(found)) : t.nothing}{' '}

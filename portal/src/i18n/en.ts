@@ -1,5 +1,5 @@
+import { enHints } from '../../../src/domain/advice/en.js';
 import { URL_PROBLEMS, type UrlProblem } from '../../../src/domain/url-problems.js';
-import { enHints } from './en-hints.js';
 
 const STATUSES = { pending: 'Pending', succeeded: 'Delivered', failed: 'Failed', cancelled: 'Cancelled' };
 
@@ -29,6 +29,7 @@ export const en = {
     receiver_limit_reached: 'An account can have 20 active receivers. Disable one first.',
     receiver_disabled: 'This receiver has been disabled.',
     delivery_pending: 'This event is already being delivered.',
+    event_erased: 'This event has been erased.',
     validation_failed: 'A value is not valid. Check the fields.',
     other: 'Something went wrong on our side. Try again shortly.',
   },
@@ -45,14 +46,9 @@ export const en = {
   list: {
     add: 'Add receiver',
     emptyTitle: 'No active receivers',
-    emptyText: 'Add the address of your server, and it will be told of three events:',
+    emptyText: 'Add the address of your server, and it can be told of these events:',
     notRetroactive: 'Runs that ended before a receiver was added are not sent to it.',
     disabled: 'Disabled',
-  },
-  events: {
-    'agent.run.succeeded': 'The run finished with a result',
-    'agent.run.failed': 'The run ended in an error',
-    'agent.run.no_signal': 'The run ended with no signal from the agent',
   },
   health: {
     states: {
@@ -120,6 +116,7 @@ export const en = {
       max_concurrent: 'Give a whole number from 1 to the service’s limit, which is usually 32.',
     },
     events: 'Events',
+    retiredType: 'No longer sent',
     noEvents: 'Choose at least one event.',
     save: 'Save',
   },
@@ -151,6 +148,7 @@ export const en = {
   },
   test: {
     action: 'Send test event',
+    type: 'Type of test event',
     sending: 'Sending a test event…',
     waiting: 'The test event is waiting:',
     succeeded: 'The test event was delivered',
@@ -161,6 +159,8 @@ export const en = {
     text: 'Events that failed or were cancelled are sent again, with their original ids. Those that this receiver already has are skipped.',
     sendNow: 'Send now',
     includePending: 'Also send now those that wait for a retry',
+    includeSucceeded: 'Also send again those that were delivered',
+    needsPeriod: 'Choose where the period begins.',
     skipDelivered: 'Skip events that another receiver has got',
     willSend: (count: string) => `Events to be sent: ${count}`,
     untilHelp: 'By the journal’s “Created”. This minute is left out.',
@@ -214,6 +214,7 @@ export const en = {
     filters: { undelivered: 'Undelivered', ...STATUSES },
     triggers: { event: '', manual: 'redelivery', test: 'test', auto: 'automatic' },
     sentAgain: 'sent again',
+    erased: 'erased',
   },
   delivery: {
     title: 'Delivery',
@@ -223,6 +224,7 @@ export const en = {
     noAttempts: 'No attempt has been made.',
     redeliver: 'Redeliver',
     body: 'The body that is sent',
+    erased: 'O·LESA has erased this event. It cannot be read or sent again.',
     original: 'Open the original delivery',
     originalElsewhere: 'The original delivery is no longer kept, or was to another receiver.',
     redelivered: 'Open the redelivery',

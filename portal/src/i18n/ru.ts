@@ -1,5 +1,6 @@
+import { ruHints } from '../../../src/domain/advice/ru.js';
 import type { Texts } from './en.js';
-import { ruHints, ruUrlProblems } from './ru-hints.js';
+import { ruUrlProblems } from './ru-url-problems.js';
 
 const STATUSES = {
   pending: 'Ожидает',
@@ -35,6 +36,7 @@ export const ru: Texts = {
       'В аккаунте может быть не больше 20 активных получателей. Сначала отключите одного.',
     receiver_disabled: 'Этот получатель отключён.',
     delivery_pending: 'Это событие уже доставляется.',
+    event_erased: 'Это событие стёрто.',
     validation_failed: 'Недопустимое значение. Проверьте поля.',
     other: 'На нашей стороне что-то пошло не так. Повторите чуть позже.',
   },
@@ -51,14 +53,9 @@ export const ru: Texts = {
   list: {
     add: 'Добавить получателя',
     emptyTitle: 'Активных получателей нет',
-    emptyText: 'Добавьте адрес своего сервера, и он будет узнавать о трёх событиях:',
+    emptyText: 'Добавьте адрес своего сервера, и он сможет узнавать об этих событиях:',
     notRetroactive: 'Запуски, завершённые до добавления получателя, ему не отправляются.',
     disabled: 'Отключённые',
-  },
-  events: {
-    'agent.run.succeeded': 'Запуск завершился с результатом',
-    'agent.run.failed': 'Запуск завершился ошибкой',
-    'agent.run.no_signal': 'Запуск завершился без сигнала от агента',
   },
   health: {
     states: {
@@ -128,6 +125,7 @@ export const ru: Texts = {
       max_concurrent: 'Укажите целое число от 1 до предела сервиса, обычно это 32.',
     },
     events: 'События',
+    retiredType: 'Больше не отправляется',
     noEvents: 'Выберите хотя бы одно событие.',
     save: 'Сохранить',
   },
@@ -159,6 +157,7 @@ export const ru: Texts = {
   },
   test: {
     action: 'Отправить тест',
+    type: 'Тип тестового события',
     sending: 'Отправляем тестовое событие…',
     waiting: 'Тестовое событие ожидает отправки:',
     succeeded: 'Тестовое событие доставлено',
@@ -169,6 +168,8 @@ export const ru: Texts = {
     text: 'Недоставленные и отменённые события будут отправлены снова, с прежними идентификаторами. Те, что этот получатель уже принял, пропускаются.',
     sendNow: 'Отправить сейчас',
     includePending: 'Отправить сейчас и те, что ждут повторной попытки',
+    includeSucceeded: 'Повторить и уже доставленные',
+    needsPeriod: 'Выберите начало периода.',
     skipDelivered: 'Пропустить события, которые принял другой получатель',
     willSend: (count) => `Будет отправлено событий: ${count}`,
     untilHelp: 'По столбцу «Создана» в журнале. Эта минута не входит.',
@@ -222,6 +223,7 @@ export const ru: Texts = {
     filters: { undelivered: 'Пропущенные', ...STATUSES },
     triggers: { event: '', manual: 'повтор', test: 'тест', auto: 'автоповтор' },
     sentAgain: 'есть повтор',
+    erased: 'стёрто',
   },
   delivery: {
     title: 'Доставка',
@@ -231,6 +233,7 @@ export const ru: Texts = {
     noAttempts: 'Попыток не было.',
     redeliver: 'Отправить повторно',
     body: 'Тело запроса',
+    erased: 'O·LESA стёрла это событие. Прочитать или повторить его нельзя.',
     original: 'Открыть исходную доставку',
     originalElsewhere: 'Исходная доставка уже не хранится или была у другого получателя.',
     redelivered: 'Открыть повторную доставку',

@@ -17,7 +17,7 @@ function Row({ entry }: { entry: Entry }): VNode {
   const texts = useTexts();
   const t = texts.journal;
   const details = [
-    [t.run, <code>{entry.run_id.slice(0, 8)}</code>],
+    [t.run, entry.run_id && <code>{entry.run_id.slice(0, 8)}</code>],
     [t.attempts, t.outOf(entry.attempts, entry.max_attempts)],
     [t.code, entry.http_status],
     [t.created, formatTime(entry.created_at, 'second')],
@@ -31,7 +31,8 @@ function Row({ entry }: { entry: Entry }): VNode {
       </td>
       <td>
         <StatusBadge status={entry.status} />{' '}
-        {entry.redelivered_as && <span class="small muted">{t.sentAgain}</span>}
+        {entry.redelivered_as && <span class="small muted">{t.sentAgain}</span>}{' '}
+        {entry.erased && <span class="small muted">{t.erased}</span>}
       </td>
       {details.map(([label, value]) => (
         <td key={label} data-label={label} class={value === null ? 'blank' : undefined}>

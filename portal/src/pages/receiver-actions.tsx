@@ -7,10 +7,13 @@ import type { ReceiverDialogProps } from '../dialogs/props.js';
 import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
 import { RecoverDialog } from '../dialogs/recover-dialog.js';
 import { RotateDialog } from '../dialogs/rotate-dialog.js';
+import { RUN_TYPES } from '../event-types.js';
 import { useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { ErrorNotice } from '../ui/notice.js';
 import { TestResult } from './test-result.js';
+
+const PLAIN_TEST = 'webhook.test';
 
 const DIALOGS = {
   pause: PauseDialog,
@@ -31,7 +34,9 @@ export function ReceiverActions({
   const t = useTexts();
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
   const [testId, setTestId] = useState<string>();
-  const test = useAction(async () => setTestId((await api.test(receiver.id)).id));
+  const [testType, setTestType] = useState(PLAIN_TEST);
+  const declared = receiver.event_types.filter((type) => !RUN_TYPES.includes(type));
+  const test = useAction(async () => setTestId((await api.test(receiver.id, testType)).id));
   const resume = useAction(() => api.resume(receiver.id));
   const OpenDialog = open && DIALOGS[open];
   const canSendNow = stats && stats.waiting_retry > 0 && !receiver.paused_at && !receiver.held;
@@ -42,6 +47,13 @@ export function ReceiverActions({
         <button class="primary" aria-disabled={test.isBusy} onClick={test.run}>
           {t.test.action}
         </button>
+        {declared.length > 0 && (
+          <select aria-label={t.test.type} onChange={(event) => setTestType(event.currentTarget.value)}>
+            {[PLAIN_TEST, ...declared].map((type) => (
+              <option key={type} selected={type === testType}>{type}</option>
+            ))}
+          </select>
+        )}
         <button
           aria-disabled={resume.isBusy}
           onClick={receiver.paused_at ? resume.run : () => setOpen('pause')}

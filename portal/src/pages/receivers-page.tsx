@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { api, type Receiver } from '../api.js';
 import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
+import { useEventTypes } from '../event-types.js';
 import { useStats } from '../health.js';
 import { useTexts } from '../i18n/index.js';
 import { useResource } from '../requests.js';
@@ -48,7 +49,7 @@ function EmptyState(): VNode {
       <h2>{t.list.emptyTitle}</h2>
       <p class="muted">{t.list.emptyText}</p>
       <ul class="columns">
-        {Object.entries(t.events).map(([type, meaning]) => (
+        {[...(useEventTypes() ?? [])].map(([type, meaning]) => (
           <li key={type}>
             <code>{type}</code>
             <p class="small muted">{meaning}</p>

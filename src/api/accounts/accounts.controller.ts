@@ -5,9 +5,10 @@ import { z } from 'zod';
 import { hashToken, newToken, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import { ErasureStore } from '../../db/accounts/erasure-store.js';
 import { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
+import { EventErasureStore } from '../../db/events/event-erasure-store.js';
 import { wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
-import { NamedAccount, Route } from '../http/route.js';
+import { Id, NamedAccount, Route } from '../http/route.js';
 import { optionalBody, timeReply } from '../http/schemas.js';
 import { Links } from '../links.js';
 
@@ -27,6 +28,7 @@ export class AccountsController {
   constructor(
     private readonly portalSessions: PortalSessionStore,
     private readonly erasures: ErasureStore,
+    private readonly eventErasures: EventErasureStore,
     private readonly links: Links,
   ) {}
 
@@ -59,6 +61,18 @@ export class AccountsController {
   })
   endPortalSessions(@NamedAccount() accountId: string): Promise<void> {
     return this.portalSessions.endAll(accountId);
+  }
+
+  @Delete('runs/:run_id')
+  @Route({ id: 'eraseRun', access: 'platform', summary: "Erase a run's text, and stop its deliveries", status: 204 })
+  eraseRun(@NamedAccount() accountId: string, @Id('run_id', 'run') runId: string): Promise<void> {
+    return this.eventErasures.eraseRun(accountId, runId);
+  }
+
+  @Delete('events/:event_id')
+  @Route({ id: 'eraseEvent', access: 'platform', summary: 'The same for an event of any type', status: 204 })
+  eraseEvent(@NamedAccount() accountId: string, @Id('event_id', 'event') id: string): Promise<void> {
+    return this.eventErasures.eraseEvent(accountId, id);
   }
 
   @Delete()

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Attempt, Delivery } from '../../db/entities.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
-import { EVENT_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
+import { typeName } from '../../domain/declared-event.js';
 import { IS_PERIOD, oneOf, time, uuid, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
@@ -38,7 +38,7 @@ export const journalQuery = z
   .check(IS_PERIOD);
 export type JournalQuery = z.output<typeof journalQuery>;
 
-export const testRequest = optionalBody({ event_type: oneOf(SAMPLE_TYPES).optional() }).meta({
+export const testRequest = optionalBody({ event_type: typeName.optional().describe('By default webhook.test.') }).meta({
   id: 'NewTestEvent',
 });
 export type TestRequest = z.output<typeof testRequest>;
@@ -59,9 +59,13 @@ export const recoverRequest = optionalBody({
   include_pending: yesOrNo
     .optional()
     .describe('Also cancel each delivery that waits for a retry, and send it now.'),
+  include_succeeded: yesOrNo
+    .optional()
+    .describe('Also repeat what was delivered in the period. It needs since, and a second call repeats them again.'),
   dry_run: yesOrNo.optional().describe('Count, send nothing, and answer 200.'),
 })
   .check(IS_PERIOD)
+  .refine(({ since, include_succeeded }) => since ?? !include_succeeded, { path: ['since'], error: 'Give a time, as include_succeeded needs one.' })
   .meta({ id: 'Recovery' });
 export type RecoverRequest = z.output<typeof recoverRequest>;
 
@@ -71,8 +75,8 @@ export const entryReply = z
   .object({
     id: z.uuid(),
     event_id: z.uuid(),
-    event_type: z.enum(EVENT_TYPES),
-    run_id: z.guid().describe("For a notice, its receiver's id."),
+    event_type: z.string(),
+    run_id: z.guid().nullable().describe("For a notice, its receiver's id. Null for a declared type."),
     status: z.enum(DELIVERY_STATUSES),
     attempts: z.int(),
     max_attempts: z.int(),
@@ -85,6 +89,7 @@ export const entryReply = z
     trigger: z.enum(TRIGGERS),
     redelivery_of: z.uuid().nullable(),
     redelivered_as: z.uuid().nullable(),
+    erased: z.boolean().describe('Whether the platform has erased its event.'),
   })
   .meta({ id: 'Delivery' });
 export type EntryReply = z.output<typeof entryReply>;
@@ -108,6 +113,7 @@ export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): Entry
     trigger: delivery.trigger,
     redelivery_of: delivery.redeliveryOf,
     redelivered_as: delivery.redeliveredAs,
+    erased: delivery.isErased,
   };
 }
 

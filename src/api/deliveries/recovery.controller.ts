@@ -52,7 +52,7 @@ export class RecoveryController {
     status: 202,
     reply: entryReply,
     idempotency: 'with',
-    errors: ['receiver_disabled', 'delivery_pending'],
+    errors: ['receiver_disabled', 'delivery_pending', 'event_erased'],
   })
   async redeliver(
     @Account() account: string,

@@ -59,6 +59,7 @@ export class EventsController {
     access: 'account',
     summary: 'Read exactly the bytes that receivers get',
     reply: eventBody,
+    errors: ['event_erased'],
   })
   async get(
     @Account() account: string,

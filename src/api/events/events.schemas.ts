@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { type Cursor, CURSOR_MESSAGE, decodeCursor } from '../../domain/cursor.js';
-import { NOTICE_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
+import { typeName } from '../../domain/declared-event.js';
+import { BUILT_IN_TYPES, NOTICE_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
 import { RUN_STATUSES } from '../../domain/report.js';
 import { errorReply, hintReply } from '../deliveries/deliveries.schemas.js';
-import { numberParameter, pageParameters, parameter, timeReply } from '../http/schemas.js';
+import { anyObjectReply, inBothLanguages, numberParameter, pageParameters, parameter, timeParameter, timeReply } from '../http/schemas.js';
 
 const AFTER_MESSAGE = `${CURSOR_MESSAGE} Or give "now".`;
 
@@ -13,14 +14,31 @@ const after = z
   .transform((text) => (text.toLowerCase() === 'now' ? 'now' : decodeCursor(text)))
   .pipe(z.custom<Cursor | 'now'>(Boolean, AFTER_MESSAGE));
 
+const TYPES_MESSAGE = 'Give names of types with commas between, or "all".';
+
+const types = z
+  .string(TYPES_MESSAGE)
+  .trim()
+  .toLowerCase()
+  .transform((text) => text.split(/[\s,]+/).filter(Boolean))
+  .refine((names) => names.length > 0 && names.every((name) => name === 'all' || typeName.safeParse(name).success), TYPES_MESSAGE);
+
 export const feedQuery = z.strictObject({
   after: parameter(after.optional()).describe(
     'A next_cursor, or "now". Without it, from the oldest event kept.',
   ),
+  since: timeParameter.describe('In place of after: from the first event that was accepted then.'),
+  types: parameter(types.optional())
+    .transform((names): readonly string[] | undefined => (names?.includes('all') ? undefined : (names ?? BUILT_IN_TYPES)))
+    .describe('With commas between, or "all". By default none of those that the platform has declared.'),
   limit: pageParameters.limit,
   wait: parameter(numberParameter(0, 25).default(0)).describe('Seconds to hold an empty answer.'),
-});
+}).refine(({ after, since }) => !after || !since, { path: ['since'], error: 'Give this only in place of after.' });
 export type FeedQuery = z.output<typeof feedQuery>;
+
+export const metadataReply = z.record(z.string(), z.string()).optional().describe("The platform's own, if it gave any.");
+
+const test = z.literal(true).optional().describe('On a test event.');
 
 export const runEventBody = z
   .object({
@@ -35,6 +53,7 @@ export const runEventBody = z
       output_truncated: z.boolean(),
       error: z.enum(['agent_failed']).nullable(),
       cost: z.string(),
+      metadata: metadataReply,
     }),
   })
   .meta({ id: 'RunEvent' });
@@ -53,11 +72,26 @@ export const noticeBody = z
       hint: hintReply,
       undelivered: z.int(),
       undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
+      // A notice that 0.2.0 stored lacks these three.
+      description: z.string().nullish(),
+      http_status: z.int().nullish(),
+      advice: inBothLanguages.optional().describe('For a letter to the customer.'),
     }),
+    test,
   })
   .meta({ id: 'Notice' });
 
-export const eventBody = z.discriminatedUnion('type', [runEventBody, noticeBody]).meta({ id: 'Event' });
+export const declaredBody = z
+  .object({
+    id: z.uuid(),
+    type: z.string().meta({ not: { enum: [...BUILT_IN_TYPES] } }),
+    created_at: timeReply,
+    data: anyObjectReply,
+    test,
+  })
+  .meta({ id: 'DeclaredEvent' });
+
+export const eventBody = z.union([runEventBody, noticeBody, declaredBody]).meta({ id: 'Event' });
 
 export const feedReply = z
   .object({

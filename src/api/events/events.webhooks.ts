@@ -3,7 +3,7 @@ import type { ParameterObject, PathItemObject } from '@nestjs/swagger';
 import type { z } from 'zod';
 import type { NoticeType } from '../../domain/event.js';
 import { refTo } from '../http/named-schemas.js';
-import { noticeBody, runEventBody } from './events.schemas.js';
+import { declaredBody, noticeBody, runEventBody } from './events.schemas.js';
 
 function header(name: string, required: boolean, description: string, form: object = {}): ParameterObject {
   return { name, in: 'header', required, description, schema: { type: 'string', ...form } };
@@ -61,8 +61,9 @@ function webhook(operationId: string, summary: string, description: string, body
 const notice = (operationId: string, summary: string): PathItemObject =>
   webhook(operationId, summary, "Sent only to the receivers of the platform's own account.", noticeBody);
 
-export const WEBHOOKS: Record<'agent.run' | NoticeType, PathItemObject> = {
+export const WEBHOOKS: Record<'agent.run' | 'declared' | NoticeType, PathItemObject> = {
   'agent.run': webhook('onRunEnded', 'A run has ended', 'A test event has this form too.', runEventBody),
+  declared: webhook('onDeclaredEvent', 'An event of a type that the platform has declared', 'Sent only to receivers that name its type.', declaredBody),
   'receiver.failing': notice('onReceiverFailing', "A customer's receiver keeps failing"),
   'receiver.recovered': notice('onReceiverRecovered', 'A failing receiver has answered again'),
   'receiver.events_undelivered': notice(

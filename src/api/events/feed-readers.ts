@@ -1,4 +1,4 @@
-import type { FeedPage, FeedStore } from '../../db/events/feed-store.js';
+import type { FeedPage, FeedRequest, FeedStore } from '../../db/events/feed-store.js';
 import { Problem } from '../../domain/problem.js';
 import { OneAtATime } from '../../db/connection/one-at-a-time.js';
 import type { Caller } from '../auth/authenticator.js';
@@ -29,17 +29,17 @@ export class FeedReaders {
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
   async read(
     { accountId, actor }: Caller,
-    { after, limit, wait }: FeedQuery,
+    { after, since, wait, ...request }: FeedQuery,
     { hungUp, hold }: Asker,
   ): Promise<FeedPage> {
     // One at a time, so that an account has at most one page in memory for which there is no room yet.
-    const readFrom = (from: FeedQuery['after']): Promise<FeedPage> =>
+    const readFrom = (from: FeedRequest['from']): Promise<FeedPage> =>
       this.reads.run(accountId, async () => {
-        const page = await this.feed.read(accountId, from, limit);
+        const page = await this.feed.read(accountId, { ...request, from });
         await hold(page.bodies.reduce((bytes, { length }) => bytes + length, 0));
         return page;
       });
-    if (wait === 0) return readFrom(after);
+    if (wait === 0) return readFrom(after ?? since);
 
     const reader = this.join(accountId);
     const wanted = { still: true };
@@ -50,11 +50,11 @@ export class FeedReaders {
     const timer = setTimeout(end, wait * 1_000);
     hungUp.addEventListener('abort', end);
     try {
-      for (let from = after; ;) {
+      for (let from: FeedRequest['from'] = after ?? since; ;) {
         // Before the read, so that an event which comes during it is not slept through.
         const woken = new Promise<void>((resolve) => (reader.wake = resolve));
         const page = await readFrom(from);
-        if (page.bodies.length > 0 || !wanted.still || this.isClosing) {
+        if (page.bodies.length > 0 || page.hasMore || !wanted.still || this.isClosing) {
           await this.feed.requireStanding(accountId, actor);
           return page;
         }

@@ -97,14 +97,17 @@ export function Id(name: string, thing: string): ParameterDecorator {
   return pathParameter(name, { transform: (value: unknown) => idOf(value, thing) }, { format: 'uuid' });
 }
 
-/** The `account_id` in a platform route's path. */
-export function NamedAccount(): ParameterDecorator {
+/** A name in the path, which is refused as a field would be. */
+export function Named(name: string, schema: z.ZodType<string>): ParameterDecorator {
   const pipe: PipeTransform = {
     transform(value: unknown): string {
-      const { data, error } = z.object({ account_id: accountId }).safeParse({ account_id: value });
-      if (error) throw invalidInput(error.issues);
-      return data.account_id;
+      const { data, error } = schema.safeParse(value);
+      if (error) throw invalidInput(error.issues.map(({ message }) => ({ message, path: [name] })));
+      return data;
     },
   };
-  return pathParameter('account_id', pipe, { pattern: z.toJSONSchema(accountId).pattern });
+  return pathParameter(name, pipe, { pattern: z.toJSONSchema(schema).pattern });
 }
+
+/** The `account_id` in a platform route's path. */
+export const NamedAccount = (): ParameterDecorator => Named('account_id', accountId);

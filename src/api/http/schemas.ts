@@ -10,6 +10,10 @@ import { nameOf } from './named-schemas.js';
 
 export const timeReply = z.string().meta({ format: 'date-time', example: '2026-09-22T09:00:00+00:00' });
 
+export const inBothLanguages = z.object({ en: z.string(), ru: z.string() }).meta({ id: 'Translations' });
+
+export const anyObjectReply = z.record(z.string(), z.unknown());
+
 export const problemReply = z
   .object({
     type: z.string().describe('A URI that names the code.'),

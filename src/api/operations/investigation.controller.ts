@@ -25,8 +25,10 @@ import { conditionReply, presentCondition } from '../receivers/receivers.schemas
 const traceReply = z
   .object({
     account_id: z.string(),
-    run_id: z.guid(),
+    run_id: z.guid().nullable(),
     event_id: z.uuid(),
+    event_type: z.string().nullable().describe('Null for a run that was erased before it was reported.'),
+    erased: z.boolean(),
     accepted_at: timeReply,
     deliveries: z.array(
       entryReply
@@ -146,6 +148,8 @@ export class InvestigationController {
       account_id: trace.accountId,
       run_id: trace.runId,
       event_id: trace.eventId,
+      event_type: trace.type,
+      erased: trace.isErased,
       accepted_at: formatTime(trace.acceptedAt),
       deliveries: trace.deliveries.map((delivery) => ({
         ...presentEntry(delivery, this.limits),

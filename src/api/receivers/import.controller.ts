@@ -37,6 +37,7 @@ const batch = z
       overwrite: yesOrNo
         .default(false)
         .describe('Replace the URL and the secret of a receiver whose id exists.'),
+      dry_run: yesOrNo.default(false).describe('Give the same results, and store nothing.'),
     },
     NOT_AN_OBJECT,
   )
@@ -69,13 +70,13 @@ export class ImportController {
     idempotency: 'with',
   })
   async importReceivers(
-    @Body({ schema: batch }) { receivers, overwrite }: z.output<typeof batch>,
+    @Body({ schema: batch }) { receivers, overwrite, dry_run }: z.output<typeof batch>,
   ): Promise<BatchReply<z.output<typeof importedReply>>> {
     const prepared = await pMap(receivers, (item) => this.prepare(item), { concurrency: LOOK_UPS_AT_ONCE });
     const isSameSecret = (id: string, one: string, other: string): boolean =>
       this.keyring.open(one, id) === this.keyring.open(other, id);
     return answerEach(prepared, async (good) =>
-      (await this.imports.import(good, { overwrite, isSameSecret })).map((each) =>
+      (await this.imports.import(good, { overwrite, dryRun: dry_run, isSameSecret })).map((each) =>
         each instanceof Problem ? each : { ...presentReceiver(each.receiver), kept: each.kept || undefined },
       ),
     );

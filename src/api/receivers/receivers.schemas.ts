@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Receiver } from '../../db/entities.js';
 import { customHeaders } from '../../domain/custom-headers.js';
-import { NOTICE_TYPES, RUN_EVENT_TYPES, SUBSCRIBABLE_TYPES } from '../../domain/event.js';
+import { typeName } from '../../domain/declared-event.js';
+import { NOTICE_TYPES } from '../../domain/event.js';
 import { NOT_AN_OBJECT, oneOf, printable, time, wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { nextRecoveryAt } from '../../scheduling/health.js';
@@ -24,15 +25,14 @@ const description = z
   .meta({ maxLength: MAX_DESCRIPTION })
   .nullish();
 
-export const typesMessage = (types: readonly string[]): string =>
-  `Give a list of one or more of: ${types.join(', ')}.`;
-const TYPES_MESSAGE = typesMessage(RUN_EVENT_TYPES);
+const TYPES_MESSAGE = 'Give a list of one or more of the names that GET /v1/event-types has.';
 
 const event_types = z
-  .array(z.enum(SUBSCRIBABLE_TYPES, `Use one of: ${RUN_EVENT_TYPES.join(', ')}.`), TYPES_MESSAGE)
+  .array(typeName, TYPES_MESSAGE)
+  .max(1_000, TYPES_MESSAGE)
   .min(1, TYPES_MESSAGE)
   .transform((types) => [...new Set(types)])
-  .describe(`All by default. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`)
+  .describe(`By default the three types of runs. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`)
   .optional();
 
 const KINDS_MESSAGE = 'Give a list of 1 to 50 kinds, or null for all.';
@@ -106,7 +106,7 @@ export const receiverReply = z
     created_at: timeReply,
     disabled_at: timeReply.nullable(),
     description: z.string().nullable(),
-    event_types: z.array(z.enum(SUBSCRIBABLE_TYPES)),
+    event_types: z.array(z.string()),
     kinds: z.array(z.string()).nullable(),
     header_names: z.array(z.string()),
     grace_ends_at: timeReply.nullable().describe('Until then the previous secret signs too.'),

@@ -4,6 +4,8 @@ import { Keyring } from '../../crypto/keyring.js';
 import { newSecret } from '#receiver/signing.js';
 import type { NewReceiver, ReceiverChanges } from '../../db/receivers/new-receivers.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
+import { EventTypeStore } from '../../db/events/event-type-store.js';
+import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import { typesOf } from '../../domain/notice.js';
 import { invalid } from '../../domain/problem.js';
 import { formatTime } from '../../domain/time.js';
@@ -19,7 +21,6 @@ import {
   type ReceiverReply,
   type RotatedReply,
   type Rotation,
-  typesMessage,
 } from './receivers.schemas.js';
 
 /** The changes to a receiver that need more checking than a schema gives, or a secret. */
@@ -27,6 +28,7 @@ import {
 export class ReceiversService {
   constructor(
     private readonly receivers: ReceiverStore,
+    private readonly types: EventTypeStore,
     private readonly egress: Egress,
     private readonly keyring: Keyring,
     private readonly limits: Limits,
@@ -48,7 +50,8 @@ export class ReceiversService {
     secret: string,
     request: ConnectRequest,
   ): Promise<NewReceiver> {
-    const fields = this.fieldsOf(accountId, id, request);
+    await this.refuseUnknownTypes(accountId, request);
+    const fields = this.fieldsOf(id, request);
     return {
       ...fields,
       id,
@@ -61,7 +64,8 @@ export class ReceiversService {
 
   async update({ accountId, actor }: Caller, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
     const receiver = await this.receivers.getActive(accountId, id);
-    const fields = this.fieldsOf(accountId, id, patch);
+    await this.refuseUnknownTypes(accountId, patch, receiver.eventTypes);
+    const fields = this.fieldsOf(id, patch);
     const url = patch.url === undefined ? undefined : await this.vet(patch.url);
     return presentReceiver(await this.receivers.update(receiver, { url, ...fields }, actor));
   }
@@ -82,11 +86,19 @@ export class ReceiversService {
     return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
   }
 
-  private fieldsOf(accountId: string, id: string, request: ReceiverPatch): ReceiverChanges {
-    const [types, { maxConcurrent }] = [typesOf(accountId), this.limits];
-    if (request.event_types?.some((type) => !types.includes(type))) {
-      throw invalid({ field: 'event_types', message: typesMessage(types) });
-    }
+  /** A receiver may keep a type that has been deleted since. */
+  private async refuseUnknownTypes(accountId: string, { event_types = [] }: ReceiverPatch, kept: string[] = []): Promise<void> {
+    const own = typesOf(accountId);
+    const others = event_types.filter((type) => !own.includes(type) && !kept.includes(type));
+    const isPlatform = accountId === PLATFORM_ACCOUNT;
+    const [unknown] = isPlatform ? others : await this.types.undeclaredAmong(others);
+    if (!unknown) return;
+    const more = isPlatform ? '' : ', or another that GET /v1/event-types has';
+    throw invalid({ field: 'event_types', message: `In place of ${unknown}, use one of: ${own.join(', ')}${more}.` });
+  }
+
+  private fieldsOf(id: string, request: ReceiverPatch): ReceiverChanges {
+    const { maxConcurrent } = this.limits;
     if ((request.max_concurrent ?? 0) > maxConcurrent) {
       throw invalid({ field: 'max_concurrent', message: `Give a whole number from 1 to ${maxConcurrent}.` });
     }

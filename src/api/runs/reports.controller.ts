@@ -1,16 +1,17 @@
-import { Body, Controller, Post, Req } from '@nestjs/common';
+import { Body, Controller, Post, Req, UseInterceptors } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { ReportStore } from '../../db/events/report-store.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
 import { invalidInput } from '../../domain/problem.js';
-import { type Acceptance, type Report, reportSchema } from '../../domain/report.js';
+import { type Acceptance, type Report, reportSchema, withIgnoredFields } from '../../domain/report.js';
 import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
 import { Route } from '../http/route.js';
+import { CountRefusals } from './count-refusals.js';
 
-const acceptanceReply = z
-  .object({ event_id: z.uuid(), deliveries: z.int(), duplicate: z.boolean() })
+export const acceptanceReply = z
+  .object({ event_id: z.uuid(), deliveries: z.int(), duplicate: z.boolean(), ignored_fields: z.array(z.string()).optional().describe('Up to 20 fields of a report that were dropped.') })
   .meta({ id: 'Acceptance' });
 
 const namedReport = reportSchema.meta({ id: 'Report' });
@@ -21,6 +22,7 @@ const batch = z
 
 @ApiTags('Platform')
 @Controller('v1/platform/runs')
+@UseInterceptors(CountRefusals)
 export class ReportsController {
   constructor(private readonly reports: ReportStore) {}
 
@@ -33,11 +35,11 @@ export class ReportsController {
     reply: acceptanceReply,
     errors: ['status_conflict', 'account_erased'],
   })
-  report(
+  async report(
     @Body({ schema: namedReport }) report: Report,
-    @Req() { traceparent }: FastifyRequest,
+    @Req() { traceparent, body }: FastifyRequest,
   ): Promise<Acceptance> {
-    return this.reports.acceptOne(report, { traceparent });
+    return withIgnoredFields(await this.reports.acceptOne(report, { traceparent }), body);
   }
 
   @Post('batch')
@@ -47,14 +49,15 @@ export class ReportsController {
     summary: 'Report many runs; a bad one fails alone',
     reply: batchReply(acceptanceReply).meta({ id: 'ReportBatchResult' }),
   })
-  reportBatch(
+  async reportBatch(
     @Body({ schema: batch }) { runs }: z.output<typeof batch>,
     @Req() { traceparent }: FastifyRequest,
   ): Promise<BatchReply<Acceptance>> {
     const parsed = runs.map((run) => reportSchema.safeParse(run));
-    return answerEach(
+    const { results } = await answerEach(
       parsed.map(({ data, error }) => data ?? invalidInput(error.issues)),
       (reports) => this.reports.accept(reports, { traceparent }),
     );
+    return { results: results.map((result, n) => ('error' in result ? result : withIgnoredFields(result, runs[n]))) };
   }
 }

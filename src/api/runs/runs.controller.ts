@@ -4,6 +4,7 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { EventStore } from '../../db/events/event-store.js';
 import { RUN_STATUSES } from '../../domain/report.js';
+import { metadataReply } from '../events/events.schemas.js';
 import { MemoryBudget } from '../http/memory-budget.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
@@ -17,6 +18,7 @@ const runReply = z
     output: z.string().nullable(),
     error: z.enum(['agent_failed']).nullable(),
     cost: z.string(),
+    metadata: metadataReply,
     finished_at: timeReply,
   })
   .meta({ id: 'Run' });
@@ -36,7 +38,7 @@ export class RunsController {
     access: 'account',
     summary: 'Read a run with its whole output',
     reply: runReply,
-    errors: ['overloaded'],
+    errors: ['overloaded', 'event_erased'],
   })
   async get(
     @Account() account: string,
@@ -45,7 +47,7 @@ export class RunsController {
   ): Promise<RunReply> {
     await this.budget.holdReply(reply, await this.events.outputBytes(account, runId));
     const { id, created_at, data } = await this.events.getRun(account, runId);
-    const { run_id, kind, status, output, error, cost } = data;
-    return { run_id, event_id: id, kind, status, output, error, cost, finished_at: created_at };
+    const { run_id, kind, status, output, error, cost, metadata } = data;
+    return { run_id, event_id: id, kind, status, output, error, cost, metadata, finished_at: created_at };
   }
 }

@@ -3,14 +3,16 @@ import type { Database } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 
 const note = statement(`
-  INSERT INTO report_workflows (run_id, workflow_id, account_hash)
-  VALUES ($runId, $workflowId, sha256(convert_to($accountId, 'UTF8'))) ON CONFLICT (run_id) DO NOTHING`);
+  INSERT INTO report_workflows (run_id, workflow_id, account_hash, event_id)
+  VALUES ($runId, $workflowId, sha256(convert_to($accountId, 'UTF8')), $eventId) ON CONFLICT (run_id) DO NOTHING`);
 
 /** Not at once, so that whoever waits for the workflow's result gets it. */
 const discardIfErased = statement(`
   UPDATE report_workflows SET delete_at = now() + interval '10 seconds', account_hash = NULL
   WHERE run_id = $runId AND (
-    EXISTS (SELECT FROM tombstones WHERE hash = account_hash) OR EXISTS (SELECT FROM erasures WHERE account_id = $accountId)
+    (SELECT body IS NULL FROM events WHERE id = event_id) OR $isRefused AND (
+      EXISTS (SELECT FROM tombstones WHERE hash = account_hash) OR EXISTS (SELECT FROM erasures WHERE account_id = $accountId)
+    )
   )`);
 
 /** Taking a row puts it back by a while, so that one which keeps failing stands in no other's way. */
@@ -25,13 +27,13 @@ export class ReportWorkflowStore {
   constructor(private readonly db: Database) {}
 
   /** Call it before the report is judged: a duplicate's text, and a refused one's, is in the history too. */
-  async note(workflow: ReportWorkflow, accountId: string): Promise<void> {
-    await this.db.query(...note({ ...workflow, accountId }));
+  async note(workflow: ReportWorkflow, accountId: string, eventId?: string): Promise<void> {
+    await this.db.query(...note({ ...workflow, accountId, eventId }));
   }
 
-  /** For a refused report, which may have come after the erasure. */
-  async discardIfErased({ runId }: ReportWorkflow, accountId: string): Promise<void> {
-    await this.db.query(...discardIfErased({ runId, accountId }));
+  /** For a report that may have come after the erasure of its run or, if it was refused, of its account. */
+  async discardIfErased({ runId }: ReportWorkflow, accountId: string, isRefused: boolean): Promise<void> {
+    await this.db.query(...discardIfErased({ runId, accountId, isRefused }));
   }
 
   /** Those that Temporal has yet to be told to delete. A row stays until it has been told. */

@@ -1,7 +1,19 @@
-import { type EventBody, eventIdOf } from '../../domain/event.js';
-import { notFound } from '../../domain/problem.js';
+import { eventIdOf, type RunData } from '../../domain/event.js';
+import { eventErased, notFound } from '../../domain/problem.js';
 import type { Database } from '../connection/database.js';
 import { StoredEvent } from '../entities.js';
+
+interface Run {
+  id: string;
+  created_at: string;
+  data: RunData;
+}
+
+function bodyOf(event: Pick<StoredEvent, 'body'> | null, thing: string): Buffer {
+  if (!event) throw notFound(thing);
+  if (!event.body) throw eventErased();
+  return event.body;
+}
 
 /** Reads an account's events and runs. */
 export class EventStore {
@@ -9,10 +21,13 @@ export class EventStore {
 
   async getBody(accountId: string, id: string): Promise<Buffer> {
     const event = await this.db.session(({ manager }) =>
-      manager.findOne(StoredEvent, { where: { accountId, id }, select: { body: true } }),
+      manager.findOne(StoredEvent, { where: { accountId, id }, select: { id: true, body: true } }),
     );
-    if (!event?.body) throw notFound('event');
-    return event.body;
+    return bodyOf(event, 'event');
+  }
+
+  async has(id: string): Promise<boolean> {
+    return (await this.db.query('SELECT FROM events WHERE id = $1', [id])).length > 0;
   }
 
   /** How large a run's whole output is, without reading it. */
@@ -22,12 +37,11 @@ export class EventStore {
   }
 
   /** The run as it was reported, with the whole output. */
-  async getRun(accountId: string, runId: string): Promise<EventBody> {
+  async getRun(accountId: string, runId: string): Promise<Run> {
     const event = await this.db.session(({ manager }) =>
       manager.findOneBy(StoredEvent, { accountId, id: eventIdOf(accountId, runId) }),
     );
-    if (!event?.body) throw notFound('run');
-    const body = JSON.parse(event.body.toString()) as EventBody;
-    return { ...body, data: { ...body.data, output: event.wholeOutput?.toString() ?? body.data.output } };
+    const run = JSON.parse(bodyOf(event, 'run').toString()) as Run;
+    return { ...run, data: { ...run.data, output: event?.wholeOutput?.toString() ?? run.data.output } };
   }
 }

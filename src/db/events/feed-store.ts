@@ -6,6 +6,9 @@ import type { Database } from '../connection/database.js';
 import { type Bound, statement } from '../connection/statement.js';
 
 const NUMBER_BATCH = 2_000;
+/** How many positions one read looks at, and how many reads a request makes to find an event of its types. */
+const WINDOW = 2_000;
+const MOST_READS = 10;
 /** With room for the commas and the rest of the reply. */
 const PAGE_BYTES = 4 * 1024 * 1024 - 4_096;
 
@@ -50,21 +53,35 @@ const number = (where: string): string => `
 const eventAt = (position: string): string =>
   `(SELECT event_id FROM feed WHERE account_id = $accountId AND position = ${position})`;
 
+/** Positions follow the commits, which are only roughly in the order of acceptance. */
+const BEFORE_SINCE = `
+  SELECT min((SELECT position FROM feed WHERE event_id = id)) - 1 FROM (
+    SELECT id FROM events WHERE account_id = $accountId AND accepted_at >= $since ORDER BY accepted_at LIMIT ${WINDOW}
+  ) first` as const;
+
 /**
  * Where reading begins, and the events from there, in one snapshot. A cursor names the event at its position, so one
  * from another account, or from before an erasure or a restore, is told from a good one. Events can outlive later ones,
  * so a cursor among such survivors names how far the purge had come instead, and is good until it moves on.
+ * A page that is not full ends in a row with no event, which takes the cursor past those that were passed over.
  */
 const readPage = statement(`
   WITH start AS (
-    SELECT coalesce($place::bigint, CASE WHEN $isNow THEN last_position END, 0) AS position,
+    SELECT coalesce($place::bigint, CASE WHEN $since::timestamptz IS NOT NULL THEN coalesce((${BEFORE_SINCE}), last_position) END, 0) AS position,
            coalesce(purged_through, 0) AS purged_through, coalesce(last_position, 0) AS last_position
     FROM (SELECT) one LEFT JOIN feed_ends ON account_id = $accountId
+  ), window_end AS (
+    SELECT least(greatest(position, purged_through) + ${WINDOW}, last_position) AS position FROM start
   ), page AS (
-    SELECT *, sum(coalesce(length(body), 0)) OVER (ORDER BY position) AS bytes FROM (
-      SELECT position, event_id, (SELECT body FROM events WHERE id = event_id) FROM feed
-      WHERE account_id = $accountId AND position > (SELECT position FROM start)
-      ORDER BY position LIMIT $limit
+    SELECT *, sum(coalesce(length(body), 0)) OVER (ORDER BY place) AS bytes FROM (
+      (
+        SELECT position AS place, event_id, body FROM feed, LATERAL (SELECT type, body FROM events WHERE id = event_id LIMIT 1) event
+        WHERE account_id = $accountId AND position > (SELECT position FROM start) AND position <= (TABLE window_end)
+          AND body IS NOT NULL AND coalesce(type = ANY ($types), true)
+        ORDER BY position LIMIT $limit
+      )
+      UNION ALL SELECT position, NULL, NULL FROM window_end
+      ORDER BY place, event_id LIMIT $limit
     ) next
   )
   SELECT place, body, place < last_position AS "hasMore",
@@ -72,14 +89,20 @@ const readPage = statement(`
               ELSE coalesce(event_id::text, ${eventAt('place')}::text, '') END AS id,
          $place IS NULL OR start.position = purged_through OR $id = purged_through::text
            OR start.position > purged_through AND coalesce(${eventAt('start.position')}::text = $id, false) AS "isKept"
-  FROM start LEFT JOIN page ON bytes <= ${PAGE_BYTES},
-       coalesce(page.position, greatest(start.position, purged_through)) place
-  ORDER BY place`);
+  FROM start, page WHERE bytes <= ${PAGE_BYTES} ORDER BY place`);
 
 const FIND_WITH_NEWS = `
   SELECT DISTINCT reader.account_id AS "accountId" FROM unnest($2::text[], $3::bigint[]) reader (account_id, position)
   WHERE reader.position < (SELECT last_position FROM feed_ends WHERE account_id = reader.account_id)
      OR ${hasUnnumbered('feed.account_id = reader.account_id')}`;
+
+export interface FeedRequest {
+  /** A place, or a time of acceptance. Without it, from the oldest event kept. */
+  from?: Cursor | Date | 'now';
+  /** Without it, all. */
+  types?: readonly string[];
+  limit: number;
+}
 
 export interface FeedPage {
   /** The bytes that receivers get. */
@@ -101,15 +124,15 @@ export class FeedStore {
 
   constructor(private readonly db: Database) {}
 
-  async read(accountId: string, after: Cursor | 'now' | undefined, limit: number): Promise<FeedPage> {
+  async read(accountId: string, request: FeedRequest, readsLeft = MOST_READS): Promise<FeedPage> {
+    const { from, types, limit } = request;
+    const since = from === 'now' ? 'infinity' : from instanceof Date ? from : null;
+    const cursor = since || !from ? { place: null, id: '' } : (from as Cursor);
     let isBehind;
     do isBehind = await this.number('account_id = $2', [this.lookBack, accountId]);
-    while (isBehind && after === 'now');
+    while (isBehind && since);
 
-    const from = typeof after === 'object' ? after : { place: null, id: '' };
-    const rows = await this.db.query<PageRow>(
-      ...readPage({ accountId, ...from, isNow: after === 'now', limit }),
-    );
+    const rows = await this.db.query<PageRow>(...readPage({ accountId, ...cursor, since, types, limit }));
     const { place, id, hasMore, isKept } = rows.at(-1) as PageRow;
     if (!isKept) {
       throw new Problem(
@@ -118,8 +141,8 @@ export class FeedStore {
       );
     }
     const [bodies, next] = [rows.flatMap(({ body }) => body ?? []), { place, id }];
-    const isAllErased = bodies.length === 0 && hasMore && place !== from.place;
-    return isAllErased ? this.read(accountId, next, limit) : { bodies, next, hasMore: hasMore || isBehind };
+    if (bodies.length === 0 && hasMore && readsLeft > 1) return this.read(accountId, { ...request, from: next }, readsLeft - 1);
+    return { bodies, next, hasMore: hasMore || isBehind };
   }
 
   /** Refuses a reader whose key or link has ended while it waited. */

@@ -1,4 +1,4 @@
-import type { RunEvent } from '../../domain/event.js';
+import type { NewEvent } from '../../domain/event.js';
 import type { Announcer } from '../connection/announcer.js';
 import { type Bound, columnsOf, msOf, statement } from '../connection/statement.js';
 import { owedTo } from '../receivers/owed-runs.js';
@@ -86,7 +86,7 @@ export interface Inserted {
 }
 
 /** No two of the events may have one id. It passes over those that are known, and those of erased accounts. */
-export function insertEvents(events: (RunEvent & Origin)[]): Bound {
+export function insertEvents(events: (NewEvent & Origin)[]): Bound {
   return insert({
     ...columnsOf(events, 'id', 'accountId', 'runId', 'type', 'kind', 'finishedAt'),
     ...columnsOf(events, 'body', 'wholeOutput', 'reportedBy', 'traceparent'),

@@ -1,4 +1,5 @@
-import { eventOf, type RunEvent } from '../../domain/event.js';
+import type { DeclaredEvent } from '../../domain/declared-event.js';
+import { declaredEventOf, eventOf, type NewEvent } from '../../domain/event.js';
 import { accountErased, invalid, Problem } from '../../domain/problem.js';
 import type { Acceptance, Report } from '../../domain/report.js';
 import { DAY_MS } from '../../domain/time.js';
@@ -11,26 +12,28 @@ import { announceInserted, findErased, insertEvents, type Inserted, type Origin 
 
 /** An entry that was cancelled from the start was never a delivery. */
 const FIND_EARLIER = `
-  SELECT id, type, reported_by AS "reportedBy", false AS "isNew", (
+  SELECT id, CASE WHEN body IS NOT NULL THEN type END AS type, reported_by AS "reportedBy", false AS "isNew", (
     SELECT count(*)::integer FROM deliveries
     WHERE event_id = e.id AND trigger = 'event' AND NOT (status = 'cancelled' AND changed_at = created_at)
   ) AS deliveries
   FROM events e WHERE id = ANY ($1)`;
 
-/** The event that stands for a run. */
+/** The event that stands under an id. */
 interface Known {
   id: string;
-  type: string;
+  /** Null once it is erased, when no report conflicts with it. */
+  type: string | null;
   deliveries: number;
   isNew: boolean;
   reportedBy?: string | null;
 }
 
-type Arrival = RunEvent & Origin;
+type Submission = (Report | DeclaredEvent) & Origin;
+type Arrival = NewEvent & Origin;
 
-/** Accepts reports. Each is answered only after its event is committed. */
+/** Accepts reports, and events of declared types. Each is answered only after its event is committed. */
 export class ReportStore {
-  private readonly singles = new Batcher((reports: (Report & Origin)[]) => this.acceptAll(reports));
+  private readonly singles = new Batcher((reports: Submission[]) => this.acceptAll(reports));
 
   constructor(
     private readonly db: Database,
@@ -44,21 +47,21 @@ export class ReportStore {
   }
 
   /** Reports that come at the same time share a commit. */
-  async acceptOne(report: Report, origin: Origin = {}): Promise<Acceptance> {
+  async acceptOne(report: Report | DeclaredEvent, origin: Origin = {}): Promise<Acceptance> {
     const result = await this.singles.run({ ...report, ...origin });
     if (result instanceof Problem) throw result;
     return result;
   }
 
-  private async acceptAll(reports: (Report & Origin)[]): Promise<(Acceptance | Problem)[]> {
+  private async acceptAll(reports: Submission[]): Promise<(Acceptance | Problem)[]> {
     // A default time is compared with when receivers were connected, and so must be from the same clock.
-    const now = reports.every(({ finished_at }) => finished_at) ? new Date() : await this.db.now();
-    const events = reports.map(({ reportedBy, traceparent, ...report }) => ({
-      ...eventOf(report, now),
+    const now = await this.db.now();
+    const events = reports.map(({ reportedBy, traceparent, ...given }) => ({
+      ...('key' in given ? declaredEventOf(given, now) : eventOf(given, now)),
       reportedBy,
       traceparent,
     }));
-    const isTooOld = ({ finishedAt }: RunEvent): boolean =>
+    const isTooOld = ({ finishedAt }: NewEvent): boolean =>
       now.getTime() - finishedAt.getTime() > this.retentionDays * DAY_MS;
     const firsts = new Map<string, Arrival>();
     for (const event of events) if (!isTooOld(event) && !firsts.has(event.id)) firsts.set(event.id, event);
@@ -70,7 +73,7 @@ export class ReportStore {
     return events.map((event) => {
       const found = known.get(event.id);
       if (erased.has(event.id) && !found?.isNew) return runErased();
-      if (isTooOld(event)) return tooOld(this.retentionDays);
+      if (isTooOld(event)) return tooOld(event, this.retentionDays);
       // Nothing stands only for a run whose account was being erased a moment ago.
       return found ? answer(event, found, firsts.get(event.id) === event) : runErased();
     });
@@ -97,7 +100,7 @@ export class ReportStore {
     return known;
   }
 
-  private async erasedAmong(events: RunEvent[]): Promise<Set<string>> {
+  private async erasedAmong(events: NewEvent[]): Promise<Set<string>> {
     if (events.length === 0) return new Set();
     const erased = await this.db.query<{ id: string }>(
       ...findErased(columnsOf(events, 'id', 'accountId', 'finishedAt')),
@@ -107,16 +110,16 @@ export class ReportStore {
 }
 
 const runErased = (): Problem =>
-  accountErased('This run is from before its account was erased. Drop the report.');
+  accountErased('This is from before its account was erased. Drop the report.');
 
-const tooOld = (days: number): Problem =>
+const tooOld = ({ runId }: NewEvent, days: number): Problem =>
   invalid({
-    field: 'finished_at',
-    message: `This is before the retention period of ${days} days, so the run is not stored. Check that the time is set.`,
+    field: runId ? 'finished_at' : 'created_at',
+    message: `This is before the retention period of ${days} days, so it is not stored. Check that the time is set.`,
   });
 
 function answer(event: Arrival, known: Known, isFirst: boolean): Acceptance | Problem {
-  if (known.type !== event.type) {
+  if (known.type !== null && known.type !== event.type) {
     return new Problem(
       'status_conflict',
       `This run has already made an ${known.type} event. A run ends once: report a new run under a new run_id.`,

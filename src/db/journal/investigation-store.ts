@@ -13,7 +13,8 @@ export const SKIP_REASONS = [
 ] as const;
 
 const FIND_EVENTS = `
-  SELECT e.id AS "eventId", e.account_id AS "accountId", e.run_id AS "runId", e.accepted_at AS "acceptedAt", (
+  SELECT e.id AS "eventId", e.account_id AS "accountId", e.run_id AS "runId", e.accepted_at AS "acceptedAt",
+    nullif(e.type, '') AS type, e.body IS NULL AS "isErased", (
     SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
     FROM (
       SELECT r.id, r.created_at, CASE
@@ -35,7 +36,9 @@ const IS_FAILING = '(SELECT failing_since IS NOT NULL FROM receiver_health WHERE
 export interface RunTrace {
   accountId: string;
   eventId: string;
-  runId: string;
+  runId: string | null;
+  type: string | null;
+  isErased: boolean;
   acceptedAt: Date;
   deliveries: Delivery[];
   skipped: { receiverId: string; reason: (typeof SKIP_REASONS)[number] }[];
@@ -67,13 +70,13 @@ export class InvestigationStore {
     });
   }
 
-  /** Tests and notices are no runs. */
+  /** Tests, notices and declared types are no runs. */
   listRuns({ accountId, since, until }: RunFilter, request: PageRequest): Promise<Page<RunTrace>> {
     return this.db.session(async (session) => {
       const events = session.manager
         .createQueryBuilder(StoredEvent, 'event')
         .select(['event.id', 'event.acceptedAt'])
-        .where('event.accountId <> :platform', { platform: PLATFORM_ACCOUNT })
+        .where('event.accountId <> :platform AND event.runId IS NOT NULL', { platform: PLATFORM_ACCOUNT })
         .andWhere('(SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE');
       if (accountId) events.andWhere({ accountId });
       if (since) events.andWhere('event.acceptedAt >= :since', { since });

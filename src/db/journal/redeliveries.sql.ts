@@ -21,7 +21,7 @@ export const insertTest = statement(`
 
 /**
  * Repeats these entries at receiver `$to`, where they take the place of what was undelivered. Locking the event keeps the
- * purge off it, and the unique index refuses a second pending delivery.
+ * purge and an erasure off it, and the unique index refuses a second pending delivery.
  */
 export const repeat = statement(`
   WITH made AS (
@@ -29,7 +29,7 @@ export const repeat = statement(`
       (account_id, receiver_id, event_id, event_type, kind, run_id, status, trigger, is_test, redelivery_of, auto_recoveries)
     SELECT account_id, $to, event_id, event_type, kind, run_id, 'pending', $trigger, is_test, id,
            CASE WHEN receiver_id = $to THEN auto_recoveries + $counts::boolean::integer ELSE 0 END
-    FROM deliveries d, LATERAL (SELECT FROM events WHERE id = d.event_id FOR KEY SHARE) event
+    FROM deliveries d, LATERAL (SELECT FROM events WHERE id = d.event_id AND body IS NOT NULL FOR KEY SHARE) event
     WHERE id = ANY ($ids) ORDER BY seq
     ON CONFLICT (event_id, receiver_id) WHERE status = 'pending' DO NOTHING
     RETURNING *
@@ -73,6 +73,26 @@ export const walkPending = statement(`
       AND (created_at, seq) > ($at, $seq) AND created_at < $changedBefore
     ORDER BY created_at, seq LIMIT ${BATCH}
   ) d ORDER BY created_at, seq`);
+
+/**
+ * The same for its delivered ones, by the start of the attempt that succeeded. Of an event that was delivered twice in the
+ * period, it selects the first entry alone.
+ */
+export const walkSucceeded = statement(`
+  SELECT id, started_at::text AS at, seq, coalesce(
+    NOT is_test AND ${isWantedBy('$to', 'd')} AND (SELECT body IS NOT NULL FROM events WHERE id = d.event_id) AND (
+      SELECT d.seq = min(seq) FILTER (WHERE receiver_id = $from AND status = 'succeeded' AND
+               CASE WHEN $goesByCreation THEN created_at >= $since ELSE changed_at <@ tstzrange($since, $until) END)
+         AND NOT bool_or(receiver_id = $to AND status = 'pending')
+         AND NOT bool_or($skipsDeliveredElsewhere AND receiver_id <> $from AND status IN ('pending', 'succeeded'))
+      FROM deliveries WHERE event_id = d.event_id
+    ) AND (NOT $goesByCreation OR ${wasCreatedIn('d', 'tstzrange($since, $until)')}), false
+  ) AS "isSelected" FROM (
+    SELECT entry.*, started_at FROM attempts a, LATERAL (SELECT * FROM deliveries WHERE id = a.delivery_id LIMIT 1) entry
+    WHERE a.receiver_id = $from AND a.error IS NULL AND started_at < $changedBefore
+      AND started_at >= greatest($at::timestamptz, $since::timestamptz - interval '10 minutes') AND (started_at, seq) > ($at, $seq)
+    ORDER BY started_at, seq LIMIT ${BATCH}
+  ) d ORDER BY started_at, seq`);
 
 /** The next active receivers in the order of their ids, and whether each has anything undelivered. */
 export const findReceiversToRecover = statement(`

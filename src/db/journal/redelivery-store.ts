@@ -1,7 +1,7 @@
 import { type Actor, SERVICE } from '../../domain/audit.js';
-import type { RunEvent } from '../../domain/event.js';
+import type { NewEvent } from '../../domain/event.js';
 import type { AttemptError } from '../../domain/outcome.js';
-import { notFound, Problem } from '../../domain/problem.js';
+import { eventErased, notFound, Problem } from '../../domain/problem.js';
 import { gateChanged, type Offer } from '../../scheduling/agenda.js';
 import { lockAccount } from '../accounts/account-lock.js';
 import { audit } from '../accounts/audit-store.js';
@@ -19,6 +19,7 @@ import {
   insertTest,
   repeat,
   walkPending,
+  walkSucceeded,
   walkUndelivered,
 } from './redeliveries.sql.js';
 
@@ -34,6 +35,8 @@ export interface Recovery {
   skipsDeliveredElsewhere?: boolean;
   /** Also those that wait for a retry, which are cancelled and sent now. */
   includePending?: boolean;
+  /** Also those that were delivered. */
+  includeSucceeded?: boolean;
   /** Only counts. */
   dryRun?: boolean;
 }
@@ -64,14 +67,16 @@ export class RedeliveryStore {
     private readonly announcer: Announcer,
   ) {}
 
-  sendTest(to: ReceiverRef, event: RunEvent): Promise<Delivery> {
-    return this.addOne(to, ({ query }) => query(...insertTest({ ...event, to: to.id })));
+  sendTest(to: ReceiverRef, event: NewEvent): Promise<Delivery> {
+    return this.addOne(to, ({ query }) => query(...insertTest({ runId: null, ...event, to: to.id })));
   }
 
   redeliver(to: ReceiverRef, id: string): Promise<Delivery> {
     return this.addOne(to, async ({ query, manager }) => {
       if (!(await manager.existsBy(Delivery, { id, receiverId: to.id }))) throw notFound('delivery');
-      return query(...repeat({ ids: [id], to: to.id, trigger: 'manual', counts: false }));
+      const made = await query<Made>(...repeat({ ids: [id], to: to.id, trigger: 'manual', counts: false }));
+      if (made.length === 0 && (await manager.findOneBy(Delivery, { id }))?.isErased) throw eventErased();
+      return made;
     });
   }
 
@@ -140,7 +145,8 @@ export class RedeliveryStore {
     const [trigger, counts] = asker === 'service' ? ['auto', true] : ['manual', false];
 
     let total = 0;
-    for (const walk of [walkUndelivered, ...(recovery.includePending ? [walkPending] : [])]) {
+    const walks = [recovery.includeSucceeded && walkSucceeded, walkUndelivered, recovery.includePending && walkPending];
+    for (const walk of walks.filter((each) => typeof each === 'function')) {
       const select = async (query: Query, place: WalkPlace): Promise<{ ids: string[]; last?: WalkPlace }> => {
         const walked = await query<Walked>(...walk({ ...selection, ...ends, ...place }));
         return {

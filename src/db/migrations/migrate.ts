@@ -8,6 +8,7 @@ import { AddControls1798400000000 } from './1798400000000-add-controls.js';
 import { AddFeed1798500000000 } from './1798500000000-add-feed.js';
 import { AddErasures1798600000000 } from './1798600000000-add-erasures.js';
 import { AddQueue1798700000000 } from './1798700000000-add-queue.js';
+import { AddEventTypes1798800000000 } from './1798800000000-add-event-types.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -16,6 +17,7 @@ const MIGRATIONS = [
   AddFeed1798500000000,
   AddErasures1798600000000,
   AddQueue1798700000000,
+  AddEventTypes1798800000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

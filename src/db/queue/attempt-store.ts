@@ -78,7 +78,7 @@ export interface DeliveryState {
   accountId: string;
   receiverId: string;
   eventId: string;
-  runId: string;
+  runId: string | null;
   trigger: Trigger;
   isTest: boolean;
   traceparent: string | null;

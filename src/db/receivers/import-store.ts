@@ -20,6 +20,8 @@ import { forgetPace } from './health-store.js';
 
 export interface ImportOptions {
   overwrite: boolean;
+  /** Gives the same answers, and stores nothing. */
+  dryRun?: boolean;
   /** Whether two sealed secrets of a receiver are the same one. */
   isSameSecret: (id: string, one: string, other: string) => boolean;
 }
@@ -85,6 +87,7 @@ export class ImportStore {
   async import(items: NewReceiver[], options: ImportOptions): Promise<(Imported | Problem)[]> {
     const { answers, replacements } = await this.db.transaction(async (session) => {
       const { verdicts, added, replacements } = await plan(session, items, options);
+      await session.query('SAVEPOINT planned');
       await addReceivers(session, added, 'receiver.imported', PLATFORM);
       for (const { item, fields } of replacements) {
         await session.manager.update(Receiver, { id: item.id }, replacedBy(item));
@@ -99,7 +102,8 @@ export class ImportStore {
         if (verdict instanceof Problem) return verdict;
         return receiver ? { receiver, kept: verdict === 'kept' } : purged();
       });
-      return { answers, replacements };
+      if (options.dryRun) await session.query('ROLLBACK TO planned');
+      return { answers, replacements: options.dryRun ? [] : replacements };
     });
 
     for (const { item, fields } of replacements) {

@@ -1,17 +1,24 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { NoticeType } from '../../domain/event.js';
-import { type NoticeData, noticeOf } from '../../domain/notice.js';
+import { type NoticeFacts, noticeOf } from '../../domain/notice.js';
 import { formatTime } from '../../domain/time.js';
+import { HEALTH_LAG_MS } from '../../scheduling/health.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Session } from '../connection/database.js';
 import { announceInserted, insertEvents, type Inserted } from '../events/insert-events.js';
 import { countUndelivered, presentUndelivered } from '../journal/undelivered.js';
 
 const READ_FACTS = `
-  SELECT account_id, receiver_id, url_host(url) AS host, failing_since, error, hint, ${countUndelivered('r')} AS undelivered
+  SELECT account_id, receiver_id, url_host(url) AS host, failing_since, error, hint, ${countUndelivered('r')} AS undelivered,
+         description, (
+           SELECT http_status FROM attempts a
+           WHERE a.receiver_id = $1 AND a.hint = receiver_health.hint AND NOT (SELECT is_test FROM deliveries WHERE id = delivery_id)
+             AND started_at BETWEEN last_failure_at - interval '6 minutes' AND last_failure_at + interval '${HEALTH_LAG_MS} ms'
+           ORDER BY started_at DESC LIMIT 1
+         )
   FROM receivers r, receiver_health WHERE r.id = $1 AND receiver_id = $1 AND disabled_at IS NULL`;
 
-type Facts = Omit<NoticeData, 'failing_since'> & { failing_since: Date | null };
+type Facts = Omit<NoticeFacts, 'failing_since'> & { failing_since: Date | null };
 
 /** Writes notices about a receiver whose health is locked, and returns what announces them after the commit. */
 export async function writeNotices(

@@ -1,4 +1,4 @@
-import type { Hint } from '../../../src/domain/outcome.js';
+import type { Hint } from '../outcome.js';
 
 /** What happened, and what to do about it. */
 export const enHints: Record<Hint, [string, string]> = {

@@ -46,6 +46,7 @@ const listen = command(
     },
     'forward-to': { takes: 'url', help: 'with --service: POST each event here, signed as the service would' },
     after: { takes: 'cursor', help: 'with --service: where to begin (default: now)' },
+    types: { takes: 'list', help: 'with --service: these types of event, or "all" (default: those of runs)' },
     'show-output': { help: "print each run's output too" },
   },
   (given, env) =>
@@ -55,6 +56,7 @@ const listen = command(
         status: between('--status', given.status?.at(-1) ?? '204', 200, 599),
         service: given.service?.map((text) => webUrl('--service', text)).at(-1),
         forwardTo: given['forward-to']?.map((text) => webUrl('--forward-to', text)).at(-1),
+        types: given.types?.join(),
         after: given.after?.at(-1),
         showOutput: 'show-output' in given,
         secret: given.secret,

@@ -10,6 +10,7 @@ export interface FeedSource {
   service: string;
   apiKey: string;
   after: string;
+  types?: string;
   /** Called once for each spell without the service. */
   onTrouble: (why: string) => void;
 }
@@ -26,8 +27,8 @@ export function reasonOf(error: unknown): string {
   return cause instanceof Error ? cause.message || message : message;
 }
 
-async function readPage({ service, apiKey }: FeedSource, after: string, wait: number): Promise<FeedPage> {
-  const query = new URLSearchParams({ after, wait: String(wait) });
+async function readPage({ service, apiKey, types = '' }: FeedSource, after: string, wait: number): Promise<FeedPage> {
+  const query = new URLSearchParams({ after, types, wait: String(wait) });
   const reply = await fetch(`${service.replace(/\/+$/, '')}/v1/events?${query.toString()}`, {
     headers: { Authorization: `Bearer ${apiKey}` },
     signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),

@@ -12,6 +12,7 @@ export interface Following {
   service: string;
   apiKey: string | undefined;
   after?: string;
+  types?: string;
   forwardTo?: string;
   /** To sign with. Without one, one is made up and printed. */
   secret: string | undefined;
@@ -43,6 +44,7 @@ export async function follow({
   service,
   apiKey,
   after = 'now',
+  types,
   forwardTo,
   print,
   ...given
@@ -54,7 +56,7 @@ export async function follow({
 
   const onTrouble = (why: string): void => console.error(`Cannot read ${service}: ${why}. Trying again.`);
   let shown: string | undefined;
-  for await (const { data, next_cursor } of followFeed({ service, apiKey, after, onTrouble })) {
+  for await (const { data, next_cursor } of followFeed({ service, apiKey, after, types, onTrouble })) {
     for (const event of data) {
       print(event);
       if (forwardTo) await forward(event, forwardTo, secret);

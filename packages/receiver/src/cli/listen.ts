@@ -16,6 +16,7 @@ export interface ListenOptions {
   service?: string;
   forwardTo?: string;
   after?: string;
+  types?: string;
 }
 
 const HOST = '127.0.0.1';
@@ -33,15 +34,15 @@ function secretsIn({ secret }: ListenOptions, env: Environment): string[] {
 
 /** Events go to standard output, one line of JSON each, and all else to standard error. */
 export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
-  const { port, status, showOutput, service, forwardTo, after } = options;
+  const { port, status, showOutput, service, forwardTo, after, types } = options;
   const print = (event: WebhookEvent): void =>
     console.log(printable(event, showOutput ? undefined : hideOutput));
   if (service) {
     const [secret] = (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? secretsIn(options, env) : [];
     const apiKey = env.OLESA_API_KEY?.trim();
-    return Promise.race([stopRequested(), follow({ service, forwardTo, after, secret, apiKey, print })]);
+    return Promise.race([stopRequested(), follow({ service, forwardTo, after, types, secret, apiKey, print })]);
   }
-  if (forwardTo ?? after) throw new UsageError('--forward-to and --after go with --service.');
+  if (forwardTo ?? after ?? types) throw new UsageError('--forward-to, --after and --types go with --service.');
 
   const secrets = secretsIn(options, env);
   const server = await startLocalReceiver({

@@ -1,0 +1,51 @@
+import type { EventTypeInfo } from '../../domain/declared-event.js';
+import { invalid } from '../../domain/problem.js';
+import type { Database } from '../connection/database.js';
+import { statement } from '../connection/statement.js';
+
+const MOST_TYPES = 200;
+
+const LOCK_TYPES = `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('event types'))`;
+
+const declare = statement(`
+  INSERT INTO event_types SELECT $name::text, $description, $example
+  WHERE (SELECT count(*) FROM event_types WHERE name <> $name) < ${MOST_TYPES}
+  ON CONFLICT (name) DO UPDATE SET description = excluded.description, example = excluded.example RETURNING 1`);
+
+/** The types of event that the platform has declared. */
+export class EventTypeStore {
+  constructor(private readonly db: Database) {}
+
+  async declare({ name, description, example }: EventTypeInfo): Promise<void> {
+    const [, declared] = await this.db.atOnce<[unknown[], unknown[]]>(
+      [LOCK_TYPES, []],
+      declare({ name, description: JSON.stringify(description), example: JSON.stringify(example) }),
+    );
+    if (declared.length === 0)
+      throw invalid({ field: 'name', message: `There can be ${MOST_TYPES} declared types. Delete one first.` });
+  }
+
+  async delete(name: string): Promise<void> {
+    await this.db.query('DELETE FROM event_types WHERE name = $1', [name]);
+  }
+
+  list(): Promise<EventTypeInfo[]> {
+    return this.db.query('SELECT * FROM event_types ORDER BY name');
+  }
+
+  /** How large that list is, without sending it. */
+  async listBytes(): Promise<number> {
+    const sql = 'SELECT sum(octet_length(example::text))::integer AS bytes FROM event_types';
+    return (await this.db.query<{ bytes: number | null }>(sql))[0]?.bytes ?? 0;
+  }
+
+  async find(name: string): Promise<EventTypeInfo | undefined> {
+    return (await this.db.query<EventTypeInfo>('SELECT * FROM event_types WHERE name = $1', [name]))[0];
+  }
+
+  async undeclaredAmong(names: string[]): Promise<string[]> {
+    if (names.length === 0) return [];
+    const rows = await this.db.query<{ name: string }>('SELECT name FROM event_types WHERE name = ANY ($1)', [names]);
+    return names.filter((name) => !rows.some((row) => row.name === name));
+  }
+}

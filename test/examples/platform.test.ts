@@ -1,0 +1,130 @@
+import { randomUUID } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
+import { fileURLToPath } from 'node:url';
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import pg from 'pg';
+import { addReport, SCHEMA } from '../../examples/platform/outbox.js';
+import { reportFor } from '../support/api.js';
+import { createDatabase, sql } from '../support/database.js';
+import { type Env, Program } from '../support/process.js';
+import { type ReceivedRequest, startReceiver } from '../support/receiver.js';
+import { Stack } from '../support/stack.js';
+import { Temporal } from '../support/temporal.js';
+import { eventIn } from '../support/verify.js';
+import { eventually } from '../support/wait.js';
+import { PYTHON } from './examples.js';
+
+const pathOf = (name: string) => fileURLToPath(new URL(`../../examples/platform/${name}`, import.meta.url));
+
+let stack: Stack;
+const programs: Program[] = [];
+beforeEach(() => (stack = new Stack()).start());
+afterEach(() => Promise.all([stack, ...programs.splice(0)].map((each) => each.stop())));
+
+const ADD_IN_PYTHON = `
+import json, os, sys, psycopg, outbox
+with psycopg.connect(os.environ["DATABASE_URL"]) as platform:
+    for report in json.load(sys.stdin): outbox.add_report(platform, report)
+    if sys.argv[1] == "dies": os._exit(0)`;
+
+const LANGUAGES = {
+  TypeScript: {
+    relay: (env: Env) => new Program(process.execPath, ['--import', 'tsx', pathOf('relay.ts')], env),
+    async add(url: string, reports: any[], end: 'commits' | 'dies') {
+      const platform = new pg.Client(url);
+      await platform.connect();
+      await platform.query('BEGIN');
+      for (const report of reports) await addReport(platform, report);
+      if (end === 'commits') await platform.query('COMMIT');
+      await platform.end();
+    },
+  },
+  Python: {
+    relay: (env: Env) => new Program(PYTHON, ['-B', pathOf('outbox.py')], env),
+    async add(DATABASE_URL: string, reports: any[], end: 'commits' | 'dies') {
+      const program = new Program(PYTHON, ['-B', '-c', ADD_IN_PYTHON, end], { DATABASE_URL }, { cwd: pathOf('.') });
+      program.child.stdin!.end(JSON.stringify(reports));
+      expect([await program.exited, program.output]).toEqual([0, '']);
+    },
+  },
+};
+
+test.each(Object.entries(LANGUAGES))(
+  'through the outbox in %s each run arrives once, whichever side is killed at whichever step',
+  async (_, { relay, add }) => {
+    const [url, { account, hook }] = [await createDatabase(), await stack.customer()];
+    await sql(url, SCHEMA);
+
+    // It stands between the two, so that each kill comes at a known step.
+    const held: { request: ReceivedRequest; response: ServerResponse }[] = [];
+    const between = await startReceiver({ respond: (request, response) => held.push({ request, response }) });
+    const next = () => eventually(() => held.shift() ?? Promise.reject(new Error(programs.at(-1)!.output)));
+    const passOn = ({ body }: ReceivedRequest) => stack.platform.post('/v1/platform/runs/batch', body);
+    const env = { DATABASE_URL: url, OLESA_URL: `http://127.0.0.1:${between.port}`, OLESA_PLATFORM_TOKEN: stack.platformToken };
+    const restartRelay = async () => (await programs.at(-1)?.stop(), programs.push(relay(env)));
+
+    const runs = [reportFor(account.id, { output: 'a\0😀' }), reportFor(account.id)];
+    const refused = [reportFor(account.id, { cost: 0.1 }), reportFor(account.id, { output: 'x'.repeat(17e6) })];
+    await account.api.post(`${hook.path}/pause`);
+    await add(url, [reportFor(account.id)], 'dies');
+    await add(url, [runs[0], refused[0], runs[1], refused[1]], 'commits');
+
+    await restartRelay();
+    await next(); // The relay dies before the service has the batch.
+    await restartRelay();
+    await passOn((await next()).request); // It dies before it has the reply.
+    await restartRelay();
+    const unanswered = await next(); // The service dies before it answers.
+    await passOn(unanswered.request);
+    await stack.service.stop();
+    unanswered.response.destroy();
+    await stack.serve();
+
+    const turnedAway = await next();
+    const turnedAwayAt = Date.now();
+    turnedAway.response.writeHead(503, { 'Retry-After': '3' }).end();
+    between.respond = (request, response) =>
+      void passOn(request).then(({ status, body }) => response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body)));
+    const asked = between.requests.length;
+    await eventually(async () =>
+      expect(await sql(url, 'SELECT refusal FROM webhook_outbox ORDER BY id')).toEqual([
+        { refusal: expect.stringContaining('validation_failed: cost') },
+        { refusal: 'body_too_large' },
+      ]),
+    );
+    expect(between.requests[asked]!.at - turnedAwayAt).toBeGreaterThan(2_900);
+    expect(between.requests[0]!.headers.authorization).toBe(`Bearer ${stack.platformToken}`);
+
+    await account.api.post(`${hook.path}/resume`);
+    await hook.holds(2, 'status=succeeded');
+    const arrived = hook.server.requests.map((request) => eventIn(request).data);
+    expect(arrived).toHaveLength(2);
+    expect(arrived).toEqual(expect.arrayContaining(runs.map(({ run_id, output = null }) => expect.objectContaining({ run_id, output }))));
+    await between.close();
+  },
+  150_000,
+);
+
+test("an agent's workflow that ends while the service is dead loses no run", async () => {
+  const [{ account, hook }, temporal] = [await stack.customer(), new Temporal()];
+  await stack.service.stop();
+
+  Runtime.install({ logger: new DefaultLogger('ERROR') });
+  const connection = await NativeConnection.connect({ address: stack.env.TEMPORAL_ADDRESS });
+  const [taskQueue, run] = [randomUUID(), { account_id: account.id, run_id: randomUUID(), kind: 'research' }];
+  const worker = await Worker.create({
+    connection,
+    taskQueue,
+    workflowsPath: pathOf('agent-workflow.ts'),
+    activities: { runAgent: () => Promise.resolve({ status: 'succeeded', output: 'Done.' }) },
+  });
+  await worker.runUntil(
+    temporal.client.workflow.execute('AgentRun', { taskQueue, workflowId: randomUUID(), args: [run, stack.env.OLESA_TASK_QUEUE] }),
+  );
+  await Promise.all([connection.close(), temporal.close()]);
+
+  await stack.serve();
+  await hook.entry({ status: 'succeeded', run_id: run.run_id });
+  expect(hook.server.requests.map((request) => eventIn(request).data.output)).toEqual(['Done.']);
+}, 150_000);
