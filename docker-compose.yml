@@ -181,6 +181,8 @@ configs:
 
       CREATE ROLE olesa LOGIN PASSWORD :'service_password';
       CREATE DATABASE olesa OWNER olesa;
+      -- So that its metrics can see how old a backup's transaction is.
+      GRANT pg_read_all_stats TO olesa;
 
       CREATE ROLE temporal LOGIN PASSWORD :'temporal_password';
       CREATE DATABASE temporal OWNER temporal;

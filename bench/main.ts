@@ -8,6 +8,7 @@ import { snapshot } from './age/snapshot.js';
 import { timeouts } from './age/timeouts.js';
 import { backlog } from './backlog.js';
 import { commits } from './commits.js';
+import { consoleRequests } from './console.js';
 import { direct } from './direct.js';
 import { fairness } from './fairness.js';
 import { feed } from './feed.js';
@@ -29,6 +30,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   fairness,
   backlog,
   size,
+  console: consoleRequests,
   recovery,
   waiting,
   feed,

@@ -56,3 +56,17 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Nearly no attempt reaches a receiver. Check our own outbound network, as its faults use up attempts.
+
+      - alert: OlesaOldTransaction
+        expr: max(olesa_oldest_transaction_seconds) > 7200
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A transaction has been open for two hours, so the database only grows. Unless it is a backup, find it in pg_stat_activity and end it.
+
+      - alert: OlesaPurgeLagging
+        expr: max(olesa_purge_lag_seconds) > 21600
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Deliveries are kept six hours past their retention. Check that a process with an API runs, and what its log says of the purge.

@@ -10,7 +10,7 @@ import type {
   RotatedReply,
 } from '../../src/api/receivers/receivers.schemas.js';
 import type { EventTypeInfo } from '../../src/domain/declared-event.js';
-import { send } from './http.js';
+import { send } from './send.js';
 
 export type { DetailReply as Detail, EntryReply as Entry, ReceiverReply as Receiver, StatsReply as Stats };
 export type { AuditReply as AuditEntry, ReceiverPatch, RecoverRequest };

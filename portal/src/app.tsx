@@ -10,9 +10,8 @@ import { ReceiverPage } from './pages/receiver-page.js';
 import { ReceiversPage } from './pages/receivers-page.js';
 import { SignInPage } from './pages/sign-in-page.js';
 import { arrive, place } from './place.js';
-import { againAfter, type Resource } from './requests.js';
+import { againAfter, type Resource, Scope } from './requests.js';
 import { account, isOpen, token } from './session.js';
-import { IsShown } from './ui/dialog.js';
 import { Progress } from './ui/notice.js';
 
 /** Finds out whose token it is. Until then nothing of any account is shown. */
@@ -54,9 +53,9 @@ export function App(): VNode {
         {account.value && (
           // Keyed, so that nothing of one account or receiver is left for the next. Hidden, it keeps what was typed.
           <div key={`${account.value.id} ${receiver ?? ''}`} class="stack" hidden={!isOpen()}>
-            <IsShown.Provider value={isOpen()}>
+            <Scope.Provider value={{ id: account.value.id, isOpen: isOpen() }}>
               {receiver ? <ReceiverPage id={receiver} /> : <ReceiversPage />}
-            </IsShown.Provider>
+            </Scope.Provider>
           </div>
         )}
       </main>

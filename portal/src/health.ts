@@ -13,6 +13,9 @@ export function useStats(id: string, everyMs: number | 'never'): Stats | undefin
   ).data;
 }
 
+/** Each hour that the last 24 touch. */
+export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined => stats && [stats.part_hour, ...stats.hours];
+
 /** What is known of the receiver's present URL: it goes by the latest attempt there, a test's too. */
 export function healthOf(
   { disabled_at, last_success_at, last_failure_at }: Receiver,

@@ -1,7 +1,4 @@
 import type { FieldError, ProblemCode } from '../../src/domain/problem.js';
-import { isLink, refuse, token } from './session.js';
-
-const TIMEOUT_MS = 20_000;
 
 /** `offline` is a read that got no answer, and `unanswered` a change, which may have been made all the same. */
 export class ApiError extends Error {
@@ -17,52 +14,43 @@ export class ApiError extends Error {
   }
 }
 
-/** The `Idempotency-Key` of each request whose outcome is not known, so that sending it again gets its first result. */
-const unsettled = new Map<string, string>();
-
-function keyFor(request: string): string {
-  const key = unsettled.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join('-');
-  unsettled.set(request, key);
-  return key;
+export interface Request {
+  method: string;
+  url: string;
+  token: string;
+  fields?: object;
+  headers?: Record<string, string>;
+  /** Whether it may change anything. By default all but GET do. */
+  changes?: boolean;
+  timeoutMs: number;
 }
 
-function refusalOf(sent: string, text: string): ApiError {
-  const { code, errors } = JSON.parse(text) as { code: ProblemCode; errors?: FieldError[] };
-  if (token.peek() === sent) {
-    // The second is what the platform's own token gets.
-    if (code === 'unauthorized' || code === 'account_required')
-      refuse(isLink(sent) ? 'expired' : 'unknownKey');
-    if (code === 'forbidden' && !isLink(sent)) refuse('noScope');
-  }
-  return new ApiError(code, errors);
-}
+export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
-/** Calls the public API, and returns the reply's text. */
-export async function send(
-  method: string,
-  path: string,
-  fields?: object,
-  changes = method !== 'GET',
-): Promise<string> {
-  const [sent = '', body] = [token.peek(), JSON.stringify(fields)];
-  const request = [sent, path, body].join(' ');
-  const headers = {
-    Authorization: `Bearer ${/[^!-~]/.test(sent) ? encodeURIComponent(sent) : sent}`,
-    'Content-Type': 'application/json',
-    ...(changes && method === 'POST' && { 'Idempotency-Key': keyFor(request) }),
-  };
-  const [reply, text] = await fetch(`../v1/${path}`, {
+/** Calls the API, and returns the reply's text. */
+export async function request({ method, url, token, fields, headers, changes = method !== 'GET', timeoutMs }: Request): Promise<string> {
+  const [reply, text] = await fetch(url, {
     method,
-    headers,
-    body,
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    headers: {
+      Authorization: `Bearer ${/[^!-~]/.test(token) ? encodeURIComponent(token) : token}`,
+      'Content-Type': 'application/json',
+      ...headers,
+    },
+    body: JSON.stringify(fields),
+    cache: 'no-store',
+    signal: AbortSignal.timeout(timeoutMs),
   })
     .then(async (answer) => [answer, await answer.text()] as const)
     .catch(() => Promise.reject(new ApiError(changes ? 'unanswered' : 'offline')));
-
-  if (reply.status < 500) unsettled.delete(request);
   if (reply.ok) return text;
-  // Anything else is from a proxy of ours.
-  const isProblem = reply.headers.get('Content-Type') === 'application/problem+json';
-  throw isProblem ? refusalOf(sent, text) : new ApiError('internal_error');
+
+  // Anything else is from a proxy of ours, which cannot say what the service has done.
+  if (reply.headers.get('Content-Type') !== 'application/problem+json')
+    throw new ApiError(changes ? 'unanswered' : 'internal_error');
+  const { code, errors } = JSON.parse(text) as { code: ProblemCode; errors?: FieldError[] };
+  throw new ApiError(code, errors);
 }
+
+/** People paste a token with its quotes, with the rest of a header or a setting, or in a whole link. */
+export const tokenIn = (pasted: string): string =>
+  pasted.replace(/^.*(bearer\s+|#token=|_TOKEN=|_KEY=)/i, '').replace(/[\s'"]/g, '');

@@ -1,14 +1,4 @@
-import { QueryClientProvider } from '@tanstack/preact-query';
-import { render } from 'preact';
 import { App } from './app.js';
-import { queryClient } from './requests.js';
-import './styles/base.css';
-import './styles/controls.css';
-import './styles/pages.css';
+import { mount } from './mount.js';
 
-render(
-  <QueryClientProvider client={queryClient}>
-    <App />
-  </QueryClientProvider>,
-  document.body,
-);
+mount(<App />);

@@ -5,9 +5,9 @@ import {
   useQuery,
   type UseQueryResult,
 } from '@tanstack/preact-query';
-import { useId } from 'preact/hooks';
+import { createContext } from 'preact';
+import { useContext, useId } from 'preact/hooks';
 import type { ApiError } from './http.js';
-import { account, isOpen } from './session.js';
 
 declare module '@tanstack/preact-query' {
   interface Register {
@@ -16,6 +16,9 @@ declare module '@tanstack/preact-query' {
 }
 
 const AGAIN_AFTER_ERROR_MS = 3_000;
+
+/** Whose data is read. While it is not open, nothing is read, and dialogs step aside and keep what was typed. */
+export const Scope = createContext({ id: '', isOpen: true });
 
 /** Offline too it tries, so that the page says what is wrong. A change is repeated only by the customer. */
 export const queryClient = new QueryClient({
@@ -48,11 +51,12 @@ export function useResource<T>(
   key: unknown[],
   load: () => Promise<T>,
   { everyMs, isSteady, isWanted = true }: Refreshing<T> = {},
-): Resource<T> {
+): Resource<T> & { dataUpdatedAt: number } {
+  const { id, isOpen } = useContext(Scope);
   return useQuery({
-    queryKey: [...key, account.value?.id],
+    queryKey: [...key, id],
     queryFn: load,
-    enabled: isOpen() && isWanted,
+    enabled: isOpen && isWanted,
     placeholderData: isSteady ? keepPreviousData : undefined,
     refetchInterval: ({ state: { data, error } }) => {
       if (error) return againAfter(error);

@@ -76,8 +76,8 @@ class AppModule {}
 /** Offers every module what the process has built. A store needs no wiring beyond its place in `Stores`. */
 @Module({})
 class DependenciesModule {
-  static of({ services: { stores, ...others }, settings, log }: AppDependencies): DynamicModule {
-    const instances = [...Object.values(others), ...(Object.values(stores) as object[])];
+  static of({ services: { stores, ...others }, settings, log }: AppDependencies, authenticator: Authenticator): DynamicModule {
+    const instances = [authenticator, ...Object.values(others), ...(Object.values(stores) as object[])];
     const providers = [
       ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
       { provide: LOG, useValue: log },
@@ -91,8 +91,9 @@ class DependenciesModule {
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
   const { role, settings, services, log, tracing } = dependencies;
   const { apiKeys, portalSessions } = services.stores;
+  const authenticator = new Authenticator(settings.tokens, apiKeys, portalSessions);
   const adapter = createAdapter(
-    new Authenticator(settings.tokens, apiKeys, portalSessions),
+    authenticator,
     new RequestLog(log, services.metrics, tracing),
     services.budget,
   );
@@ -100,7 +101,7 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
   const app = await NestFactory.create<NestFastifyApplication>(
     {
       module: AppModule,
-      imports: [DependenciesModule.of(dependencies), ...(hasApi ? API_MODULES : []), ...PROCESS_MODULES],
+      imports: [DependenciesModule.of(dependencies, authenticator), ...(hasApi ? API_MODULES : []), ...PROCESS_MODULES],
     },
     adapter,
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest types its plain options as a class.

@@ -127,6 +127,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     link,
     workflows,
     readers,
+    metrics,
     log,
     direct: { steps, retry, sendTimeoutMs, standsAside },
   });

@@ -17,6 +17,7 @@ import { HoldStore } from './receivers/hold-store.js';
 import { ImportStore } from './receivers/import-store.js';
 import { InvestigationStore } from './journal/investigation-store.js';
 import { JournalStore } from './journal/journal-store.js';
+import { TrafficStore } from './journal/traffic-store.js';
 import { PortalSessionStore } from './accounts/portal-session-store.js';
 import { PurgeStore } from './retention/purge-store.js';
 import { AttemptStore } from './queue/attempt-store.js';
@@ -67,6 +68,7 @@ export class Stores {
   readonly reportWorkflows: ReportWorkflowStore;
   readonly processes: ProcessStore;
   readonly surveys: SurveyStore;
+  readonly traffic: TrafficStore;
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
     const trail: Trail = (entry) => db.afterCommit(() => write(entry));
@@ -97,6 +99,7 @@ export class Stores {
 
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);
+    this.traffic = new TrafficStore(db, retentionDays);
     this.purge = new PurgeStore(db, retentionDays);
     this.redeliveries = new RedeliveryStore(db, announcer);
 

@@ -1,8 +1,16 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Backlog } from '../domain/delivery.js';
 import { ATTEMPT_ERRORS } from '../domain/outcome.js';
+import type { Counted, Vitals } from '../domain/traffic.js';
 
 const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300];
+
+const VITALS: Record<keyof Vitals, { name: string; help: string }> = {
+  failingReceivers: { name: 'olesa_receivers_failing', help: 'Active receivers whose last attempt failed.' },
+  databaseBytes: { name: 'olesa_database_bytes', help: "The size of the service's database." },
+  oldestTransactionSeconds: { name: 'olesa_oldest_transaction_seconds', help: 'The age of the oldest open transaction in that database.' },
+  purgeLagSeconds: { name: 'olesa_purge_lag_seconds', help: 'How far the oldest finished delivery is past its retention.' },
+};
 
 /** This process's Prometheus metrics. No label names an account, a receiver or a run. */
 export class Metrics {
@@ -44,6 +52,20 @@ export class Metrics {
     buckets: SECONDS.slice(0, -2),
     registers: this.registers,
   });
+  private readonly accepted = new Counter({
+    name: 'olesa_events_accepted_total',
+    help: 'Events that were accepted. One process counts each, so sum over all.',
+    registers: this.registers,
+  });
+  private readonly deliveries = new Counter({
+    name: 'olesa_deliveries_total',
+    help: 'Deliveries that have ended, by status. One process counts each, so sum over all.',
+    labelNames: ['status'],
+    registers: this.registers,
+  });
+  private readonly vitals = Object.entries(VITALS).map(
+    ([vital, described]) => [vital as keyof Vitals, new Gauge({ ...described, registers: this.registers })] as const,
+  );
   private readonly postgresFault = new Gauge({
     name: 'olesa_postgres_fault',
     help: 'Present while this process cannot use PostgreSQL, with the reason.',
@@ -77,11 +99,17 @@ export class Metrics {
   constructor() {
     collectDefaultMetrics({ register: this.registry });
     for (const outcome of ['succeeded', ...ATTEMPT_ERRORS]) this.attempts.inc({ outcome }, 0);
+    this.count({ accepted: 0, succeeded: 0, failed: 0, cancelled: 0 });
   }
 
-  /** Without a backlog its gauges are left out, as a zero would say that all is well. */
+  count({ accepted, ...ended }: Counted): void {
+    this.accepted.inc(accepted);
+    for (const [status, count] of Object.entries(ended)) this.deliveries.inc({ status }, count);
+  }
+
+  /** Gauges whose figures could not be read are left out, as a zero would say that all is well. */
   render(
-    backlog: Backlog | undefined,
+    { backlog, vitals }: { backlog?: Backlog; vitals?: Vitals },
     dependencies: Record<string, string | undefined>,
     postgresFault?: string,
   ): Promise<string> {
@@ -90,6 +118,10 @@ export class Metrics {
     this.postgresFault.reset();
     if (postgresFault) this.postgresFault.set({ reason: postgresFault }, 1);
     this.oldestDue.remove();
+    for (const [vital, gauge] of this.vitals) {
+      if (vitals) gauge.set(vitals[vital]);
+      else gauge.remove();
+    }
     if (backlog) {
       const { oldest_due_seconds, held, ...counts } = backlog;
       this.oldestDue.set(oldest_due_seconds);

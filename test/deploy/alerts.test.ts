@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import getPort from 'get-port';
+import pg from 'pg';
 import { sql } from '../support/database.js';
 import { Program } from '../support/process.js';
 import { Stack } from '../support/stack.js';
@@ -14,7 +15,7 @@ const RULES = readFileSync(pathOf('deploy/alerts.yml'), 'utf8');
 /** The same rules, with seconds for their minutes. */
 const HASTENED = RULES.replace(/for: \d+m/g, 'for: 2s')
   .replace(/\[\d+m\]/g, '[25s]')
-  .replace(/> 60\b/g, '> 5');
+  .replace(/> \d{2,}/g, '> 5');
 
 const stack = new Stack();
 let prometheus: Program;
@@ -52,6 +53,14 @@ test('a real Prometheus finds no alert on a healthy service, and fires each for 
   await account.report();
   await eventually(async () => expect((await ask('query?query=olesa_attempts_total>0')).result).toHaveLength(1));
   await eventually(async () => expect(await firing()).toEqual([]));
+
+  // The lock keeps the purge off a delivery that is long past its retention.
+  const old = new pg.Client(stack.env.DATABASE_URL);
+  await old.connect();
+  await old.query('BEGIN; SELECT FROM deliveries FOR KEY SHARE');
+  await stack.sql(`UPDATE deliveries SET changed_at = now() - interval '31 days'`);
+  await fires('OlesaOldTransaction', 'OlesaPurgeLagging');
+  await old.end();
 
   await hook.server.close();
   await account.reportMany(5);

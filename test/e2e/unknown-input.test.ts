@@ -136,7 +136,7 @@ test('a key that was meant to expire is not issued', async () => {
 });
 
 test('the probes and the pages take any query', async () => {
-  for (const path of ['/healthz', '/docs', '/settings/webhooks'])
+  for (const path of ['/healthz', '/docs', '/console', '/settings/webhooks'])
     await bodyOf(200, stack.as().get(`${path}?t=1`));
 });
 

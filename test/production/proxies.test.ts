@@ -75,7 +75,7 @@ test('a wrong password, and a proxy that is frozen, are our own faults', async (
 test('under a path prefix, the docs and the settings page find all that they name', async () => {
   const prefix = `http://127.0.0.1:${nginx.port}/hooks/`;
   const { url: link } = await bodyOf(201, stack.platform.post('/v1/platform/accounts/a/portal-sessions'));
-  for (const address of [link, `${prefix}docs`, `${prefix}docs/`]) {
+  for (const address of [link, `${prefix}console`, `${prefix}console/`, `${prefix}docs`, `${prefix}docs/`]) {
     const page = await fetch(address);
     const named = [...(await page.text()).matchAll(/(?:src|href)=["']([^"']+)/g)].map(
       ([, path]) => new URL(path!, page.url),

@@ -29,6 +29,7 @@ export const en = {
     receiver_limit_reached: 'An account can have 20 active receivers. Disable one first.',
     receiver_disabled: 'This receiver has been disabled.',
     delivery_pending: 'This event is already being delivered.',
+    database_unavailable: 'Our database is unavailable. Try again shortly.',
     event_erased: 'This event has been erased.',
     validation_failed: 'A value is not valid. Check the fields.',
     other: 'Something went wrong on our side. Try again shortly.',

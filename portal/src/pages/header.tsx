@@ -1,13 +1,9 @@
 import type { VNode } from 'preact';
-import { chooseLanguage, type Language, language, useTexts } from '../i18n/index.js';
+import { useTexts } from '../i18n/index.js';
 import { place } from '../place.js';
 import { account, isOpen, mayChange, signOut } from '../session.js';
+import { LanguageSwitch } from '../ui/language-switch.js';
 import { Link } from '../ui/link.js';
-
-const LANGUAGE_NAMES: [Language, string][] = [
-  ['ru', 'Русский'],
-  ['en', 'English'],
-];
 
 export function Header(): VNode {
   const t = useTexts();
@@ -34,18 +30,7 @@ export function Header(): VNode {
             </button>
           </>
         )}
-        <div class="switch" role="group" aria-label={t.language}>
-          {LANGUAGE_NAMES.map(([code, name]) => (
-            <button
-              key={code}
-              lang={code}
-              aria-pressed={code === language.value}
-              onClick={() => chooseLanguage(code)}
-            >
-              {name}
-            </button>
-          ))}
-        </div>
+        <LanguageSwitch />
       </div>
     </header>
   );

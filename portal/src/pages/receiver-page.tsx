@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { api, type Receiver, type Stats } from '../api.js';
 import { DeliveryDialog } from '../dialogs/delivery-dialog.js';
-import { useStats } from '../health.js';
+import { hoursOf, useStats } from '../health.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { place } from '../place.js';
 import { useResource } from '../requests.js';
@@ -28,7 +28,7 @@ function Overview({ receiver, stats }: { receiver: Receiver; stats: Stats | unde
     <div class="columns">
       <section class="card stack">
         <h2>{t.chart.title}</h2>
-        <Chart stats={stats} hasAxis />
+        <Chart title={t.chart.title} hours={hoursOf(stats)} hasAxis />
       </section>
       <div class="card">
         <Facts

@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { api, type Receiver } from '../api.js';
 import { ReceiverDialog } from '../dialogs/receiver-dialog.js';
 import { useEventTypes } from '../event-types.js';
-import { useStats } from '../health.js';
+import { hoursOf, useStats } from '../health.js';
 import { useTexts } from '../i18n/index.js';
 import { useResource } from '../requests.js';
 import { mayChange } from '../session.js';
@@ -15,6 +15,7 @@ import { Progress } from '../ui/notice.js';
 import { VerifyGuide } from './verify-guide.js';
 
 function Item({ receiver }: { receiver: Receiver }): VNode {
+  const { title } = useTexts().chart;
   const stats = useStats(receiver.id, receiver.disabled_at ? 'never' : 15_000);
   return (
     <li>
@@ -27,7 +28,7 @@ function Item({ receiver }: { receiver: Receiver }): VNode {
           <span class="muted clipped">{receiver.description}</span>
         </div>
       </div>
-      {!receiver.disabled_at && <Chart stats={stats} />}
+      {!receiver.disabled_at && <Chart title={title} hours={hoursOf(stats)} />}
     </li>
   );
 }

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { tokenIn } from '../http.js';
 import { useTexts } from '../i18n/index.js';
 import { refusal, signIn } from '../session.js';
 import { submitting, TextField } from '../ui/field.js';
@@ -9,11 +10,9 @@ export function SignInPage(): VNode {
   const [key, setKey] = useState('');
   const why = refusal.value;
   const hasExpired = why === 'expired';
-  // People paste a key with its quotes, with the rest of the header, or a whole link.
-  const pasted = key.replace(/^.*(bearer\s+|#token=)/i, '').replace(/[\s'"]/g, '');
 
   return (
-    <form class="card stack narrow" onSubmit={submitting(() => signIn(pasted))}>
+    <form class="card stack narrow" onSubmit={submitting(() => signIn(tokenIn(key)))}>
       <h1>{hasExpired ? t.expiredTitle : t.title}</h1>
       <p class="muted">{hasExpired ? t.expired : t.text}</p>
       <TextField

@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import type { Stats } from '../api.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 
 const HEIGHT = 40;
@@ -8,19 +7,26 @@ const BAR = 7.5;
 /** So that one failure among thousands of successes still shows. */
 const LEAST_BAR = 2;
 
-/** A bar for each hour that the last 24 touch, with failures on top of successes. */
-export function Chart({ stats, hasAxis }: { stats: Stats | undefined; hasAxis?: boolean }): VNode {
+interface ChartProps {
+  title: string;
+  /** Undefined until they have been read. */
+  hours: { start: string; succeeded: number; failed: number }[] | undefined;
+  hasAxis?: boolean;
+}
+
+/** A bar for each hour, with failures on top of successes. */
+export function Chart({ title, hours: given, hasAxis }: ChartProps): VNode {
   const t = useTexts().chart;
-  const hours = stats ? [stats.part_hour, ...stats.hours] : [];
+  const hours = given ?? [];
   const most = Math.max(1, ...hours.map(({ succeeded, failed }) => succeeded + failed));
   const heightOf = (count: number): number =>
     count && Math.max((count / most) * (HEIGHT - LEAST_BAR), LEAST_BAR);
   const total = (kind: 'succeeded' | 'failed'): string =>
-    stats ? formatNumber(hours.reduce((sum, hour) => sum + hour[kind], 0)) : '…';
+    given ? formatNumber(hours.reduce((sum, hour) => sum + hour[kind], 0)) : '…';
 
   return (
     <div class="chart">
-      <svg viewBox={`0 0 ${25 * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={t.title}>
+      <svg viewBox={`0 0 ${Math.max(hours.length, 1) * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={title}>
         {hours.map(({ start, succeeded, failed }, index) => {
           const [good, bad, x] = [heightOf(succeeded), heightOf(failed), index * STEP + (STEP - BAR) / 2];
           return (

@@ -1,21 +1,18 @@
-import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { type ComponentChildren, type VNode } from 'preact';
 import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { useTexts } from '../i18n/index.js';
-import type { Action } from '../requests.js';
+import { type Action, Scope } from '../requests.js';
 import { submitting } from './field.js';
 
 /** Longer than the slowest double click. */
 const SETTLE_MS = 1_000;
-
-/** False while the page asks for a new link. Its dialogs then step aside, and keep what was typed. */
-export const IsShown = createContext(true);
 
 interface DialogProps {
   title: string;
   children: ComponentChildren;
   onClose: () => void;
   closeLabel?: string;
-  submit?: { label: string; action: Action; isDangerous?: boolean };
+  submit?: { label: string; action: Action; isDangerous?: boolean; isBlocked?: boolean };
   /** For one that appears under the pointer: its main button takes no click that was meant for what it replaced. */
   settlesFirst?: boolean;
   /** For what cannot be shown again: only its button closes it. */
@@ -51,7 +48,7 @@ export function Dialog({
   const t = useTexts();
   const id = useId();
   const dialog = useRef<HTMLDialogElement>(null);
-  const [isShown, isSettling] = [useContext(IsShown), useIsSettling(settlesFirst)];
+  const [isShown, isSettling] = [useContext(Scope).isOpen, useIsSettling(settlesFirst)];
 
   useLayoutEffect(() => {
     const [element, opener] = [dialog.current, document.activeElement];
@@ -84,7 +81,7 @@ export function Dialog({
           {submit && (
             <button
               class={submit.isDangerous ? 'danger' : 'primary'}
-              disabled={isSettling}
+              disabled={isSettling || submit.isBlocked}
               aria-disabled={submit.action.isBusy}
             >
               {submit.label}

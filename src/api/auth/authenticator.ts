@@ -51,7 +51,7 @@ export class Authenticator {
     const token = tokenIn(headers);
     if (!token) throw new Problem('unauthorized', 'Send the header "Authorization: Bearer <key>".');
 
-    const isPlatform = isOneOf(token, this.tokens.platform);
+    const isPlatform = this.isPlatform(headers);
     if (!isPlatform && isOneOf(token, this.tokens.operator)) {
       if (access === 'operator') return undefined;
       throw new Problem(
@@ -72,6 +72,10 @@ export class Authenticator {
       throw new Problem('forbidden', 'This link is read-only. Ask for one that allows changes.');
     }
     return caller;
+  }
+
+  isPlatform(headers: IncomingHttpHeaders): boolean {
+    return isOneOf(tokenIn(headers) ?? '', this.tokens.platform);
   }
 
   private holderOf(token: string): Promise<Caller> {

@@ -36,7 +36,7 @@ const holdReply = z
     created_at: timeReply,
   })
   .meta({ id: 'Hold' });
-type HoldReply = z.output<typeof holdReply>;
+export type HoldReply = z.output<typeof holdReply>;
 
 function present({ id, reason, accountId, host, createdAt }: Hold): HoldReply {
   return {

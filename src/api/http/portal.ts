@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fastifyStatic } from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
@@ -6,31 +7,34 @@ import { mountPublic } from './access.js';
 
 const BUILT = new URL('../../../dist/portal/', import.meta.url);
 
-/** Serves the settings page. It names its assets and the API by relative paths, so a proxy may add a prefix. */
+/** Serves the settings page and the console. They name their assets and the API by relative paths, so a proxy may add a prefix. */
 export function servePortal(fastify: FastifyInstance, frameAncestors: string[]): void {
-  const page = readFileSync(new URL('index.html', BUILT));
-  const headers = {
+  const read = (name: string): string => readFileSync(new URL(name, BUILT), 'utf8');
+  const headersFor = (ancestors: string[]): Record<string, string> => ({
     'Content-Type': 'text/html; charset=utf-8',
     'Content-Security-Policy': [
       "default-src 'none'",
       ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
       "base-uri 'none'",
       "form-action 'none'",
-      ["frame-ancestors 'self'", ...frameAncestors].join(' '),
+      ['frame-ancestors', ...ancestors].join(' '),
     ].join('; '),
     'Referrer-Policy': 'no-referrer',
     'X-Content-Type-Options': 'nosniff',
     'Cache-Control': 'no-cache',
-  };
-
-  fastify.get('/settings/webhooks', { config: { access: 'public' } }, (request, reply) => {
-    const { pathname, search } = new URL(request.url, 'http://any');
-    return pathname.endsWith('/')
-      ? reply.redirect(`../webhooks${search}`)
-      : reply.headers(headers).send(page);
   });
+  const headers = headersFor(["'self'", ...frameAncestors]);
+
+  function servePage(path: string, page: string, itsHeaders: Record<string, string>): void {
+    fastify.get(path, { config: { access: 'public' } }, (request, reply) => {
+      const { pathname, search } = new URL(request.url, 'http://any');
+      return pathname.endsWith('/') ? reply.redirect(`../${basename(path)}${search}`) : reply.headers(itsHeaders).send(page);
+    });
+  }
+  servePage('/settings/webhooks', read('index.html'), headers);
+  servePage('/console', read('console.html').replaceAll('"./assets/', '"./settings/assets/'), headersFor(["'none'"]));
   for (const name of ['guide-en.html', 'guide-ru.html']) {
-    const guide = readFileSync(new URL(name, BUILT));
+    const guide = read(name);
     const policy = { 'Content-Security-Policy': "default-src 'none'; style-src 'unsafe-inline'" };
     fastify.get(`/settings/${name}`, { config: { access: 'public' } }, (_, reply) =>
       reply.headers({ ...headers, ...policy }).send(guide),

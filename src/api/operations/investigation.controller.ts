@@ -2,9 +2,9 @@ import { Controller, Get, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { InvestigationStore, type RunTrace, SKIP_REASONS } from '../../db/journal/investigation-store.js';
-import { SurveyStore } from '../../db/queue/survey-store.js';
+import { presentUndelivered } from '../../db/journal/undelivered.js';
 import { workflowIdOf } from '../../domain/delivery.js';
-import { anyAccountId, host, IS_PERIOD } from '../../domain/fields.js';
+import { anyAccountId, host, IS_PERIOD, uuid } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { entryReply, hintReply, presentEntry } from '../deliveries/deliveries.schemas.js';
 import { Id, Route } from '../http/route.js';
@@ -32,18 +32,18 @@ const traceReply = z
     accepted_at: timeReply,
     deliveries: z.array(
       entryReply
-        .extend({ receiver_id: z.guid(), workflow_id: z.string(), temporal_url: z.url().nullable() })
+        .extend({ receiver_id: z.guid(), host: z.string(), hint: hintReply, workflow_id: z.string(), temporal_url: z.url().nullable() })
         .meta({ id: 'TracedDelivery' }),
     ),
-    skipped: z.array(z.object({ receiver_id: z.guid(), reason: z.enum(SKIP_REASONS) })),
+    skipped: z.array(z.object({ receiver_id: z.guid(), host: z.string(), reason: z.enum(SKIP_REASONS) })),
   })
   .meta({ id: 'RunTrace' });
-type TraceReply = z.output<typeof traceReply>;
+export type TraceReply = z.output<typeof traceReply>;
 
 const account_id = parameter(anyAccountId.optional());
 
 const runsQuery = z
-  .strictObject({ account_id, since: timeParameter, until: timeParameter, ...pageParameters })
+  .strictObject({ account_id, event_id: parameter(uuid.optional()).describe('That event, of any type.'), since: timeParameter, until: timeParameter, ...pageParameters })
   .check(IS_PERIOD);
 
 const receiversQuery = z.strictObject({
@@ -62,25 +62,17 @@ const receiverReply = z
     host: z.string(),
     ...conditionReply.shape,
     hint: hintReply.describe('Of its last failure.'),
+    undelivered: z.int().describe('How many events recover would send.'),
+    undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
   })
   .meta({ id: 'ReceiverSummary' });
-
-const backlogReply = z
-  .object({
-    due: z.int(),
-    oldest_due_seconds: z.int(),
-    sending: z.int(),
-    waiting_retry: z.int(),
-    held: z.int(),
-  })
-  .meta({ id: 'Backlog' });
+export type ReceiverSummary = z.output<typeof receiverReply>;
 
 @ApiTags('Operations')
 @Controller('v1/platform')
 export class InvestigationController {
   constructor(
     private readonly investigation: InvestigationStore,
-    private readonly surveys: SurveyStore,
     private readonly limits: Limits,
     private readonly links: Links,
   ) {}
@@ -104,9 +96,9 @@ export class InvestigationController {
     reply: pageReply(traceReply),
   })
   async listRuns(
-    @Query({ schema: runsQuery }) { account_id, since, until, ...page }: z.output<typeof runsQuery>,
+    @Query({ schema: runsQuery }) { account_id, event_id, since, until, ...page }: z.output<typeof runsQuery>,
   ): Promise<PageReply<TraceReply>> {
-    const runs = await this.investigation.listRuns({ accountId: account_id, since, until }, page);
+    const runs = await this.investigation.listRuns({ accountId: account_id, eventId: event_id, since, until }, page);
     return presentPage(runs, (trace) => this.present(trace));
   }
 
@@ -120,27 +112,16 @@ export class InvestigationController {
   async listReceivers(
     @Query({ schema: receiversQuery })
     { account_id, host, failing, paused, ...page }: z.output<typeof receiversQuery>,
-  ): Promise<PageReply<z.output<typeof receiverReply>>> {
+  ): Promise<PageReply<ReceiverSummary>> {
     const filter = { accountId: account_id, host, failing, paused };
-    return presentPage(await this.investigation.listReceivers(filter, page), (receiver) => ({
+    return presentPage(await this.investigation.listReceivers(filter, page), ({ receiver, undelivered }) => ({
       id: receiver.id,
       account_id: receiver.accountId,
       host: receiver.host,
       ...presentCondition(receiver),
       hint: receiver.lastHint,
+      ...presentUndelivered(undelivered),
     }));
-  }
-
-  @Get('status')
-  @Route({
-    id: 'getBacklog',
-    access: 'operator',
-    summary: "Read the service's own backlog",
-    reply: backlogReply,
-  })
-  async status(): Promise<z.output<typeof backlogReply>> {
-    const { held, ...backlog } = await this.surveys.backlog();
-    return { ...backlog, held: Object.values(held).reduce((sum, count) => sum + count) };
   }
 
   private present(trace: RunTrace): TraceReply {
@@ -151,13 +132,15 @@ export class InvestigationController {
       event_type: trace.type,
       erased: trace.isErased,
       accepted_at: formatTime(trace.acceptedAt),
-      deliveries: trace.deliveries.map((delivery) => ({
+      deliveries: trace.deliveries.map(({ entry: delivery, cause: { host, hint } }) => ({
         ...presentEntry(delivery, this.limits),
         receiver_id: delivery.receiverId,
+        host,
+        hint,
         workflow_id: workflowIdOf(delivery),
         temporal_url: delivery.hasWorkflow ? this.links.workflow(workflowIdOf(delivery)) : null,
       })),
-      skipped: trace.skipped.map(({ receiverId, reason }) => ({ receiver_id: receiverId, reason })),
+      skipped: trace.skipped.map(({ receiverId, host, reason }) => ({ receiver_id: receiverId, host, reason })),
     };
   }
 }

@@ -1,6 +1,7 @@
 import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import pTimeout from 'p-timeout';
+import { TrafficStore } from '../../db/journal/traffic-store.js';
 import { SurveyStore } from '../../db/queue/survey-store.js';
 import { LOG, type Logger } from '../../telemetry/logger.js';
 import { Metrics } from '../../telemetry/metrics.js';
@@ -14,6 +15,7 @@ const PATIENCE_MS = 2_000;
 export class MetricsController {
   constructor(
     private readonly surveys: SurveyStore,
+    private readonly traffic: TrafficStore,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
     @Inject(LOG) private readonly log: Logger,
@@ -24,13 +26,18 @@ export class MetricsController {
   @Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8')
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
-    const [backlog, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
-      pTimeout(this.surveys.backlog(), { milliseconds: PATIENCE_MS }).catch((err: unknown) => {
-        this.log.error({ err }, 'The backlog cannot be read, so its gauges are left out');
-        return undefined;
-      }),
+    const [backlog, vitals, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
+      this.inTime(this.surveys.backlog()),
+      this.inTime(this.traffic.vitals()),
       this.readiness.check(),
     ]);
-    return this.metrics.render(backlog, { postgres, temporal, worker, resolver }, postgres_fault);
+    return this.metrics.render({ backlog, vitals }, { postgres, temporal, worker, resolver }, postgres_fault);
+  }
+
+  private inTime<T>(figures: Promise<T>): Promise<T | undefined> {
+    return pTimeout(figures, { milliseconds: PATIENCE_MS }).catch((err: unknown) => {
+      this.log.error({ err }, 'Some figures cannot be read, so their gauges are left out');
+      return undefined;
+    });
   }
 }

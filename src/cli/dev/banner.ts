@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Settings } from '../settings.js';
-import { DEMO_ACCOUNT } from './demo.js';
+import { DEMO_ACCOUNT } from './demo-api.js';
 import type { DevState } from './state.js';
 
 export interface BannerFacts {
@@ -40,6 +40,7 @@ ${
 
   Settings page    ${settingsLink}
                    (the link lasts an hour; after that, paste the API key there)
+  Console          ${url}/console  (paste the operator or the platform token)
   API              ${url}
   API docs         ${url}/docs
   Temporal Web UI  ${settings.temporalUiUrl}

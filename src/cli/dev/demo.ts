@@ -3,26 +3,28 @@ import getPort from 'get-port';
 import { startLocalReceiver } from '#receiver/cli/local-receiver.js';
 import { printable } from '#receiver/cli/printable.js';
 import { UserError } from '#receiver/cli/user-error.js';
+import { DEMO_ACCOUNT, type DemoApi } from './demo-api.js';
 import type { DevState } from './state.js';
 
-export const DEMO_ACCOUNT = 'demo';
 const SAMPLE_TIMEOUT_MS = 60_000;
 
 /** The demo account and its local receiver, made through the public API like any other. */
 export class Demo {
+  /** For when events keep coming, and would push the banner off the screen. */
+  isQuiet = false;
   private onDelivered?: () => void;
 
   constructor(
-    private readonly api: { url: string; platformToken: string },
+    private readonly api: DemoApi,
     private readonly state: DevState,
   ) {}
 
   /** Keeps the stored key while it works. */
   async ensureKey(): Promise<void> {
-    if (this.state.apiKey && (await this.call('GET', '/v1/webhooks', undefined, this.state.apiKey)).ok)
+    if (this.state.apiKey && (await this.api.call('GET', '/v1/webhooks', undefined, this.state.apiKey)).ok)
       return;
     const path = `/v1/platform/accounts/${DEMO_ACCOUNT}/api-keys`;
-    this.state.apiKey = (await this.post<{ key: string }>(path, { scopes: ['agents'], name: 'dev' })).key;
+    this.state.apiKey = (await this.api.ask<{ key: string }>('POST', path, { scopes: ['agents'], name: 'dev' })).key;
   }
 
   /** Listens where it did before, if it can. Returns whether the receiver had to be connected anew. */
@@ -32,16 +34,16 @@ export class Demo {
     await this.listen(port);
 
     const path = `/v1/webhooks/${known?.id ?? ''}`;
-    if (known?.port === port && (await this.call('GET', path)).ok) return false;
-    if (known) await this.call('DELETE', path);
+    if (known?.port === port && (await this.api.call('GET', path)).ok) return false;
+    if (known) await this.api.call('DELETE', path);
     const url = `http://127.0.0.1:${port}/demo`;
-    const { id, secret } = await this.post<{ id: string; secret: string }>('/v1/webhooks', { url });
+    const { id, secret } = await this.api.ask<{ id: string; secret: string }>('POST', '/v1/webhooks', { url });
     this.state.receiver = { id, port, secret };
     return true;
   }
 
   async settingsLink(): Promise<string> {
-    return (await this.post<{ url: string }>(`/v1/platform/accounts/${DEMO_ACCOUNT}/portal-sessions`, {}))
+    return (await this.api.ask<{ url: string }>('POST', `/v1/platform/accounts/${DEMO_ACCOUNT}/portal-sessions`, {}))
       .url;
   }
 
@@ -52,7 +54,7 @@ export class Demo {
       setTimeout(reject, SAMPLE_TIMEOUT_MS, late).unref();
     });
     const report = { kind: 'sample', status: 'succeeded', output: 'Hello from O·LESA.', cost: '0.0100' };
-    await this.post('/v1/platform/runs', { account_id: DEMO_ACCOUNT, run_id: randomUUID(), ...report });
+    await this.api.ask('POST', '/v1/platform/runs', { account_id: DEMO_ACCOUNT, run_id: randomUUID(), ...report });
     await delivered;
   }
 
@@ -64,33 +66,10 @@ export class Demo {
       secrets: () => [this.state.receiver?.secret ?? ''],
       onRefusal: (why) => console.log(`The demo receiver refused a request. ${why}`),
       onEvent: (event) => {
-        console.log(`\nDelivered and verified: ${event.type}\n${printable(event)}\n`);
+        if (!this.isQuiet) console.log(`\nDelivered and verified: ${event.type}\n${printable(event)}\n`);
         this.onDelivered?.();
         return 204;
       },
     });
-  }
-
-  private call(
-    method: string,
-    path: string,
-    body?: object,
-    token = this.api.platformToken,
-  ): Promise<Response> {
-    return fetch(this.api.url + path, {
-      method,
-      headers: {
-        Authorization: `Bearer ${token}`,
-        'X-Olesa-Account-Id': DEMO_ACCOUNT,
-        'Content-Type': 'application/json',
-      },
-      body: JSON.stringify(body),
-    });
-  }
-
-  private async post<T>(path: string, body: object): Promise<T> {
-    const reply = await this.call('POST', path, body);
-    if (!reply.ok) throw new UserError(`The demo could not POST ${path}: ${await reply.text()}`);
-    return (await reply.json()) as T;
   }
 }

@@ -11,6 +11,8 @@ import { startService } from '../service.js';
 import { type Environment, filledIn, readSettings, type Settings } from '../settings.js';
 import { banner } from './banner.js';
 import { makePrivateFolder } from './data-folder.js';
+import { DemoApi } from './demo-api.js';
+import { startDemoTraffic } from './demo-traffic.js';
 import { Demo } from './demo.js';
 import { startServers } from './servers.js';
 import { type DevState, loadState, saveState } from './state.js';
@@ -19,6 +21,7 @@ export interface DevOptions {
   dataDir: string;
   port?: number;
   strict?: boolean;
+  demo?: boolean;
 }
 
 export async function devCommand(options: DevOptions, env: Environment): Promise<void> {
@@ -51,11 +54,14 @@ async function run(options: DevOptions, givenEnv: Record<string, string>, cleanu
   cleanup.add(service.stop);
 
   async function showDemo(): Promise<void> {
-    const demo = new Demo({ url: service.url, platformToken: settings.tokens.platform[0] ?? '' }, state);
+    const api = new DemoApi(service.url, settings.tokens.platform[0] ?? '');
+    const demo = new Demo(api, state);
     await demo.ensureKey();
     const isNew = settings.egress.allowLoopback && (await demo.ensureReceiver());
     await saveState(dataDir, state);
     if (isNew) await demo.deliverSample();
+    demo.isQuiet = options.demo === true;
+    if (options.demo) await startDemoTraffic(api);
     console.log(
       banner({ url: service.url, settingsLink: await demo.settingsLink(), dataDir, settings, state }),
     );
@@ -73,6 +79,8 @@ function devEnvironment(
     OLESA_OPERATOR_TOKEN: state.operatorToken,
     OLESA_ENCRYPTION_KEYS: state.encryptionKey,
     OLESA_UNSAFE_ALLOW_LOOPBACK: 'true',
+    // Retries then show within seconds, and attempts do not fill the screen.
+    ...(options.demo && { OLESA_RETRY_INITIAL_MS: '2000', OLESA_LOG_LEVEL: 'warn' }),
     ...env,
     ...(options.port !== undefined && { PORT: String(options.port) }),
     ...(options.strict && { OLESA_UNSAFE_ALLOW_LOOPBACK: 'false' }),

@@ -1,9 +1,11 @@
 import { In, IsNull } from 'typeorm';
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
+import type { Hint } from '../../domain/outcome.js';
 import type { Database, Session } from '../connection/database.js';
 import { Delivery, Receiver, StoredEvent } from '../entities.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
 import { isPaused } from '../queue/facts.js';
+import { countUndelivered } from './undelivered.js';
 
 export const SKIP_REASONS = [
   'disabled',
@@ -15,22 +17,42 @@ export const SKIP_REASONS = [
 const FIND_EVENTS = `
   SELECT e.id AS "eventId", e.account_id AS "accountId", e.run_id AS "runId", e.accepted_at AS "acceptedAt",
     nullif(e.type, '') AS type, e.body IS NULL AS "isErased", (
-    SELECT coalesce(json_agg(json_build_object('receiverId', id, 'reason', reason) ORDER BY created_at), '[]')
+    SELECT coalesce(json_agg(json_build_object('receiverId', id, 'host', url_host(url), 'reason', reason) ORDER BY created_at), '[]')
     FROM (
-      SELECT r.id, r.created_at, CASE
+      SELECT r.id, r.url, r.created_at, CASE
         WHEN r.id = ANY (e.type_filtered_out) THEN 'event_type_filtered'
         WHEN r.id = ANY (e.kind_filtered_out) THEN 'kind_filtered'
         WHEN r.disabled_at <= e.accepted_at THEN 'disabled'
         WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at
           THEN 'connected_after_run' END AS reason
       FROM receivers r
-      WHERE r.account_id = e.account_id
+      WHERE r.account_id = e.account_id AND EXISTS (SELECT FROM feed WHERE event_id = e.id)
         AND NOT EXISTS (SELECT FROM deliveries WHERE event_id = e.id AND receiver_id = r.id AND trigger = 'event')
     ) passed_over WHERE reason IS NOT NULL
   ) AS skipped
   FROM unnest($1::uuid[]) WITH ORDINALITY wanted (id, place) JOIN events e USING (id) ORDER BY place`;
 
-const IS_FAILING = '(SELECT failing_since IS NOT NULL FROM receiver_health WHERE receiver_id = receiver.id)';
+/** Tests, notices and declared types are not. */
+const IS_RUN = `event.accountId <> '${PLATFORM_ACCOUNT}' AND event.runId IS NOT NULL
+  AND (SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE`;
+
+const FIND_CAUSES = `
+  SELECT id, (SELECT url_host(url) FROM receivers WHERE id = receiver_id) AS host,
+         (SELECT hint FROM attempts WHERE delivery_id = d.id AND number = d.attempts)
+  FROM deliveries d WHERE event_id = ANY ($1)`;
+
+const COUNT_UNDELIVERED = `SELECT id, ${countUndelivered('r')} AS undelivered FROM receivers r WHERE id = ANY ($1)`;
+
+/** The few receivers that each filter finds, by an index of its own. */
+const FAILING = 'SELECT receiver_id FROM receiver_health WHERE failing_since IS NOT NULL';
+const PAUSED = `SELECT id FROM receivers r WHERE ${isPaused('r')}`;
+const UNDER_HOST = `
+  SELECT id FROM receivers WHERE reverse('.' || url_host(url)) COLLATE "C" BETWEEN reverse(:end) AND reverse(:end) || '~'`;
+
+/** As an array, or the planner would go through all receivers in the page's order, hoping to find them early. */
+const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
+
+type Cause = { host: string; hint: Hint | null };
 
 /** What became of one account's report of a run. */
 export interface RunTrace {
@@ -40,11 +62,13 @@ export interface RunTrace {
   type: string | null;
   isErased: boolean;
   acceptedAt: Date;
-  deliveries: Delivery[];
-  skipped: { receiverId: string; reason: (typeof SKIP_REASONS)[number] }[];
+  deliveries: { entry: Delivery; cause: Cause }[];
+  skipped: { receiverId: string; host: string; reason: (typeof SKIP_REASONS)[number] }[];
 }
 
 export interface RunFilter {
+  /** Of any type. */
+  eventId?: string;
   accountId?: string;
   /** Of a report's acceptance. */
   since?: Date;
@@ -70,14 +94,12 @@ export class InvestigationStore {
     });
   }
 
-  /** Tests, notices and declared types are no runs. */
-  listRuns({ accountId, since, until }: RunFilter, request: PageRequest): Promise<Page<RunTrace>> {
+  listRuns({ eventId, accountId, since, until }: RunFilter, request: PageRequest): Promise<Page<RunTrace>> {
     return this.db.session(async (session) => {
       const events = session.manager
         .createQueryBuilder(StoredEvent, 'event')
         .select(['event.id', 'event.acceptedAt'])
-        .where('event.accountId <> :platform AND event.runId IS NOT NULL', { platform: PLATFORM_ACCOUNT })
-        .andWhere('(SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE');
+        .where(eventId ? { id: eventId } : IS_RUN);
       if (accountId) events.andWhere({ accountId });
       if (since) events.andWhere('event.acceptedAt >= :since', { since });
       if (until) events.andWhere('event.acceptedAt < :until', { until });
@@ -88,27 +110,35 @@ export class InvestigationStore {
 
   listReceivers(
     { accountId, host, failing, paused }: ReceiverFilter,
-    page: PageRequest,
-  ): Promise<Page<Receiver>> {
-    return this.db.session(({ manager }) => {
+    request: PageRequest,
+  ): Promise<Page<{ receiver: Receiver; undelivered: number }>> {
+    return this.db.session(async ({ manager, query }) => {
       const receivers = manager
         .createQueryBuilder(Receiver, 'receiver')
         .where({ disabledAt: IsNull(), ...(accountId && { accountId }) });
-      if (host)
-        receivers.andWhere(`right('.' || url_host(receiver.url), length(:end)) = :end`, { end: `.${host}` });
-      if (failing !== undefined) receivers.andWhere(`${IS_FAILING} = :failing`, { failing });
-      if (paused !== undefined) receivers.andWhere(`${isPaused('receiver')} = :paused`, { paused });
-      return readPage(receivers, ['createdAt', 'id'], page);
+      if (host) receivers.andWhere(isAmong(UNDER_HOST), { end: `.${host}` });
+      for (const [isWanted, ids] of [[failing, FAILING], [paused, PAUSED]] as const) {
+        if (isWanted !== undefined) receivers.andWhere(isWanted ? isAmong(ids) : `receiver.id NOT IN (${ids})`);
+      }
+      const page = await readPage(receivers, ['createdAt', 'id'], request);
+      const counts = byId(await query<{ id: string; undelivered: number }>(COUNT_UNDELIVERED, [page.items.map(({ id }) => id)]));
+      return { ...page, items: page.items.map((receiver) => ({ receiver, undelivered: counts.get(receiver.id)?.undelivered ?? 0 })) };
     });
   }
 }
+
+const byId = <Row extends { id: string }>(rows: Row[]): Map<string, Row> => new Map(rows.map((row) => [row.id, row]));
 
 async function traces({ manager, query }: Session, wanted: { id: string }[]): Promise<RunTrace[]> {
   const ids = wanted.map(({ id }) => id);
   const events = await query<Omit<RunTrace, 'deliveries'>>(FIND_EVENTS, [ids]);
   const deliveries = await manager.find(Delivery, { where: { eventId: In(ids) }, order: { seq: 'ASC' } });
+  const causes = byId(await query<Cause & { id: string }>(FIND_CAUSES, [ids]));
   return events.map((event) => ({
     ...event,
-    deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId),
+    deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId).flatMap((entry) => {
+      const cause = causes.get(entry.id);
+      return cause ? { entry, cause } : [];
+    }),
   }));
 }

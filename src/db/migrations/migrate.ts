@@ -9,6 +9,7 @@ import { AddFeed1798500000000 } from './1798500000000-add-feed.js';
 import { AddErasures1798600000000 } from './1798600000000-add-erasures.js';
 import { AddQueue1798700000000 } from './1798700000000-add-queue.js';
 import { AddEventTypes1798800000000 } from './1798800000000-add-event-types.js';
+import { AddTraffic1798900000000 } from './1798900000000-add-traffic.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -18,6 +19,7 @@ const MIGRATIONS = [
   AddErasures1798600000000,
   AddQueue1798700000000,
   AddEventTypes1798800000000,
+  AddTraffic1798900000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

@@ -13,6 +13,13 @@ const renew = statement(`
     SELECT FROM processes WHERE expires_at > now() AND id <> $id AND is_sender AND fault IS NULL
   ) AS "hasFitPeer"`);
 
+const COUNT_SENDERS = `
+  SELECT count(*)::integer AS running, count(*) FILTER (WHERE fault = 'resolver')::integer AS without_resolver,
+         count(*) FILTER (WHERE fault = 'way_out')::integer AS without_way_out
+  FROM processes WHERE expires_at > now() AND is_sender`;
+
+type SenderCounts = Record<'running' | 'without_resolver' | 'without_way_out', number>;
+
 /** One receiver for each host, from among those that took a delivery last. */
 const FIND_WITNESSES = `
   SELECT url FROM (
@@ -54,6 +61,10 @@ export class ProcessStore {
     if (fault !== this.fault) this.announcer.leaseEnded();
     this.fault = fault;
     return declared as Declared;
+  }
+
+  async countSenders(): Promise<SenderCounts> {
+    return (await this.db.query<SenderCounts>(COUNT_SENDERS))[0] as SenderCounts;
   }
 
   async withdraw(): Promise<void> {

@@ -63,6 +63,7 @@ const EXPIRED = [
   deleteSome('portal_sessions', 'expires_at < now()'),
   deleteSome('stored_replies', 'expires_at < now()'),
   deleteSome('attempt_counts', `start < now() - interval '26 hours'`),
+  deleteSome('traffic', `start < now() - interval '26 hours'`),
   deleteSome('audit_log', `at < now() - interval '1 year'`),
 ];
 

@@ -1,5 +1,6 @@
 import type { Stores } from '../../db/stores.js';
 import type { Logger } from '../../telemetry/logger.js';
+import type { Metrics } from '../../telemetry/metrics.js';
 import type { DeliveryWorkflows } from '../../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../../temporal/link.js';
 import { failureLog, Loop } from '../loop.js';
@@ -15,15 +16,16 @@ export interface UpkeepDependencies {
   link: TemporalLink;
   workflows: DeliveryWorkflows;
   readers: { wake: (accountId: string) => void; sweep: () => Promise<void> };
+  metrics: Metrics;
   log: Logger;
 }
 
 /** What an API process does unasked. Each kind has a loop of its own, so that one's failure stops no other. */
 export function startUpkeep(
-  { stores, link, workflows, readers, log }: UpkeepDependencies,
+  { stores, link, workflows, readers, metrics, log }: UpkeepDependencies,
   lookEveryMs: number,
 ): { loops: Loop[]; cancelling: Loop } {
-  const { cancellations, erasures, feed, followUps, journal, purge, reportWorkflows } = stores;
+  const { cancellations, erasures, feed, followUps, journal, purge, reportWorkflows, traffic } = stores;
   const onCancelFailure = failureLog(log, 'A workflow could not be cancelled, and will be tried again');
 
   /** A step that returns true has more to do. */
@@ -45,6 +47,11 @@ export function startUpkeep(
     every(2 * SECOND_MS, 'automatic recovery', () => followUps.recover()),
     every(5 * SECOND_MS, 'finishing of disablings', () => cancellations.finishInterrupted()),
     every(5 * SECOND_MS, 'finishing of erasures', () => erasures.finishInterrupted()),
+    every(5 * SECOND_MS, 'counting of traffic', async () => {
+      const { hasMore, ...counted } = await traffic.countOn();
+      metrics.count(counted);
+      return hasMore;
+    }),
     every(MINUTE_MS, 'counting of attempts', () => journal.countAttempts()),
     every(MINUTE_MS, 'expiry', () => cancellations.cancelExpired()),
     every(MINUTE_MS, 'purge', () => purge.purgeBatch()),

@@ -1,0 +1,61 @@
+import { Keyring } from '../src/crypto/keyring.js';
+import { bodyOf } from '../test/support/api.js';
+import type { Stack } from '../test/support/stack.js';
+import { fill, settle } from './fill.js';
+import { type Lab, until } from './lab.js';
+import { type Figure, median, progress, repeated, timed } from './measure.js';
+import { flat } from './size.js';
+
+const SAMPLES = 30;
+const FAILING = 50;
+
+interface Subject {
+  stack: Stack;
+  paths: Record<string, string>;
+}
+
+/** Each account has ten receivers at a host of its own. The oldest receivers fail, so that a page has furthest to go. */
+async function subjectWith(lab: Lab, accounts: number, events: number): Promise<Subject> {
+  progress(`Console: writing ${accounts * 10 * events} deliveries`);
+  const { stack } = await lab.stores();
+  await fill(stack, { prefix: 'a', accounts, receivers: 10, events, queued: 0 });
+  await stack.sql(`
+    UPDATE receivers SET url = 'https://hooks.' || account_id || '.example.test/', sealed_secret = 'v1.${keyIdOf(stack)}.unused';
+    UPDATE receiver_health SET failing_since = now(), hint = 'server_error'
+    WHERE receiver_id IN (SELECT id FROM receivers ORDER BY created_at LIMIT ${FAILING});
+    UPDATE traffic_counted SET counted_through = now() - interval '1 day'`);
+  await settle(stack);
+  await stack.sql('ANALYZE receivers, receiver_health');
+  await stack.serve('api');
+  const isCounted = `SELECT FROM traffic_counted WHERE counted_through > now() - interval '1 minute'`;
+  await until(async () => (await stack.sql(isCounted)).length > 0, 500);
+
+  const [event] = (await stack.sql(`SELECT id, run_id FROM events WHERE account_id = 'a1' LIMIT 1`)) as [{ id: string; run_id: string }];
+  const paths = {
+    'the status': 'status',
+    'the last 24 hours': 'stats',
+    'the holds': 'holds?limit=200',
+    'failing receivers': 'receivers?failing=true&limit=200',
+    "a host's receivers": 'receivers?host=a1.example.test&limit=200',
+    "an account's receivers": 'receivers?account_id=a1&limit=200',
+    'the receivers that a hold on all touches': 'receivers?limit=200',
+    "an account's latest run": 'runs?account_id=a1&limit=1',
+    'a run': `runs/${event.run_id}`,
+    'an event': `runs?event_id=${event.id}`,
+  };
+  return { stack, paths };
+}
+
+const keyIdOf = ({ env }: Stack): string => new Keyring([Buffer.from(env.OLESA_ENCRYPTION_KEYS ?? '', 'base64')]).currentKeyId;
+
+/** The console's reads with 100,000 receivers and 1,000,000 deliveries, against 1,000 of each. */
+export async function consoleRequests(lab: Lab): Promise<Figure[]> {
+  const subjects = [await subjectWith(lab, 10_000, 10), await subjectWith(lab, 100, 1)] as const;
+  const figures = [];
+  for (const name of Object.keys(subjects[0].paths)) {
+    const measure = async ({ stack, paths }: Subject): Promise<number> =>
+      median(await repeated(SAMPLES, () => timed(() => bodyOf(200, stack.operator.get(`/v1/platform/${paths[name] ?? ''}`)))));
+    figures.push(await flat(`console: ${name}`, measure, subjects, 3));
+  }
+  return figures;
+}

@@ -1,0 +1,113 @@
+/** What the platform token can do. Each dialog shows what it would touch, and acts only once it has. */
+import type { VNode } from 'preact';
+import { useContext, useMemo, useState } from 'preact/hooks';
+import { newKey } from '../http.js';
+import { formatNumber } from '../i18n/index.js';
+import { type Resource, useAction, useResource } from '../requests.js';
+import { Dialog } from '../ui/dialog.js';
+import { dateOf, SelectField, TextField } from '../ui/field.js';
+import { ErrorNotice, Notice, Progress } from '../ui/notice.js';
+import { api, type Hold, type Receiver, type Target } from './api.js';
+import { MayAct } from './live.js';
+import { termIn } from './pasted.js';
+import { useConsoleTexts } from './texts/index.js';
+
+const HOUR_MS = 3_600_000;
+const NAMED = 5;
+
+export function ActionButton({ label, dialog }: { label: string; dialog: (close: () => void) => VNode }): VNode | null {
+  const [isOpen, setIsOpen] = useState(false);
+  if (!useContext(MayAct)) return null;
+  return (
+    <>
+      <button onClick={() => setIsOpen(true)}>{label}</button>
+      {isOpen && dialog(() => setIsOpen(false))}
+    </>
+  );
+}
+
+type Touched = Resource<{ data: Receiver[]; has_more: boolean }>;
+
+const useTouched = (target: Target, isWanted = true): Touched =>
+  useResource(['touched', target], () => api.receivers({ ...target, limit: '200' }), { isWanted, everyMs: 5_000 });
+
+function Touches({ touched }: { touched: Touched }): VNode {
+  const t = useConsoleTexts().hold;
+  if (!touched.data || touched.error) return <Progress of={touched} />;
+  const { data, has_more } = touched.data;
+  return (
+    <Notice tone="neutral">
+      <strong>{t.touches(`${data.length}${has_more ? '+' : ''}`)}</strong>
+      {data.slice(0, NAMED).map(({ id, account_id, host }) => (
+        <p key={id}>{`${account_id} · ${host}`}</p>
+      ))}
+      {data.length > NAMED && <p>…</p>}
+    </Notice>
+  );
+}
+
+export function HoldDialog({ target: given = {}, onClose }: { target?: Target; onClose: () => void }): VNode {
+  const t = useConsoleTexts().hold;
+  const [scope, setScope] = useState(given.host ? 'host' : 'account_id');
+  const [typed, setTyped] = useState(given.host ?? given.account_id ?? '');
+  const [reason, setReason] = useState('');
+  const name = termIn(typed) ?? '';
+  const [target, isNamed]: [Target, boolean] = scope === 'all' ? [{}, true] : [{ [scope]: name }, name !== ''];
+  const touched = useTouched(target, isNamed);
+  const key = useMemo(newKey, [scope, name, reason]);
+  const action = useAction(() => api.hold(target, reason, key).then(onClose));
+  const isBadName = touched.error?.faultIn(scope);
+
+  return (
+    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isDangerous: true, isBlocked: !isNamed || !touched.data }}>
+      <p class="muted">{t.text}</p>
+      <SelectField label={t.scope} value={scope} onChange={setScope} options={t.scopes} />
+      {scope !== 'all' && <TextField label={t.name} value={typed} onChange={setTyped} error={isBadName && t.badName} />}
+      <TextField label={t.reason} value={reason} onChange={setReason} required />
+      <div role="status">{isNamed && !isBadName && <Touches touched={touched} />}</div>
+      <ErrorNotice error={action.error} />
+    </Dialog>
+  );
+}
+
+export function LiftDialog({ hold: { id, account_id, host }, onClose }: { hold: Hold; onClose: () => void }): VNode {
+  const t = useConsoleTexts().lift;
+  const touched = useTouched({ ...(account_id && { account_id }), ...(host && { host }) });
+  const action = useAction(() => api.lift(id).then(onClose));
+  return (
+    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isBlocked: !touched.data }}>
+      <p class="muted">{t.text}</p>
+      <Touches touched={touched} />
+      <ErrorNotice error={action.error} />
+    </Dialog>
+  );
+}
+
+export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
+  const t = useConsoleTexts().recover;
+  const [openedAt] = useState(Date.now());
+  const [hours, setHours] = useState('1');
+  const [typed, setTyped] = useState('');
+  const [done, setDone] = useState<Awaited<ReturnType<typeof api.recover>>>();
+  const since = hours === 'custom' ? dateOf(typed) : new Date(openedAt - Number(hours) * HOUR_MS);
+  const count = useResource(['to recover', since], () => api.recover(since as Date, true), { isWanted: since !== undefined && !done });
+  const action = useAction(async () => setDone(await api.recover(since as Date, false)));
+  const figures = ({ deliveries, receivers }: NonNullable<typeof done>): [string, string] => [formatNumber(deliveries), formatNumber(receivers)];
+
+  return done ? (
+    <Dialog key="done" title={t.action} onClose={onClose}>
+      <Notice tone="good">{t.done(...figures(done))}</Notice>
+    </Dialog>
+  ) : (
+    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isBlocked: !count.data }}>
+      <p class="muted">{t.text}</p>
+      <SelectField label={t.period} value={hours} onChange={setHours} options={t.periods} />
+      {hours === 'custom' && <TextField type="datetime-local" label={t.since} value={typed} onChange={setTyped} />}
+      <div role="status">
+        {since && <Progress of={count} />}
+        {count.data && <Notice tone="neutral">{t.would(...figures(count.data))}</Notice>}
+      </div>
+      <ErrorNotice error={action.error} />
+    </Dialog>
+  );
+}

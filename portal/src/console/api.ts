@@ -1,0 +1,65 @@
+import { signal } from '@preact/signals';
+import type { ReadinessReply } from '../../../src/api/health/readiness.js';
+import type { HoldReply } from '../../../src/api/holds/holds.controller.js';
+import type { PageReply } from '../../../src/api/http/schemas.js';
+import type { ReceiverSummary, TraceReply } from '../../../src/api/operations/investigation.controller.js';
+import type { HoursReply, StatusReply, TokenReply } from '../../../src/api/operations/status.controller.js';
+import { ApiError, request } from '../http.js';
+import { remembered } from '../storage.js';
+
+export type { HoldReply as Hold, ReadinessReply as Readiness, ReceiverSummary as Receiver, StatusReply as Status, TraceReply as Trace };
+
+const KEY = 'olesa-console-token';
+const READ_TIMEOUT_MS = 8_000;
+/** A recovery for everyone may take minutes. */
+const ACT_TIMEOUT_MS = 600_000;
+
+/** It lasts as long as the tab. */
+export const token = signal(remembered('sessionStorage', KEY));
+export const wasRefused = signal(false);
+
+export function keepToken(next: string): void {
+  token.value = remembered('sessionStorage', KEY, next);
+  wasRefused.value = false;
+}
+
+async function call<T>(method: string, path: string, fields?: object, key?: string): Promise<T> {
+  const [sent = '', timeoutMs] = [token.peek(), method === 'GET' ? READ_TIMEOUT_MS : ACT_TIMEOUT_MS];
+  const headers = key ? { 'Idempotency-Key': key } : undefined;
+  try {
+    return JSON.parse((await request({ method, url: `v1/platform/${path}`, token: sent, fields, headers, timeoutMs })) || 'null') as T;
+  } catch (error) {
+    if ((error as ApiError).code === 'unauthorized' && token.peek() === sent) {
+      keepToken('');
+      wasRefused.value = true;
+    }
+    throw error;
+  }
+}
+
+const list = <T>(path: string, query: Record<string, string>): Promise<PageReply<T>> =>
+  call('GET', `${path}?${new URLSearchParams(query).toString()}`);
+
+/** Whom a hold stops. With neither, it is everyone. */
+export type Target = Partial<Record<'account_id' | 'host', string>>;
+
+export const api = {
+  me: () => call<TokenReply>('GET', 'me'),
+  /** A process that is not ready answers 503, and says why in the same form. */
+  readiness: (): Promise<ReadinessReply> =>
+    fetch('readyz', { cache: 'no-store', signal: AbortSignal.timeout(READ_TIMEOUT_MS) })
+      .then((reply) => reply.json() as Promise<ReadinessReply>)
+      .then((state) => ('postgres' in state ? state : Promise.reject(new Error('It is not from the service'))))
+      .catch(() => Promise.reject(new ApiError('offline'))),
+  status: () => call<StatusReply>('GET', 'status'),
+  hours: () => call<HoursReply>('GET', 'stats'),
+  holds: () => list<HoldReply>('holds', { limit: '200' }),
+  receivers: (query: Record<string, string>) => list<ReceiverSummary>('receivers', query),
+  runs: (query: Record<string, string>) => list<TraceReply>('runs', query),
+  run: (id: string) => call<{ data: TraceReply[] }>('GET', `runs/${encodeURIComponent(id)}`),
+  hold: (target: Target, reason: string, key: string) =>
+    call('POST', 'holds', { reason, ...target, all: !target.account_id && !target.host }, key),
+  lift: (id: string) => call('DELETE', `holds/${encodeURIComponent(id)}`),
+  recover: (since: Date, dry_run: boolean) =>
+    call<{ deliveries: number; receivers: number }>('POST', 'recover', { since, dry_run }),
+};

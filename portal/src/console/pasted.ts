@@ -1,0 +1,21 @@
+const UUID = /(?<![\da-f])([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})(?![\da-f])/i;
+const URL_HOST = /\bhttps?:\/\/(?:[^\s/@]*@)?(\[[^\]\s]+\]|[^\s/?#:"'<>»)\],]+)/i;
+const LABEL = /^["']?(?:account|run|event|host|аккаунт|запуск|событие|хост)(?:[ _]?id)?["']?(?:\s*=\s*|:\s+|:(?=["'])|\s+)/i;
+
+/** The first UUID in a text, in its usual form. */
+export const uuidIn = (text: string): string | undefined => UUID.exec(text)?.slice(1).join('-').toLowerCase();
+
+/**
+ * What to look for in what was pasted: an id with its label or quotes, a line of a log, or a URL. It goes into the address, so
+ * a URL's path and query are dropped, and what looks like a secret gives nothing.
+ */
+export function termIn(pasted: string): string | undefined {
+  const text = pasted.replace(/\p{Cf}/gu, '').trim();
+  const host = URL_HOST.exec(text)?.[1];
+  if (host) return host.replace(/\.$/, '');
+  if (/whsec_|olesa_(key|link|view)_|bearer\s|_TOKEN=/i.test(text)) return undefined;
+
+  const bare = text.replace(LABEL, '').replace(/^[\s"'`«<({]+|[\s"'`»>)},;]+$/g, '');
+  if (!/\s|"/.test(bare)) return bare.replace(/(?<=\.\p{L}+)\.?(:\d+)?([/?#].*)?$/u, '');
+  return uuidIn(/(?:run|event)_id\W+\S+/.exec(bare)?.[0] ?? bare) ?? bare.replace(/[/?#].*/s, '').slice(0, 255);
+}

@@ -1,0 +1,121 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import type { Browser } from 'playwright-core';
+import { en } from '../../portal/src/console/texts/en.js';
+import { ru } from '../../portal/src/console/texts/ru.js';
+import { answering, Stack } from '../support/stack.js';
+import { launch, Tab } from './browser.js';
+import { LOOKS } from './page-rig.js';
+
+let browser: Browser;
+const stacks: Stack[] = [];
+beforeAll(async () => (browser = await launch()));
+afterAll(() => Promise.all([browser.close(), ...stacks.map((stack) => stack.stop())]));
+
+async function open([name, , look]: (typeof LOOKS)[number], role: 'operatorToken' | 'platformToken') {
+  const [stack, t] = [new Stack(), name.startsWith('ru') ? ru : en];
+  stacks.push(stack);
+  await stack.start({ OLESA_RETRY_MAX_ATTEMPTS: '1' });
+  const tab = await Tab.open(browser, `console-${name}`, look);
+  await tab.page.goto(`${stack.service.url}/console`);
+  await tab.page.getByLabel(t.signIn.token).fill(`Bearer ${stack[role]} `);
+  await tab.press(t.signIn.submit);
+  async function search(pasted: string): Promise<void> {
+    await tab.page.getByLabel(t.search.label).fill(pasted);
+    await tab.page.keyboard.press('Enter');
+  }
+  return { stack, tab, t, search };
+}
+
+test.each(LOOKS.map((look) => [look[0], look] as const))(
+  "%s: an operator sees a healthy service, a customer's outage and our own, and can change nothing",
+  async (_, look) => {
+    const [{ stack, tab, t, search }, { hints }] = [await open(look, 'operatorToken'), look[1]];
+    const { page } = tab;
+    const replies: Promise<string>[] = [];
+    page.on('response', (reply) => replies.push(reply.text().catch(() => '')));
+    const [account, server] = [await stack.account('acme'), await stack.endpoint()];
+    const hook = await account.connect({ ...server, url: `${server.url}/hush?token=hush` }, { description: 'hush' });
+    await account.report({ output: 'hush' });
+    await tab.sees(t.lastHour({ accepted: 1, succeeded: 1, failed: 0 }));
+    await tab.sees(t.verdicts.well);
+    await tab.audit('1-healthy');
+
+    server.respond = answering(404);
+    const { run_id, event_id } = await account.report();
+    await account.report();
+    await (await stack.customer(answering(500))).account.report();
+    const markup = '<img src=x onerror=alert(1)>';
+    await stack.platform.post('/v1/platform/holds', { reason: markup, host: 'elsewhere.test' });
+    for (const text of [t.verdicts.theirs(2), hints.path_not_found[1], markup]) await tab.sees(text);
+    expect(await page.locator('section', { hasText: t.failing.title }).getByRole('link').first().innerText()).toBe('acme');
+    expect(await page.getByRole('button', { name: t.hold.action }).count()).toBe(0);
+    await tab.audit('2-theirs');
+
+    await search(`${server.url}/hush?token=hush`);
+    await page.waitForURL(`**/console?host=${server.name}`);
+    await search(' "acme" ');
+    await tab.sees(run_id);
+    await tab.audit('3-account');
+    await search(`run_id: ${run_id.toUpperCase()}`);
+    await page.waitForURL(`**/console?event=${event_id}`);
+    await page.reload();
+    await tab.sees(t.fates.failed(server.name, 1));
+    expect(await page.getByRole('link', { name: t.runs.workflow }).getAttribute('href')).toContain(hook.id);
+    await tab.audit('4-run');
+    await search(stack.operatorToken);
+    await tab.sees(t.search.secret);
+    await search('nobody');
+    await tab.sees(t.search.nothing('nobody'));
+
+    await page.getByRole('link', { name: t.title }).click();
+    stack.dns.goDown('refused');
+    await account.report();
+    await tab.sees(t.verdicts.resolver);
+    await tab.audit('5-ours');
+    expect((await Promise.all(replies)).join()).not.toContain('hush');
+    expect(await page.evaluate('JSON.stringify([localStorage, location.href, document.cookie])')).not.toContain(stack.operatorToken);
+    expect(tab.complaints).toEqual([]);
+
+    const { port } = new URL(stack.service.url);
+    await stack.service.stop();
+    await tab.sees(t.lost);
+    expect(await page.getByText(t.backlog.due).count()).toBe(0);
+    await tab.audit('6-lost');
+    await stack.serve('all', { PORT: port });
+    await tab.sees(t.backlog.due);
+  },
+  240_000,
+);
+
+test('the platform holds, lifts and recovers, each after seeing what it would touch', async () => {
+  const { stack, tab, t } = await open(LOOKS[0], 'platformToken');
+  const { account, hook } = await stack.customer(answering(500));
+  await account.report();
+  await hook.entry({ status: 'failed' });
+  hook.server.respond = answering(204);
+
+  await tab.press(t.hold.action);
+  await tab.page.getByLabel(t.hold.reason).fill('Its owner complained');
+  expect(await tab.page.getByRole('dialog').getByRole('button', { name: t.hold.action }).isDisabled()).toBe(true);
+  await tab.page.getByLabel(t.hold.scope).selectOption('host');
+  await tab.page.getByLabel(t.hold.name).fill(hook.server.url);
+  await tab.sees(t.hold.touches('1'));
+  await tab.audit('7-hold');
+  await tab.press(t.hold.action);
+  await tab.page.getByRole('dialog').waitFor({ state: 'detached' });
+
+  await tab.press(t.recover.action);
+  await tab.sees(t.recover.would('1', '1'));
+  expect(await hook.journal()).toHaveLength(1);
+  await tab.press(t.recover.action);
+  await tab.sees(t.recover.done('1', '1'));
+  await tab.press(LOOKS[0][1].close);
+  await hook.entry({ waiting_for: 'hold' });
+
+  await tab.press(t.lift.action);
+  await tab.sees(t.hold.touches('1'));
+  await tab.press(t.lift.action);
+  await hook.entry({ status: 'succeeded' });
+  await tab.sees(t.hold.none);
+  expect(tab.complaints).toEqual([]);
+}, 120_000);
