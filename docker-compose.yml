@@ -91,7 +91,11 @@ services:
       - { source: create-databases.sql, target: /docker-entrypoint-initdb.d/create-databases.sql }
     healthcheck:
       # As the role that is made last, and over TCP, which stays closed until the first start is over.
-      test: [CMD-SHELL, 'PGPASSWORD=$$TEMPORAL_DB_PASSWORD psql -h 127.0.0.1 -U temporal -c SELECT temporal_visibility']
+      test:
+        [
+          CMD-SHELL,
+          'PGPASSWORD=$$TEMPORAL_DB_PASSWORD psql -h 127.0.0.1 -U temporal -c SELECT temporal_visibility',
+        ]
       interval: 5s
       timeout: 5s
       start_period: 60s

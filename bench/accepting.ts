@@ -53,7 +53,13 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
         'a second',
         ['≥', 0.8],
       ),
-      ratio(`reports accepted ${way}, with 200 types against none`, median(rates.typed), median(rates.ours), 'a second', ['≥', 0.8]),
+      ratio(
+        `reports accepted ${way}, with 200 types against none`,
+        median(rates.typed),
+        median(rates.ours),
+        'a second',
+        ['≥', 0.8],
+      ),
     );
   }
   return figures;

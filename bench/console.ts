@@ -30,7 +30,9 @@ async function subjectWith(lab: Lab, accounts: number, events: number): Promise<
   const isCounted = `SELECT FROM traffic_counted WHERE counted_through > now() - interval '1 minute'`;
   await until(async () => (await stack.sql(isCounted)).length > 0, 500);
 
-  const [event] = (await stack.sql(`SELECT id, run_id FROM events WHERE account_id = 'a1' LIMIT 1`)) as [{ id: string; run_id: string }];
+  const [event] = (await stack.sql(`SELECT id, run_id FROM events WHERE account_id = 'a1' LIMIT 1`)) as [
+    { id: string; run_id: string },
+  ];
   const paths = {
     'the status': 'status',
     'the last 24 hours': 'stats',
@@ -46,7 +48,8 @@ async function subjectWith(lab: Lab, accounts: number, events: number): Promise<
   return { stack, paths };
 }
 
-const keyIdOf = ({ env }: Stack): string => new Keyring([Buffer.from(env.OLESA_ENCRYPTION_KEYS ?? '', 'base64')]).currentKeyId;
+const keyIdOf = ({ env }: Stack): string =>
+  new Keyring([Buffer.from(env.OLESA_ENCRYPTION_KEYS ?? '', 'base64')]).currentKeyId;
 
 /** The console's reads with 100,000 receivers and 1,000,000 deliveries, against 1,000 of each. */
 export async function consoleRequests(lab: Lab): Promise<Figure[]> {
@@ -54,7 +57,11 @@ export async function consoleRequests(lab: Lab): Promise<Figure[]> {
   const figures = [];
   for (const name of Object.keys(subjects[0].paths)) {
     const measure = async ({ stack, paths }: Subject): Promise<number> =>
-      median(await repeated(SAMPLES, () => timed(() => bodyOf(200, stack.operator.get(`/v1/platform/${paths[name] ?? ''}`)))));
+      median(
+        await repeated(SAMPLES, () =>
+          timed(() => bodyOf(200, stack.operator.get(`/v1/platform/${paths[name] ?? ''}`))),
+        ),
+      );
     figures.push(await flat(`console: ${name}`, measure, subjects, 3));
   }
   return figures;

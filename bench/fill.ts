@@ -31,7 +31,10 @@ export interface Filling extends History {
 function bodySql(): string {
   const report = reportSchema.parse(reportFor('a', { ...OUTPUT, kind: KIND }));
   const { id, finishedAt, body } = eventOf(report, new Date());
-  const form = String(body).replace(id, '%s').replace(formatTime(finishedAt), '%s').replace(report.run_id, '%s');
+  const form = String(body)
+    .replace(id, '%s')
+    .replace(formatTime(finishedAt), '%s')
+    .replace(report.run_id, '%s');
   const time = `to_char(accepted_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
   return `convert_to(format('${form}', id, ${time}, run_id), 'UTF8')`;
 }

@@ -4,7 +4,17 @@ import { setTimeout } from 'node:timers/promises';
 import { bodyOf, type Reply, reportFor } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { type Lab, OUTPUT } from './lab.js';
-import { alternating, type Figure, median, progress, ratio, repeated, residentMb, shown, timed } from './measure.js';
+import {
+  alternating,
+  type Figure,
+  median,
+  progress,
+  ratio,
+  repeated,
+  residentMb,
+  shown,
+  timed,
+} from './measure.js';
 
 const LARGE = 'x'.repeat(15 * 1024 * 1024);
 const LIMIT_MB = 1_610;
@@ -27,7 +37,9 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
     Array.from({ length }, () => encoded(reportFor(account.id, { output: LARGE })));
   const batches = (length: number): Buffer[] =>
     Array.from({ length }, () =>
-      encoded({ runs: Array.from({ length: 500 }, (): unknown => reportFor('b', { output: LARGE.slice(0, 32_000) })) }),
+      encoded({
+        runs: Array.from({ length: 500 }, (): unknown => reportFor('b', { output: LARGE.slice(0, 32_000) })),
+      }),
     );
   const [first] = reports(1) as [Buffer];
   const oneMs = await timed(() => post('runs', first));
@@ -37,9 +49,7 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
   async function during(name: string, sends: (() => Promise<Reply>)[]): Promise<Figure> {
     progress(`Load: ${name}`);
     const state = { isOver: false };
-    const replies = Promise.all(sends.map((send) => send())).finally(
-      () => (state.isOver = true),
-    );
+    const replies = Promise.all(sends.map((send) => send())).finally(() => (state.isOver = true));
     const delays: number[] = [];
     do {
       delays.push(
@@ -73,12 +83,22 @@ async function largeInput(lab: Lab): Promise<Figure[]> {
     await during('ten full batches', posting('runs/batch', batches(10))),
     await during('ten reads of a 15 MiB run', reads),
   ];
-  const mixed = [...posting('runs', reports(10)), ...posting('runs/batch', batches(5)), ...wides.slice(20), ...reads];
+  const mixed = [
+    ...posting('runs', reports(10)),
+    ...posting('runs/batch', batches(5)),
+    ...wides.slice(20),
+    ...reads,
+  ];
   const { name, value } = await during('all of those at once', mixed);
   const mb = residentMb(stack.service.child.pid ?? 0, 'VmHWM');
   figures.push(
     { name, value },
-    { name: 'the most resident memory in all that', value: `${shown(mb)} MB`, target: `≤ ${LIMIT_MB} MB, the container's limit`, holds: mb <= LIMIT_MB },
+    {
+      name: 'the most resident memory in all that',
+      value: `${shown(mb)} MB`,
+      target: `≤ ${LIMIT_MB} MB, the container's limit`,
+      holds: mb <= LIMIT_MB,
+    },
   );
   await stack.service.stop();
   return figures;

@@ -7,7 +7,9 @@ export default defineConfig({
   // The content security policy allows nothing inline.
   build: {
     outDir: '../dist/portal',
-    rolldownOptions: { input: ['index.html', 'console.html'].map((page) => `${import.meta.dirname}/${page}`) },
+    rolldownOptions: {
+      input: ['index.html', 'console.html'].map((page) => `${import.meta.dirname}/${page}`),
+    },
     emptyOutDir: true,
     assetsInlineLimit: 0,
     modulePreload: { polyfill: false },

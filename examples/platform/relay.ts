@@ -37,7 +37,8 @@ async function sendBatch(): Promise<number> {
     body: { runs: rows.map(({ report }) => report) },
     signal: AbortSignal.timeout(60_000),
   });
-  if (response.status === 413 && rows.length === 1) return setAside(rows[0]?.id, 'body_too_large').then(() => 0);
+  if (response.status === 413 && rows.length === 1)
+    return setAside(rows[0]?.id, 'body_too_large').then(() => 0);
   // Any other refusal of a whole batch, such as a wrong token, says nothing of its reports.
   if (!data) {
     console.error(`The service answered ${response.status}. Will try again.`);

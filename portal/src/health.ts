@@ -14,7 +14,8 @@ export function useStats(id: string, everyMs: number | 'never'): Stats | undefin
 }
 
 /** Each hour that the last 24 touch. */
-export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined => stats && [stats.part_hour, ...stats.hours];
+export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined =>
+  stats && [stats.part_hour, ...stats.hours];
 
 /** What is known of the receiver's present URL: it goes by the latest attempt there, a test's too. */
 export function healthOf(

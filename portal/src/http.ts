@@ -28,7 +28,15 @@ export interface Request {
 export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
 /** Calls the API, and returns the reply's text. */
-export async function request({ method, url, token, fields, headers, changes = method !== 'GET', timeoutMs }: Request): Promise<string> {
+export async function request({
+  method,
+  url,
+  token,
+  fields,
+  headers,
+  changes = method !== 'GET',
+  timeoutMs,
+}: Request): Promise<string> {
   const [reply, text] = await fetch(url, {
     method,
     headers: {

@@ -14,14 +14,27 @@ function noteRefusal(sent: string, { code }: ApiError): void {
 }
 
 /** Calls the customers' API with this page's token. */
-export async function send(method: string, path: string, fields?: object, changes = method !== 'GET'): Promise<string> {
+export async function send(
+  method: string,
+  path: string,
+  fields?: object,
+  changes = method !== 'GET',
+): Promise<string> {
   const sent = token.peek() ?? '';
   const name = [sent, path, JSON.stringify(fields)].join(' ');
   const key = unsettled.get(name) ?? newKey();
   unsettled.delete(name);
   const headers = changes && method === 'POST' ? { 'Idempotency-Key': key } : undefined;
   try {
-    return await request({ method, url: `../v1/${path}`, token: sent, fields, headers, changes, timeoutMs: TIMEOUT_MS });
+    return await request({
+      method,
+      url: `../v1/${path}`,
+      token: sent,
+      fields,
+      headers,
+      changes,
+      timeoutMs: TIMEOUT_MS,
+    });
   } catch (error) {
     if ((error as ApiError).code === 'unanswered') unsettled.set(name, key);
     noteRefusal(sent, error as ApiError);

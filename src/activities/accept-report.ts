@@ -21,7 +21,10 @@ function refusalOf({ code, message }: Problem): ReportRefusal {
 }
 
 /** The same schema and the same statement as the HTTP route, so the two share rules and deduplication. */
-export function createAcceptReport({ reports, reportWorkflows }: Stores, log: AttemptLog): ReportActivities['acceptReport'] {
+export function createAcceptReport(
+  { reports, reportWorkflows }: Stores,
+  log: AttemptLog,
+): ReportActivities['acceptReport'] {
   async function judge({ report, isUnreadable, reportedBy }: ReportInput): Promise<Acceptance | Problem> {
     if (isUnreadable) return invalid(UNREADABLE);
     const { data, error } = reportSchema.safeParse(report);

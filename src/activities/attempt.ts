@@ -73,7 +73,8 @@ export class AttemptSteps {
       if (!isOwed(delivery)) return endWithoutSending(delivery);
 
       const { url, body, facts, isTest, otherSends, now } = delivery;
-      const isStale = new URL(url).origin !== checked.origin || Math.abs(Date.now() - checked.checkedAt) > DNS_FRESH_MS;
+      const isStale =
+        new URL(url).origin !== checked.origin || Math.abs(Date.now() - checked.checkedAt) > DNS_FRESH_MS;
       if (!body || isStale || delivery.leaseLeftMs < timeoutMs) {
         await attempts.unbegin(attempt);
         return { next: 'resolve' };

@@ -76,7 +76,10 @@ class AppModule {}
 /** Offers every module what the process has built. A store needs no wiring beyond its place in `Stores`. */
 @Module({})
 class DependenciesModule {
-  static of({ services: { stores, ...others }, settings, log }: AppDependencies, authenticator: Authenticator): DynamicModule {
+  static of(
+    { services: { stores, ...others }, settings, log }: AppDependencies,
+    authenticator: Authenticator,
+  ): DynamicModule {
     const instances = [authenticator, ...Object.values(others), ...(Object.values(stores) as object[])];
     const providers = [
       ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
@@ -101,7 +104,11 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
   const app = await NestFactory.create<NestFastifyApplication>(
     {
       module: AppModule,
-      imports: [DependenciesModule.of(dependencies, authenticator), ...(hasApi ? API_MODULES : []), ...PROCESS_MODULES],
+      imports: [
+        DependenciesModule.of(dependencies, authenticator),
+        ...(hasApi ? API_MODULES : []),
+        ...PROCESS_MODULES,
+      ],
     },
     adapter,
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest types its plain options as a class.

@@ -13,6 +13,8 @@ export function refuseUnloadableAuthorities(path: string | undefined): void {
     if (certificates.length !== text.match(/BEGIN CERTIFICATE/g)?.length)
       throw new Error('it is not PEM throughout. Convert DER with: openssl x509 -inform der -in FILE');
   } catch (error) {
-    throw new UserError(`NODE_EXTRA_CA_CERTS names a file that Node cannot load whole: ${(error as Error).message}`);
+    throw new UserError(
+      `NODE_EXTRA_CA_CERTS names a file that Node cannot load whole: ${(error as Error).message}`,
+    );
   }
 }

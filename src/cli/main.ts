@@ -34,7 +34,11 @@ program
   .description('run the whole service on a local PostgreSQL and Temporal')
   .option('--data-dir <dir>', 'where data and keys are kept', '.olesa')
   .option('--port <port>', "the API's port (default: PORT, or 8080)", port)
-  .addOption(new Option('--demo', 'keep sample traffic going, with a failing and a paused receiver').conflicts('strict'))
+  .addOption(
+    new Option('--demo', 'keep sample traffic going, with a failing and a paused receiver').conflicts(
+      'strict',
+    ),
+  )
   .option('--strict', 'forbid loopback receivers, as in production')
   .action(async (options: DevOptions) => (await import('./dev/dev.js')).devCommand(options, process.env));
 

@@ -61,7 +61,10 @@ function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
   const disableFile =
     !overrideEnvVars.TEMPORAL_CONFIG_FILE && !existsSync(`${XDG_CONFIG_HOME ?? HOME ?? ''}/.`);
   try {
-    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({ overrideEnvVars, disableFile });
+    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig({
+      overrideEnvVars,
+      disableFile,
+    });
     const address = connectionOptions.address ?? 'localhost:7233';
     if (!URL.canParse(`http://${address}`) || address.includes('/')) {
       throw new UserError('TEMPORAL_ADDRESS must be host:port, such as localhost:7233');

@@ -123,7 +123,10 @@ export class Delivery {
       ORDER BY seq DESC LIMIT 1`,
   })
   redeliveredAs!: string | null;
-  @VirtualColumn({ type: 'boolean', query: (entry) => `SELECT body IS NULL FROM events WHERE id = ${entry}.event_id` })
+  @VirtualColumn({
+    type: 'boolean',
+    query: (entry) => `SELECT body IS NULL FROM events WHERE id = ${entry}.event_id`,
+  })
   isErased!: boolean;
   /** Null once it has ended. */
   @VirtualColumn({ type: 'json', query: standingOf }) standing!: Standing | null;

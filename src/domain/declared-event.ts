@@ -4,11 +4,15 @@ import { accountId, NOT_AN_OBJECT, printable, recentTime } from './fields.js';
 import { RUN_STATUSES } from './report.js';
 
 const MAX_DATA_BYTES = 200 * 1024;
-const NAME_MESSAGE = 'Use up to 128 of a-z, 0-9 and _, in two or more parts joined by dots, such as balance.low.';
+const NAME_MESSAGE =
+  'Use up to 128 of a-z, 0-9 and _, in two or more parts joined by dots, such as balance.low.';
 const RESERVED = new RegExp(`^(receiver\\.|webhook\\.|agent\\.run\\.(${RUN_STATUSES.join('|')})$)`);
 
 /** Of any type, the service's own too. */
-export const typeName = z.string(NAME_MESSAGE).max(128, NAME_MESSAGE).regex(/^[a-z\d_]+(\.[a-z\d_]+)+$/, NAME_MESSAGE);
+export const typeName = z
+  .string(NAME_MESSAGE)
+  .max(128, NAME_MESSAGE)
+  .regex(/^[a-z\d_]+(\.[a-z\d_]+)+$/, NAME_MESSAGE);
 
 export const declaredName = typeName.refine(
   (name) => !RESERVED.test(name),
@@ -32,16 +36,22 @@ const data = z
   .unknown()
   .meta({ type: 'object', additionalProperties: true })
   .superRefine((value, context) => {
-    const refuse = (message: string, path: string[] = []): void => context.addIssue({ code: 'custom', message, path });
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return refuse('Give a JSON object.');
-    if (Buffer.byteLength(JSON.stringify(value)) > MAX_DATA_BYTES) return refuse('Give at most 200 KiB of JSON.');
+    const refuse = (message: string, path: string[] = []): void =>
+      context.addIssue({ code: 'custom', message, path });
+    if (typeof value !== 'object' || value === null || Array.isArray(value))
+      return refuse('Give a JSON object.');
+    if (Buffer.byteLength(JSON.stringify(value)) > MAX_DATA_BYTES)
+      return refuse('Give at most 200 KiB of JSON.');
     const path = pathOfUnsafeNumber(value);
     if (path) refuse('A number of this size can lose digits. Send it as a string.', path);
   }) as z.ZodType<EventData>;
 
 export const declaration = z.strictObject(
   {
-    description: z.strictObject({ en: printable(1, 500), ru: printable(1, 500) }, 'Give an object with "en" and "ru".'),
+    description: z.strictObject(
+      { en: printable(1, 500), ru: printable(1, 500) },
+      'Give an object with "en" and "ru".',
+    ),
     example: data,
   },
   NOT_AN_OBJECT,

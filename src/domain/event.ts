@@ -91,7 +91,8 @@ export function eventOf(report: Report, now: Date, type = `agent.run.${report.st
   return withBody({ id, accountId, type, finishedAt: finished_at ?? now, runId, kind, wholeOutput }, data);
 }
 
-export const declaredIdOf = ({ account_id, type, key }: DeclaredEvent): string => eventIdOf(account_id, `${type}/${key}`);
+export const declaredIdOf = ({ account_id, type, key }: DeclaredEvent): string =>
+  eventIdOf(account_id, `${type}/${key}`);
 
 export function declaredEventOf(given: DeclaredEvent, now: Date): NewEvent {
   const { account_id: accountId, type, created_at, data } = given;

@@ -24,7 +24,12 @@ export interface NoticeFacts {
 }
 
 /** A notice has no run. Its receiver's id is stored in the run's place, by which it is found for erasing. */
-export function noticeOf(type: NoticeType, facts: NoticeFacts, finishedAt: Date, marks?: { test: true }): NewEvent {
+export function noticeOf(
+  type: NoticeType,
+  facts: NoticeFacts,
+  finishedAt: Date,
+  marks?: { test: true },
+): NewEvent {
   const event = { id: randomUUID(), accountId: PLATFORM_ACCOUNT, type, finishedAt, runId: facts.receiver_id };
   return withBody(event, { ...facts, advice: adviceOn(facts.hint) }, marks);
 }

@@ -51,7 +51,11 @@ export class Problem extends Error {
   }
 
   /** The RFC 9457 form. */
-  toJSON(): Record<'type' | 'title' | 'detail', string> & { status: number; code: ProblemCode; errors?: FieldError[] } {
+  toJSON(): Record<'type' | 'title' | 'detail', string> & {
+    status: number;
+    code: ProblemCode;
+    errors?: FieldError[];
+  } {
     const { code, message: detail, extras } = this;
     const [status, title] = PROBLEMS[code];
     return { type: `urn:olesa:problem:${code}`, status, title, detail, code, errors: extras.errors };
@@ -64,7 +68,8 @@ export function notFound(thing: string): Problem {
 
 export const accountErased = (detail: string): Problem => new Problem('account_erased', detail);
 
-export const eventErased = (): Problem => new Problem('event_erased', 'The platform has erased this event for good.');
+export const eventErased = (): Problem =>
+  new Problem('event_erased', 'The platform has erased this event for good.');
 
 export function invalid(...errors: FieldError[]): Problem {
   const detail = errors.map(({ field, message }) => `${field}: ${message}`).join(' ');

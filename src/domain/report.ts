@@ -27,7 +27,9 @@ function isMetadata(value: unknown): value is Record<string, string> {
 const metadata = z
   .unknown()
   .meta({ type: 'object', additionalProperties: { type: 'string' }, maxProperties: MOST_METADATA.names })
-  .refine(isMetadata, 'Give an object of up to 20 names with string values, 4 KiB in all.') as z.ZodType<Record<string, string>>;
+  .refine(isMetadata, 'Give an object of up to 20 names with string values, 4 KiB in all.') as z.ZodType<
+  Record<string, string>
+>;
 
 export const reportFields = z.object(
   {

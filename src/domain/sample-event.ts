@@ -11,7 +11,10 @@ const NO_ID = '00000000-0000-4000-8000-000000000000';
 const DESCRIPTIONS = {
   succeeded: { en: 'The run finished with a result', ru: 'Запуск завершился с результатом' },
   failed: { en: 'The run ended in an error', ru: 'Запуск завершился ошибкой' },
-  no_signal: { en: 'The run ended with no signal from the agent', ru: 'Запуск завершился без сигнала от агента' },
+  no_signal: {
+    en: 'The run ended with no signal from the agent',
+    ru: 'Запуск завершился без сигнала от агента',
+  },
 };
 
 function sampleReport(account_id: string, run_id: string, type: string): Report {
@@ -21,7 +24,11 @@ function sampleReport(account_id: string, run_id: string, type: string): Report 
 
 export const RUN_TYPES_INFO: EventTypeInfo[] = RUN_STATUSES.map((status) => {
   const name = `agent.run.${status}`;
-  return { name, description: DESCRIPTIONS[status], example: { ...runDataOf(sampleReport('', NO_ID, name)) } };
+  return {
+    name,
+    description: DESCRIPTIONS[status],
+    example: { ...runDataOf(sampleReport('', NO_ID, name)) },
+  };
 });
 
 /** Of a run that never was. */
@@ -30,7 +37,9 @@ export function sampleEvent(accountId: string, type: string = TEST_EVENT_TYPE): 
 }
 
 export function sampleOfDeclared(accountId: string, { name, example }: EventTypeInfo): NewEvent {
-  return withBody({ id: randomUUID(), accountId, type: name, finishedAt: new Date() }, example, { test: true });
+  return withBody({ id: randomUUID(), accountId, type: name, finishedAt: new Date() }, example, {
+    test: true,
+  });
 }
 
 /** About a receiver that never was. */

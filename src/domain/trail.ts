@@ -1,6 +1,10 @@
 /** A grant or an ending that a restored backup would not know of. It holds no secret. */
 export type TrailEntry =
-  | { action: 'api_key.created' | 'api_key.revoked' | 'link.created' | 'run.erased' | 'event.erased'; account_id: string; id: string }
+  | {
+      action: 'api_key.created' | 'api_key.revoked' | 'link.created' | 'run.erased' | 'event.erased';
+      account_id: string;
+      id: string;
+    }
   | {
       action:
         | 'receiver.disabled'

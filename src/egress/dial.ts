@@ -27,7 +27,8 @@ export const connectDirectly: Connect = async (host, port, signal) => {
 function faultAmong(errors: unknown[]): Error {
   const refusals = errors.filter((error) => error instanceof ProxyRefusal);
   const others = errors.filter((error) => !(error instanceof ProxyRefusal));
-  if (others.length > 0) return others.find((error) => error instanceof ProxyError) ?? new AggregateError(others);
+  if (others.length > 0)
+    return others.find((error) => error instanceof ProxyError) ?? new AggregateError(others);
   return refusals.reduce((kept, refusal) => (kept.wantsCredentials ? kept : refusal));
 }
 

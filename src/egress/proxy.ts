@@ -47,11 +47,13 @@ export class EgressProxy {
   /** A tunnel to one address. */
   readonly connect = async (address: string, port: number, signal: AbortSignal): Promise<Socket> => {
     const authority = `${isIPv6(address) ? `[${address}]` : address}:${port}`;
-    const [{ statusCode = 0 }, socket] = await this.ask('CONNECT', authority, signal).catch((cause: unknown) => {
-      const { syscall, errors } = cause as NodeJS.ErrnoException & Partial<AggregateError>;
-      const isUnreached = errors !== undefined || syscall === 'connect' || syscall === 'getaddrinfo';
-      throw isUnreached ? new ProxyError('The egress proxy cannot be reached', { cause }) : cause;
-    });
+    const [{ statusCode = 0 }, socket] = await this.ask('CONNECT', authority, signal).catch(
+      (cause: unknown) => {
+        const { syscall, errors } = cause as NodeJS.ErrnoException & Partial<AggregateError>;
+        const isUnreached = errors !== undefined || syscall === 'connect' || syscall === 'getaddrinfo';
+        throw isUnreached ? new ProxyError('The egress proxy cannot be reached', { cause }) : cause;
+      },
+    );
     if (statusCode >= 200 && statusCode < 300) return socket;
 
     socket.destroy();
@@ -60,7 +62,11 @@ export class EgressProxy {
   };
 
   /** `signal` ends only the wait for the answer, and not the tunnel that comes of it. */
-  private async ask(method: 'CONNECT' | 'OPTIONS', path: string, signal: AbortSignal): Promise<[IncomingMessage, Socket]> {
+  private async ask(
+    method: 'CONNECT' | 'OPTIONS',
+    path: string,
+    signal: AbortSignal,
+  ): Promise<[IncomingMessage, Socket]> {
     const { port, username, password } = this.url;
     const credentials = Buffer.from([username, password].map(decodeURIComponent).join(':')).toString(
       'base64',
@@ -69,9 +75,19 @@ export class EgressProxy {
       ...(method === 'CONNECT' && { Host: path }),
       ...(username && { 'Proxy-Authorization': `Basic ${credentials}` }),
     };
-    const request = new ClientRequest({ host: hostOf(this.url), port, method, path, headers, agent: false }).end();
+    const request = new ClientRequest({
+      host: hostOf(this.url),
+      port,
+      method,
+      path,
+      headers,
+      agent: false,
+    }).end();
     try {
-      return (await once(request, method === 'CONNECT' ? 'connect' : 'response', { signal })) as [IncomingMessage, Socket];
+      return (await once(request, method === 'CONNECT' ? 'connect' : 'response', { signal })) as [
+        IncomingMessage,
+        Socket,
+      ];
     } catch (error) {
       request.on('error', () => undefined).destroy();
       throw error;

@@ -8,8 +8,14 @@ const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300];
 const VITALS: Record<keyof Vitals, { name: string; help: string }> = {
   failingReceivers: { name: 'olesa_receivers_failing', help: 'Active receivers whose last attempt failed.' },
   databaseBytes: { name: 'olesa_database_bytes', help: "The size of the service's database." },
-  oldestTransactionSeconds: { name: 'olesa_oldest_transaction_seconds', help: 'The age of the oldest open transaction in that database.' },
-  purgeLagSeconds: { name: 'olesa_purge_lag_seconds', help: 'How far the oldest finished delivery is past its retention.' },
+  oldestTransactionSeconds: {
+    name: 'olesa_oldest_transaction_seconds',
+    help: 'The age of the oldest open transaction in that database.',
+  },
+  purgeLagSeconds: {
+    name: 'olesa_purge_lag_seconds',
+    help: 'How far the oldest finished delivery is past its retention.',
+  },
 };
 
 /** This process's Prometheus metrics. No label names an account, a receiver or a run. */
@@ -64,7 +70,8 @@ export class Metrics {
     registers: this.registers,
   });
   private readonly vitals = Object.entries(VITALS).map(
-    ([vital, described]) => [vital as keyof Vitals, new Gauge({ ...described, registers: this.registers })] as const,
+    ([vital, described]) =>
+      [vital as keyof Vitals, new Gauge({ ...described, registers: this.registers })] as const,
   );
   private readonly postgresFault = new Gauge({
     name: 'olesa_postgres_fault',

@@ -1,4 +1,12 @@
-import { ApplicationFailure, condition, defineSignal, log, patched, setHandler, workflowInfo } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  condition,
+  defineSignal,
+  log,
+  patched,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { ReportActivities } from '../domain/activities.js';
 import { DB_CALL_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Acceptance } from '../domain/report.js';

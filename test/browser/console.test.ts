@@ -34,7 +34,10 @@ test.each(LOOKS.map((look) => [look[0], look] as const))(
     const replies: Promise<string>[] = [];
     page.on('response', (reply) => replies.push(reply.text().catch(() => '')));
     const [account, server] = [await stack.account('acme'), await stack.endpoint()];
-    const hook = await account.connect({ ...server, url: `${server.url}/hush?token=hush` }, { description: 'hush' });
+    const hook = await account.connect(
+      { ...server, url: `${server.url}/hush?token=hush` },
+      { description: 'hush' },
+    );
     await account.report({ output: 'hush' });
     await tab.sees(t.lastHour({ accepted: 1, succeeded: 1, failed: 0 }));
     await tab.sees(t.verdicts.well);
@@ -47,7 +50,9 @@ test.each(LOOKS.map((look) => [look[0], look] as const))(
     const markup = '<img src=x onerror=alert(1)>';
     await stack.platform.post('/v1/platform/holds', { reason: markup, host: 'elsewhere.test' });
     for (const text of [t.verdicts.theirs(2), hints.path_not_found[1], markup]) await tab.sees(text);
-    expect(await page.locator('section', { hasText: t.failing.title }).getByRole('link').first().innerText()).toBe('acme');
+    expect(
+      await page.locator('section', { hasText: t.failing.title }).getByRole('link').first().innerText(),
+    ).toBe('acme');
     expect(await page.getByRole('button', { name: t.hold.action }).count()).toBe(0);
     await tab.audit('2-theirs');
 
@@ -73,7 +78,9 @@ test.each(LOOKS.map((look) => [look[0], look] as const))(
     await tab.sees(t.verdicts.resolver);
     await tab.audit('5-ours');
     expect((await Promise.all(replies)).join()).not.toContain('hush');
-    expect(await page.evaluate('JSON.stringify([localStorage, location.href, document.cookie])')).not.toContain(stack.operatorToken);
+    expect(
+      await page.evaluate('JSON.stringify([localStorage, location.href, document.cookie])'),
+    ).not.toContain(stack.operatorToken);
     expect(tab.complaints).toEqual([]);
 
     const { port } = new URL(stack.service.url);
@@ -96,7 +103,9 @@ test('the platform holds, lifts and recovers, each after seeing what it would to
 
   await tab.press(t.hold.action);
   await tab.page.getByLabel(t.hold.reason).fill('Its owner complained');
-  expect(await tab.page.getByRole('dialog').getByRole('button', { name: t.hold.action }).isDisabled()).toBe(true);
+  expect(await tab.page.getByRole('dialog').getByRole('button', { name: t.hold.action }).isDisabled()).toBe(
+    true,
+  );
   await tab.page.getByLabel(t.hold.scope).selectOption('host');
   await tab.page.getByLabel(t.hold.name).fill(hook.server.url);
   await tab.sees(t.hold.touches('1'));

@@ -29,9 +29,17 @@ async function startPrometheus(targets: number[]): Promise<(path: string) => Pro
   };
   const global = { scrape_interval: '3s', scrape_timeout: '3s', evaluation_interval: '1s' };
   await writeFile(join(stack.folder, 'alerts.yml'), HASTENED);
-  await writeFile(join(stack.folder, 'prometheus.yml'), JSON.stringify({ global, rule_files: ['alerts.yml'], scrape_configs: [job] }));
+  await writeFile(
+    join(stack.folder, 'prometheus.yml'),
+    JSON.stringify({ global, rule_files: ['alerts.yml'], scrape_configs: [job] }),
+  );
   const address = `127.0.0.1:${await getPort()}`;
-  prometheus = new Program(join(await fromConda('prometheus'), 'prometheus'), [`--web.listen-address=${address}`], {}, { cwd: stack.folder });
+  prometheus = new Program(
+    join(await fromConda('prometheus'), 'prometheus'),
+    [`--web.listen-address=${address}`],
+    {},
+    { cwd: stack.folder },
+  );
   return async (path) => ((await (await fetch(`http://${address}/api/v1/${path}`)).json()) as any).data;
 }
 
@@ -42,7 +50,9 @@ test('a real Prometheus finds no alert on a healthy service, and fires each for 
   const sender = await stack.serve('worker', { PORT: String(worker) });
   const ask = await startPrometheus([api, worker]);
   const firing = async (): Promise<string[]> =>
-    (await ask('alerts')).alerts.flatMap(({ state, labels }: any) => (state === 'firing' ? labels.alertname : []));
+    (await ask('alerts')).alerts.flatMap(({ state, labels }: any) =>
+      state === 'firing' ? labels.alertname : [],
+    );
   const seen: string[] = [];
   async function fires(...names: string[]): Promise<void> {
     await eventually(async () => expect(await firing()).toEqual(expect.arrayContaining(names)), 90_000);
@@ -51,7 +61,9 @@ test('a real Prometheus finds no alert on a healthy service, and fires each for 
 
   const { account, hook } = await stack.customer();
   await account.report();
-  await eventually(async () => expect((await ask('query?query=olesa_attempts_total>0')).result).toHaveLength(1));
+  await eventually(async () =>
+    expect((await ask('query?query=olesa_attempts_total>0')).result).toHaveLength(1),
+  );
   await eventually(async () => expect(await firing()).toEqual([]));
 
   // The lock keeps the purge off a delivery that is long past its retention.
@@ -79,7 +91,9 @@ test('a real Prometheus finds no alert on a healthy service, and fires each for 
   async function alter(change: string): Promise<void> {
     const server = process.env.TEST_POSTGRES_URL!;
     await sql(server, `ALTER DATABASE ${database} ${change}`);
-    await sql(server, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [database]);
+    await sql(server, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [
+      database,
+    ]);
   }
   await alter('SET default_transaction_read_only = on');
   await fires('OlesaDatabaseRefusesWrites');

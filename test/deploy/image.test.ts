@@ -12,7 +12,10 @@ test('the image builds from a clone with Windows line ends, and delivers as its 
   const folder = await mkdtemp(join(tmpdir(), 'olesa-image-'));
   await chmod(folder, 0o755);
   const storage = join(folder, 'storage.conf');
-  await writeFile(storage, `[storage]\ndriver = "vfs"\ngraphroot = "${folder}/graph"\nrunroot = "${folder}/run"\n`);
+  await writeFile(
+    storage,
+    `[storage]\ndriver = "vfs"\ngraphroot = "${folder}/graph"\nrunroot = "${folder}/run"\n`,
+  );
   const own = { BUILDAH_ISOLATION: 'chroot', CONTAINERS_STORAGE_CONF: storage };
   const options = { env: { ...process.env, ...own }, cwd: folder };
   const buildah = async (...args: string[]) => (await run('buildah', args, options)).trim();
@@ -20,14 +23,24 @@ test('the image builds from a clone with Windows line ends, and delivers as its 
   try {
     const base = /^FROM (\S+)/m.exec(readFileSync(pathOf('Dockerfile'), 'utf8'))![1]!;
     await run('sh', [pathOf('test/deploy/stand-in-base.sh'), base], options);
-    await run('sh', ['-c', 'umask 077 && git clone --config core.autocrlf=true "$0" clone', pathOf('.')], options);
+    await run(
+      'sh',
+      ['-c', 'umask 077 && git clone --config core.autocrlf=true "$0" clone', pathOf('.')],
+      options,
+    );
     await buildah('build', '--pull-never', '--format', 'docker', '--tag', 'olesa-webhooks', 'clone');
     const container = await buildah('from', '--pull-never', 'olesa-webhooks');
     const { Cmd, Healthcheck } = JSON.parse(await buildah('inspect', container)).Docker.config;
 
     await chmod(stack.folder, 0o755);
-    const env = Object.entries({ ...stack.env, HOST: '127.0.0.1' }).flatMap(([name, value]) => (value ? `--env=${name}=${value}` : []));
-    const program = new Program('buildah', ['run', ...env, `--volume=${stack.folder}:${stack.folder}:ro`, container, '--', ...Cmd], own);
+    const env = Object.entries({ ...stack.env, HOST: '127.0.0.1' }).flatMap(([name, value]) =>
+      value ? `--env=${name}=${value}` : [],
+    );
+    const program = new Program(
+      'buildah',
+      ['run', ...env, `--volume=${stack.folder}:${stack.folder}:ro`, container, '--', ...Cmd],
+      own,
+    );
     const [, pid, url] = await program.printed(/"pid":(\d+).*"url":"([^"]+)","msg":"listening"/);
     stack.service = Object.assign(program, { url: url! });
     try {
@@ -41,7 +54,20 @@ test('the image builds from a clone with Windows line ends, and delivers as its 
     }
     expect(await program.exited).toBe(0);
     const root = await buildah('mount', container);
-    expect(await run('find', [root, '-type', 'f', '-uid', '1000', '-newer', join(stack.folder, 'root.pem'), '-not', '-path', '*/home/node/.*'])).toBe('');
+    expect(
+      await run('find', [
+        root,
+        '-type',
+        'f',
+        '-uid',
+        '1000',
+        '-newer',
+        join(stack.folder, 'root.pem'),
+        '-not',
+        '-path',
+        '*/home/node/.*',
+      ]),
+    ).toBe('');
   } finally {
     await stack.stop();
     await rm(folder, { recursive: true, force: true });

@@ -29,7 +29,9 @@ test.each(['WIN1251', 'SQL_ASCII'])('a database in %s stops the start', async (e
   stack = await new Stack().prepare();
   const name = `test_${randomUUID().slice(0, 8)}`;
   await stack.sql(`CREATE DATABASE ${name} ENCODING '${encoding}' TEMPLATE template0`);
-  expect(await runCli(['serve'], { ...stack.env, DATABASE_URL: new URL(name, stack.env.DATABASE_URL).href })).toEqual({
+  expect(
+    await runCli(['serve'], { ...stack.env, DATABASE_URL: new URL(name, stack.env.DATABASE_URL).href }),
+  ).toEqual({
     code: 1,
     output: expect.stringMatching(`^olesa-webhooks: DATABASE_URL.*its encoding is ${encoding}.*\n$`),
   });
@@ -65,15 +67,24 @@ test('a pool of two is enough for a burst of every kind of work', async () => {
   const customers = Array.from({ length: 6 }, async () => {
     const account = await stack.account();
     const hook = await account.connect(server);
-    const post = (status: number, path: string, body = {}) => bodyOf(status, account.api.call('POST', path, body, keyed()));
-    const imported = { account_id: account.id, id: randomUUID(), url: server.url, secret: `whsec_${'a'.repeat(32)}` };
+    const post = (status: number, path: string, body = {}) =>
+      bodyOf(status, account.api.call('POST', path, body, keyed()));
+    const imported = {
+      account_id: account.id,
+      id: randomUUID(),
+      url: server.url,
+      secret: `whsec_${'a'.repeat(32)}`,
+    };
     await Promise.all([
       account.reportMany(3),
       post(201, '/v1/webhooks', { url: server.url }),
       post(200, `${hook.path}/rotate-secret`),
       post(202, `${hook.path}/test`),
       post(202, `${hook.path}/recover`),
-      bodyOf(200, stack.platform.call('POST', '/v1/platform/receivers/import', { receivers: [imported] }, keyed())),
+      bodyOf(
+        200,
+        stack.platform.call('POST', '/v1/platform/receivers/import', { receivers: [imported] }, keyed()),
+      ),
       bodyOf(200, account.api.get('/v1/events?wait=5')),
     ]);
     await hook.holds(4, 'status=succeeded');

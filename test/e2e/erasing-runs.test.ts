@@ -11,7 +11,8 @@ const [stack, temporal] = [new Stack(), new Temporal()];
 beforeAll(() => stack.start({ OLESA_RETRY_MAX_ATTEMPTS: '1' }));
 afterAll(() => Promise.all([stack.stop(), temporal.close()]));
 
-const erase = (accountId: string, path: string) => stack.platform.delete(`/v1/platform/accounts/${accountId}/${path}`);
+const erase = (accountId: string, path: string) =>
+  stack.platform.delete(`/v1/platform/accounts/${accountId}/${path}`);
 const isStored = async (text: string) => (await dumpOf(stack.env.DATABASE_URL!)).includes(text);
 
 test('an erased run stays in the journal with no text, and is neither read, sent, recovered nor stored again', async () => {
@@ -19,23 +20,34 @@ test('an erased run stays in the journal with no text, and is neither read, sent
   const paused = await account.connect(await stack.endpoint());
   await account.api.post(`${paused.path}/pause`);
   const text = randomUUID();
-  const { run_id, event_id } = await account.report({ output: text.repeat(1_000), webhook_metadata: { text } });
+  const { run_id, event_id } = await account.report({
+    output: text.repeat(1_000),
+    webhook_metadata: { text },
+  });
   const entry = await failed.entry({ status: 'failed', erased: false });
   const { next_cursor } = await bodyOf(200, account.api.get('/v1/events'));
   await bodyOf(404, erase('another', `events/${event_id}`));
 
-  for (const path of [`runs/${run_id}`, `runs/${run_id}`, `events/${event_id}`]) await bodyOf(204, erase(account.id, path));
+  for (const path of [`runs/${run_id}`, `runs/${run_id}`, `events/${event_id}`])
+    await bodyOf(204, erase(account.id, path));
   expect(await account.report({ run_id, output: text, status: 'failed' })).toMatchObject({ duplicate: true });
   expect(await isStored(text)).toBe(false);
   await failed.entry({ status: 'failed', erased: true });
   await paused.entry({ status: 'cancelled', erased: true });
-  const asked = [account.api.get(`/v1/runs/${run_id}`), account.api.get(`/v1/events/${event_id}`), account.api.post(`${failed.path}/deliveries/${entry.id}/redeliver`)];
+  const asked = [
+    account.api.get(`/v1/runs/${run_id}`),
+    account.api.get(`/v1/events/${event_id}`),
+    account.api.post(`${failed.path}/deliveries/${entry.id}/redeliver`),
+  ];
   for (const reply of asked) expect((await bodyOf(410, reply)).code).toBe('event_erased');
-  for (const { path } of [failed, paused]) expect(await bodyOf(202, account.api.post(`${path}/recover`))).toEqual({ deliveries: 0 });
+  for (const { path } of [failed, paused])
+    expect(await bodyOf(202, account.api.post(`${path}/recover`))).toEqual({ deliveries: 0 });
 
   const next = await account.report();
   for (const after of ['', next_cursor])
-    expect((await bodyOf(200, account.api.get(`/v1/events?after=${after}`))).data).toMatchObject([{ id: next.event_id }]);
+    expect((await bodyOf(200, account.api.get(`/v1/events?after=${after}`))).data).toMatchObject([
+      { id: next.event_id },
+    ]);
 });
 
 test('a run that is erased before its report comes is never stored', async () => {
@@ -72,10 +84,16 @@ test("every workflow that carried the run is deleted from Temporal, a later one 
     await handle.result().catch(() => undefined);
     return handle;
   }
-  const [kept, ...carriers] = [await carry(other), await carry(run), await carry(run), await carry({ ...run, cost: 1 })];
+  const [kept, ...carriers] = [
+    await carry(other),
+    await carry(run),
+    await carry(run),
+    await carry({ ...run, cost: 1 }),
+  ];
   await bodyOf(204, erase('carried', `runs/${run.run_id}`));
   carriers.push(await carry(run));
 
-  for (const handle of carriers) await eventually(() => expect(handle.describe()).rejects.toThrow(/not found/), 170_000);
+  for (const handle of carriers)
+    await eventually(() => expect(handle.describe()).rejects.toThrow(/not found/), 170_000);
   await kept.describe();
 }, 200_000);

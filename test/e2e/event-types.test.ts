@@ -10,10 +10,18 @@ import { eventIn, isSignedWith } from '../support/verify.js';
 const stack = new Stack();
 const DECLARATION = { description: { en: 'Low', ru: 'Мало' }, example: { balance: '1.00' } };
 
-const declare = (name: string, body: object = DECLARATION) => stack.platform.call('PUT', `/v1/platform/event-types/${name}`, body);
+const declare = (name: string, body: object = DECLARATION) =>
+  stack.platform.call('PUT', `/v1/platform/event-types/${name}`, body);
 const send = (account_id: string, fields: object = {}) =>
-  stack.platform.post('/v1/platform/events', { account_id, type: 'credit.low', key: randomUUID(), data: {}, ...fields });
-const fieldsIn = async (reply: Promise<any>) => (await bodyOf(422, reply)).errors.map(({ field }: any) => field);
+  stack.platform.post('/v1/platform/events', {
+    account_id,
+    type: 'credit.low',
+    key: randomUUID(),
+    data: {},
+    ...fields,
+  });
+const fieldsIn = async (reply: Promise<any>) =>
+  (await bodyOf(422, reply)).errors.map(({ field }: any) => field);
 
 beforeAll(async () => {
   await stack.start({ OLESA_RETRY_MAX_ATTEMPTS: '1' });
@@ -24,7 +32,10 @@ afterAll(() => stack.stop());
 test("by the docs' commands, a type is declared, subscribed to and delivered", async () => {
   const [account, server] = [await stack.account('demo'), await stack.endpoint()];
   const paste = (marker: string) =>
-    new Program('sh', ['-ec', snippet('events.md', marker)], { OLESA: stack.service.url, TOKEN: stack.platformToken }).exited;
+    new Program('sh', ['-ec', snippet('events.md', marker)], {
+      OLESA: stack.service.url,
+      TOKEN: stack.platformToken,
+    }).exited;
   await paste('-X PUT');
   const hook = await account.connect(server, { event_types: ['balance.low'] });
   await paste('/v1/platform/events');
@@ -34,15 +45,24 @@ test("by the docs' commands, a type is declared, subscribed to and delivered", a
 
 test('only a receiver that names the type gets it, whatever its kinds, with its data as it came, and once for a key', async () => {
   const { account, hook: plain } = await stack.customer();
-  const hook = await account.connect(await stack.endpoint(), { event_types: ['credit.low'], kinds: ['other'] });
+  const hook = await account.connect(await stack.endpoint(), {
+    event_types: ['credit.low'],
+    kinds: ['other'],
+  });
   const data = JSON.parse('{"text": "a\\u0000😀\\\\ud83d", "__proto__": {"n": [9007199254740991, 0.1]}}');
   const created_at = `${new Date(Date.now() + 2_000).toISOString().slice(0, 19)}+00:00`;
   const { event_id: id, ...first } = await bodyOf(202, send(account.id, { key: 'k', data, created_at }));
   expect(first).toEqual({ deliveries: 1, duplicate: false });
-  expect(await bodyOf(202, send(account.id, { key: 'k' }))).toEqual({ event_id: id, deliveries: 0, duplicate: true });
+  expect(await bodyOf(202, send(account.id, { key: 'k' }))).toEqual({
+    event_id: id,
+    deliveries: 0,
+    duplicate: true,
+  });
 
   await hook.entry({ status: 'succeeded', event_type: 'credit.low', run_id: null });
-  expect(hook.server.requests.map(({ body }) => String(body))).toEqual([JSON.stringify({ id, type: 'credit.low', created_at, data })]);
+  expect(hook.server.requests.map(({ body }) => String(body))).toEqual([
+    JSON.stringify({ id, type: 'credit.low', created_at, data }),
+  ]);
   expect(await plain.journal()).toEqual([]);
 });
 
@@ -57,7 +77,9 @@ test('a deleted type takes no new event or subscription, and what is stored stay
 
   expect(await fieldsIn(send(account.id, { type: 'plan.ended' }))).toEqual(['type']);
   expect(await bodyOf(202, send(account.id, event))).toMatchObject({ duplicate: true });
-  expect(await fieldsIn(account.api.post('/v1/webhooks', { url: hook.server.url, event_types }))).toEqual(['event_types']);
+  expect(await fieldsIn(account.api.post('/v1/webhooks', { url: hook.server.url, event_types }))).toEqual([
+    'event_types',
+  ]);
   await bodyOf(200, account.api.call('PATCH', hook.path, { event_types: [...event_types, 'credit.low'] }));
   hook.server.respond = answering(204);
   expect(await bodyOf(202, account.api.post(`${hook.path}/recover`))).toEqual({ deliveries: 1 });
@@ -73,21 +95,40 @@ test('bad input gets 422 that names its field, and stores nothing', async () => 
     'data.ids.0': { data: { ids: [2 ** 53 + 2] } },
     created_at: { created_at: '0001-01-01T00:00:00Z' },
   };
-  for (const [field, fields] of Object.entries(refusals)) expect(await fieldsIn(send(id, fields))).toEqual([field]);
-  for (const data of [[], null, undefined, 'text']) expect(await fieldsIn(send(id, { data }))).toEqual(['data']);
-  for (const name of ['low', 'Balance.Low', 'a..b', `a.${'b'.repeat(127)}`, 'agent.run.failed', 'receiver.x', 'webhook.x'])
+  for (const [field, fields] of Object.entries(refusals))
+    expect(await fieldsIn(send(id, fields))).toEqual([field]);
+  for (const data of [[], null, undefined, 'text'])
+    expect(await fieldsIn(send(id, { data }))).toEqual(['data']);
+  for (const name of [
+    'low',
+    'Balance.Low',
+    'a..b',
+    `a.${'b'.repeat(127)}`,
+    'agent.run.failed',
+    'receiver.x',
+    'webhook.x',
+  ])
     expect(await fieldsIn(declare(name))).toEqual(['name']);
   const tooMany = Object.fromEntries(Array.from({ length: 21 }, (_, n) => [n, '']));
   for (const webhook_metadata of [{ n: 1 }, tooMany, { n: 'я'.repeat(2_048) }, 'text'])
-    expect(await fieldsIn(stack.platform.post('/v1/platform/runs', reportFor(id, { webhook_metadata })))).toEqual(['webhook_metadata']);
+    expect(
+      await fieldsIn(stack.platform.post('/v1/platform/runs', reportFor(id, { webhook_metadata }))),
+    ).toEqual(['webhook_metadata']);
   expect(await dumpOf(stack.env.DATABASE_URL!)).not.toContain(id);
 });
 
 test("a report's webhook_metadata comes last in its data, and its dropped fields are named", async () => {
   const { account, hook } = await stack.customer();
-  const sent = { webhook_metadata: { agent: 'a\0😀\ud83d' }, metadata: { private: 'hush' }, result: 'hush', error: 'hush' };
+  const sent = {
+    webhook_metadata: { agent: 'a\0😀\ud83d' },
+    metadata: { private: 'hush' },
+    result: 'hush',
+    error: 'hush',
+  };
   expect(await account.report(sent)).toMatchObject({ ignored_fields: ['metadata', 'result'] });
-  expect(String((await hook.received(1))[0]!.body)).toMatch(/"cost":"0","metadata":\{"agent":"a\\u0000😀\uFFFD"\}\}\}$/);
+  expect(String((await hook.received(1))[0]!.body)).toMatch(
+    /"cost":"0","metadata":\{"agent":"a\\u0000😀\uFFFD"\}\}\}$/,
+  );
 
   const runs = [reportFor(account.id, { error: 'hush' }), reportFor(account.id, { agent_id: 1 })];
   const { results } = await bodyOf(200, stack.platform.post('/v1/platform/runs/batch', { runs }));
@@ -106,8 +147,16 @@ test('the feed has declared types only for those who ask, and can begin at a tim
   await bodyOf(202, send(account.id));
 
   expect(await typesIn('')).toEqual(['agent.run.failed', 'agent.run.succeeded']);
-  expect(await typesIn('types=credit.low,%20agent.run.failed')).toEqual(['agent.run.failed', 'credit.low', 'credit.low']);
-  expect(await typesIn(`types=all&since=${since}`)).toEqual(['credit.low', 'agent.run.succeeded', 'credit.low']);
+  expect(await typesIn('types=credit.low,%20agent.run.failed')).toEqual([
+    'agent.run.failed',
+    'credit.low',
+    'credit.low',
+  ]);
+  expect(await typesIn(`types=all&since=${since}`)).toEqual([
+    'credit.low',
+    'agent.run.succeeded',
+    'credit.low',
+  ]);
   const { next_cursor, has_more } = await read('');
   expect([has_more, await typesIn(`types=all&after=${next_cursor}`)]).toEqual([false, []]);
   expect(await fieldsIn(account.api.get(`/v1/events?after=now&since=${since}`))).toEqual(['since']);
@@ -117,12 +166,17 @@ test('a test of a declared type has its example, and one of a notice its advice,
   const { account, hook } = await stack.customer();
   await bodyOf(202, account.api.post(`${hook.path}/test`, { event_type: 'credit.low' }));
   expect(String((await hook.received(1))[0]!.body)).toMatch(/"data":\{"balance":"1.00"\},"test":true\}$/);
-  expect(await fieldsIn(account.api.post(`${hook.path}/test`, { event_type: 'receiver.failing' }))).toEqual(['event_type']);
+  expect(await fieldsIn(account.api.post(`${hook.path}/test`, { event_type: 'receiver.failing' }))).toEqual([
+    'event_type',
+  ]);
 
   const own = stack.as(stack.platformToken, { 'X-Olesa-Account-Id': '_platform' });
   const { id } = await bodyOf(201, own.post('/v1/webhooks', { url: hook.server.url }));
   await bodyOf(202, own.post(`/v1/webhooks/${id}/test`, { event_type: 'receiver.failing' }));
-  expect(eventIn((await hook.received(2))[1]!)).toMatchObject({ data: { advice: { en: expect.any(String) } }, test: true });
+  expect(eventIn((await hook.received(2))[1]!)).toMatchObject({
+    data: { advice: { en: expect.any(String) } },
+    test: true,
+  });
 
   const failing = await account.connect(await stack.endpoint(answering(410)), { description: 'CRM' });
   await hook.disable();
@@ -131,7 +185,10 @@ test('a test of a declared type has its example, and one of a notice its advice,
     receiver_id: failing.id,
     description: 'CRM',
     http_status: 410,
-    advice: { en: 'Your server has no such path. Correct the path in the URL.', ru: expect.stringContaining('нет такого пути') },
+    advice: {
+      en: 'Your server has no such path. Correct the path in the URL.',
+      ru: expect.stringContaining('нет такого пути'),
+    },
   });
 });
 

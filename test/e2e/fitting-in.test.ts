@@ -164,7 +164,8 @@ test('include_succeeded repeats each event that was delivered in the period once
   await bodyOf(202, account.api.post(`${hook.path}/test`));
   await account.reportMany(2);
   await hook.holds(4, 'status=succeeded');
-  const recover = (status: number, body: object) => bodyOf(status, account.api.post(`${hook.path}/recover`, { include_succeeded: true, ...body }));
+  const recover = (status: number, body: object) =>
+    bodyOf(status, account.api.post(`${hook.path}/recover`, { include_succeeded: true, ...body }));
 
   expect((await recover(422, {})).errors).toMatchObject([{ field: 'since' }]);
   expect(await recover(200, { since, dry_run: true, period_of: 'creation' })).toEqual({ deliveries: 2 });

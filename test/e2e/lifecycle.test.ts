@@ -21,7 +21,10 @@ test('SIGTERM lets a send finish; then the keys are rotated, and a start without
   const newKey = randomBytes(32).toString('base64');
   const withKeys = (keys: string) => ({ ...stack.env, OLESA_ENCRYPTION_KEYS: keys });
   const rekey = () => runCli(['rekey'], withKeys(`${newKey},${stack.env.OLESA_ENCRYPTION_KEYS!}`));
-  expect(await rekey()).toEqual({ code: 1, output: expect.stringContaining('Nothing was changed, as 1 running') });
+  expect(await rekey()).toEqual({
+    code: 1,
+    output: expect.stringContaining('Nothing was changed, as 1 running'),
+  });
 
   const exited = stack.service.stop('SIGTERM');
   await eventually(() => expect(fetch(`${stack.service.url}/healthz`)).rejects.toThrow());

@@ -143,11 +143,28 @@ test('an import that differs is a conflict until it says overwrite, and never un
 
 test('a dry run of an import gives the results of the real one, and stores nothing', async () => {
   const [account, { url }] = [await stack.account(), await stack.endpoint()];
-  const item = { account_id: account.id, id: randomUUID(), url, secret: `whsec_${'a'.repeat(32)}`, created_at: '2026-01-01T00:00:00Z' };
+  const item = {
+    account_id: account.id,
+    id: randomUUID(),
+    url,
+    secret: `whsec_${'a'.repeat(32)}`,
+    created_at: '2026-01-01T00:00:00Z',
+  };
   const receivers = [item, { ...item, url: `${url}/other` }, { ...item, id: 'bad' }];
   const importing = (options: object) =>
-    bodyOf(200, stack.platform.call('POST', '/v1/platform/receivers/import', { receivers, ...options }, { 'Idempotency-Key': randomUUID() }));
-  const stored = async () => [(await account.api.get('/v1/webhooks')).body.data, (await account.api.get('/v1/audit-log')).body.data];
+    bodyOf(
+      200,
+      stack.platform.call(
+        'POST',
+        '/v1/platform/receivers/import',
+        { receivers, ...options },
+        { 'Idempotency-Key': randomUUID() },
+      ),
+    );
+  const stored = async () => [
+    (await account.api.get('/v1/webhooks')).body.data,
+    (await account.api.get('/v1/audit-log')).body.data,
+  ];
 
   const rehearsed = await importing({ dry_run: true });
   expect(await stored()).toEqual([[], []]);

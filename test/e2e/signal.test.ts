@@ -84,23 +84,38 @@ test('of two signals, the first counts', async () => {
 });
 
 test('a report that cannot be decoded fails as invalid, and each refusal is logged and counted without its text', async () => {
-  const refusals = async () => Number(/^olesa_reports_refused_total (\d+)/m.exec((await stack.operator.get('/metrics')).body)![1]);
+  const refusals = async () =>
+    Number(/^olesa_reports_refused_total (\d+)/m.exec((await stack.operator.get('/metrics')).body)![1]);
   const [before, taskQueue] = [await refusals(), stack.env.OLESA_TASK_QUEUE!];
   const encrypted = [{ metadata: { encoding: Buffer.from('binary/encrypted') }, data: Buffer.from('hush') }];
-  const codec = { encode: () => Promise.resolve(encrypted), decode: (payloads: any) => Promise.resolve(payloads) };
-  const { workflow } = new Client({ connection: temporal.client.connection, dataConverter: { payloadCodecs: [codec] } });
+  const codec = {
+    encode: () => Promise.resolve(encrypted),
+    decode: (payloads: any) => Promise.resolve(payloads),
+  };
+  const { workflow } = new Client({
+    connection: temporal.client.connection,
+    dataConverter: { payloadCodecs: [codec] },
+  });
 
   const handles = [
     await workflow.start('RunCompletion', { taskQueue, workflowId: randomUUID(), args: [{}] }),
-    await workflow.signalWithStart('RunCompletion', { taskQueue, workflowId: randomUUID(), signal: 'runCompleted', signalArgs: [{}] }),
+    await workflow.signalWithStart('RunCompletion', {
+      taskQueue,
+      workflowId: randomUUID(),
+      signal: 'runCompleted',
+      signalArgs: [{}],
+    }),
     await signal(reportFor('a', { output: 'hush', status: 'hush' })),
   ];
-  for (const handle of handles) await expect(handle.result()).rejects.toMatchObject({ cause: { type: 'invalid_report' } });
+  for (const handle of handles)
+    await expect(handle.result()).rejects.toMatchObject({ cause: { type: 'invalid_report' } });
   await stack.platform.post('/v1/platform/runs', {});
   await stack.platform.post('/v1/platform/runs/batch', { runs: [{}, reportFor('a')] });
 
   expect((await refusals()) - before).toBe(5);
   const logged = stack.logs().filter(({ code }) => code === 'validation_failed');
-  expect(logged.map(({ workflow_id }) => workflow_id)).toEqual(expect.arrayContaining(handles.map(({ workflowId }) => workflowId)));
+  expect(logged.map(({ workflow_id }) => workflow_id)).toEqual(
+    expect.arrayContaining(handles.map(({ workflowId }) => workflowId)),
+  );
   expect(stack.service.output).not.toContain('hush');
 });

@@ -28,13 +28,19 @@ test('a file of authorities that Node cannot load whole stops the start', async 
   for (const [name, bytes] of Object.entries(files)) await writeFile(join(stack.folder, name), bytes);
   for (const name of [...Object.keys(files), 'missing.pem']) {
     const result = await runCli(['serve'], { ...stack.env, NODE_EXTRA_CA_CERTS: join(stack.folder, name) });
-    expect([name, result]).toEqual([name, { code: 1, output: expect.stringMatching(/olesa-webhooks: NODE_EXTRA_CA_CERTS .*\n$/) }]);
+    expect([name, result]).toEqual([
+      name,
+      { code: 1, output: expect.stringMatching(/olesa-webhooks: NODE_EXTRA_CA_CERTS .*\n$/) },
+    ]);
   }
 });
 
 test('it starts and delivers with no home folder, and authorities as Windows saves them', async () => {
   stack = await new Stack().prepare();
-  await writeFile(stack.env.NODE_EXTRA_CA_CERTS!, `\uFEFF${stack.authority.rootPem.replaceAll('\n', '\r\n')}`);
+  await writeFile(
+    stack.env.NODE_EXTRA_CA_CERTS!,
+    `\uFEFF${stack.authority.rootPem.replaceAll('\n', '\r\n')}`,
+  );
   // Root may read any folder, so this one is none.
   await stack.serve('all', { HOME: '/dev/null', XDG_CACHE_HOME: undefined });
   const { account, hook } = await stack.customer();
@@ -45,14 +51,17 @@ test('it starts and delivers with no home folder, and authorities as Windows sav
 test("traces that are sent by HTTP to a collector's gRPC port get one warning, and one line when they go again", async () => {
   const port = await getPort();
   let connections = 0;
-  const grpc = createServer().on('connection', () => connections++).listen(port, '127.0.0.1');
+  const grpc = createServer()
+    .on('connection', () => connections++)
+    .listen(port, '127.0.0.1');
   await (stack = new Stack()).start({
     OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${port}`,
     OTEL_BSP_SCHEDULE_DELAY: '50',
     OTEL_EXPORTER_OTLP_TIMEOUT: '1000',
   });
   const told = () => stack.logs().flatMap(({ msg }) => (msg.startsWith('Traces') ? msg : []));
-  const tracingUntil = (check: () => void) => eventually(() => stack.platform.get('/v1/platform/status').then(check));
+  const tracingUntil = (check: () => void) =>
+    eventually(() => stack.platform.get('/v1/platform/status').then(check));
 
   await tracingUntil(() => expect([told().length > 0, connections > 3]).toEqual([true, true]));
   expect(told()).toEqual([expect.stringContaining('OTEL_EXPORTER_OTLP_PROTOCOL=grpc')]);

@@ -51,8 +51,8 @@ describe('every route under /v1', () => {
     Promise.all([
       stack.sql('SELECT id, revoked_at FROM api_keys ORDER BY 1'),
       stack.sql('SELECT FROM events WHERE body IS NULL'),
-      ...['receivers', 'events', 'deliveries', 'holds', 'portal_sessions', 'audit_log', 'event_types'].map((table) =>
-        stack.sql(`SELECT count(*) FROM ${table}`),
+      ...['receivers', 'events', 'deliveries', 'holds', 'portal_sessions', 'audit_log', 'event_types'].map(
+        (table) => stack.sql(`SELECT count(*) FROM ${table}`),
       ),
     ]);
 

@@ -43,7 +43,12 @@ const LANGUAGES = {
   Python: {
     relay: (env: Env) => new Program(PYTHON, ['-B', pathOf('outbox.py')], env),
     async add(DATABASE_URL: string, reports: any[], end: 'commits' | 'dies') {
-      const program = new Program(PYTHON, ['-B', '-c', ADD_IN_PYTHON, end], { DATABASE_URL }, { cwd: pathOf('.') });
+      const program = new Program(
+        PYTHON,
+        ['-B', '-c', ADD_IN_PYTHON, end],
+        { DATABASE_URL },
+        { cwd: pathOf('.') },
+      );
       program.child.stdin!.end(JSON.stringify(reports));
       expect([await program.exited, program.output]).toEqual([0, '']);
     },
@@ -61,11 +66,18 @@ test.each(Object.entries(LANGUAGES))(
     const between = await startReceiver({ respond: (request, response) => held.push({ request, response }) });
     const next = () => eventually(() => held.shift() ?? Promise.reject(new Error(programs.at(-1)!.output)));
     const passOn = ({ body }: ReceivedRequest) => stack.platform.post('/v1/platform/runs/batch', body);
-    const env = { DATABASE_URL: url, OLESA_URL: `http://127.0.0.1:${between.port}`, OLESA_PLATFORM_TOKEN: stack.platformToken };
+    const env = {
+      DATABASE_URL: url,
+      OLESA_URL: `http://127.0.0.1:${between.port}`,
+      OLESA_PLATFORM_TOKEN: stack.platformToken,
+    };
     const restartRelay = async () => (await programs.at(-1)?.stop(), programs.push(relay(env)));
 
     const runs = [reportFor(account.id, { output: 'a\0😀' }), reportFor(account.id)];
-    const refused = [reportFor(account.id, { cost: 0.1 }), reportFor(account.id, { output: 'x'.repeat(17e6) })];
+    const refused = [
+      reportFor(account.id, { cost: 0.1 }),
+      reportFor(account.id, { output: 'x'.repeat(17e6) }),
+    ];
     await account.api.post(`${hook.path}/pause`);
     await add(url, [reportFor(account.id)], 'dies');
     await add(url, [runs[0], refused[0], runs[1], refused[1]], 'commits');
@@ -85,7 +97,9 @@ test.each(Object.entries(LANGUAGES))(
     const turnedAwayAt = Date.now();
     turnedAway.response.writeHead(503, { 'Retry-After': '3' }).end();
     between.respond = (request, response) =>
-      void passOn(request).then(({ status, body }) => response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body)));
+      void passOn(request).then(({ status, body }) =>
+        response.writeHead(status, { 'Content-Type': 'application/json' }).end(JSON.stringify(body)),
+      );
     const asked = between.requests.length;
     await eventually(async () =>
       expect(await sql(url, 'SELECT refusal FROM webhook_outbox ORDER BY id')).toEqual([
@@ -100,7 +114,11 @@ test.each(Object.entries(LANGUAGES))(
     await hook.holds(2, 'status=succeeded');
     const arrived = hook.server.requests.map((request) => eventIn(request).data);
     expect(arrived).toHaveLength(2);
-    expect(arrived).toEqual(expect.arrayContaining(runs.map(({ run_id, output = null }) => expect.objectContaining({ run_id, output }))));
+    expect(arrived).toEqual(
+      expect.arrayContaining(
+        runs.map(({ run_id, output = null }) => expect.objectContaining({ run_id, output })),
+      ),
+    );
     await between.close();
   },
   150_000,
@@ -120,7 +138,11 @@ test("an agent's workflow that ends while the service is dead loses no run", asy
     activities: { runAgent: () => Promise.resolve({ status: 'succeeded', output: 'Done.' }) },
   });
   await worker.runUntil(
-    temporal.client.workflow.execute('AgentRun', { taskQueue, workflowId: randomUUID(), args: [run, stack.env.OLESA_TASK_QUEUE] }),
+    temporal.client.workflow.execute('AgentRun', {
+      taskQueue,
+      workflowId: randomUUID(),
+      args: [run, stack.env.OLESA_TASK_QUEUE],
+    }),
   );
   await Promise.all([connection.close(), temporal.close()]);
 

@@ -137,11 +137,10 @@ test('each spell without a listener is reported, and wake-ups resume after it', 
 test("a process wakes its own dispatcher at once and only once, and hears another's announcements", async () => {
   const [own, other, heard] = [new Announcer(db), new Announcer(db), [] as unknown[]];
   const note = (news: unknown) => heard.push(news);
-  const stop = listenForWakeups(
-    await connectionTo(url),
-    own.listen({ offered: note, stored: note } as any),
-    { found: note, mended: () => undefined },
-  );
+  const stop = listenForWakeups(await connectionTo(url), own.listen({ offered: note, stored: note } as any), {
+    found: note,
+    mended: () => undefined,
+  });
   const hear = (marker: string) =>
     eventually(() => {
       other.stored([marker]);

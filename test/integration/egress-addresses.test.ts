@@ -100,7 +100,16 @@ test('one that is slow to accept has the whole timeout, though the other has lon
   ]);
   opened.push({ close: () => relay.stop() });
   const port = Number((await relay.printed(/^\d+/))[0]);
-  await Promise.all([1, 2].map(() => once(connect(port, '127.0.0.1').on('error', () => undefined).unref(), 'connect')));
+  await Promise.all(
+    [1, 2].map(() =>
+      once(
+        connect(port, '127.0.0.1')
+          .on('error', () => undefined)
+          .unref(),
+        'connect',
+      ),
+    ),
+  );
 
   expect(await post(`https://${HOST}:${port}/`, ['127.0.0.1', '::1'])).toEqual(success());
 });

@@ -52,7 +52,15 @@ test('the tarball holds only what runs, and no path of the machine that built it
 });
 
 test('a clone that is made with core.autocrlf=true has the same bytes as any other', async () => {
-  await run(folder, 'git', 'clone', '--config', 'core.autocrlf=true', (await gitUrl()).replace('git+', ''), 'windows');
+  await run(
+    folder,
+    'git',
+    'clone',
+    '--config',
+    'core.autocrlf=true',
+    (await gitUrl()).replace('git+', ''),
+    'windows',
+  );
   expect(await run(join(folder, 'windows'), 'git', 'ls-files', '--eol')).not.toMatch(/w\/(crlf|mixed)/);
 });
 

@@ -51,5 +51,7 @@ test('after a step back of 90 s a throttled receiver gets its pace back, and the
   await hook.holds(21, 'status=succeeded');
   expect(await stack.sql('SELECT FROM paces WHERE pace IS NOT NULL')).toEqual([]);
   setClock('+0');
-  await eventually(() => expect(aboutClocks()).toMatchObject([{}, { msg: expect.stringContaining('again') }]));
+  await eventually(() =>
+    expect(aboutClocks()).toMatchObject([{}, { msg: expect.stringContaining('again') }]),
+  );
 });

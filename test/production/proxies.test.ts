@@ -16,7 +16,10 @@ beforeAll(async () => {
     OLESA_EGRESS_PROXY: `http://olesa:secret@127.0.0.1:${proxy.port}`,
     OLESA_PUBLIC_URL: `http://127.0.0.1:${port}/hooks/`,
   });
-  nginx = await startNginx(port, `server { listen 127.0.0.1:${port}; location /hooks/ { proxy_pass ${stack.service.url}/; } }`);
+  nginx = await startNginx(
+    port,
+    `server { listen 127.0.0.1:${port}; location /hooks/ { proxy_pass ${stack.service.url}/; } }`,
+  );
 });
 afterAll(() => Promise.all([stack.stop(), proxy.stop(), nginx.stop()]));
 

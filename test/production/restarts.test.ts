@@ -17,7 +17,10 @@ async function behindNginx(env = {}) {
   stack = await new Stack().prepare(env);
   const [port, ...ports] = [await getPort(), await getPort(), await getPort()];
   const config = readFileSync(new URL('../../deploy/nginx.conf', import.meta.url), 'utf8');
-  nginx = await startNginx(port, config.replace(':8000', `:${port}`).replace(/:808(\d)/g, (_, n) => `:${ports[n]!}`));
+  nginx = await startNginx(
+    port,
+    config.replace(':8000', `:${port}`).replace(/:808(\d)/g, (_, n) => `:${ports[n]!}`),
+  );
   return {
     serve: (n: number) => stack.serve('all', { PORT: String(ports[n]) }),
     as: (token: string) => new Api(() => `http://127.0.0.1:${port}`, { Authorization: `Bearer ${token}` }),
@@ -42,7 +45,7 @@ test.each(['workflow', 'direct'])(
       }
     }
     async function poll(): Promise<void> {
-      for (let after = ''; going.on || read.length < reported.length; ) {
+      for (let after = ''; going.on || read.length < reported.length;) {
         const page = await bodyOf(200, as(account.key).get(`/v1/events?wait=2&after=${after}`));
         read.push(...page.data.map(({ id }: any) => id));
         after = page.next_cursor;
@@ -70,7 +73,9 @@ test('SIGTERM answers a reader on a kept-alive connection, begins no send, and w
   const service = await serve(0);
   const [held, quiet] = [[] as ServerResponse[], await stack.account()];
   const account = await stack.account();
-  const hook = await account.connect(await stack.endpoint((_, response) => held.push(response)), { max_concurrent: 1 });
+  const hook = await account.connect(await stack.endpoint((_, response) => held.push(response)), {
+    max_concurrent: 1,
+  });
   const polls = Array.from({ length: 21 }, () => as(quiet.key).get('/v1/events?wait=25'));
   // The one that is too many shows that the others are waiting.
   await bodyOf(429, Promise.race(polls));

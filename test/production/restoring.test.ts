@@ -45,7 +45,10 @@ test('by the runbook, a restore keeps every event, and what was ended since stay
   )[1];
   const lifted = await hold({ all: true });
   for (const { account } of all) await account.report();
-  const forgotten = [await held!.account.report({ output: 'hush' }), await held!.account.report({ output: 'hush' })];
+  const forgotten = [
+    await held!.account.report({ output: 'hush' }),
+    await held!.account.report({ output: 'hush' }),
+  ];
   await paste('pg_dump');
 
   // With no Temporal, nothing is sent when the hold is lifted.

@@ -16,11 +16,19 @@ const QUEUE_BYTES = `SELECT sum(pg_total_relation_size(name))::float AS bytes
 
 const servers = await new OwnServers().start();
 const stack = await new Stack().prepare(
-  { TEMPORAL_ADDRESS: servers.temporal.address, OLESA_RETRY_INITIAL_MS: '1000', OLESA_SEND_TIMEOUT_MS: '2000' },
+  {
+    TEMPORAL_ADDRESS: servers.temporal.address,
+    OLESA_RETRY_INITIAL_MS: '1000',
+    OLESA_SEND_TIMEOUT_MS: '2000',
+  },
   servers.postgres.url,
 );
 await stack.serve();
-const [healthy, broken, hanging] = [await stack.endpoint(), await stack.endpoint(answering(500)), await stack.endpoint(() => undefined)];
+const [healthy, broken, hanging] = [
+  await stack.endpoint(),
+  await stack.endpoint(answering(500)),
+  await stack.endpoint(() => undefined),
+];
 
 /** Of twenty customers one fails for good, one hangs and is disabled, and one is erased. */
 async function liveThrough(n: number): Promise<void> {
@@ -47,7 +55,11 @@ async function sample() {
   };
 }
 
-const [samples, lives, failures] = [[] as Awaited<ReturnType<typeof sample>>[], [] as Promise<unknown>[], [] as string[]];
+const [samples, lives, failures] = [
+  [] as Awaited<ReturnType<typeof sample>>[],
+  [] as Promise<unknown>[],
+  [] as string[],
+];
 for (const endsAt = Date.now() + minutes * 60_000; Date.now() < endsAt; await setTimeout(1_000)) {
   lives.push(liveThrough(lives.length).catch((error: unknown) => failures.push(String(error))));
   if (lives.length % 10 === 0) samples.push(await sample());
@@ -61,12 +73,18 @@ await eventually(async () => {
 // The first quarter warms up. The least value of a quarter is the nearest to what a collection or a vacuum leaves.
 const quarter = Math.floor(samples.length / 4);
 for (const name of Object.keys(samples[0]!) as (keyof (typeof samples)[0])[]) {
-  const [early, late] = [1, 3].map((n) => Math.min(...samples.slice(n * quarter, (n + 1) * quarter).map((each) => each[name]))) as [number, number];
+  const [early, late] = [1, 3].map((n) =>
+    Math.min(...samples.slice(n * quarter, (n + 1) * quarter).map((each) => each[name])),
+  ) as [number, number];
   console.log(`${name}: ${early.toPrecision(3)} in the second quarter, ${late.toPrecision(3)} in the last`);
   if (late > 1.15 * early + 0.5) failures.push(`Not flat: ${name}`);
 }
 console.log(await stack.sql('SELECT status, count(*) FROM deliveries GROUP BY status'));
-console.log(failures.length > 0 ? `FAILED:\n${failures.slice(0, 20).join('\n')}` : `All stayed flat over ${lives.length} accounts.`);
+console.log(
+  failures.length > 0
+    ? `FAILED:\n${failures.slice(0, 20).join('\n')}`
+    : `All stayed flat over ${lives.length} accounts.`,
+);
 await stack.stop();
 await servers.stop();
 process.exit(failures.length > 0 ? 1 : 0);

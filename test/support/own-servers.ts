@@ -47,9 +47,19 @@ export class OwnServers {
   async switchOver(beforeStop: () => void, meanwhile: () => Promise<void>): Promise<void> {
     const [primary, folder] = [this.postgres, join(this.folder, 'standby')];
     const [from, to] = [postgresFiles(this.folder), postgresFiles(folder)];
-    const [{ setting: binDir }] = await sql(primary.url, `SELECT setting FROM pg_config WHERE name = 'BINDIR'`);
+    const [{ setting: binDir }] = await sql(
+      primary.url,
+      `SELECT setting FROM pg_config WHERE name = 'BINDIR'`,
+    );
     const { uid, gid } = await stat(from.cluster);
-    await run(join(binDir, 'pg_basebackup'), ['-d', primary.url, '-D', to.cluster, '-R', '--checkpoint=fast']);
+    await run(join(binDir, 'pg_basebackup'), [
+      '-d',
+      primary.url,
+      '-D',
+      to.cluster,
+      '-R',
+      '--checkpoint=fast',
+    ]);
     await run('chown', ['-R', `${uid}:${gid}`, to.cluster]);
     await copyFile(from.passwordFile, to.passwordFile);
     this.postgresFolder = folder;

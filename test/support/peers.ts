@@ -73,7 +73,9 @@ export function startTinyproxy(port?: number): Promise<Peer> {
 
 /** It tunnels only to 127.0.0.x, or hands everything to a parent proxy on this port. */
 export function startSquid(parentPort?: number): Promise<Peer> {
-  const parent = parentPort ? `cache_peer 127.0.0.1 parent ${parentPort} 0 no-query no-digest login=olesa:secret\nnever_direct allow all` : '';
+  const parent = parentPort
+    ? `cache_peer 127.0.0.1 parent ${parentPort} 0 no-query no-digest login=olesa:secret\nnever_direct allow all`
+    : '';
   const files = (port: number) => ({
     'squid.conf': `http_port 127.0.0.1:${port}\nacl ours dst 127.0.0.0/24\nhttp_access allow ours\nhttp_access deny all\n${parent}
       dns_nameservers 127.0.0.1\nvisible_hostname squid.test\npinger_enable off\nnetdb_filename none

@@ -2,6 +2,10 @@
 const { HttpInstrumentation } = require('@opentelemetry/instrumentation-http');
 const { NodeSDK } = require('@opentelemetry/sdk-node');
 
-new NodeSDK({ instrumentations: [new HttpInstrumentation()], metricReaders: [], resourceDetectors: [] }).start();
+new NodeSDK({
+  instrumentations: [new HttpInstrumentation()],
+  metricReaders: [],
+  resourceDetectors: [],
+}).start();
 require('node:https');
 require('node:http').get(`${process.env.OTEL_EXPORTER_OTLP_ENDPOINT}/agent-check`, (reply) => reply.resume());

@@ -19,9 +19,8 @@ const SECRETS = {
 
 /** Compose's `${NAME:-default}`, `${NAME:+if set}` and `${NAME:?complaint}`, innermost first. */
 function interpolate(text: string, values: Variables): string {
-  const next = text.replace(
-    /\$\{(\w+):([-+?])([^${}]*)\}/,
-    (_, name: string, sign: string, word: string) => (sign === '+' ? (values[name] ? word : '') : values[name] || word),
+  const next = text.replace(/\$\{(\w+):([-+?])([^${}]*)\}/, (_, name: string, sign: string, word: string) =>
+    sign === '+' ? (values[name] ? word : '') : values[name] || word,
   );
   return next === text ? text : interpolate(next, values);
 }
@@ -61,10 +60,16 @@ test('what .env holds for a `serve` outside Compose changes nothing inside', () 
 });
 
 test('Temporal is reached only from inside, its Web UI only reads, and no file of the host is mounted', () => {
-  expect([services.temporal.ports, services.temporal.networks, networks.backend]).toEqual([undefined, ['backend'], { internal: true }]);
+  expect([services.temporal.ports, services.temporal.networks, networks.backend]).toEqual([
+    undefined,
+    ['backend'],
+    { internal: true },
+  ]);
   expect(services['temporal-ui']).toMatchObject({
     ports: [expect.stringMatching(/^127\.0\.0\.1:/)],
     environment: { TEMPORAL_DISABLE_WRITE_ACTIONS: 'true' },
   });
-  expect(Object.values<any>(services).flatMap(({ volumes = [] }) => volumes)).toEqual(['postgres:/var/lib/postgresql/data']);
+  expect(Object.values<any>(services).flatMap(({ volumes = [] }) => volumes)).toEqual([
+    'postgres:/var/lib/postgresql/data',
+  ]);
 });

@@ -15,15 +15,29 @@ const isUnder = (host: string, parent: string): boolean => `.${host}`.endsWith(`
 function ReceiversOf({ target }: { target: Target }): VNode {
   const t = useConsoleTexts();
   const receivers = useLive(['receivers', target], () => api.receivers({ ...target, limit: '200' }));
-  const stopped = [{ account_id: target.account_id, host: target.host ?? '' }, ...(receivers.data?.data ?? [])];
+  const stopped = [
+    { account_id: target.account_id, host: target.host ?? '' },
+    ...(receivers.data?.data ?? []),
+  ];
   const concerns = (hold: Hold): boolean =>
-    hold.all || stopped.some(({ account_id, host }) => (hold.host ? isUnder(host, hold.host) : account_id === hold.account_id));
+    hold.all ||
+    stopped.some(({ account_id, host }) =>
+      hold.host ? isUnder(host, hold.host) : account_id === hold.account_id,
+    );
   return (
     <>
       <Section title={t.receivers.title} of={receivers}>
         {(page) => <ReceiverList page={page} empty={t.receivers.none} />}
       </Section>
-      <Holds concerns={concerns} action={<ActionButton label={t.hold.action} dialog={(close) => <HoldDialog target={target} onClose={close} />} />} />
+      <Holds
+        concerns={concerns}
+        action={
+          <ActionButton
+            label={t.hold.action}
+            dialog={(close) => <HoldDialog target={target} onClose={close} />}
+          />
+        }
+      />
     </>
   );
 }

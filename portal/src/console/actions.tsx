@@ -15,7 +15,13 @@ import { useConsoleTexts } from './texts/index.js';
 const HOUR_MS = 3_600_000;
 const NAMED = 5;
 
-export function ActionButton({ label, dialog }: { label: string; dialog: (close: () => void) => VNode }): VNode | null {
+export function ActionButton({
+  label,
+  dialog,
+}: {
+  label: string;
+  dialog: (close: () => void) => VNode;
+}): VNode | null {
   const [isOpen, setIsOpen] = useState(false);
   if (!useContext(MayAct)) return null;
   return (
@@ -29,7 +35,10 @@ export function ActionButton({ label, dialog }: { label: string; dialog: (close:
 type Touched = Resource<{ data: Receiver[]; has_more: boolean }>;
 
 const useTouched = (target: Target, isWanted = true): Touched =>
-  useResource(['touched', target], () => api.receivers({ ...target, limit: '200' }), { isWanted, everyMs: 5_000 });
+  useResource(['touched', target], () => api.receivers({ ...target, limit: '200' }), {
+    isWanted,
+    everyMs: 5_000,
+  });
 
 function Touches({ touched }: { touched: Touched }): VNode {
   const t = useConsoleTexts().hold;
@@ -52,17 +61,24 @@ export function HoldDialog({ target: given = {}, onClose }: { target?: Target; o
   const [typed, setTyped] = useState(given.host ?? given.account_id ?? '');
   const [reason, setReason] = useState('');
   const name = termIn(typed) ?? '';
-  const [target, isNamed]: [Target, boolean] = scope === 'all' ? [{}, true] : [{ [scope]: name }, name !== ''];
+  const [target, isNamed]: [Target, boolean] =
+    scope === 'all' ? [{}, true] : [{ [scope]: name }, name !== ''];
   const touched = useTouched(target, isNamed);
   const key = useMemo(newKey, [scope, name, reason]);
   const action = useAction(() => api.hold(target, reason, key).then(onClose));
   const isBadName = touched.error?.faultIn(scope);
 
   return (
-    <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isDangerous: true, isBlocked: !isNamed || !touched.data }}>
+    <Dialog
+      title={t.action}
+      onClose={onClose}
+      submit={{ label: t.action, action, isDangerous: true, isBlocked: !isNamed || !touched.data }}
+    >
       <p class="muted">{t.text}</p>
       <SelectField label={t.scope} value={scope} onChange={setScope} options={t.scopes} />
-      {scope !== 'all' && <TextField label={t.name} value={typed} onChange={setTyped} error={isBadName && t.badName} />}
+      {scope !== 'all' && (
+        <TextField label={t.name} value={typed} onChange={setTyped} error={isBadName && t.badName} />
+      )}
       <TextField label={t.reason} value={reason} onChange={setReason} required />
       <div role="status">{isNamed && !isBadName && <Touches touched={touched} />}</div>
       <ErrorNotice error={action.error} />
@@ -70,7 +86,13 @@ export function HoldDialog({ target: given = {}, onClose }: { target?: Target; o
   );
 }
 
-export function LiftDialog({ hold: { id, account_id, host }, onClose }: { hold: Hold; onClose: () => void }): VNode {
+export function LiftDialog({
+  hold: { id, account_id, host },
+  onClose,
+}: {
+  hold: Hold;
+  onClose: () => void;
+}): VNode {
   const t = useConsoleTexts().lift;
   const touched = useTouched({ ...(account_id && { account_id }), ...(host && { host }) });
   const action = useAction(() => api.lift(id).then(onClose));
@@ -90,9 +112,14 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
   const [typed, setTyped] = useState('');
   const [done, setDone] = useState<Awaited<ReturnType<typeof api.recover>>>();
   const since = hours === 'custom' ? dateOf(typed) : new Date(openedAt - Number(hours) * HOUR_MS);
-  const count = useResource(['to recover', since], () => api.recover(since as Date, true), { isWanted: since !== undefined && !done });
+  const count = useResource(['to recover', since], () => api.recover(since as Date, true), {
+    isWanted: since !== undefined && !done,
+  });
   const action = useAction(async () => setDone(await api.recover(since as Date, false)));
-  const figures = ({ deliveries, receivers }: NonNullable<typeof done>): [string, string] => [formatNumber(deliveries), formatNumber(receivers)];
+  const figures = ({ deliveries, receivers }: NonNullable<typeof done>): [string, string] => [
+    formatNumber(deliveries),
+    formatNumber(receivers),
+  ];
 
   return done ? (
     <Dialog key="done" title={t.action} onClose={onClose}>
@@ -102,7 +129,9 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isBlocked: !count.data }}>
       <p class="muted">{t.text}</p>
       <SelectField label={t.period} value={hours} onChange={setHours} options={t.periods} />
-      {hours === 'custom' && <TextField type="datetime-local" label={t.since} value={typed} onChange={setTyped} />}
+      {hours === 'custom' && (
+        <TextField type="datetime-local" label={t.since} value={typed} onChange={setTyped} />
+      )}
       <div role="status">
         {since && <Progress of={count} />}
         {count.data && <Notice tone="neutral">{t.would(...figures(count.data))}</Notice>}

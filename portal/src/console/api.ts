@@ -7,7 +7,13 @@ import type { HoursReply, StatusReply, TokenReply } from '../../../src/api/opera
 import { ApiError, request } from '../http.js';
 import { remembered } from '../storage.js';
 
-export type { HoldReply as Hold, ReadinessReply as Readiness, ReceiverSummary as Receiver, StatusReply as Status, TraceReply as Trace };
+export type {
+  HoldReply as Hold,
+  ReadinessReply as Readiness,
+  ReceiverSummary as Receiver,
+  StatusReply as Status,
+  TraceReply as Trace,
+};
 
 const KEY = 'olesa-console-token';
 const READ_TIMEOUT_MS = 8_000;
@@ -27,7 +33,10 @@ async function call<T>(method: string, path: string, fields?: object, key?: stri
   const [sent = '', timeoutMs] = [token.peek(), method === 'GET' ? READ_TIMEOUT_MS : ACT_TIMEOUT_MS];
   const headers = key ? { 'Idempotency-Key': key } : undefined;
   try {
-    return JSON.parse((await request({ method, url: `v1/platform/${path}`, token: sent, fields, headers, timeoutMs })) || 'null') as T;
+    return JSON.parse(
+      (await request({ method, url: `v1/platform/${path}`, token: sent, fields, headers, timeoutMs })) ||
+        'null',
+    ) as T;
   } catch (error) {
     if ((error as ApiError).code === 'unauthorized' && token.peek() === sent) {
       keepToken('');
@@ -49,7 +58,9 @@ export const api = {
   readiness: (): Promise<ReadinessReply> =>
     fetch('readyz', { cache: 'no-store', signal: AbortSignal.timeout(READ_TIMEOUT_MS) })
       .then((reply) => reply.json() as Promise<ReadinessReply>)
-      .then((state) => ('postgres' in state ? state : Promise.reject(new Error('It is not from the service'))))
+      .then((state) =>
+        'postgres' in state ? state : Promise.reject(new Error('It is not from the service')),
+      )
       .catch(() => Promise.reject(new ApiError('offline'))),
   status: () => call<StatusReply>('GET', 'status'),
   hours: () => call<HoursReply>('GET', 'stats'),

@@ -21,7 +21,14 @@ function SignIn(): VNode {
     <form class="card stack narrow" onSubmit={submitting(() => keepToken(tokenIn(typed)))}>
       <h1>{t.title}</h1>
       <p class="muted">{t.text}</p>
-      <TextField type="password" label={t.token} value={typed} onChange={setTyped} required error={wasRefused.value && t.refused} />
+      <TextField
+        type="password"
+        label={t.token}
+        value={typed}
+        onChange={setTyped}
+        required
+        error={wasRefused.value && t.refused}
+      />
       <button class="primary">{t.submit}</button>
     </form>
   );

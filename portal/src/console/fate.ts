@@ -6,14 +6,27 @@ import type { ConsoleTexts } from './texts/en.js';
 
 /** With its zone, since the customer may be in another. */
 const when = (time: string): string =>
-  new Date(time).toLocaleString(language.value, { day: 'numeric', month: 'long', hour: '2-digit', minute: '2-digit', timeZoneName: 'short' });
+  new Date(time).toLocaleString(language.value, {
+    day: 'numeric',
+    month: 'long',
+    hour: '2-digit',
+    minute: '2-digit',
+    timeZoneName: 'short',
+  });
 
 /** `entries` are the event's at one receiver, oldest first. The first success says all; otherwise the last entry does. */
-export function fateOf(entries: Trace['deliveries'], { hints }: Texts, { fates: t }: ConsoleTexts): { entry: Trace['deliveries'][number]; sentence: string } {
-  const entry = (entries.find(({ status }) => status === 'succeeded') ?? entries.at(-1)) as Trace['deliveries'][number];
-  const { host, status, attempts, hint, http_status, last_attempt_at, next_attempt_at, waiting_for, erased } = entry;
+export function fateOf(
+  entries: Trace['deliveries'],
+  { hints }: Texts,
+  { fates: t }: ConsoleTexts,
+): { entry: Trace['deliveries'][number]; sentence: string } {
+  const entry = (entries.find(({ status }) => status === 'succeeded') ??
+    entries.at(-1)) as Trace['deliveries'][number];
+  const { host, status, attempts, hint, http_status, last_attempt_at, next_attempt_at, waiting_for, erased } =
+    entry;
   const cause = hint && `${hints[hint][0]}${http_status ? ` (HTTP ${http_status})` : ''}. ${hints[hint][1]}`;
-  const waits = waiting_for === 'retry' ? t.retry(when(next_attempt_at ?? '')) : t.waitingFor[waiting_for ?? 'turn'];
+  const waits =
+    waiting_for === 'retry' ? t.retry(when(next_attempt_at ?? '')) : t.waitingFor[waiting_for ?? 'turn'];
   const parts = {
     succeeded: [t.succeeded(host, when(last_attempt_at ?? entry.created_at), http_status)],
     pending: [t.pending(host), cause, waits],

@@ -9,12 +9,23 @@ import { ViewLink } from './view.js';
 
 function Whom({ hold: { account_id, host } }: { hold: Hold }): VNode {
   const t = useConsoleTexts().hold;
-  if (account_id) return <ViewLink to={{ account: account_id }}>{`${t.scopes.account_id}: ${account_id}`}</ViewLink>;
-  return host ? <ViewLink to={{ host }}>{`${t.scopes.host}: ${host}`}</ViewLink> : <strong>{t.scopes.all}</strong>;
+  if (account_id)
+    return <ViewLink to={{ account: account_id }}>{`${t.scopes.account_id}: ${account_id}`}</ViewLink>;
+  return host ? (
+    <ViewLink to={{ host }}>{`${t.scopes.host}: ${host}`}</ViewLink>
+  ) : (
+    <strong>{t.scopes.all}</strong>
+  );
 }
 
 /** The holds in force, or those of them that concern one view. */
-export function Holds({ action, concerns = () => true }: { action: VNode; concerns?: (hold: Hold) => boolean }): VNode {
+export function Holds({
+  action,
+  concerns = () => true,
+}: {
+  action: VNode;
+  concerns?: (hold: Hold) => boolean;
+}): VNode {
   const t = useConsoleTexts();
   return (
     <Section title={t.hold.title} of={useLive(['holds'], () => api.holds())} action={action}>
@@ -27,7 +38,10 @@ export function Holds({ action, concerns = () => true }: { action: VNode; concer
                 <li key={hold.id}>
                   <div class="spread">
                     <Whom hold={hold} />
-                    <ActionButton label={t.lift.action} dialog={(close) => <LiftDialog hold={hold} onClose={close} />} />
+                    <ActionButton
+                      label={t.lift.action}
+                      dialog={(close) => <LiftDialog hold={hold} onClose={close} />}
+                    />
                   </div>
                   <p>{hold.reason}</p>
                   <p class="small muted">{formatTime(hold.created_at)}</p>

@@ -15,7 +15,9 @@ import { verdictOf } from './verdict.js';
 
 function Dependencies({ ready, senders }: { ready: Readiness; senders?: Status['senders'] }): VNode {
   const t = useConsoleTexts().dependencies;
-  const state = (isUp: boolean): VNode => <span class={`badge ${isUp ? 'good' : 'bad'}`}>{isUp ? t.up : t.down}</span>;
+  const state = (isUp: boolean): VNode => (
+    <span class={`badge ${isUp ? 'good' : 'bad'}`}>{isUp ? t.up : t.down}</span>
+  );
   const hasSenders = senders && senders.running > 0;
   return (
     <Facts
@@ -46,8 +48,13 @@ export function NowView(): VNode {
   const hours = useLive(['hours'], () => api.hours());
   const failing = useLive(['failing'], () => api.receivers({ failing: 'true', limit: '200' }));
   const isAllHeld = useLive(['holds'], () => api.holds()).data?.data.some(({ all }) => all) === true;
-  const [tone, sentence] = (ready.data && verdictOf(ready.data, status.data, isAllHeld, t)) ?? ['neutral', status.error ? t.verdicts.unknown : t.verdicts.looking];
-  const recover = <ActionButton label={t.recover.action} dialog={(close) => <RecoverDialog onClose={close} />} />;
+  const [tone, sentence] = (ready.data && verdictOf(ready.data, status.data, isAllHeld, t)) ?? [
+    'neutral',
+    status.error ? t.verdicts.unknown : t.verdicts.looking,
+  ];
+  const recover = (
+    <ActionButton label={t.recover.action} dialog={(close) => <RecoverDialog onClose={close} />} />
+  );
   const hold = <ActionButton label={t.hold.action} dialog={(close) => <HoldDialog onClose={close} />} />;
 
   return (
@@ -75,7 +82,9 @@ export function NowView(): VNode {
       </div>
       <Holds action={hold} />
       <Section title={t.failing.title} of={failing} action={recover}>
-        {(page) => <ReceiverList page={{ ...page, data: page.data.toSorted(worstFirst) }} empty={t.failing.none} />}
+        {(page) => (
+          <ReceiverList page={{ ...page, data: page.data.toSorted(worstFirst) }} empty={t.failing.none} />
+        )}
       </Section>
     </>
   );

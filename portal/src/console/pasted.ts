@@ -1,6 +1,7 @@
 const UUID = /(?<![\da-f])([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})(?![\da-f])/i;
 const URL_HOST = /\bhttps?:\/\/(?:[^\s/@]*@)?(\[[^\]\s]+\]|[^\s/?#:"'<>»)\],]+)/i;
-const LABEL = /^["']?(?:account|run|event|host|аккаунт|запуск|событие|хост)(?:[ _]?id)?["']?(?:\s*=\s*|:\s+|:(?=["'])|\s+)/i;
+const LABEL =
+  /^["']?(?:account|run|event|host|аккаунт|запуск|событие|хост)(?:[ _]?id)?["']?(?:\s*=\s*|:\s+|:(?=["'])|\s+)/i;
 
 /** The first UUID in a text, in its usual form. */
 export const uuidIn = (text: string): string | undefined => UUID.exec(text)?.slice(1).join('-').toLowerCase();
@@ -17,5 +18,7 @@ export function termIn(pasted: string): string | undefined {
 
   const bare = text.replace(LABEL, '').replace(/^[\s"'`«<({]+|[\s"'`»>)},;]+$/g, '');
   if (!/\s|"/.test(bare)) return bare.replace(/(?<=\.\p{L}+)\.?(:\d+)?([/?#].*)?$/u, '');
-  return uuidIn(/(?:run|event)_id\W+\S+/.exec(bare)?.[0] ?? bare) ?? bare.replace(/[/?#].*/s, '').slice(0, 255);
+  return (
+    uuidIn(/(?:run|event)_id\W+\S+/.exec(bare)?.[0] ?? bare) ?? bare.replace(/[/?#].*/s, '').slice(0, 255)
+  );
 }

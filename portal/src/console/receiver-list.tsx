@@ -6,19 +6,29 @@ import { ViewLink } from './view.js';
 
 function Item({ receiver }: { receiver: Receiver }): VNode {
   const [{ health, hints }, t] = [useTexts(), useConsoleTexts()];
-  const { host, account_id, failing_since, last_success_at, hint, undelivered, undelivered_is_capped } = receiver;
-  const [tone, state] = failing_since ? ['bad', health.states.failing] : last_success_at ? ['good', health.states.healthy] : ['neutral', health.states.idle];
+  const { host, account_id, failing_since, last_success_at, hint, undelivered, undelivered_is_capped } =
+    receiver;
+  const [tone, state] = failing_since
+    ? ['bad', health.states.failing]
+    : last_success_at
+      ? ['good', health.states.healthy]
+      : ['neutral', health.states.idle];
   return (
     <li>
       <div class="spread">
         <span>
-          <ViewLink to={{ account: account_id }}>{account_id}</ViewLink> · <ViewLink to={{ host }}>{host}</ViewLink>
+          <ViewLink to={{ account: account_id }}>{account_id}</ViewLink> ·{' '}
+          <ViewLink to={{ host }}>{host}</ViewLink>
         </span>
         <div class="row">
           <span class={`badge ${tone}`}>{state}</span>
           {receiver.held && <span class="badge waiting">{health.held}</span>}
           {receiver.paused_at && <span class="badge waiting">{health.paused}</span>}
-          {undelivered > 0 && <span class="badge bad">{health.undelivered(formatNumber(undelivered) + (undelivered_is_capped ? '+' : ''))}</span>}
+          {undelivered > 0 && (
+            <span class="badge bad">
+              {health.undelivered(formatNumber(undelivered) + (undelivered_is_capped ? '+' : ''))}
+            </span>
+          )}
         </div>
       </div>
       {failing_since && (
@@ -30,7 +40,13 @@ function Item({ receiver }: { receiver: Receiver }): VNode {
   );
 }
 
-export function ReceiverList({ page, empty }: { page: { data: Receiver[]; has_more: boolean }; empty: string }): VNode {
+export function ReceiverList({
+  page,
+  empty,
+}: {
+  page: { data: Receiver[]; has_more: boolean };
+  empty: string;
+}): VNode {
   const t = useConsoleTexts();
   if (page.data.length === 0) return <p class="muted">{empty}</p>;
   return (

@@ -15,7 +15,10 @@ function useFates(): (trace: Trace) => ReturnType<typeof fateOf>[] {
   const texts = [useTexts(), useConsoleTexts()] as const;
   return ({ deliveries }) =>
     [...new Set(deliveries.map(({ receiver_id }) => receiver_id))].map((id) =>
-      fateOf(deliveries.filter(({ receiver_id }) => receiver_id === id), ...texts),
+      fateOf(
+        deliveries.filter(({ receiver_id }) => receiver_id === id),
+        ...texts,
+      ),
     );
 }
 
@@ -36,7 +39,11 @@ export function RunList({ runs }: { runs: Trace[] }): VNode {
               {run.deliveries.length === 0 && <span class="badge neutral">{t.toNoOne}</span>}
             </div>
           </div>
-          <p class="small muted">{[run.account_id, run.event_type, formatTime(run.accepted_at, 'second')].filter(Boolean).join(' · ')}</p>
+          <p class="small muted">
+            {[run.account_id, run.event_type, formatTime(run.accepted_at, 'second')]
+              .filter(Boolean)
+              .join(' · ')}
+          </p>
         </li>
       ))}
     </ul>
@@ -80,7 +87,9 @@ function Run({ trace }: { trace: Trace }): VNode {
           <Copyable text={`${t.fates.skipped(host)} ${t.fates.because[reason]}`} kind="sentence" />
         </section>
       ))}
-      {!trace.erased && fates.length + trace.skipped.length === 0 && <Copyable text={t.fates.noReceiver} kind="sentence" />}
+      {!trace.erased && fates.length + trace.skipped.length === 0 && (
+        <Copyable text={t.fates.noReceiver} kind="sentence" />
+      )}
     </>
   );
 }
@@ -93,7 +102,8 @@ export function RunView({ eventId }: { eventId: string }): VNode {
     <>
       <Heading>{t.runs.one}</Heading>
       <Progress of={found} />
-      {found.data && (trace ? <Run trace={trace} /> : <Notice tone="neutral">{t.search.nothing(eventId)}</Notice>)}
+      {found.data &&
+        (trace ? <Run trace={trace} /> : <Notice tone="neutral">{t.search.nothing(eventId)}</Notice>)}
     </>
   );
 }

@@ -24,7 +24,12 @@ export function SearchField(): VNode {
   }
   return (
     <form class="search" role="search" onSubmit={submitting(search)}>
-      <TextField label={t.label} value={typed} onChange={(text) => (setTyped(text), setIsSecret(false))} error={isSecret && t.secret} />
+      <TextField
+        label={t.label}
+        value={typed}
+        onChange={(text) => (setTyped(text), setIsSecret(false))}
+        error={isSecret && t.secret}
+      />
       <button>{journal.find}</button>
     </form>
   );
@@ -41,7 +46,8 @@ async function find(term: string): Promise<{ runs: Trace[]; views: View[] }> {
     isWorthIt
       ? request().then(
           ({ data }) => data,
-          (error: unknown) => ((error as ApiError).code === 'validation_failed' ? [] : Promise.reject(error as ApiError)),
+          (error: unknown) =>
+            (error as ApiError).code === 'validation_failed' ? [] : Promise.reject(error as ApiError),
         )
       : Promise.resolve([]);
   const ofAccount = { account_id: term, limit: '1' };
@@ -77,7 +83,10 @@ export function SearchView({ term }: { term: string }): VNode {
       {another && (
         <div class="card stack">
           {views.map((to) => (
-            <ViewLink key={to} to={to}>{`${to.host ? t.hold.scopes.host : t.hold.scopes.account_id} ${term}`}</ViewLink>
+            <ViewLink
+              key={to}
+              to={to}
+            >{`${to.host ? t.hold.scopes.host : t.hold.scopes.account_id} ${term}`}</ViewLink>
           ))}
           {runs.length > 0 && <RunList runs={runs} />}
         </div>

@@ -6,14 +6,21 @@ import type { ConsoleTexts } from './texts/en.js';
 const LATE_SECONDS = 60;
 
 /** Whether anything is wrong, and whose it is. Ours comes first, since it may be what makes the rest look wrong. */
-export function verdictOf(ready: Readiness, status: Status | undefined, isAllHeld: boolean, { verdicts: t }: ConsoleTexts): [Tone, string] | undefined {
+export function verdictOf(
+  ready: Readiness,
+  status: Status | undefined,
+  isAllHeld: boolean,
+  { verdicts: t }: ConsoleTexts,
+): [Tone, string] | undefined {
   if (ready.postgres !== 'up') return ['bad', t.postgres[ready.postgres_fault ?? 'unreachable']];
   if (!status) return undefined;
   const { running, without_resolver, without_way_out } = status.senders;
   if (running === 0) return ['bad', t.noSender];
-  if (without_resolver + without_way_out === running) return ['bad', without_resolver ? t.resolver : t.wayOut];
+  if (without_resolver + without_way_out === running)
+    return ['bad', without_resolver ? t.resolver : t.wayOut];
   if (ready.temporal !== 'up') return ['bad', t.temporal];
-  if (status.oldest_due_seconds > LATE_SECONDS) return ['bad', t.late(Math.floor(status.oldest_due_seconds / 60))];
+  if (status.oldest_due_seconds > LATE_SECONDS)
+    return ['bad', t.late(Math.floor(status.oldest_due_seconds / 60))];
   if (without_resolver + without_way_out > 0) return ['waiting', t.someSenders];
   if (isAllHeld) return ['waiting', t.allHeld];
   if (status.failing_receivers > 0) return ['waiting', t.theirs(status.failing_receivers)];

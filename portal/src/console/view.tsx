@@ -9,7 +9,8 @@ const read = (): View => Object.fromEntries(new URLSearchParams(location.search)
 export const view = signal(read());
 addEventListener('popstate', () => (view.value = read()));
 
-const hrefOf = (to: View): string => `${location.pathname}?${new URLSearchParams(to).toString()}`.replace(/\?$/, '');
+const hrefOf = (to: View): string =>
+  `${location.pathname}?${new URLSearchParams(to).toString()}`.replace(/\?$/, '');
 
 export function show(to: View, how: 'pushState' | 'replaceState' = 'pushState'): void {
   history[how](null, '', hrefOf(to));

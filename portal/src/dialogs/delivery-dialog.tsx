@@ -70,7 +70,8 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
     go({ ...place.value, delivery: (await api.redeliver(receiver.id, id)).id }),
   );
   const { data } = delivery;
-  const canRedeliver = mayChange() && !receiver.disabled_at && data && data.status !== 'pending' && !data.erased;
+  const canRedeliver =
+    mayChange() && !receiver.disabled_at && data && data.status !== 'pending' && !data.erased;
 
   return (
     <Dialog
@@ -94,9 +95,13 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
           />
           <Attempts log={data.attempt_log} />
           {(data.redelivery_of ?? data.redelivered_as) && <Relatives receiverId={receiver.id} entry={data} />}
-          {data.erased ? <p class="muted">{t.delivery.erased}</p> : <Disclosure title={t.delivery.body}>
-            <Body eventId={data.event_id} />
-          </Disclosure>}
+          {data.erased ? (
+            <p class="muted">{t.delivery.erased}</p>
+          ) : (
+            <Disclosure title={t.delivery.body}>
+              <Body eventId={data.event_id} />
+            </Disclosure>
+          )}
         </>
       )}
       <ErrorNotice error={action.error} />

@@ -57,7 +57,10 @@ export function RecoverDialog({
     const state = disabled_at && `${health.states.disabled}: ${formatTime(disabled_at)}`;
     sources[id] ??= [description?.slice(0, 40), url.slice(0, 80), state].filter(Boolean).join(' · ');
   }
-  const [isBadRange, found] = [count.error?.faultIn('until') ?? count.error?.faultIn('since'), count.data?.deliveries];
+  const [isBadRange, found] = [
+    count.error?.faultIn('until') ?? count.error?.faultIn('since'),
+    count.data?.deliveries,
+  ];
 
   return (
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
@@ -84,7 +87,9 @@ export function RecoverDialog({
       <CheckField label={t.includePending} checked={includesPending} onChange={setIncludesPending} />
       <CheckField label={t.includeSucceeded} checked={includesSucceeded} onChange={setIncludesSucceeded} />
       <div role="status">
-        {isBadRange && <Notice tone="bad">{isBadRange.field === 'since' ? t.needsPeriod : t.badRange}</Notice>}
+        {isBadRange && (
+          <Notice tone="bad">{isBadRange.field === 'since' ? t.needsPeriod : t.badRange}</Notice>
+        )}
         {found !== undefined && (
           <Notice tone="neutral">
             {found > 0 ? t.willSend(formatNumber(found)) : t.nothing}{' '}

@@ -50,7 +50,9 @@ export function ReceiverActions({
         {declared.length > 0 && (
           <select aria-label={t.test.type} onChange={(event) => setTestType(event.currentTarget.value)}>
             {[PLAIN_TEST, ...declared].map((type) => (
-              <option key={type} selected={type === testType}>{type}</option>
+              <option key={type} selected={type === testType}>
+                {type}
+              </option>
             ))}
           </select>
         )}

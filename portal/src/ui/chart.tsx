@@ -26,7 +26,12 @@ export function Chart({ title, hours: given, hasAxis }: ChartProps): VNode {
 
   return (
     <div class="chart">
-      <svg viewBox={`0 0 ${Math.max(hours.length, 1) * STEP} ${HEIGHT}`} preserveAspectRatio="none" role="img" aria-label={title}>
+      <svg
+        viewBox={`0 0 ${Math.max(hours.length, 1) * STEP} ${HEIGHT}`}
+        preserveAspectRatio="none"
+        role="img"
+        aria-label={title}
+      >
         {hours.map(({ start, succeeded, failed }, index) => {
           const [good, bad, x] = [heightOf(succeeded), heightOf(failed), index * STEP + (STEP - BAR) / 2];
           return (

@@ -3,7 +3,13 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { useTexts } from '../i18n/index.js';
 
 /** Text with a copy button. Where the browser denies the clipboard, the text is selected instead. */
-export function Copyable({ text, kind }: { text: string; kind: 'secret' | 'snippet' | 'text' | 'sentence' }): VNode {
+export function Copyable({
+  text,
+  kind,
+}: {
+  text: string;
+  kind: 'secret' | 'snippet' | 'text' | 'sentence';
+}): VNode {
   const t = useTexts();
   const code = useRef<HTMLElement>(null);
   const [state, setState] = useState<keyof typeof t.copy>('idle');

@@ -10,7 +10,12 @@ export function LanguageSwitch(): VNode {
   return (
     <div class="switch" role="group" aria-label={useTexts().language}>
       {LANGUAGE_NAMES.map(([code, name]) => (
-        <button key={code} lang={code} aria-pressed={code === language.value} onClick={() => chooseLanguage(code)}>
+        <button
+          key={code}
+          lang={code}
+          aria-pressed={code === language.value}
+          onClick={() => chooseLanguage(code)}
+        >
           {name}
         </button>
       ))}

@@ -64,7 +64,12 @@ export class AccountsController {
   }
 
   @Delete('runs/:run_id')
-  @Route({ id: 'eraseRun', access: 'platform', summary: "Erase a run's text, and stop its deliveries", status: 204 })
+  @Route({
+    id: 'eraseRun',
+    access: 'platform',
+    summary: "Erase a run's text, and stop its deliveries",
+    status: 204,
+  })
   eraseRun(@NamedAccount() accountId: string, @Id('run_id', 'run') runId: string): Promise<void> {
     return this.eventErasures.eraseRun(accountId, runId);
   }

@@ -38,7 +38,9 @@ export const journalQuery = z
   .check(IS_PERIOD);
 export type JournalQuery = z.output<typeof journalQuery>;
 
-export const testRequest = optionalBody({ event_type: typeName.optional().describe('By default webhook.test.') }).meta({
+export const testRequest = optionalBody({
+  event_type: typeName.optional().describe('By default webhook.test.'),
+}).meta({
   id: 'NewTestEvent',
 });
 export type TestRequest = z.output<typeof testRequest>;
@@ -61,11 +63,16 @@ export const recoverRequest = optionalBody({
     .describe('Also cancel each delivery that waits for a retry, and send it now.'),
   include_succeeded: yesOrNo
     .optional()
-    .describe('Also repeat what was delivered in the period. It needs since, and a second call repeats them again.'),
+    .describe(
+      'Also repeat what was delivered in the period. It needs since, and a second call repeats them again.',
+    ),
   dry_run: yesOrNo.optional().describe('Count, send nothing, and answer 200.'),
 })
   .check(IS_PERIOD)
-  .refine(({ since, include_succeeded }) => since ?? !include_succeeded, { path: ['since'], error: 'Give a time, as include_succeeded needs one.' })
+  .refine(({ since, include_succeeded }) => since ?? !include_succeeded, {
+    path: ['since'],
+    error: 'Give a time, as include_succeeded needs one.',
+  })
   .meta({ id: 'Recovery' });
 export type RecoverRequest = z.output<typeof recoverRequest>;
 

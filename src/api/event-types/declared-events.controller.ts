@@ -33,11 +33,17 @@ export class DeclaredEventsController {
     reply: acceptanceReply,
     errors: ['account_erased'],
   })
-  async report(@Body({ schema: namedEvent }) event: DeclaredEvent, @Req() { traceparent }: FastifyRequest): Promise<Acceptance> {
+  async report(
+    @Body({ schema: namedEvent }) event: DeclaredEvent,
+    @Req() { traceparent }: FastifyRequest,
+  ): Promise<Acceptance> {
     const isUndeclared = (await this.types.undeclaredAmong([event.type])).length > 0;
     // A repeat is a duplicate even if its type has been deleted since.
     if (isUndeclared && !(await this.events.has(declaredIdOf(event))))
-      throw invalid({ field: 'type', message: `Declare this type first: PUT /v1/platform/event-types/${event.type}` });
+      throw invalid({
+        field: 'type',
+        message: `Declare this type first: PUT /v1/platform/event-types/${event.type}`,
+      });
     return this.reports.acceptOne(event, { traceparent });
   }
 }

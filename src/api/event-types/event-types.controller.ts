@@ -12,7 +12,11 @@ import { anyObjectReply, inBothLanguages } from '../http/schemas.js';
 const namedDeclaration = declaration.meta({ id: 'EventTypeDeclaration' });
 
 const typeReply = z
-  .object({ name: z.string(), description: inBothLanguages, example: anyObjectReply.describe("An event's data.") })
+  .object({
+    name: z.string(),
+    description: inBothLanguages,
+    example: anyObjectReply.describe("An event's data."),
+  })
   .meta({ id: 'EventType' });
 
 @Controller('v1')
@@ -37,7 +41,12 @@ export class EventTypesController {
 
   @Put('platform/event-types/:name')
   @ApiTags('Platform')
-  @Route({ id: 'declareEventType', access: 'platform', summary: 'Declare a type of event, or describe it anew', reply: typeReply })
+  @Route({
+    id: 'declareEventType',
+    access: 'platform',
+    summary: 'Declare a type of event, or describe it anew',
+    reply: typeReply,
+  })
   async declare(
     @Named('name', declaredName) name: string,
     @Body({ schema: namedDeclaration }) body: z.output<typeof declaration>,
@@ -48,7 +57,12 @@ export class EventTypesController {
 
   @Delete('platform/event-types/:name')
   @ApiTags('Platform')
-  @Route({ id: 'deleteEventType', access: 'platform', summary: 'Take no more events or subscriptions of a type', status: 204 })
+  @Route({
+    id: 'deleteEventType',
+    access: 'platform',
+    summary: 'Take no more events or subscriptions of a type',
+    status: 204,
+  })
   delete(@Named('name', declaredName) name: string): Promise<void> {
     return this.types.delete(name);
   }

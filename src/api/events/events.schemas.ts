@@ -4,7 +4,15 @@ import { typeName } from '../../domain/declared-event.js';
 import { BUILT_IN_TYPES, NOTICE_TYPES, SAMPLE_TYPES } from '../../domain/event.js';
 import { RUN_STATUSES } from '../../domain/report.js';
 import { errorReply, hintReply } from '../deliveries/deliveries.schemas.js';
-import { anyObjectReply, inBothLanguages, numberParameter, pageParameters, parameter, timeParameter, timeReply } from '../http/schemas.js';
+import {
+  anyObjectReply,
+  inBothLanguages,
+  numberParameter,
+  pageParameters,
+  parameter,
+  timeParameter,
+  timeReply,
+} from '../http/schemas.js';
 
 const AFTER_MESSAGE = `${CURSOR_MESSAGE} Or give "now".`;
 
@@ -21,22 +29,35 @@ const types = z
   .trim()
   .toLowerCase()
   .transform((text) => text.split(/[\s,]+/).filter(Boolean))
-  .refine((names) => names.length > 0 && names.every((name) => name === 'all' || typeName.safeParse(name).success), TYPES_MESSAGE);
+  .refine(
+    (names) => names.length > 0 && names.every((name) => name === 'all' || typeName.safeParse(name).success),
+    TYPES_MESSAGE,
+  );
 
-export const feedQuery = z.strictObject({
-  after: parameter(after.optional()).describe(
-    'A next_cursor, or "now". Without it, from the oldest event kept.',
-  ),
-  since: timeParameter.describe('In place of after: from the first event that was accepted then.'),
-  types: parameter(types.optional())
-    .transform((names): readonly string[] | undefined => (names?.includes('all') ? undefined : (names ?? BUILT_IN_TYPES)))
-    .describe('With commas between, or "all". By default none of those that the platform has declared.'),
-  limit: pageParameters.limit,
-  wait: parameter(numberParameter(0, 25).default(0)).describe('Seconds to hold an empty answer.'),
-}).refine(({ after, since }) => !after || !since, { path: ['since'], error: 'Give this only in place of after.' });
+export const feedQuery = z
+  .strictObject({
+    after: parameter(after.optional()).describe(
+      'A next_cursor, or "now". Without it, from the oldest event kept.',
+    ),
+    since: timeParameter.describe('In place of after: from the first event that was accepted then.'),
+    types: parameter(types.optional())
+      .transform((names): readonly string[] | undefined =>
+        names?.includes('all') ? undefined : (names ?? BUILT_IN_TYPES),
+      )
+      .describe('With commas between, or "all". By default none of those that the platform has declared.'),
+    limit: pageParameters.limit,
+    wait: parameter(numberParameter(0, 25).default(0)).describe('Seconds to hold an empty answer.'),
+  })
+  .refine(({ after, since }) => !after || !since, {
+    path: ['since'],
+    error: 'Give this only in place of after.',
+  });
 export type FeedQuery = z.output<typeof feedQuery>;
 
-export const metadataReply = z.record(z.string(), z.string()).optional().describe("The platform's own, if it gave any.");
+export const metadataReply = z
+  .record(z.string(), z.string())
+  .optional()
+  .describe("The platform's own, if it gave any.");
 
 const test = z.literal(true).optional().describe('On a test event.');
 

@@ -63,7 +63,12 @@ const notice = (operationId: string, summary: string): PathItemObject =>
 
 export const WEBHOOKS: Record<'agent.run' | 'declared' | NoticeType, PathItemObject> = {
   'agent.run': webhook('onRunEnded', 'A run has ended', 'A test event has this form too.', runEventBody),
-  declared: webhook('onDeclaredEvent', 'An event of a type that the platform has declared', 'Sent only to receivers that name its type.', declaredBody),
+  declared: webhook(
+    'onDeclaredEvent',
+    'An event of a type that the platform has declared',
+    'Sent only to receivers that name its type.',
+    declaredBody,
+  ),
   'receiver.failing': notice('onReceiverFailing', "A customer's receiver keeps failing"),
   'receiver.recovered': notice('onReceiverRecovered', 'A failing receiver has answered again'),
   'receiver.events_undelivered': notice(

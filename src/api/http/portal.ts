@@ -28,11 +28,17 @@ export function servePortal(fastify: FastifyInstance, frameAncestors: string[]):
   function servePage(path: string, page: string, itsHeaders: Record<string, string>): void {
     fastify.get(path, { config: { access: 'public' } }, (request, reply) => {
       const { pathname, search } = new URL(request.url, 'http://any');
-      return pathname.endsWith('/') ? reply.redirect(`../${basename(path)}${search}`) : reply.headers(itsHeaders).send(page);
+      return pathname.endsWith('/')
+        ? reply.redirect(`../${basename(path)}${search}`)
+        : reply.headers(itsHeaders).send(page);
     });
   }
   servePage('/settings/webhooks', read('index.html'), headers);
-  servePage('/console', read('console.html').replaceAll('"./assets/', '"./settings/assets/'), headersFor(["'none'"]));
+  servePage(
+    '/console',
+    read('console.html').replaceAll('"./assets/', '"./settings/assets/'),
+    headersFor(["'none'"]),
+  );
   for (const name of ['guide-en.html', 'guide-ru.html']) {
     const guide = read(name);
     const policy = { 'Content-Security-Policy': "default-src 'none'; style-src 'unsafe-inline'" };

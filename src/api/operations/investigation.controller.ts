@@ -32,7 +32,13 @@ const traceReply = z
     accepted_at: timeReply,
     deliveries: z.array(
       entryReply
-        .extend({ receiver_id: z.guid(), host: z.string(), hint: hintReply, workflow_id: z.string(), temporal_url: z.url().nullable() })
+        .extend({
+          receiver_id: z.guid(),
+          host: z.string(),
+          hint: hintReply,
+          workflow_id: z.string(),
+          temporal_url: z.url().nullable(),
+        })
         .meta({ id: 'TracedDelivery' }),
     ),
     skipped: z.array(z.object({ receiver_id: z.guid(), host: z.string(), reason: z.enum(SKIP_REASONS) })),
@@ -43,7 +49,13 @@ export type TraceReply = z.output<typeof traceReply>;
 const account_id = parameter(anyAccountId.optional());
 
 const runsQuery = z
-  .strictObject({ account_id, event_id: parameter(uuid.optional()).describe('That event, of any type.'), since: timeParameter, until: timeParameter, ...pageParameters })
+  .strictObject({
+    account_id,
+    event_id: parameter(uuid.optional()).describe('That event, of any type.'),
+    since: timeParameter,
+    until: timeParameter,
+    ...pageParameters,
+  })
   .check(IS_PERIOD);
 
 const receiversQuery = z.strictObject({
@@ -98,7 +110,10 @@ export class InvestigationController {
   async listRuns(
     @Query({ schema: runsQuery }) { account_id, event_id, since, until, ...page }: z.output<typeof runsQuery>,
   ): Promise<PageReply<TraceReply>> {
-    const runs = await this.investigation.listRuns({ accountId: account_id, eventId: event_id, since, until }, page);
+    const runs = await this.investigation.listRuns(
+      { accountId: account_id, eventId: event_id, since, until },
+      page,
+    );
     return presentPage(runs, (trace) => this.present(trace));
   }
 
@@ -140,7 +155,11 @@ export class InvestigationController {
         workflow_id: workflowIdOf(delivery),
         temporal_url: delivery.hasWorkflow ? this.links.workflow(workflowIdOf(delivery)) : null,
       })),
-      skipped: trace.skipped.map(({ receiverId, host, reason }) => ({ receiver_id: receiverId, host, reason })),
+      skipped: trace.skipped.map(({ receiverId, host, reason }) => ({
+        receiver_id: receiverId,
+        host,
+        reason,
+      })),
     };
   }
 }

@@ -28,10 +28,14 @@ const statusReply = z
   .meta({ id: 'Backlog' });
 export type StatusReply = z.output<typeof statusReply>;
 
-const hoursReply = z.object({ data: z.array(trafficReply.extend({ start: timeReply })) }).meta({ id: 'TrafficByHour' });
+const hoursReply = z
+  .object({ data: z.array(trafficReply.extend({ start: timeReply })) })
+  .meta({ id: 'TrafficByHour' });
 export type HoursReply = z.output<typeof hoursReply>;
 
-const tokenReply = z.object({ credential: z.enum(['operator', 'platform']) }).meta({ id: 'PlatformCredential' });
+const tokenReply = z
+  .object({ credential: z.enum(['operator', 'platform']) })
+  .meta({ id: 'PlatformCredential' });
 export type TokenReply = z.output<typeof tokenReply>;
 
 @ApiTags('Operations')
@@ -45,7 +49,12 @@ export class StatusController {
   ) {}
 
   @Get('status')
-  @Route({ id: 'getBacklog', access: 'operator', summary: "Read the service's own backlog, and its last hour", reply: statusReply })
+  @Route({
+    id: 'getBacklog',
+    access: 'operator',
+    summary: "Read the service's own backlog, and its last hour",
+    reply: statusReply,
+  })
   async status(): Promise<StatusReply> {
     const [{ held, ...backlog }, { failingReceivers, ...last_hour }, senders] = await Promise.all([
       this.surveys.backlog(),
@@ -57,13 +66,23 @@ export class StatusController {
   }
 
   @Get('stats')
-  @Route({ id: 'getTraffic', access: 'operator', summary: 'Count events and deliveries in each of the last 24 hours', reply: hoursReply })
+  @Route({
+    id: 'getTraffic',
+    access: 'operator',
+    summary: 'Count events and deliveries in each of the last 24 hours',
+    reply: hoursReply,
+  })
   async stats(): Promise<HoursReply> {
     return { data: (await this.traffic.hours()).map((hour) => ({ ...hour, start: formatTime(hour.start) })) };
   }
 
   @Get('me')
-  @Route({ id: 'getPlatformCredential', access: 'operator', summary: 'Learn which of the two tokens this is', reply: tokenReply })
+  @Route({
+    id: 'getPlatformCredential',
+    access: 'operator',
+    summary: 'Learn which of the two tokens this is',
+    reply: tokenReply,
+  })
   me(@Req() { headers }: FastifyRequest): TokenReply {
     return { credential: this.authenticator.isPlatform(headers) ? 'platform' : 'operator' };
   }

@@ -32,7 +32,9 @@ const event_types = z
   .max(1_000, TYPES_MESSAGE)
   .min(1, TYPES_MESSAGE)
   .transform((types) => [...new Set(types)])
-  .describe(`By default the three types of runs. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`)
+  .describe(
+    `By default the three types of runs. Only the platform's own account has ${NOTICE_TYPES.join(', ')}.`,
+  )
   .optional();
 
 const KINDS_MESSAGE = 'Give a list of 1 to 50 kinds, or null for all.';

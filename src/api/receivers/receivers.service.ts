@@ -87,14 +87,21 @@ export class ReceiversService {
   }
 
   /** A receiver may keep a type that has been deleted since. */
-  private async refuseUnknownTypes(accountId: string, { event_types = [] }: ReceiverPatch, kept: string[] = []): Promise<void> {
+  private async refuseUnknownTypes(
+    accountId: string,
+    { event_types = [] }: ReceiverPatch,
+    kept: string[] = [],
+  ): Promise<void> {
     const own = typesOf(accountId);
     const others = event_types.filter((type) => !own.includes(type) && !kept.includes(type));
     const isPlatform = accountId === PLATFORM_ACCOUNT;
     const [unknown] = isPlatform ? others : await this.types.undeclaredAmong(others);
     if (!unknown) return;
     const more = isPlatform ? '' : ', or another that GET /v1/event-types has';
-    throw invalid({ field: 'event_types', message: `In place of ${unknown}, use one of: ${own.join(', ')}${more}.` });
+    throw invalid({
+      field: 'event_types',
+      message: `In place of ${unknown}, use one of: ${own.join(', ')}${more}.`,
+    });
   }
 
   private fieldsOf(id: string, request: ReceiverPatch): ReceiverChanges {

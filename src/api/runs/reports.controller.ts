@@ -11,7 +11,12 @@ import { Route } from '../http/route.js';
 import { CountRefusals } from './count-refusals.js';
 
 export const acceptanceReply = z
-  .object({ event_id: z.uuid(), deliveries: z.int(), duplicate: z.boolean(), ignored_fields: z.array(z.string()).optional().describe('Up to 20 fields of a report that were dropped.') })
+  .object({
+    event_id: z.uuid(),
+    deliveries: z.int(),
+    duplicate: z.boolean(),
+    ignored_fields: z.array(z.string()).optional().describe('Up to 20 fields of a report that were dropped.'),
+  })
   .meta({ id: 'Acceptance' });
 
 const namedReport = reportSchema.meta({ id: 'Report' });
@@ -58,6 +63,8 @@ export class ReportsController {
       parsed.map(({ data, error }) => data ?? invalidInput(error.issues)),
       (reports) => this.reports.accept(reports, { traceparent }),
     );
-    return { results: results.map((result, n) => ('error' in result ? result : withIgnoredFields(result, runs[n]))) };
+    return {
+      results: results.map((result, n) => ('error' in result ? result : withIgnoredFields(result, runs[n]))),
+    };
   }
 }

@@ -17,7 +17,11 @@ export class DemoApi {
   call(method: string, path: string, body?: object, token = this.platformToken): Promise<Response> {
     return fetch(this.url + path, {
       method,
-      headers: { Authorization: `Bearer ${token}`, 'X-Olesa-Account-Id': this.accountId, 'Content-Type': 'application/json' },
+      headers: {
+        Authorization: `Bearer ${token}`,
+        'X-Olesa-Account-Id': this.accountId,
+        'Content-Type': 'application/json',
+      },
       body: JSON.stringify(body),
     });
   }

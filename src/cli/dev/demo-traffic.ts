@@ -34,7 +34,10 @@ async function listen(): Promise<number> {
 async function connectAll(api: DemoApi, port: number): Promise<void> {
   for (const { account, name, description, isPaused } of RECEIVERS) {
     const [customer, url] = [api.as(account), `http://${name}.${account}.localhost:${port}/hooks/olesa`];
-    const { data } = await customer.ask<{ data: { id: string; description: string }[] }>('GET', '/v1/webhooks');
+    const { data } = await customer.ask<{ data: { id: string; description: string }[] }>(
+      'GET',
+      '/v1/webhooks',
+    );
     const known = data.find((receiver) => receiver.description === description);
     const { id } = known
       ? await customer.ask<{ id: string }>('PATCH', `/v1/webhooks/${known.id}`, { url })
@@ -46,9 +49,20 @@ async function connectAll(api: DemoApi, port: number): Promise<void> {
 async function keepReporting(api: DemoApi): Promise<void> {
   for (let n = 0; n < MOST_RUNS; n++) {
     const status = randomInt(10) === 0 ? 'failed' : 'succeeded';
-    const run = { kind: anyOf(KINDS), status, output: status === 'failed' ? null : 'Done.', cost: `0.${randomInt(100, 999)}` };
+    const run = {
+      kind: anyOf(KINDS),
+      status,
+      output: status === 'failed' ? null : 'Done.',
+      cost: `0.${randomInt(100, 999)}`,
+    };
     // A report that the service turns away is as good as one less run.
-    await api.call('POST', '/v1/platform/runs', { account_id: anyOf(RECEIVERS).account, run_id: randomUUID(), ...run }).catch(() => undefined);
+    await api
+      .call('POST', '/v1/platform/runs', {
+        account_id: anyOf(RECEIVERS).account,
+        run_id: randomUUID(),
+        ...run,
+      })
+      .catch(() => undefined);
     await setTimeout(randomInt(2_000));
   }
 }

@@ -24,7 +24,9 @@ export class Demo {
     if (this.state.apiKey && (await this.api.call('GET', '/v1/webhooks', undefined, this.state.apiKey)).ok)
       return;
     const path = `/v1/platform/accounts/${DEMO_ACCOUNT}/api-keys`;
-    this.state.apiKey = (await this.api.ask<{ key: string }>('POST', path, { scopes: ['agents'], name: 'dev' })).key;
+    this.state.apiKey = (
+      await this.api.ask<{ key: string }>('POST', path, { scopes: ['agents'], name: 'dev' })
+    ).key;
   }
 
   /** Listens where it did before, if it can. Returns whether the receiver had to be connected anew. */
@@ -37,14 +39,17 @@ export class Demo {
     if (known?.port === port && (await this.api.call('GET', path)).ok) return false;
     if (known) await this.api.call('DELETE', path);
     const url = `http://127.0.0.1:${port}/demo`;
-    const { id, secret } = await this.api.ask<{ id: string; secret: string }>('POST', '/v1/webhooks', { url });
+    const { id, secret } = await this.api.ask<{ id: string; secret: string }>('POST', '/v1/webhooks', {
+      url,
+    });
     this.state.receiver = { id, port, secret };
     return true;
   }
 
   async settingsLink(): Promise<string> {
-    return (await this.api.ask<{ url: string }>('POST', `/v1/platform/accounts/${DEMO_ACCOUNT}/portal-sessions`, {}))
-      .url;
+    return (
+      await this.api.ask<{ url: string }>('POST', `/v1/platform/accounts/${DEMO_ACCOUNT}/portal-sessions`, {})
+    ).url;
   }
 
   async deliverSample(): Promise<void> {
@@ -54,7 +59,11 @@ export class Demo {
       setTimeout(reject, SAMPLE_TIMEOUT_MS, late).unref();
     });
     const report = { kind: 'sample', status: 'succeeded', output: 'Hello from O·LESA.', cost: '0.0100' };
-    await this.api.ask('POST', '/v1/platform/runs', { account_id: DEMO_ACCOUNT, run_id: randomUUID(), ...report });
+    await this.api.ask('POST', '/v1/platform/runs', {
+      account_id: DEMO_ACCOUNT,
+      run_id: randomUUID(),
+      ...report,
+    });
     await delivered;
   }
 

@@ -22,7 +22,10 @@ export class EventTypeStore {
       declare({ name, description: JSON.stringify(description), example: JSON.stringify(example) }),
     );
     if (declared.length === 0)
-      throw invalid({ field: 'name', message: `There can be ${MOST_TYPES} declared types. Delete one first.` });
+      throw invalid({
+        field: 'name',
+        message: `There can be ${MOST_TYPES} declared types. Delete one first.`,
+      });
   }
 
   async delete(name: string): Promise<void> {
@@ -45,7 +48,9 @@ export class EventTypeStore {
 
   async undeclaredAmong(names: string[]): Promise<string[]> {
     if (names.length === 0) return [];
-    const rows = await this.db.query<{ name: string }>('SELECT name FROM event_types WHERE name = ANY ($1)', [names]);
+    const rows = await this.db.query<{ name: string }>('SELECT name FROM event_types WHERE name = ANY ($1)', [
+      names,
+    ]);
     return names.filter((name) => !rows.some((row) => row.name === name));
   }
 }

@@ -141,7 +141,8 @@ export class FeedStore {
       );
     }
     const [bodies, next] = [rows.flatMap(({ body }) => body ?? []), { place, id }];
-    if (bodies.length === 0 && hasMore && readsLeft > 1) return this.read(accountId, { ...request, from: next }, readsLeft - 1);
+    if (bodies.length === 0 && hasMore && readsLeft > 1)
+      return this.read(accountId, { ...request, from: next }, readsLeft - 1);
     return { bodies, next, hasMore: hasMore || isBehind };
   }
 

@@ -117,17 +117,30 @@ export class InvestigationStore {
         .createQueryBuilder(Receiver, 'receiver')
         .where({ disabledAt: IsNull(), ...(accountId && { accountId }) });
       if (host) receivers.andWhere(isAmong(UNDER_HOST), { end: `.${host}` });
-      for (const [isWanted, ids] of [[failing, FAILING], [paused, PAUSED]] as const) {
-        if (isWanted !== undefined) receivers.andWhere(isWanted ? isAmong(ids) : `receiver.id NOT IN (${ids})`);
+      for (const [isWanted, ids] of [
+        [failing, FAILING],
+        [paused, PAUSED],
+      ] as const) {
+        if (isWanted !== undefined)
+          receivers.andWhere(isWanted ? isAmong(ids) : `receiver.id NOT IN (${ids})`);
       }
       const page = await readPage(receivers, ['createdAt', 'id'], request);
-      const counts = byId(await query<{ id: string; undelivered: number }>(COUNT_UNDELIVERED, [page.items.map(({ id }) => id)]));
-      return { ...page, items: page.items.map((receiver) => ({ receiver, undelivered: counts.get(receiver.id)?.undelivered ?? 0 })) };
+      const counts = byId(
+        await query<{ id: string; undelivered: number }>(COUNT_UNDELIVERED, [page.items.map(({ id }) => id)]),
+      );
+      return {
+        ...page,
+        items: page.items.map((receiver) => ({
+          receiver,
+          undelivered: counts.get(receiver.id)?.undelivered ?? 0,
+        })),
+      };
     });
   }
 }
 
-const byId = <Row extends { id: string }>(rows: Row[]): Map<string, Row> => new Map(rows.map((row) => [row.id, row]));
+const byId = <Row extends { id: string }>(rows: Row[]): Map<string, Row> =>
+  new Map(rows.map((row) => [row.id, row]));
 
 async function traces({ manager, query }: Session, wanted: { id: string }[]): Promise<RunTrace[]> {
   const ids = wanted.map(({ id }) => id);
@@ -136,9 +149,11 @@ async function traces({ manager, query }: Session, wanted: { id: string }[]): Pr
   const causes = byId(await query<Cause & { id: string }>(FIND_CAUSES, [ids]));
   return events.map((event) => ({
     ...event,
-    deliveries: deliveries.filter(({ eventId }) => eventId === event.eventId).flatMap((entry) => {
-      const cause = causes.get(entry.id);
-      return cause ? { entry, cause } : [];
-    }),
+    deliveries: deliveries
+      .filter(({ eventId }) => eventId === event.eventId)
+      .flatMap((entry) => {
+        const cause = causes.get(entry.id);
+        return cause ? { entry, cause } : [];
+      }),
   }));
 }

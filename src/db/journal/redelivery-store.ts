@@ -145,7 +145,11 @@ export class RedeliveryStore {
     const [trigger, counts] = asker === 'service' ? ['auto', true] : ['manual', false];
 
     let total = 0;
-    const walks = [recovery.includeSucceeded && walkSucceeded, walkUndelivered, recovery.includePending && walkPending];
+    const walks = [
+      recovery.includeSucceeded && walkSucceeded,
+      walkUndelivered,
+      recovery.includePending && walkPending,
+    ];
     for (const walk of walks.filter((each) => typeof each === 'function')) {
       const select = async (query: Query, place: WalkPlace): Promise<{ ids: string[]; last?: WalkPlace }> => {
         const walked = await query<Walked>(...walk({ ...selection, ...ends, ...place }));

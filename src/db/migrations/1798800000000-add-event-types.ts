@@ -13,7 +13,11 @@ export class AddEventTypes1798800000000 implements MigrationInterface {
        ALTER TABLE deliveries ALTER run_id DROP NOT NULL;
        ALTER TABLE report_workflows ADD COLUMN IF NOT EXISTS event_id uuid`,
     );
-    await buildIndex(runner, 'report_workflows_by_event', 'report_workflows (event_id) WHERE delete_at IS NULL');
+    await buildIndex(
+      runner,
+      'report_workflows_by_event',
+      'report_workflows (event_id) WHERE delete_at IS NULL',
+    );
   }
 
   down(): Promise<void> {

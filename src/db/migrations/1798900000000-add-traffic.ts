@@ -19,7 +19,11 @@ export class AddTraffic1798900000000 implements MigrationInterface {
               0 AS failing_receivers
        FROM events`,
     );
-    await buildIndex(runner, 'receiver_health_failing', 'receiver_health (receiver_id) WHERE failing_since IS NOT NULL');
+    await buildIndex(
+      runner,
+      'receiver_health_failing',
+      'receiver_health (receiver_id) WHERE failing_since IS NOT NULL',
+    );
     await buildIndex(runner, 'receivers_paused', 'receivers (id) WHERE paused_at IS NOT NULL');
     await buildIndex(runner, 'receivers_by_host', `receivers ((reverse('.' || url_host(url)) COLLATE "C"))`);
   }

@@ -27,7 +27,11 @@ export function reasonOf(error: unknown): string {
   return cause instanceof Error ? cause.message || message : message;
 }
 
-async function readPage({ service, apiKey, types = '' }: FeedSource, after: string, wait: number): Promise<FeedPage> {
+async function readPage(
+  { service, apiKey, types = '' }: FeedSource,
+  after: string,
+  wait: number,
+): Promise<FeedPage> {
   const query = new URLSearchParams({ after, types, wait: String(wait) });
   const reply = await fetch(`${service.replace(/\/+$/, '')}/v1/events?${query.toString()}`, {
     headers: { Authorization: `Bearer ${apiKey}` },

@@ -40,9 +40,13 @@ export async function listenCommand(options: ListenOptions, env: Environment): P
   if (service) {
     const [secret] = (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? secretsIn(options, env) : [];
     const apiKey = env.OLESA_API_KEY?.trim();
-    return Promise.race([stopRequested(), follow({ service, forwardTo, after, types, secret, apiKey, print })]);
+    return Promise.race([
+      stopRequested(),
+      follow({ service, forwardTo, after, types, secret, apiKey, print }),
+    ]);
   }
-  if (forwardTo ?? after ?? types) throw new UsageError('--forward-to, --after and --types go with --service.');
+  if (forwardTo ?? after ?? types)
+    throw new UsageError('--forward-to, --after and --types go with --service.');
 
   const secrets = secretsIn(options, env);
   const server = await startLocalReceiver({

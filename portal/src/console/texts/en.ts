@@ -15,7 +15,8 @@ export const en = {
     looking: 'Looking…',
     unknown: 'The service answers, but its figures cannot be read.',
     well: 'All is well.',
-    theirs: (count: number) => `The service is well, but ${count === 1 ? 'one receiver is' : `${count} receivers are`} failing.`,
+    theirs: (count: number) =>
+      `The service is well, but ${count === 1 ? 'one receiver is' : `${count} receivers are`} failing.`,
     allHeld: 'The service is well, but a hold stops all sending.',
     postgres: {
       unreachable: 'The fault is ours: PostgreSQL cannot be reached, so reports are turned away.',
@@ -39,7 +40,8 @@ export const en = {
     held: 'Paused, held or slowed',
   },
   chart: 'Deliveries in the last 24 hours',
-  lastHour: ({ accepted, succeeded, failed }: Traffic) => `In the last hour: events accepted ${accepted}, delivered ${succeeded}, failed ${failed}.`,
+  lastHour: ({ accepted, succeeded, failed }: Traffic) =>
+    `In the last hour: events accepted ${accepted}, delivered ${succeeded}, failed ${failed}.`,
   failing: {
     title: 'Failing receivers',
     none: 'No receiver is failing.',
@@ -56,9 +58,11 @@ export const en = {
     workflow: 'Open its workflow in Temporal',
   },
   fates: {
-    succeeded: (host: string, time: string, status: number | null) => `The event was delivered to ${host} on ${time}, and your server answered ${status ?? '2xx'}.`,
+    succeeded: (host: string, time: string, status: number | null) =>
+      `The event was delivered to ${host} on ${time}, and your server answered ${status ?? '2xx'}.`,
     pending: (host: string) => `The event has not reached ${host} yet.`,
-    failed: (host: string, attempts: number) => `The event did not reach ${host} in ${attempts === 1 ? 'one attempt' : `${attempts} attempts`}.`,
+    failed: (host: string, attempts: number) =>
+      `The event did not reach ${host} in ${attempts === 1 ? 'one attempt' : `${attempts} attempts`}.`,
     cancelled: (host: string) => `The delivery to ${host} was cancelled.`,
     retry: (time: string) => `We will try again on ${time}.`,
     waitingFor: {
@@ -83,7 +87,8 @@ export const en = {
     label: 'Account, run or event ID, or host',
     title: 'Search',
     secret: 'That looks like a secret or a token, so it was not searched for.',
-    nothing: (term: string) => `No account, run, event or host matches “${term}”. A run may never have been reported, or be past its retention. An account’s ID is case-sensitive.`,
+    nothing: (term: string) =>
+      `No account, run, event or host matches “${term}”. A run may never have been reported, or be past its retention. An account’s ID is case-sensitive.`,
   },
   hold: {
     title: 'Holds',
