@@ -5,7 +5,8 @@ import type { Plugin } from 'vite';
 const PAGES = { en: 'customers.md', ru: 'customers.ru.md' };
 
 const STYLE = `
-  body { max-width: 52rem; margin: 2rem auto; padding: 0 1rem; font: 1rem/1.55 system-ui, sans-serif }
+  :root { color-scheme: light dark }
+  body { max-width: 52rem; margin: 2rem auto; padding: 0 1rem; font: 1rem/1.55 system-ui, sans-serif; overflow-wrap: break-word }
   pre, table { display: block; overflow-x: auto }
   pre { padding: 0.75rem; background: #8881 }
   td, th { padding: 0.3rem 0.6rem; text-align: left; vertical-align: top }`;

@@ -6,7 +6,8 @@ receiver=packages/receiver
 rm -rf dist $receiver/dist
 
 tsc -p $receiver --noCheck --declaration
-tsc --ignoreConfig $receiver/src/index.ts --noCheck --declaration --target es2023 --module commonjs --outDir $receiver/dist/cjs
+tsc --ignoreConfig $receiver/src/index.ts $receiver/src/testing.ts $receiver/src/web.ts \
+  --noCheck --declaration --target es2023 --module commonjs --outDir $receiver/dist/cjs
 echo '{ "type": "commonjs" }' >$receiver/dist/cjs/package.json
 
 tsc -p tsconfig.build.json --noCheck --noResolve

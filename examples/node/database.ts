@@ -5,6 +5,8 @@ export const database = new pg.Pool({
   connectionTimeoutMillis: 5_000,
 });
 database.on('error', (error) => console.error(`An idle connection broke: ${error.message}`));
+// One that is in use fails its next query instead. Without a listener, it would end the process.
+database.on('connect', (client) => client.on('error', () => undefined));
 
 // The lock lets several instances start at once. The body is bytea, since text and jsonb refuse the NUL that a run's
 // output may hold.

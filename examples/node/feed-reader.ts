@@ -1,6 +1,7 @@
 /**
  * Gets every event without a public server. The cursor is stored in the same transaction as the work, so a crash
- * neither skips an event nor acts on one twice.
+ * neither skips an event nor acts on one twice. Events can still come again, after a restore of the service, so the work
+ * passes over those that it has seen.
  */
 import { setTimeout } from 'node:timers/promises';
 import type { WebhookEvent } from 'olesa-receiver';
@@ -21,6 +22,12 @@ async function readPage(after: string): Promise<Page> {
     headers: { Authorization: `Bearer ${process.env.OLESA_API_KEY ?? ''}` },
     signal: AbortSignal.timeout(35_000),
   });
+  if (reply.status === 410) {
+    console.error(
+      'The cursor has expired, so events may have been missed. Reading again from the oldest that is kept.',
+    );
+    return { data: [], next_cursor: '' };
+  }
   if (!reply.ok) throw new Error(`${reply.status} ${await reply.text()}`);
   return (await reply.json()) as Page;
 }
@@ -39,7 +46,11 @@ async function step(): Promise<void> {
     ]);
     for (const { data: run } of moved.rowCount ? data : []) {
       // Your own work goes here.
-      await client.query('INSERT INTO finished_runs VALUES ($1, $2, $3)', [run.run_id, run.status, run.cost]);
+      await client.query('INSERT INTO finished_runs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING', [
+        run.run_id,
+        run.status,
+        run.cost,
+      ]);
     }
     await client.query('COMMIT');
     client.release();

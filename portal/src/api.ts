@@ -8,9 +8,10 @@ import type {
   ReceiverPatch,
   ReceiverReply,
   RotatedReply,
+  Rotation,
 } from '../../src/api/receivers/receivers.schemas.js';
 import type { EventTypeInfo } from '../../src/domain/declared-event.js';
-import { send } from './send.js';
+import { send, type Terms } from './send.js';
 
 export type { DetailReply as Detail, EntryReply as Entry, ReceiverReply as Receiver, StatsReply as Stats };
 export type { AuditReply as AuditEntry, ReceiverPatch, RecoverRequest };
@@ -35,20 +36,20 @@ export const api = {
   },
   receiver: (id: string) => call<ReceiverReply>('GET', at(id)),
   stats: (id: string) => call<StatsReply>('GET', at(id, 'stats')),
-  connect: (fields: ReceiverPatch) => call<ConnectedReply>('POST', at(), fields),
+  connect: (fields: ReceiverPatch, key: string) => call<ConnectedReply>('POST', at(), fields, { key }),
   update: (id: string, fields: ReceiverPatch) => send('PATCH', at(id), fields),
   disable: (id: string) => send('DELETE', at(id)),
   pause: (id: string, until?: Date) => send('POST', at(id, 'pause'), { until }),
   resume: (id: string) => send('POST', at(id, 'resume')),
-  rotate: (id: string, grace_seconds: number) =>
-    call<RotatedReply>('POST', at(id, 'rotate-secret'), { grace_seconds }),
+  rotate: (id: string, rotation: Partial<Rotation>, terms: Terms) =>
+    call<RotatedReply>('POST', at(id, 'rotate-secret'), rotation, terms),
   test: (id: string, event_type: string) => call<EntryReply>('POST', at(id, 'test'), { event_type }),
-  recover: (id: string, request: RecoverRequest) =>
-    call<{ deliveries: number }>('POST', at(id, 'recover'), request, !request.dry_run),
+  recover: (id: string, request: RecoverRequest, key?: string) =>
+    call<{ deliveries: number }>('POST', at(id, 'recover'), request, { key, changes: !request.dry_run }),
   journal: (id: string, query: Record<string, string>) => list<EntryReply>(at(id, 'deliveries'), query),
   delivery: (id: string, deliveryId: string) => call<DetailReply>('GET', at(id, 'deliveries', deliveryId)),
-  redeliver: (id: string, deliveryId: string) =>
-    call<EntryReply>('POST', at(id, 'deliveries', deliveryId, 'redeliver')),
+  redeliver: (id: string, deliveryId: string, key: string) =>
+    call<EntryReply>('POST', at(id, 'deliveries', deliveryId, 'redeliver'), undefined, { key }),
   /** As text, exactly as it was sent. */
   eventBody: (eventId: string) => send('GET', `events/${encodeURIComponent(eventId)}`),
   auditLog: (receiver_id: string, cursor: string) =>

@@ -5,6 +5,7 @@ import { useEffect } from 'preact/hooks';
 import { api } from './api.js';
 import { SecretDialog } from './dialogs/secret-dialog.js';
 import { language, useTexts } from './i18n/index.js';
+import { IS_EMBEDDED } from './look.js';
 import { Header } from './pages/header.js';
 import { ReceiverPage } from './pages/receiver-page.js';
 import { ReceiversPage } from './pages/receivers-page.js';
@@ -47,7 +48,7 @@ export function App(): VNode {
 
   return (
     <>
-      <Header />
+      {!IS_EMBEDDED && <Header />}
       <main>
         {!token.value ? <SignInPage /> : !isOpen() && <Progress of={opening} />}
         {account.value && (

@@ -1,17 +1,22 @@
 import { api, type Receiver, type Stats } from './api.js';
 import type { Texts } from './i18n/en.js';
-import { useResource } from './requests.js';
+import { type Resource, useResource } from './requests.js';
 
 export type Health = keyof Texts['health']['states'];
 
-/** `never` asks for none, as a list may have hundreds of disabled receivers. */
-export function useStats(id: string, everyMs: number | 'never'): Stats | undefined {
-  return useResource(
+/** `never` asks for none, as a list may have hundreds of disabled receivers. Figures that cannot be read again are not kept. */
+export function useStats(id: string, everyMs: number | 'never'): Resource<Stats> {
+  const { data, error } = useResource(
     ['stats', id],
     () => api.stats(id),
     everyMs === 'never' ? { isWanted: false } : { everyMs },
-  ).data;
+  );
+  return { data: error ? undefined : data, error };
 }
+
+/** Those that a disabled receiver missed, and another has recovered, ask for nothing more. */
+export const missedOf = (stats: Stats | undefined): number =>
+  stats ? stats.undelivered - stats.taken_over : 0;
 
 /** Each hour that the last 24 touch. */
 export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined =>

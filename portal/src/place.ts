@@ -1,5 +1,6 @@
 import { signal } from '@preact/signals';
 import { en } from './i18n/en.js';
+import { LOOK } from './look.js';
 import { account } from './session.js';
 
 /**
@@ -28,7 +29,9 @@ function read(): Place {
 export const place = signal(read());
 
 export function hrefOf(next: Place): string {
-  const query = new URLSearchParams(Object.entries(next).filter(([, value]) => value)).toString();
+  const query = new URLSearchParams(
+    Object.entries({ ...next, ...LOOK }).filter(([, value]) => value),
+  ).toString();
   return location.pathname + (query && `?${query}`);
 }
 

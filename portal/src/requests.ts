@@ -1,13 +1,7 @@
-import {
-  keepPreviousData,
-  QueryClient,
-  useMutation,
-  useQuery,
-  type UseQueryResult,
-} from '@tanstack/preact-query';
+import { QueryClient, useMutation, useQuery, type UseQueryResult } from '@tanstack/preact-query';
 import { createContext } from 'preact';
-import { useContext, useId } from 'preact/hooks';
-import type { ApiError } from './http.js';
+import { useContext, useId, useRef } from 'preact/hooks';
+import { type ApiError, newKey } from './http.js';
 
 declare module '@tanstack/preact-query' {
   interface Register {
@@ -41,8 +35,8 @@ export const againAfter = ({ code }: ApiError): number | false =>
 interface Refreshing<T> {
   /** Without it, it is read once, and again after each change. */
   everyMs?: number | ((data: T) => number | false);
-  /** Shows the last key's data until this one's has come. */
-  isSteady?: boolean;
+  /** Shows the last key's data until this one's has come, if this is the same for both. */
+  series?: string;
   isWanted?: boolean;
 }
 
@@ -50,14 +44,16 @@ interface Refreshing<T> {
 export function useResource<T>(
   key: unknown[],
   load: () => Promise<T>,
-  { everyMs, isSteady, isWanted = true }: Refreshing<T> = {},
+  { everyMs, series, isWanted = true }: Refreshing<T> = {},
 ): Resource<T> & { dataUpdatedAt: number } {
   const { id, isOpen } = useContext(Scope);
   return useQuery({
     queryKey: [...key, id],
     queryFn: load,
     enabled: isOpen && isWanted,
-    placeholderData: isSteady ? keepPreviousData : undefined,
+    meta: { series },
+    placeholderData: (data, before) =>
+      series !== undefined && before?.meta?.series === series ? data : undefined,
     refetchInterval: ({ state: { data, error } }) => {
       if (error) return againAfter(error);
       return typeof everyMs === 'function' ? data !== undefined && everyMs(data) : everyMs;
@@ -71,9 +67,35 @@ export interface Action {
   error: ApiError | null;
 }
 
-/** One change at a time, so that a double click makes one. */
-export function useAction(work: () => Promise<unknown>): Action {
-  const mutationKey = [useId()];
-  const { mutate, isPending, error } = useMutation({ mutationKey, mutationFn: work });
-  return { run: () => queryClient.isMutating({ mutationKey }) === 0 && mutate(), isBusy: isPending, error };
+/** After these the change may have been made all the same. */
+const LEAVES_OPEN: ApiError['code'][] = [
+  'unanswered',
+  'internal_error',
+  'database_unavailable',
+  'overloaded',
+  'rate_limited',
+  'unauthorized',
+];
+
+/**
+ * One change at a time, so that a double click makes one. `work` gets an `Idempotency-Key` that lasts until the change is known to
+ * be made or refused, and never outlives its dialog. `onDone` is not called once that has been closed.
+ */
+export function useAction<T>(work: (key: string) => Promise<T>, onDone?: (result: T) => void): Action {
+  const [mutationKey, key] = [[useId()], useRef(newKey())];
+  // The library takes up a new `mutationFn` only after the next paint, so the work of this very render is handed to it.
+  const { mutate, isPending, error } = useMutation({
+    mutationKey,
+    mutationFn: (latest: typeof work) => latest(key.current),
+  });
+  function run(): void {
+    if (queryClient.isMutating({ mutationKey }) > 0) return;
+    mutate(work, {
+      onSuccess: (result) => onDone?.(result),
+      onSettled(_, failure) {
+        if (!failure || !LEAVES_OPEN.includes(failure.code)) key.current = newKey();
+      },
+    });
+  }
+  return { run, isBusy: isPending, error };
 }

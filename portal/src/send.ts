@@ -1,15 +1,21 @@
-import { type ApiError, newKey, request } from './http.js';
-import { isLink, refuse, token } from './session.js';
+import { type ApiError, request, type Request } from './http.js';
+import { isLink, refusalOfLink, refuse, token } from './session.js';
 
 const TIMEOUT_MS = 20_000;
 
-/** The `Idempotency-Key` of each request whose outcome is not known, so that sending it again gets its first result. */
-const unsettled = new Map<string, string>();
+export interface Terms {
+  /** Of one intention: the request is carried out once, however often it is sent. */
+  key?: string;
+  /** The receiver's version that the customer saw. */
+  version?: number;
+  changes?: Request['changes'];
+}
 
 function noteRefusal(sent: string, { code }: ApiError): void {
   if (token.peek() !== sent) return;
   // The second is what the platform's own token gets.
-  if (code === 'unauthorized' || code === 'account_required') refuse(isLink(sent) ? 'expired' : 'unknownKey');
+  if (code === 'unauthorized' || code === 'account_required')
+    refuse(isLink(sent) ? refusalOfLink(sent) : 'unknownKey');
   if (code === 'forbidden' && !isLink(sent)) refuse('noScope');
 }
 
@@ -18,13 +24,10 @@ export async function send(
   method: string,
   path: string,
   fields?: object,
-  changes = method !== 'GET',
+  { key, version, changes }: Terms = {},
 ): Promise<string> {
   const sent = token.peek() ?? '';
-  const name = [sent, path, JSON.stringify(fields)].join(' ');
-  const key = unsettled.get(name) ?? newKey();
-  unsettled.delete(name);
-  const headers = changes && method === 'POST' ? { 'Idempotency-Key': key } : undefined;
+  const headers = { ...(key && { 'Idempotency-Key': key }), ...(version && { 'If-Match': `"${version}"` }) };
   try {
     return await request({
       method,
@@ -36,7 +39,6 @@ export async function send(
       timeoutMs: TIMEOUT_MS,
     });
   } catch (error) {
-    if ((error as ApiError).code === 'unanswered') unsettled.set(name, key);
     noteRefusal(sent, error as ApiError);
     throw error;
   }

@@ -1,19 +1,26 @@
 import { batch, signal } from '@preact/signals';
+import { LOOK, tellParent } from './look.js';
 import { remembered } from './storage.js';
 
-export type Refusal = 'expired' | 'unknownKey' | 'noScope';
+export type Refusal = 'expired' | 'cut' | 'unknownKey' | 'noScope';
 
 const KEY = 'olesa-webhooks-token';
 
 /** Takes a link's token out of the address bar, so that it is not bookmarked or shared. */
 function takeToken(): string | undefined {
-  const given = new URLSearchParams(location.hash.slice(1)).get('token') ?? undefined;
-  if (given) history.replaceState(history.state, '', location.pathname + location.search);
+  const given = new URLSearchParams(location.hash.slice(1).replace('?', '&')).get('token') ?? undefined;
+  const query = new URLSearchParams({
+    ...Object.fromEntries(new URLSearchParams(location.search)),
+    ...LOOK,
+  } as Record<string, string>);
+  if (given)
+    history.replaceState(history.state, '', `${location.pathname}?${query.toString()}`.replace(/\?$/, ''));
   return given;
 }
 
 export const token = signal(remembered('sessionStorage', KEY, takeToken()));
 export const refusal = signal<Refusal>();
+if (!token.value) tellParent({ type: 'olesa:expired' });
 
 /**
  * Whose data the page holds, and the token that was found to open it. It outlasts a link that expires, so that what was
@@ -28,6 +35,9 @@ export const mayChange = (): boolean => account.value?.isReadOnly === false;
 
 export const isLink = (text: string): boolean => /^olesa_(link|view)_/.test(text);
 
+export const refusalOfLink = (text: string): Refusal =>
+  /^olesa_[a-z]+_[\w-]{43}$/.test(text) ? 'expired' : 'cut';
+
 export function signIn(next: string): void {
   batch(() => {
     token.value = remembered('sessionStorage', KEY, next);
@@ -37,6 +47,7 @@ export function signIn(next: string): void {
 
 export function refuse(why: Refusal | undefined): void {
   remembered('sessionStorage', KEY, '');
+  if (why === 'expired') tellParent({ type: 'olesa:expired' });
   batch(() => {
     token.value = undefined;
     refusal.value = why;

@@ -41,8 +41,14 @@ function endWithoutSending(delivery: DeliveryState | undefined): AttemptEnd {
 }
 
 /** An attempt is stamped by PostgreSQL's clock as its delivery was read, and timed from `since` by this process's. */
-function resultOf(outcome: Outcome, { now }: DeliveryState, since: number): AttemptResult {
-  return { ...outcome, startedAt: now, durationMs: Math.round(performance.now() - since), recorded: false };
+function resultOf(outcome: Outcome, { now, url }: DeliveryState, since: number): AttemptResult {
+  return {
+    ...outcome,
+    startedAt: now,
+    durationMs: Math.round(performance.now() - since),
+    recorded: false,
+    host: new URL(url).hostname,
+  };
 }
 
 /** One attempt, top to bottom. A receiver's failure is a result; only the service's own faults are thrown. */

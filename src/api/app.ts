@@ -39,7 +39,13 @@ import { RunsModule } from './runs/runs.module.js';
 
 export interface AppDependencies {
   role: Role;
-  settings: { tokens: Tokens; retry: RetrySettings; caps: SendCaps; frameAncestors: string[] };
+  settings: {
+    tokens: Tokens;
+    retry: RetrySettings;
+    caps: SendCaps;
+    retentionDays: number;
+    frameAncestors: string[];
+  };
   /** What controllers and services may ask for, each by its class. Of `stores` they get the members, never the whole. */
   services: {
     stores: Stores;
@@ -84,7 +90,10 @@ class DependenciesModule {
     const providers = [
       ...instances.map((instance) => ({ provide: instance.constructor, useValue: instance })),
       { provide: LOG, useValue: log },
-      { provide: Limits, useValue: new Limits(settings.retry.maxAttempts, settings.caps.perReceiver) },
+      {
+        provide: Limits,
+        useValue: new Limits(settings.retry.maxAttempts, settings.caps.perReceiver, settings.retentionDays),
+      },
     ];
     return { module: DependenciesModule, global: true, providers, exports: providers };
   }

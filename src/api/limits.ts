@@ -3,5 +3,6 @@ export class Limits {
   constructor(
     readonly maxAttempts: number,
     readonly maxConcurrent: number,
+    readonly retentionDays: number,
   ) {}
 }

@@ -61,7 +61,7 @@ program
   .description('re-encrypt all stored secrets under the first of OLESA_ENCRYPTION_KEYS')
   .action(async () => (await import('./rekey.js')).rekeyCommand(process.env));
 
-// These two are the receiver's package's, and read their own flags.
+// These are the receiver's package's, and read their own flags.
 for (const [name, { description, run }] of COMMANDS) {
   program
     .command(name)

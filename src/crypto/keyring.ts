@@ -54,6 +54,10 @@ export class Keyring {
     }
   }
 
+  hasKeyOf(sealed: string): boolean {
+    return this.keysById.has(sealed.split('.')[1] ?? '');
+  }
+
   assertHas(keyIds: string[]): void {
     for (const keyId of keyIds) this.keyWith(keyId);
   }

@@ -2,8 +2,6 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 
 export const API_KEY_PREFIX = 'olesa_key_';
 export const PORTAL_TOKEN_PREFIX = 'olesa_link_';
-
-/** Release 0.1.0 knows no such link, and so refuses it where it would else allow changes. */
 export const READ_ONLY_TOKEN_PREFIX = 'olesa_view_';
 
 export function newToken(prefix: string): string {

@@ -53,7 +53,9 @@ export class Receiver {
   @Column('text') description!: string | null;
   @Column('text', { array: true }) eventTypes!: string[];
   /** Null once disabled: nothing will be signed with it again. */
-  @Column('text', { select: false }) sealedSecret!: string | null;
+  @Column('text') sealedSecret!: string | null;
+  @Column('text') previousSealedSecret!: string | null;
+  @Column('integer', { default: 1 }) version!: number;
   @Column('timestamptz') createdAt!: Date;
   @Column('timestamptz') graceEndsAt!: Date | null;
   @Column('timestamptz') disabledAt!: Date | null;
@@ -141,6 +143,7 @@ export class Attempt {
   @Column('integer') httpStatus!: number | null;
   @Column('text') error!: AttemptError | null;
   @Column('text') hint!: Hint | null;
+  @Column('text') host!: string | null;
 }
 
 @Entity('holds')
@@ -162,6 +165,13 @@ export class AuditEntry {
   @Column('text') action!: AuditAction;
   @Column('text') actorType!: Actor['type'];
   @Column('text') actorId!: string | null;
+  /** A link's is stored with the entry. A key's never changes, and is looked up. */
+  @VirtualColumn({
+    type: 'text',
+    query: (entry) => `SELECT CASE ${entry}.actor_type
+      WHEN 'api_key' THEN (SELECT name FROM api_keys WHERE id = ${entry}.actor_id::uuid) ELSE ${entry}.actor_name END`,
+  })
+  shownName!: string | null;
   @Column('text', { array: true }) fields!: string[];
 }
 

@@ -25,6 +25,8 @@ export interface AttemptId {
 export interface AttemptResult extends TimedOutcome {
   /** Whether the database already holds this result. */
   recorded: boolean;
+  /** Where it went. Histories of 0.2.0 and earlier lack it. */
+  host?: string;
 }
 
 export interface CheckedAddresses {

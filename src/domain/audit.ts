@@ -16,6 +16,8 @@ export const ACTOR_TYPES = ['api_key', 'link', 'platform', 'service'] as const;
 export interface Actor {
   type: (typeof ACTOR_TYPES)[number];
   id: string | null;
+  /** Whom a link was made for. */
+  name?: string | null;
 }
 
 export const PLATFORM: Actor = { type: 'platform', id: null };

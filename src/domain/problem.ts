@@ -16,6 +16,7 @@ export const PROBLEMS = {
   cursor_expired: [410, 'The cursor has expired'],
   account_erased: [410, 'The account was erased'],
   event_erased: [410, 'The event was erased'],
+  receiver_changed: [412, 'The receiver has changed'],
   body_too_large: [413, 'The body is too large'],
   unsupported_media_type: [415, 'The body must be application/json'],
   validation_failed: [422, 'A field is not valid'],

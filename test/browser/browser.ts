@@ -54,6 +54,11 @@ export class Tab {
     await this.page.getByText(text).filter({ visible: true }).first().waitFor();
   }
 
+  /** The new secret that is on the screen, as opposed to a hint of one. */
+  secret(): Promise<string> {
+    return this.page.getByText(/^whsec_.{44}$/).innerText();
+  }
+
   /** Chromium itself logs each refused request as an error. This accounts for the ones that a step provoked. */
   expectRefusals(status: number | string): void {
     const complaints = this.complaints.splice(0);

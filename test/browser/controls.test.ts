@@ -128,7 +128,7 @@ test('a period is recovered as the journal shows it, and what is left stays in s
   expect(tab.complaints).toEqual([]);
 });
 
-test('taking over from a receiver skips what a third one got, unless asked not to', async () => {
+test('taking over from a receiver skips what a third one got only if asked to', async () => {
   const { account, hook: a } = await missed(2);
   const b = await account.connect(await stack.endpoint());
   await bodyOf(202, account.api.post(`${b.path}/recover`, { from_receiver_id: a.id }));
@@ -136,9 +136,9 @@ test('taking over from a receiver skips what a third one got, unless asked not t
   const tab = await visit({ account, hook: await account.connect(await stack.endpoint()) });
   await tab.press(en.recover.action);
   await tab.page.getByLabel(en.recover.from).selectOption(a.id);
-  await tab.page.getByText(en.recover.nothing, { exact: true }).waitFor();
-  await tab.page.getByLabel(en.recover.skipDelivered).uncheck();
   await tab.sees(en.recover.willSend('2'));
+  await tab.page.getByLabel(en.recover.skipDelivered).check();
+  await tab.page.getByText(en.recover.nothing, { exact: true }).waitFor();
 });
 
 test('the badge goes by the latest attempt at the present URL, and a test notice by what came after', async () => {

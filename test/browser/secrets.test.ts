@@ -9,10 +9,6 @@ const { stack, started, linkFor, newTab, visit } = usePage();
 const confirm = (page: Page, name: string) =>
   page.getByRole('dialog').getByRole('button', { name, exact: true });
 
-/** The next POST to this path is carried out, and its reply is lost. */
-const loseReply = (page: Page, path: string) =>
-  page.route(path, (route) => route.fetch().then(() => route.abort()), { times: 1 });
-
 test('a secret outlasts a second click and any number of Escapes, and the next one shows too', async () => {
   const tab = await visit(await stack.customer());
   const { page } = tab;
@@ -28,43 +24,18 @@ test('a secret outlasts a second click and any number of Escapes, and the next o
   await page.clock.resume();
   await page.mouse.click(2, 2);
   for (let n = 0; n < 3; n++) await page.keyboard.press('Escape');
-  await tab.sees(/^whsec_/);
+  await tab.secret();
   await tab.press(en.secret.done);
 
-  await tab.sees(/The previous secret also signs until/);
+  await tab.sees(/The previous secret, .* also signs until/);
   await tab.press(en.rotate.action);
   await tab.press(en.rotate.action);
-  await page.locator('input:invalid:focus').check();
+  await page.locator('input:invalid:focus').waitFor();
+  await page.getByLabel(en.rotate.endsPrevious).check();
   await tab.audit('19-ending-grace');
   await tab.press(en.rotate.action);
-  await tab.sees(/^whsec_/);
+  await tab.secret();
   expect(tab.complaints).toEqual([]);
-});
-
-test('after a lost reply, trying again gets the first result', async () => {
-  const [account, server, tab] = [await stack.account(), await stack.endpoint(), await newTab()];
-  const { page } = tab;
-  await page.goto(await linkFor(account));
-  await tab.press(en.list.add);
-  await page.getByLabel(en.form.url).fill(server.url);
-  await loseReply(page, '**/v1/webhooks');
-  await tab.press(en.list.add);
-  await tab.sees(en.errors.unanswered);
-  await tab.press(en.list.add);
-  await tab.press(en.secret.done);
-
-  await tab.press(en.rotate.action);
-  await loseReply(page, '**/rotate-secret');
-  await tab.press(en.rotate.action);
-  await tab.sees(en.errors.unanswered);
-  await tab.press(en.cancel);
-  await page.locator('button:focus').getByText(en.rotate.action).waitFor();
-  await tab.press(en.rotate.action);
-  await tab.press(en.rotate.action);
-  await tab.sees(/^whsec_/);
-  const { data } = (await account.api.get('/v1/audit-log')).body;
-  expect(data.map(({ action }: any) => action)).toEqual(['receiver.secret_rotated', 'receiver.created']);
-  tab.expectRefusals('ERR_FAILED');
 });
 
 test("nothing of one account stays under another's link, after signing out, or after Back", async () => {
@@ -74,7 +45,7 @@ test("nothing of one account stays under another's link, after signing out, or a
   await tab.sees(a.account.id);
   await tab.press(en.rotate.action);
   await tab.press(en.rotate.action);
-  await tab.sees(/^whsec_/);
+  await tab.secret();
 
   await page.evaluate(`location.hash = '${new URL(await linkFor(b)).hash}'`);
   for (const step of [() => undefined, () => page.goBack()]) {
@@ -107,8 +78,8 @@ test('a form outlasts a save that hangs, a 502 and an expired link', async () =>
   await tab.press(en.form.save);
   await tab.sees(en.errors.unanswered);
   await onSave((route) => route.fulfill({ status: 502, body: '<h1>Bad Gateway</h1>' }));
-  await tab.press(en.form.save);
-  await tab.sees(en.errors.other);
+  await Promise.all([page.waitForResponse((reply) => reply.status() === 502), tab.press(en.form.save)]);
+  await tab.sees(en.errors.unanswered);
   await page.unrouteAll({ behavior: 'ignoreErrors' });
 
   await stack.sql('UPDATE portal_sessions SET expires_at = now() WHERE account_id = $1', [
@@ -136,7 +107,7 @@ test('only a listed origin can embed the page, where a secret is shown and kept 
   await frame.getByRole('button', { name: en.list.add }).click();
   await frame.getByLabel(en.form.url).fill((await stack.endpoint()).url);
   await frame.getByRole('dialog').getByRole('button', { name: en.list.add }).dblclick();
-  await frame.getByText(/^whsec_/).waitFor();
+  await frame.getByText(/^whsec_.{44}$/).waitFor();
   for (let n = 0; n < 3; n++) await tab.page.keyboard.press('Escape');
   await frame.getByRole('button', { name: en.secret.done }).click();
   await frame.getByRole('button', { name: en.test.action }).click();

@@ -17,7 +17,7 @@ test.each(LOOKS)(
     const secretOnScreen = () =>
       page
         .getByRole('dialog')
-        .getByText(/^whsec_/)
+        .getByText(/^whsec_.{44}$/)
         .innerText();
     await page.goto(await linkFor(account));
     await tab.sees(t.list.notRetroactive);
@@ -202,7 +202,7 @@ test('a secret outlasts Back and a reload, and an edit leaves alone what changed
   const asked = page.waitForEvent('dialog');
   await page.evaluate('setTimeout(() => location.reload())');
   await (await asked).dismiss();
-  await tab.sees(/^whsec_/);
+  await tab.sees(/^whsec_.{44}$/);
   expect(tab.complaints).toEqual([]);
 });
 

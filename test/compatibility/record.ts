@@ -51,6 +51,12 @@ function completion(workflowId: string, report?: object) {
 
 const silent = await completion('silent');
 await record('report-accepted', await completion('accepted', reportFor('signals')));
+const asArgument = {
+  taskQueue: stack.env.OLESA_TASK_QUEUE!,
+  workflowId: 'argument',
+  args: [reportFor('signals')],
+};
+await record('report-as-argument', await temporal.client.workflow.start('RunCompletion', asArgument));
 await record('report-invalid', await completion('invalid', {}));
 
 const { account, hook } = await stack.customer();

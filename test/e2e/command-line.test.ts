@@ -1,20 +1,27 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { VERSION as KIT_VERSION } from '../../packages/receiver/src/version.js';
 import { VERSION } from '../../src/telemetry/version.js';
 import { createDatabase, dumpOf } from '../support/database.js';
 import { runCli } from '../support/process.js';
 
-test.each(['dev', 'serve', 'migrate', 'rekey', 'listen', 'verify'])('%s has help', async (command) => {
-  expect(await runCli([command, '--help'])).toEqual({
-    code: 0,
-    output: expect.stringContaining(`Usage: olesa-webhooks ${command}`),
-  });
-});
+test.each(['dev', 'serve', 'migrate', 'rekey', 'listen', 'verify', 'send'])(
+  '%s has help',
+  async (command) => {
+    expect(await runCli([command, '--help'])).toEqual({
+      code: 0,
+      output: expect.stringContaining(`Usage: olesa-webhooks ${command}`),
+    });
+  },
+);
 
-test('--version prints the version', async () => {
+test("--version prints the version, which is the kit's too", async () => {
   expect(await runCli(['--version'])).toEqual({ code: 0, output: `${VERSION}\n` });
+  expect([KIT_VERSION, JSON.parse(await readFile('packages/receiver/package.json', 'utf8')).version]).toEqual(
+    [VERSION, VERSION],
+  );
 });
 
 test.each([
@@ -29,6 +36,7 @@ test.each([
   ['verify --secret s --body nowhere -H X-Olesa-Timestamp:1', 2, 'ENOENT'],
   ['verify --secret s --body /dev/zero -H X-Olesa-Timestamp:1', 2, 'over 1 MiB'],
   ['verify --secret s --body - -H a --at 09:00', 2, '--at'],
+  ['send --secret whsec_a', 2, 'takes a URL'],
   ['migrate', 1, 'DATABASE_URL'],
 ])('"%s" exits with %i and one line', async (line, code, cause) => {
   const result = await runCli(line.split(' '));

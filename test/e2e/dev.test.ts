@@ -9,6 +9,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { createDatabase } from '../support/database.js';
 import { cli, type Program, runCli } from '../support/process.js';
 import { startReceiver } from '../support/receiver.js';
+import { eventually } from '../support/wait.js';
 
 let folder: string;
 const started: Program[] = [];
@@ -98,3 +99,20 @@ test.each([
   });
   expect([await modeOf(name), await readdir(path)]).toEqual([mode, [file]]);
 });
+
+test('dev --demo keeps traffic going to a failing and a paused receiver, and adds none at a second start', async () => {
+  for (let start = 0; start < 2; start++) {
+    const demo = await dev('demo', ['--demo']);
+    const [url, token] = [/Console +(\S+)\/console/, /Operator token +(\S+)/].map(
+      (line) => line.exec(demo.output)![1]!,
+    );
+    const look = async (path: string): Promise<any> =>
+      (await fetch(`${url!}/v1/platform/${path}`, { headers: { Authorization: `Bearer ${token!}` } })).json();
+    await eventually(async () => {
+      const { held, failing_receivers } = await look('status');
+      expect(Math.min(held, failing_receivers)).toBeGreaterThan(0);
+    });
+    expect((await look('receivers')).data).toHaveLength(6);
+    expect(await demo.stop('SIGINT')).toBe(0);
+  }
+}, 150_000);

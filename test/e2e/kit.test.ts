@@ -1,12 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import getPort from 'get-port';
 import { verifyWebhook } from '../../packages/receiver/src/index.js';
+import * as testing from '../../packages/receiver/src/testing.js';
 import { bodyOf } from '../support/api.js';
 import { cli, type Program, runCli } from '../support/process.js';
 import { post, sampleEvent, SECRET, signed } from '../support/signed.js';
 import { Stack } from '../support/stack.js';
+import { eventually } from '../support/wait.js';
 
 const stack = new Stack();
 const listeners: Program[] = [];
@@ -72,4 +74,93 @@ test('listen shows the output as inert text when asked, and says why it refuses'
 
   const second = await runCli(['listen', '--port', new URL(listener.url).port, '--secret', SECRET]);
   expect(second).toEqual({ code: 1, output: expect.stringContaining('is in use') });
+});
+
+test("signWebhook gives the service's own headers and bytes, and sampleEvent its fields", async () => {
+  const { account, hook } = await stack.customer();
+  await account.report({ status: 'failed' });
+  const { headers, body } = (await hook.received(1))[0]!;
+  const event = JSON.parse(String(body));
+  const now = jest.spyOn(Date, 'now').mockReturnValue(Number(headers['x-olesa-timestamp']) * 1000);
+  const made = testing.signWebhook({ secret: hook.secret, event });
+  now.mockRestore();
+  const { host, connection, 'content-length': length, ...sent } = headers;
+  expect([Object.fromEntries(new Headers(made.headers)), made.body]).toEqual([sent, String(body)]);
+
+  const { run_id, kind, cost } = event.data;
+  expect(JSON.stringify(testing.sampleEvent({ ...event, data: { run_id, kind, cost } }))).toBe(String(body));
+});
+
+test('send posts one event under a secret with a comma, and says what came of it', async () => {
+  const env = { OLESA_WEBHOOK_SECRET: 'whsec_imported,with a comma' };
+  const listener = await listen(['--port', '0'], env);
+  expect(await runCli(['send', listener.url, '--type', 'agent.run.failed'], env)).toEqual({
+    code: 0,
+    output: expect.stringContaining('got 204'),
+  });
+  await listener.printed(/"error":"agent_failed"/);
+  expect(await runCli(['send', listener.url, '--secret', 'whsec_imported'])).toEqual({
+    code: 1,
+    output: expect.stringContaining('got 401'),
+  });
+
+  const selfSigned = await stack.endpoint(undefined, {
+    tls: await stack.authority.issue(['localhost'], 'self-signed'),
+  });
+  expect(await runCli(['send', `https://localhost:${selfSigned.port}`], env)).toEqual({
+    code: 1,
+    output: expect.stringContaining('NODE_EXTRA_CA_CERTS'),
+  });
+});
+
+test('listen forwards a test event, and once only what a handler takes and never answers', async () => {
+  const [{ account, hook }, handler] = [
+    await stack.customer(),
+    await stack.endpoint(() => undefined, { tls: undefined }),
+  ];
+  const env = { OLESA_API_KEY: account.key, HTTPS_PROXY: `http://127.0.0.1:${handler.port}` };
+  const follower = cli(
+    ['listen', '--service', stack.service.url, '--forward-to', `http://127.0.0.1:${handler.port}`],
+    env,
+  );
+  const cutOff = cli(['listen', '--service', `http://127.0.0.1:${(await stack.endpoint()).port}`], env);
+  listeners.push(follower, cutOff);
+  await Promise.all([follower.printed(/Following/), cutOff.printed(/NODE_USE_ENV_PROXY=1/)]);
+
+  const events = [await account.report(), await bodyOf(202, account.api.post(`${hook.path}/test`))];
+  await eventually(() => expect(handler.requests).toHaveLength(1));
+  handler.respond = (_, response) => response.end();
+  await follower.printed(/not answered: no answer came[^]*got 200/);
+  expect(handler.requests.map(({ headers }) => headers['x-olesa-event-id'])).toEqual(
+    events.map(({ event_id }) => event_id),
+  );
+});
+
+test.each([
+  ['re-serialised', (text: string) => JSON.stringify(JSON.parse(text), null, 2)],
+  ['Latin-1', (text: string) => Buffer.from(text).toString('latin1')],
+  ['base64', (text: string) => Buffer.from(text).toString('base64')],
+  ['UTF-16', (text: string) => Buffer.from(`\uFEFF${text}\r\n`, 'utf16le')],
+])('verify says of a notice that its body was %s', async (cause, alter) => {
+  const event = { id: 'a', type: 'receiver.failing', data: { host: 'пример.рф', later_field: 1 } };
+  const { headers, body } = testing.signWebhook({ secret: SECRET, event });
+  const [bodyFile, headersFile] = [join(stack.folder, 'altered'), join(stack.folder, 'headers')];
+  await writeFile(bodyFile, alter(body));
+  await writeFile(
+    headersFile,
+    `\uFEFF${Object.entries(headers)
+      .map((pair) => pair.join(': '))
+      .join('\r\n')}`,
+    'utf16le',
+  );
+  const { output } = await runCli([
+    'verify',
+    '--secret',
+    SECRET,
+    '--body',
+    bodyFile,
+    '--headers',
+    headersFile,
+  ]);
+  expect([output.includes(cause), output.includes('secret')]).toEqual([true, false]);
 });

@@ -86,3 +86,38 @@ test('two feed readers act on each event once, and a failed page is read again',
   await eventually(async () => expect(await count()).toBe(71));
   expect(readers.map(({ output }) => output).join()).not.toContain('duplicate key');
 });
+
+test('the feed reader outlives a connection that drops in a transaction, and a cursor that has expired', async () => {
+  const [example, account] = [await nodeExample(), await stack.account()];
+  const reader = runNodeExample('feed-reader', {
+    ...example.env,
+    OLESA_URL: stack.service.url,
+    OLESA_API_KEY: account.key,
+  });
+  programs.push(reader);
+  const stored = (count: number) =>
+    eventually(async () => expect(await example.query('SELECT FROM finished_runs')).toHaveLength(count));
+  await account.report();
+  await stored(1);
+
+  const locked = example.query('BEGIN; LOCK finished_runs; SELECT pg_sleep(60)').catch(() => undefined);
+  const having = (where: string) =>
+    eventually(async () =>
+      expect(
+        await example.query(`SELECT FROM pg_stat_activity WHERE datname = current_database() AND ${where}`),
+      ).not.toEqual([]),
+    );
+  await having(`wait_event = 'PgSleep'`);
+  await account.report();
+  await having(`wait_event_type = 'Lock'`);
+  await example.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() ORDER BY wait_event = 'PgSleep'`);
+  await locked;
+  await stored(2);
+
+  // As after a restore of the service, where the cursor's place is beyond the feed's end.
+  await example.query(`UPDATE olesa_cursor SET cursor = '${Buffer.from('99.').toString('base64url')}'`);
+  await account.report();
+  await reader.printed(/cursor has expired/);
+  await stored(3);
+});

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import getPort from 'get-port';
 import { snippet } from '../support/docs.js';
 import { Program } from '../support/process.js';
-import { SECRET, signed } from '../support/signed.js';
+import { post, SECRET, signed } from '../support/signed.js';
 import { eventually } from '../support/wait.js';
 
 const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
@@ -79,16 +79,65 @@ test.each([
     { OLESA_WEBHOOK_SECRET: SECRET },
     { cwd: home },
   );
-  const post = async ({ headers, body }: ReturnType<typeof signed>) => {
-    const request = { method: 'POST', headers: { ...headers, 'Content-Type': 'application/json' }, body };
-    return (await fetch(`http://127.0.0.1:${port}/hooks/olesa`, request)).status;
-  };
+  const url = `http://127.0.0.1:${port}/hooks/olesa`;
   try {
-    expect(await eventually(() => post(signed({ secret: 'whsec_forged' })))).toBe(401);
+    expect(await eventually(() => post(url, signed({ secret: 'whsec_forged' })))).toBe(401);
     const genuine = signed();
-    expect(await post(genuine)).toBe(204);
+    expect(await post(url, genuine)).toBe(204);
     await server.printed(new RegExp(`stored ${genuine.event.id}`));
   } finally {
     await server.stop();
   }
 });
+
+test.each(['mts', 'cts'])(
+  "a .%s file signs with the docs' helpers, and verifies with Web Crypto",
+  async (extension) => {
+    await writeFile(
+      join(home, `kit.${extension}`),
+      `import { verifyWebhook } from 'olesa-receiver/web';
+     const secret = '${SECRET}';
+     ${snippet('receiver-kit.md', 'olesa-receiver/testing')}
+     void verifyWebhook({ secret, headers, body }).then(({ type, data }) => console.log(type, data.cost));`,
+    );
+    await run(join(CHECKOUT, 'node_modules/.bin/tsc'), '--strict', '--module', 'node16', `kit.${extension}`);
+    expect(
+      await run(process.execPath, '--no-experimental-require-module', `kit.${extension.replace('t', 'j')}`),
+    ).toBe('agent.run.failed 1.50\n');
+  },
+);
+
+test("the docs' Cloudflare Worker verifies in workerd, with no compatibility flag", async () => {
+  await run('npm', 'install', '--no-audit', '--ignore-scripts', 'workerd');
+  const [port, kit] = [await getPort(), 'node_modules/olesa-receiver/dist'];
+  const modules = ['web', 'common', 'checks', 'error', 'headers'].map(
+    (name) => `(name = "${name}.js", esModule = embed "${kit}/${name}.js")`,
+  );
+  await writeFile(
+    join(home, 'worker.js'),
+    `const store = () => {};\n${snippet('receiver-kit.md', 'olesa-receiver/web').replace('olesa-receiver/web', './web.js')}`,
+  );
+  await writeFile(
+    join(home, 'worker.capnp'),
+    `using Workerd = import "/workerd/workerd.capnp";
+     const config :Workerd.Config = (
+       services = [(name = "main", worker = (
+         modules = [(name = "worker.js", esModule = embed "worker.js"), ${modules.join()}], compatibilityDate = "2024-01-01",
+         bindings = [(name = "OLESA_WEBHOOK_SECRET", text = "${SECRET}")]
+       ))],
+       sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "main")]
+     );`,
+  );
+  const binary = (await run(process.execPath, '--print', `require('workerd').default`)).trim();
+  const workerd = new Program(binary, ['serve', 'worker.capnp'], {}, { cwd: home });
+  try {
+    const url = `http://127.0.0.1:${port}/`;
+    expect(await eventually(() => post(url, signed()))).toBe(204);
+    expect([
+      await post(url, signed({ secret: 'whsec_forged' })),
+      await post(url, signed({ timestamp: 1 })),
+    ]).toEqual([401, 401]);
+  } finally {
+    await workerd.stop();
+  }
+}, 200_000);

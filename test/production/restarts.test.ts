@@ -35,7 +35,7 @@ test.each(['workflow', 'direct'])(
     const { serve, as } = await behindNginx({ OLESA_FIRST_ATTEMPT });
     const services = await Promise.all([0, 1].map(serve));
     const { account, hook } = await stack.customer((_, response) => setTimeout(() => response.end(), 200));
-    const [reported, read, going] = [[] as string[], [] as string[], { on: true }];
+    const [reported, read, going] = [[] as string[], [] as string[], { on: true, isReporting: true }];
 
     async function report(): Promise<void> {
       while (going.on && reported.length < 2_000) {
@@ -45,7 +45,7 @@ test.each(['workflow', 'direct'])(
       }
     }
     async function poll(): Promise<void> {
-      for (let after = ''; going.on || read.length < reported.length;) {
+      for (let after = ''; going.isReporting || read.length < reported.length;) {
         const page = await bodyOf(200, as(account.key).get(`/v1/events?wait=2&after=${after}`));
         read.push(...page.data.map(({ id }: any) => id));
         after = page.next_cursor;
@@ -58,7 +58,11 @@ test.each(['workflow', 'direct'])(
         services[n] = await serve(n);
       }
     }
-    await Promise.all([report(), poll(), restartEach().finally(() => (going.on = false))]);
+    await Promise.all([
+      report().finally(() => (going.isReporting = false)),
+      poll(),
+      restartEach().finally(() => (going.on = false)),
+    ]);
 
     await eventually(async () => expect(await hook.journal('status=pending')).toEqual([]));
     expect(hook.server.requests.map((request) => eventIn(request).id).sort()).toEqual(reported.sort());

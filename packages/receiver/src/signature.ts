@@ -1,13 +1,4 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
-import { headerOf, type WebhookHeaders } from './headers.js';
-
-/** How far a signature's timestamp may be from the clock. */
-export const TOLERANCE_SECONDS = 300;
-
-/** The current secret's signature and, during a rotation's grace period, the previous one's. */
-export function signaturesIn(headers: WebhookHeaders): string[] {
-  return ['X-Olesa-Signature', 'X-Olesa-Signature-Previous'].flatMap((name) => headerOf(headers, name) ?? []);
-}
 
 /** Whether one of the header values is the signature of these inputs. Compares in constant time. */
 export function signatureMatches(

@@ -1,4 +1,2 @@
-import { createRequire } from 'node:module';
-
 /** The service's too: the two are released together. */
-export const { version: VERSION } = createRequire(import.meta.url)('../package.json') as { version: string };
+export const VERSION = '0.3.0';

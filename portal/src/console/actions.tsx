@@ -1,7 +1,6 @@
 /** What the platform token can do. Each dialog shows what it would touch, and acts only once it has. */
 import type { VNode } from 'preact';
-import { useContext, useMemo, useState } from 'preact/hooks';
-import { newKey } from '../http.js';
+import { useContext, useState } from 'preact/hooks';
 import { formatNumber } from '../i18n/index.js';
 import { type Resource, useAction, useResource } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
@@ -64,8 +63,7 @@ export function HoldDialog({ target: given = {}, onClose }: { target?: Target; o
   const [target, isNamed]: [Target, boolean] =
     scope === 'all' ? [{}, true] : [{ [scope]: name }, name !== ''];
   const touched = useTouched(target, isNamed);
-  const key = useMemo(newKey, [scope, name, reason]);
-  const action = useAction(() => api.hold(target, reason, key).then(onClose));
+  const action = useAction((key) => api.hold(target, reason, key), onClose);
   const isBadName = touched.error?.faultIn(scope);
 
   return (
@@ -95,7 +93,7 @@ export function LiftDialog({
 }): VNode {
   const t = useConsoleTexts().lift;
   const touched = useTouched({ ...(account_id && { account_id }), ...(host && { host }) });
-  const action = useAction(() => api.lift(id).then(onClose));
+  const action = useAction(() => api.lift(id), onClose);
   return (
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isBlocked: !touched.data }}>
       <p class="muted">{t.text}</p>
@@ -115,7 +113,7 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
   const count = useResource(['to recover', since], () => api.recover(since as Date, true), {
     isWanted: since !== undefined && !done,
   });
-  const action = useAction(async () => setDone(await api.recover(since as Date, false)));
+  const action = useAction(() => api.recover(since as Date, false), setDone);
   const figures = ({ deliveries, receivers }: NonNullable<typeof done>): [string, string] => [
     formatNumber(deliveries),
     formatNumber(receivers),

@@ -22,7 +22,9 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
       {log.toReversed().map((attempt, index, shown) => (
         <li key={attempt.number} class={attempt.error ? 'failed' : 'succeeded'}>
           <div class="spread">
-            <strong>{t.attempt(attempt.number)}</strong>
+            <span>
+              <strong>{t.attempt(attempt.number)}</strong> <span class="small muted">{attempt.host}</span>
+            </span>
             <span class="small muted">
               {`${formatTime(attempt.started_at, 'second')} · ${formatNumber(attempt.duration_ms)} ${t.ms}`}
             </span>
@@ -66,8 +68,9 @@ function Body({ eventId }: { eventId: string }): VNode {
 export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: string }): VNode {
   const t = useTexts();
   const delivery = useDelivery(receiver.id, id);
-  const action = useAction(async () =>
-    go({ ...place.value, delivery: (await api.redeliver(receiver.id, id)).id }),
+  const action = useAction(
+    (key) => api.redeliver(receiver.id, id, key),
+    (made) => go({ ...place.value, delivery: made.id }),
   );
   const { data } = delivery;
   const canRedeliver =

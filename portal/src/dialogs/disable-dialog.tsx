@@ -4,14 +4,15 @@ import { useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { ErrorNotice } from '../ui/notice.js';
+import { readableUrl } from '../urls.js';
 import type { ReceiverDialogProps } from './props.js';
 
 export function DisableDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().disable;
-  const action = useAction(() => api.disable(receiver.id).then(onClose));
+  const action = useAction(() => api.disable(receiver.id), onClose);
   return (
     <Dialog title={t.title} onClose={onClose} submit={{ label: t.action, action, isDangerous: true }}>
-      <code>{receiver.url}</code>
+      <code>{readableUrl(receiver.url)}</code>
       <p class="muted">{t.text}</p>
       <ErrorNotice error={action.error} />
     </Dialog>

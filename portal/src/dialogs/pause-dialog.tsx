@@ -1,30 +1,43 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { DAY_MS } from '../../../src/domain/time.js';
 import { api } from '../api.js';
 import { useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
-import { dateOf, TextField } from '../ui/field.js';
-import { ErrorNotice } from '../ui/notice.js';
+import { dateOf, TextField, typedOf } from '../ui/field.js';
+import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
 
-export function PauseDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
-  const t = useTexts().pause;
-  const [until, setUntil] = useState('');
-  const action = useAction(() => api.pause(receiver.id, dateOf(until)).then(onClose));
-  const isPast = action.error?.faultIn('until');
+/** Pauses a receiver, or changes when its pause ends. */
+export function PauseDialog({ receiver, stats, onClose }: ReceiverDialogProps): VNode {
+  const { pause: t, form } = useTexts();
+  const [wasPaused] = useState(receiver.paused_at !== null);
+  const [typed, setTyped] = useState(receiver.paused_until ? typedOf(receiver.paused_until) : '');
+  const [until, days] = [dateOf(typed), stats?.retention_days];
+  const action = useAction(() => api.pause(receiver.id, until), onClose);
+  const isBad = action.error?.faultIn('until');
+  const outlasts =
+    days && until && +until - Date.parse(receiver.paused_at ?? new Date().toISOString()) > days * DAY_MS;
 
   return (
-    <Dialog title={t.title} onClose={onClose} submit={{ label: t.action, action }}>
-      <p class="muted">{t.text}</p>
+    <Dialog
+      title={wasPaused ? t.change : t.title}
+      onClose={onClose}
+      submit={{ label: wasPaused ? form.save : t.action, action }}
+    >
+      <p class="muted">
+        {t.text} {days && t.retention(days)}
+      </p>
       <TextField
         type="datetime-local"
         label={t.until}
-        value={until}
-        onChange={setUntil}
-        error={isPast && t.badUntil}
+        value={typed}
+        onChange={setTyped}
+        error={isBad && t.badUntil}
       />
-      {!isPast && <ErrorNotice error={action.error} />}
+      <div role="status">{outlasts && <Notice tone="waiting">{t.outlasts}</Notice>}</div>
+      {!isBad && <ErrorNotice error={action.error} />}
     </Dialog>
   );
 }

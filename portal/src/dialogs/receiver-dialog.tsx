@@ -6,9 +6,10 @@ import { useTexts } from '../i18n/index.js';
 import { go } from '../place.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
-import { TextField } from '../ui/field.js';
-import { ErrorNotice } from '../ui/notice.js';
-import { changesOf, formOf } from './receiver-form.js';
+import { CheckField, TextField } from '../ui/field.js';
+import { ErrorNotice, Notice } from '../ui/notice.js';
+import { doubtAbout } from '../urls.js';
+import { editedIn, type Form, formOf, patchOf } from './receiver-form.js';
 import { ReceiverOptions } from './receiver-options.js';
 import { showSecretOf } from './secret-dialog.js';
 
@@ -19,12 +20,21 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
   const [form, setForm] = useState(before);
   const [showsOptions, setShowsOptions] = useState(false);
 
-  const action = useAction(async () => {
-    const changes = changesOf(form, before);
-    if (receiver) return api.update(receiver.id, changes).then(onClose);
-    const added = await showSecretOf(api.connect({ url: form.url, ...changes }));
-    if (added) go({ receiver: added.id });
-  });
+  // Only what was edited, so that it undoes no one else's edit, and a URL whose DNS broke is not checked. A field that has been
+  // sent stays edited, since that request may have gone through.
+  const [edited] = useState(new Set<keyof Form>(receiver ? [] : ['url', 'auto_recover']));
+
+  const action = useAction(
+    async (key) => {
+      for (const name of editedIn(form, before)) edited.add(name);
+      const patch = patchOf(form, [...edited]);
+      return receiver
+        ? api.update(receiver.id, patch).then(() => undefined)
+        : showSecretOf(api.connect(patch, key));
+    },
+    (added) => (added ? go({ receiver: added.id }) : onClose()),
+  );
+  const doubt = form.url !== before.url && doubtAbout(form.url);
   const { error } = action;
   const urlFault = error?.faultIn('url');
   const options = (
@@ -50,6 +60,13 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
         placeholder="https://example.com/webhooks"
         help={t.form.urlHelp}
         error={urlFault && t.urlProblems[urlFault.reason as UrlProblem]}
+      />
+      <div role="status">{doubt && <Notice tone="waiting">{t.form.doubts[doubt]}</Notice>}</div>
+      <CheckField
+        label={t.form.auto_recover}
+        help={t.form.autoRecoverHelp}
+        checked={form.auto_recover}
+        onChange={(auto_recover) => setForm({ ...form, auto_recover })}
       />
       {receiver ? (
         options

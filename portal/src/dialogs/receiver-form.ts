@@ -2,12 +2,14 @@
 import type { Receiver, ReceiverPatch } from '../api.js';
 import { RUN_TYPES } from '../event-types.js';
 import { ApiError } from '../http.js';
+import { language } from '../i18n/index.js';
+import { readableUrl } from '../urls.js';
 
 export interface Form {
   url: string;
   description: string;
   event_types: Receiver['event_types'];
-  /** One on each line. */
+  /** On lines of their own, or with commas between. */
   kinds: string;
   /** `Name: value` on each line. Null leaves the stored ones, which cannot be read, as they are. */
   headers: string | null;
@@ -18,14 +20,14 @@ export interface Form {
 
 export function formOf(receiver: Receiver | undefined): Form {
   return {
-    url: receiver?.url ?? '',
+    url: readableUrl(receiver?.url ?? ''),
     description: receiver?.description ?? '',
     event_types: receiver?.event_types ?? RUN_TYPES,
-    kinds: receiver?.kinds?.join('\n') ?? '',
+    kinds: receiver?.kinds?.map((kind) => (/[,"]/.test(kind) ? JSON.stringify(kind) : kind)).join('\n') ?? '',
     headers: receiver?.header_names.length ? null : '',
     max_per_minute: String(receiver?.max_per_minute ?? ''),
     max_concurrent: String(receiver?.max_concurrent ?? ''),
-    auto_recover: receiver?.auto_recover ?? false,
+    auto_recover: receiver?.auto_recover ?? true,
   };
 }
 
@@ -40,25 +42,33 @@ function headersOf(text: string): Record<string, string> {
   return headers;
 }
 
-/** Spaces may group the digits. */
+/** A kind that holds a comma is written in quotes. */
+function kindsOf(text: string): string[] {
+  const items = text.match(/\s*"(?:[^"\\\n]|\\["\\])*"|[^,\n]+/g) ?? [];
+  return items.flatMap(
+    (item) => /^"(.*)"$/.exec(item.trim())?.[1]?.replace(/\\(.)/g, '$1') ?? (item.trim() || []),
+  );
+}
+
+/** Spaces may group the digits, and in English so may commas. In Russian a comma begins a fraction. */
 function limitOf(form: Form, field: 'max_per_minute' | 'max_concurrent'): number | null {
-  const digits = form[field].replace(/\s/g, '');
+  const digits = form[field].replace(language.value === 'en' ? /\s|(?<=\d),(?=\d{3}\b)/g : /\s/g, '');
   if (!/^\d*$/.test(digits)) throw faultIn(field);
   return digits ? Number(digits) : null;
 }
 
-/** Only what was edited, so that it undoes no one else's edit, and a URL whose DNS broke is not checked. */
-export function changesOf(form: Form, before: Form): ReceiverPatch {
+export const editedIn = (form: Form, before: Form): (keyof Form)[] =>
+  (Object.keys(form) as (keyof Form)[]).filter((name) => String(form[name]) !== String(before[name]));
+
+/** The request that sets these fields. */
+export function patchOf(form: Form, names: (keyof Form)[]): ReceiverPatch {
   const all: ReceiverPatch = {
     ...form,
     description: form.description.trim() || null,
-    kinds: form.kinds.trim() ? linesOf(form.kinds) : null,
+    kinds: form.kinds.trim() ? kindsOf(form.kinds) : null,
     headers: headersOf(form.headers ?? ''),
     max_per_minute: limitOf(form, 'max_per_minute'),
     max_concurrent: limitOf(form, 'max_concurrent'),
   };
-  const names = (Object.keys(form) as (keyof Form)[]).filter(
-    (name) => String(form[name]) !== String(before[name]),
-  );
-  return Object.fromEntries(names.map((name) => [name, all[name]]));
+  return Object.fromEntries(names.filter((name) => form[name] !== null).map((name) => [name, all[name]]));
 }

@@ -14,7 +14,7 @@ interface OptionsProps {
   headerNames: string[];
 }
 
-/** Every field of a receiver but its URL. */
+/** The fields of a receiver that most leave as they are. */
 export function ReceiverOptions({ form, edit, error, headerNames }: OptionsProps): VNode {
   const t = useTexts().form;
   const [types, meanings] = [form.event_types, useEventTypes()];
@@ -76,12 +76,6 @@ export function ReceiverOptions({ form, edit, error, headerNames }: OptionsProps
         {text('max_per_minute', { inputMode: 'numeric', help: t.noLimit })}
         {text('max_concurrent', { inputMode: 'numeric', help: t.noLimit })}
       </div>
-      <CheckField
-        label={t.auto_recover}
-        help={t.autoRecoverHelp}
-        checked={form.auto_recover}
-        onChange={(auto_recover) => edit({ auto_recover })}
-      />
     </div>
   );
 }

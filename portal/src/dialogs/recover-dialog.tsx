@@ -7,6 +7,7 @@ import { useAction, useResource } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { CheckField, dateOf, SelectField, TextField } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
+import { readableUrl } from '../urls.js';
 import type { ReceiverDialogProps } from './props.js';
 
 const DAYS: Partial<Record<string, number>> = { day: 1, week: 7 };
@@ -25,7 +26,7 @@ export function RecoverDialog({
   const [since, setSince] = useState('');
   const [until, setUntil] = useState('');
   const [includesPending, setIncludesPending] = useState(sendsNow);
-  const [skipsDelivered, setSkipsDelivered] = useState(true);
+  const [skipsDelivered, setSkipsDelivered] = useState(false);
   const [includesSucceeded, setIncludesSucceeded] = useState(false);
   const [queued, setQueued] = useState<number>();
 
@@ -39,10 +40,15 @@ export function RecoverDialog({
     include_succeeded: includesSucceeded,
     skip_delivered_elsewhere: isTakingOver && skipsDelivered,
   };
-  const count = useResource(['to recover', receiver.id, request], () =>
-    api.recover(receiver.id, { ...request, dry_run: true }),
+  const count = useResource(
+    ['to recover', receiver.id, request],
+    () => api.recover(receiver.id, { ...request, dry_run: true }),
+    { everyMs: 3_000, isWanted: queued === undefined },
   );
-  const action = useAction(async () => setQueued((await api.recover(receiver.id, request)).deliveries));
+  const action = useAction(
+    (key) => api.recover(receiver.id, request, key),
+    ({ deliveries }) => setQueued(deliveries),
+  );
 
   if (queued !== undefined) {
     return (
@@ -55,11 +61,13 @@ export function RecoverDialog({
   const sources: Record<string, string> = { [receiver.id]: t.thisReceiver };
   for (const { id, url, description, disabled_at } of receivers) {
     const state = disabled_at && `${health.states.disabled}: ${formatTime(disabled_at)}`;
-    sources[id] ??= [description?.slice(0, 40), url.slice(0, 80), state].filter(Boolean).join(' · ');
+    sources[id] ??= [description?.slice(0, 40), readableUrl(url).slice(0, 80), state]
+      .filter(Boolean)
+      .join(' · ');
   }
   const [isBadRange, found] = [
     count.error?.faultIn('until') ?? count.error?.faultIn('since'),
-    count.data?.deliveries,
+    count.error ? undefined : count.data?.deliveries,
   ];
 
   return (

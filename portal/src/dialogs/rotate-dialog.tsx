@@ -1,35 +1,71 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { api } from '../api.js';
+import type { ApiError } from '../http.js';
 import { formatTime, useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { CheckField, SelectField } from '../ui/field.js';
-import { ErrorNotice } from '../ui/notice.js';
+import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
 import { showSecretOf } from './secret-dialog.js';
 
+/** The second is this dialog's own earlier rotation, whose reply was lost. */
+const isOvertaken = (error: ApiError | null): boolean =>
+  error?.code === 'receiver_changed' || error?.code === 'idempotency_key_reused';
+
+/** It acts on the secrets that it shows, or not at all. While two sign, it asks which one the customer's server has. */
 export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().rotate;
+  const [seen, setSeen] = useState(receiver);
   const [grace, setGrace] = useState('0');
-  // As it was on opening: a grace that began since is this dialog's own, from a reply that was lost.
-  const [earlierGrace] = useState(receiver.grace_ends_at);
-  const [isConfirmed, setIsConfirmed] = useState(false);
-  const action = useAction(() => showSecretOf(api.rotate(receiver.id, Number(grace))).then(onClose));
+  const [deployed, setDeployed] = useState<'current' | 'previous'>();
+  const { version, secret_hint, previous_secret_hint, grace_ends_at } = seen;
+
+  const action = useAction(async (key) => {
+    const rotation = deployed === 'previous' ? { keep_previous: true } : { grace_seconds: Number(grace) };
+    try {
+      await showSecretOf(api.rotate(receiver.id, rotation, { key, version }));
+    } catch (error) {
+      if (isOvertaken(error as ApiError)) {
+        setSeen(await api.receiver(receiver.id));
+        setDeployed(undefined);
+      }
+      throw error;
+    }
+  }, onClose);
+
+  const choice = (which: 'current' | 'previous', hint: string | null, help: string): VNode => (
+    <CheckField
+      type="radio"
+      name="deployed"
+      required
+      label={<code>{hint}…</code>}
+      help={help}
+      checked={deployed === which}
+      onChange={() => setDeployed(which)}
+    />
+  );
 
   return (
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
       <p class="muted">{t.text}</p>
-      <SelectField label={t.grace} value={grace} onChange={setGrace} options={t.periods} />
-      {earlierGrace && (
-        <CheckField
-          label={t.endsGrace(formatTime(earlierGrace))}
-          checked={isConfirmed}
-          onChange={setIsConfirmed}
-          required
-        />
+      <div role="alert">{isOvertaken(action.error) && <Notice tone="waiting">{t.overtaken}</Notice>}</div>
+      {grace_ends_at ? (
+        <fieldset>
+          <legend>{t.which}</legend>
+          {choice('previous', previous_secret_hint, t.keepsPrevious(formatTime(grace_ends_at)))}
+          {choice('current', secret_hint, t.endsPrevious)}
+        </fieldset>
+      ) : (
+        <p>
+          {t.current} <code>{secret_hint}…</code>
+        </p>
       )}
-      <ErrorNotice error={action.error} />
+      {(!grace_ends_at || deployed === 'current') && (
+        <SelectField label={t.grace} value={grace} onChange={setGrace} options={t.periods} />
+      )}
+      {!isOvertaken(action.error) && <ErrorNotice error={action.error} />}
     </Dialog>
   );
 }

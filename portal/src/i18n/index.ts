@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals';
+import { LOOK } from '../look.js';
 import { remembered } from '../storage.js';
 import { en, type Texts } from './en.js';
 import { ru } from './ru.js';
@@ -8,7 +9,9 @@ export type Language = keyof typeof LANGUAGES;
 
 const KEY = 'olesa-webhooks-language';
 
-const preferred = [remembered('localStorage', KEY), ...navigator.languages].map((tag) => tag?.slice(0, 2));
+const preferred = [LOOK.lang?.toLowerCase(), remembered('localStorage', KEY), ...navigator.languages].map(
+  (tag) => tag?.slice(0, 2),
+);
 export const language = signal<Language>(preferred.find((code) => code === 'ru' || code === 'en') ?? 'en');
 
 export function chooseLanguage(code: Language): void {
@@ -20,10 +23,11 @@ export function useTexts(): Texts {
   return LANGUAGES[language.value];
 }
 
-/** In the customer's own time zone. */
+/** In the customer's own time zone, and with the year unless it is this one. */
 export function formatTime(time: string, precision: 'minute' | 'second' = 'minute'): string {
   const locale = navigator.languages.find((tag) => tag.startsWith(language.value)) ?? language.value;
   return new Date(time).toLocaleString(locale, {
+    ...(new Date(time).getFullYear() !== new Date().getFullYear() && { year: 'numeric' }),
     day: 'numeric',
     month: 'short',
     hour: '2-digit',

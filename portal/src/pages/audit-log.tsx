@@ -8,6 +8,7 @@ import { Progress } from '../ui/notice.js';
 /** One page of who changed a receiver, and the next ones when they are asked for. */
 export function AuditLog({ receiverId, cursor = '' }: { receiverId: string; cursor?: string }): VNode {
   const t = useTexts().audit;
+  const labels: Partial<Record<string, string>> = t.fields;
   const page = useResource(['audit', receiverId, cursor], () => api.auditLog(receiverId, cursor));
   const [showsMore, setShowsMore] = useState(false);
   const next = page.data?.next_cursor;
@@ -20,10 +21,11 @@ export function AuditLog({ receiverId, cursor = '' }: { receiverId: string; curs
         {page.data?.data.map(({ at, action, actor, fields }, index) => (
           <li key={index} class="spread">
             <span>
-              {t.actions[action]} <code class="muted">{fields.join(', ')}</code>
+              {t.actions[action]}{' '}
+              <span class="muted">{fields.flatMap((field) => labels[field] ?? []).join(', ')}</span>
             </span>
             <span class="small muted">
-              {t.actors[actor.type]} <code>{actor.id?.slice(0, 8)}</code> · {formatTime(at, 'second')}
+              {[actor.name, t.actors[actor.type], formatTime(at, 'second')].filter(Boolean).join(' · ')}
             </span>
           </li>
         ))}

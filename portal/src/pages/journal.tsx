@@ -1,8 +1,9 @@
-import type { VNode } from 'preact';
-import { useEffect } from 'preact/hooks';
+import type { RefObject, VNode } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import { api, type Entry } from '../api.js';
 import { nextAttemptOf } from '../delivery.js';
 import { formatTime, useTexts } from '../i18n/index.js';
+import { IS_EMBEDDED } from '../look.js';
 import { type Place, place } from '../place.js';
 import { refresh, useResource } from '../requests.js';
 import { StatusBadge } from '../ui/badges.js';
@@ -53,7 +54,7 @@ function queryOf({ status = '', run_id = '', event_id = '', pages = '' }: Place)
   };
 }
 
-/** Both links stay in place, so that paging moves neither the focus nor the page. */
+/** Both links stay in place, so that paging does not move the focus. */
 function Pager({ next }: { next: string | null }): VNode {
   const t = useTexts().journal;
   const here = place.value;
@@ -68,23 +69,37 @@ function Pager({ next }: { next: string | null }): VNode {
   );
 }
 
+/** When the query changes, brings the start of its results on screen. On a phone they are far from the filters and the pager. */
+function useResultsInView(query: string): RefObject<HTMLDivElement | null> {
+  const [start, shown] = [useRef<HTMLDivElement>(null), useRef(query)];
+  useEffect(() => {
+    const top = start.current?.getBoundingClientRect().top ?? 0;
+    if (shown.current !== query && (top < 0 || top > innerHeight * 0.75 || IS_EMBEDDED))
+      start.current?.scrollIntoView({ block: 'center' });
+    shown.current = query;
+  }, [query]);
+  return start;
+}
+
 export function Journal({ receiverId }: { receiverId: string }): VNode {
   const t = useTexts().journal;
   const { status, run_id, event_id, pages } = place.value;
   const query = queryOf(place.value);
   const journal = useResource(['journal', receiverId, query], () => api.journal(receiverId, query), {
     everyMs: 2_000,
-    isSteady: true,
+    series: [status, run_id, event_id].join(),
   });
   const page = journal.data;
   const hasBadId = journal.error?.errors.some(({ field }) => field.includes('_id'));
   // So that the chart, the badges and the times never lag behind what the journal shows.
   useEffect(() => ['stats', 'receiver'].forEach((name) => refresh(name)), [page]);
+  const results = useResultsInView(JSON.stringify(query));
 
   return (
     <section class="card stack">
       <h2>{t.title}</h2>
       <JournalFilters error={journal.error} />
+      <div ref={results} class="anchor" />
       {!hasBadId && <Progress of={journal} />}
       {page?.data.length === 0 && (
         <p class="muted nothing">{status || run_id || event_id || pages ? t.noMatch : t.empty}</p>

@@ -33,10 +33,13 @@ export function ReceiverActions({
 }): VNode {
   const t = useTexts();
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
-  const [testId, setTestId] = useState<string>();
+  const [tested, setTested] = useState<{ id: string; version: number }>();
   const [testType, setTestType] = useState(PLAIN_TEST);
   const declared = receiver.event_types.filter((type) => !RUN_TYPES.includes(type));
-  const test = useAction(async () => setTestId((await api.test(receiver.id, testType)).id));
+  const test = useAction(
+    () => api.test(receiver.id, testType),
+    ({ id }) => setTested({ id, version: receiver.version }),
+  );
   const resume = useAction(() => api.resume(receiver.id));
   const OpenDialog = open && DIALOGS[open];
   const canSendNow = stats && stats.waiting_retry > 0 && !receiver.paused_at && !receiver.held;
@@ -62,6 +65,7 @@ export function ReceiverActions({
         >
           {receiver.paused_at ? t.pause.resume : t.pause.action}
         </button>
+        {receiver.paused_at && <button onClick={() => setOpen('pause')}>{t.pause.change}</button>}
         <button onClick={() => setOpen('recover')}>{t.recover.action}</button>
         <button onClick={() => setOpen('edit')}>{t.form.edit}</button>
         <button onClick={() => setOpen('rotate')}>{t.rotate.action}</button>
@@ -72,9 +76,17 @@ export function ReceiverActions({
       </div>
       <ErrorNotice error={test.error ?? resume.error} />
       <div role="status">
-        {testId && !test.error && <TestResult receiverId={receiver.id} id={testId} stats={stats} />}
+        {tested?.version === receiver.version && !test.error && (
+          <TestResult
+            key={tested.id}
+            receiverId={receiver.id}
+            id={tested.id}
+            stats={stats}
+            onOutdated={() => setTested(undefined)}
+          />
+        )}
       </div>
-      {OpenDialog && <OpenDialog receiver={receiver} onClose={() => setOpen(undefined)} />}
+      {OpenDialog && <OpenDialog receiver={receiver} stats={stats} onClose={() => setOpen(undefined)} />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Receiver, Stats } from '../api.js';
-import { healthOf } from '../health.js';
+import { healthOf, missedOf } from '../health.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { Link } from '../ui/link.js';
 import { Notice } from '../ui/notice.js';
@@ -15,6 +15,7 @@ export function ReceiverNotices({
 }): VNode {
   const t = useTexts().health;
   const { id, disabled_at, failing_since, held, paused_at, paused_until, grace_ends_at } = receiver;
+  const [missed, { auto_recover, next_recovery_at, previous_secret_hint }] = [missedOf(stats), receiver];
   const health = healthOf(receiver, stats);
   const waiting = stats && (
     <Link to={{ receiver: id, status: 'pending' }}>
@@ -24,15 +25,16 @@ export function ReceiverNotices({
 
   return (
     <>
-      {disabled_at && <Notice tone="neutral">{t.disabledAt(formatTime(disabled_at))}</Notice>}
-      {held && !disabled_at && (
-        <Notice tone="waiting">
-          {t.heldText} {waiting}
+      {disabled_at && (
+        <Notice tone="neutral">
+          {t.disabledAt(formatTime(disabled_at))}{' '}
+          {missed > 0 ? t.canBeTakenOver : Boolean(stats?.taken_over) && t.takenOver}
         </Notice>
       )}
-      {paused_at && (
+      {!disabled_at && (held || paused_at) && (
         <Notice tone="waiting">
-          {paused_until ? t.pausedUntil(formatTime(paused_until)) : t.pausedText} {waiting}
+          {held ? t.heldText : paused_until ? t.pausedUntil(formatTime(paused_until)) : t.pausedText}{' '}
+          {held && paused_at && t.alsoPaused} {stats && t.kept(stats.retention_days)} {waiting}
         </Notice>
       )}
       {health === 'untried' && <Notice tone="neutral">{t.untriedText}</Notice>}
@@ -40,13 +42,18 @@ export function ReceiverNotices({
         <Notice tone="bad">{t.failingSince(formatTime(failing_since))}</Notice>
       )}
       {failing_since && health === 'testPassed' && <Notice tone="neutral">{t.mendedText}</Notice>}
-      {stats && stats.undelivered > 0 && (
+      {missed > 0 && (
         <Notice tone="bad">
-          {t.undeliveredText(formatNumber(stats.undelivered))}{' '}
+          {t.undeliveredText(formatNumber(missed))}{' '}
+          {auto_recover &&
+            !disabled_at &&
+            (next_recovery_at ? t.recoversAt(formatTime(next_recovery_at)) : t.recoveryGivenUp)}{' '}
           <Link to={{ receiver: id, status: 'undelivered' }}>{t.showThem}</Link>
         </Notice>
       )}
-      {grace_ends_at && <Notice tone="neutral">{t.graceEnds(formatTime(grace_ends_at))}</Notice>}
+      {grace_ends_at && (
+        <Notice tone="neutral">{t.graceEnds(previous_secret_hint ?? '', formatTime(grace_ends_at))}</Notice>
+      )}
     </>
   );
 }

@@ -3,6 +3,7 @@ import { api, type Receiver, type Stats } from '../api.js';
 import { DeliveryDialog } from '../dialogs/delivery-dialog.js';
 import { hoursOf, useStats } from '../health.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
+import { IS_EMBEDDED } from '../look.js';
 import { place } from '../place.js';
 import { useResource } from '../requests.js';
 import { mayChange } from '../session.js';
@@ -11,7 +12,9 @@ import { Chart } from '../ui/chart.js';
 import { Disclosure } from '../ui/disclosure.js';
 import { Facts } from '../ui/facts.js';
 import { Heading } from '../ui/heading.js';
+import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
+import { readableUrl } from '../urls.js';
 import { AuditLog } from './audit-log.js';
 import { Journal } from './journal.js';
 import { ReceiverActions } from './receiver-actions.js';
@@ -37,6 +40,7 @@ function Overview({ receiver, stats }: { receiver: Receiver; stats: Stats | unde
             [t.health.lastSuccess, when(receiver.last_success_at)],
             [t.health.lastFailure, when(receiver.last_failure_at)],
             [t.health.added, when(receiver.created_at)],
+            [t.secret.name, receiver.secret_hint && <code>{receiver.secret_hint}…</code>],
             [t.form.events, codes(receiver.event_types)],
             [t.form.kinds, codes(receiver.kinds)],
             [t.form.headers, codes(receiver.header_names)],
@@ -54,15 +58,29 @@ export function ReceiverPage({ id }: { id: string }): VNode {
   const t = useTexts();
   const { delivery } = place.value;
   const resource = useResource(['receiver', id], () => api.receiver(id), { everyMs: 3_000 });
-  const [receiver, stats] = [resource.data, useStats(id, 5_000)];
-  if (!receiver) return <Progress of={resource} />;
+  const figures = useStats(id, 5_000);
+  const [receiver, stats] = [resource.data, resource.error ? undefined : figures.data];
+  const back = IS_EMBEDDED && <Link to={{}}>← {t.title}</Link>;
+  if (!receiver)
+    return (
+      <>
+        {back}
+        <Progress of={resource} />
+      </>
+    );
 
   return (
     <>
+      {(resource.error ?? figures.error) && (
+        <div class="lost notice bad" role="alert">
+          {resource.error ? t.health.outOfDate : t.health.noFigures}
+        </div>
+      )}
+      {back}
       <div class="identity">
         <Heading key={receiver.disabled_at}>
           <span class="clamped" title={receiver.url}>
-            {receiver.url}
+            {readableUrl(receiver.url)}
           </span>
         </Heading>
         <div class="row">

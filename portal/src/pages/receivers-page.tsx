@@ -12,19 +12,24 @@ import { Chart } from '../ui/chart.js';
 import { Heading } from '../ui/heading.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
+import { readableUrl } from '../urls.js';
 import { VerifyGuide } from './verify-guide.js';
 
 function Item({ receiver }: { receiver: Receiver }): VNode {
-  const { title } = useTexts().chart;
-  const stats = useStats(receiver.id, receiver.disabled_at ? 'never' : 15_000);
+  const {
+    chart: { title },
+    health,
+  } = useTexts();
+  const { data: stats, error } = useStats(receiver.id, receiver.disabled_at ? 'never' : 15_000);
   return (
     <li>
       <div class="identity">
         <Link to={{ receiver: receiver.id }}>
-          <span class="clamped">{receiver.url}</span>
+          <span class="clamped">{readableUrl(receiver.url)}</span>
         </Link>
         <div class="row">
           <ReceiverBadges receiver={receiver} stats={stats} />
+          {error && <span class="badge neutral">{health.unknown}</span>}
           <span class="muted clipped">{receiver.description}</span>
         </div>
       </div>

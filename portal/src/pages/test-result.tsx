@@ -2,31 +2,40 @@ import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Stats } from '../api.js';
 import { useDelivery } from '../delivery.js';
-import { useTexts } from '../i18n/index.js';
+import { formatTime, useTexts } from '../i18n/index.js';
 import { refresh } from '../requests.js';
-import { Notice } from '../ui/notice.js';
+import { Notice, Progress } from '../ui/notice.js';
 import { Reason } from '../ui/reason.js';
 
-/** A test's outcome, for as long as nothing later says otherwise. */
-export function TestResult({
-  receiverId,
-  id,
-  stats,
-}: {
+/** How long an outcome stays once other attempts have followed it. */
+const LINGERS_MS = 60_000;
+
+interface TestResultProps {
   receiverId: string;
   id: string;
   stats: Stats | undefined;
-}): VNode | null {
+  /** It is old news, and is not to be shown again. */
+  onOutdated: () => void;
+}
+
+/** A test's own outcome, with its time. A success goes as soon as a later attempt fails. */
+export function TestResult({ receiverId, id, stats, onOutdated }: TestResultProps): VNode | null {
   const { test: t, journal } = useTexts();
-  const {
-    status = 'pending',
-    waiting_for,
-    attempt_log: [attempt] = [],
-  } = useDelivery(receiverId, id).data ?? {};
+  const delivery = useDelivery(receiverId, id);
+  const { status = 'pending', waiting_for, attempt_log: [attempt] = [] } = delivery.data ?? {};
+  const latest = stats?.latest_attempt;
+  const isFollowed = attempt && latest && !latest.is_test && latest.started_at >= attempt.started_at;
+  const isBelied = isFollowed && !attempt.error && latest.error !== null;
+
   useEffect(() => {
     if (status !== 'pending') refresh();
   }, [status]);
+  useEffect(() => {
+    const timer = isFollowed ? setTimeout(onOutdated, isBelied ? 0 : LINGERS_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [isFollowed, isBelied]);
 
+  if (delivery.error) return <Progress of={delivery} />;
   if (status === 'pending') {
     const isHeldUp = waiting_for === 'hold' || waiting_for === 'rate_limit' || waiting_for === 'service';
     return (
@@ -35,11 +44,11 @@ export function TestResult({
       </Notice>
     );
   }
-  const latest = stats?.latest_attempt;
-  if (!attempt || !latest || (latest.error === null) !== (attempt.error === null)) return null;
+  if (!attempt || isBelied) return null;
   return (
     <Notice tone={attempt.error ? 'bad' : 'good'}>
-      <strong>{attempt.error ? t.failed : t.succeeded}</strong>
+      <strong>{attempt.error ? t.failed : t.succeeded}</strong>{' '}
+      <span class="small">{formatTime(attempt.started_at, 'second')}</span>
       <Reason attempt={attempt} />
     </Notice>
   );

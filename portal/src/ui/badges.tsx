@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Entry, Receiver, Stats } from '../api.js';
-import { type Health, healthOf } from '../health.js';
+import { type Health, healthOf, missedOf } from '../health.js';
 import { formatNumber, useTexts } from '../i18n/index.js';
 import type { Tone } from './notice.js';
 
@@ -23,9 +23,7 @@ export function ReceiverBadges({ receiver, stats }: { receiver: Receiver; stats:
       {health && <span class={`badge ${HEALTH_TONES[health]}`}>{t.states[health]}</span>}
       {receiver.held && health !== 'disabled' && <span class="badge waiting">{t.held}</span>}
       {receiver.paused_at && <span class="badge waiting">{t.paused}</span>}
-      {stats && stats.undelivered > 0 && (
-        <span class="badge bad">{t.undelivered(formatNumber(stats.undelivered))}</span>
-      )}
+      {missedOf(stats) > 0 && <span class="badge bad">{t.undelivered(formatNumber(missedOf(stats)))}</span>}
     </>
   );
 }

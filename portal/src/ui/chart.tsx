@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
+import { Disclosure } from './disclosure.js';
+import { Facts } from './facts.js';
 
 const HEIGHT = 40;
 const STEP = 10;
@@ -23,6 +25,8 @@ export function Chart({ title, hours: given, hasAxis }: ChartProps): VNode {
     count && Math.max((count / most) * (HEIGHT - LEAST_BAR), LEAST_BAR);
   const total = (kind: 'succeeded' | 'failed'): string =>
     given ? formatNumber(hours.reduce((sum, hour) => sum + hour[kind], 0)) : '…';
+  const countsOf = ({ succeeded, failed }: { succeeded: number; failed: number }): string =>
+    `${formatNumber(succeeded)} ${t.succeeded}, ${formatNumber(failed)} ${t.failed}`;
 
   return (
     <div class="chart">
@@ -36,7 +40,7 @@ export function Chart({ title, hours: given, hasAxis }: ChartProps): VNode {
           const [good, bad, x] = [heightOf(succeeded), heightOf(failed), index * STEP + (STEP - BAR) / 2];
           return (
             <g key={start}>
-              <title>{`${formatTime(start)}: ${succeeded} ${t.succeeded}, ${failed} ${t.failed}`}</title>
+              <title>{`${formatTime(start)}: ${countsOf({ succeeded, failed })}`}</title>
               <rect class="track" x={x} width={BAR} height={HEIGHT} />
               <rect class="succeeded" x={x} y={HEIGHT - good} width={BAR} height={good} />
               <rect class="failed" x={x} y={HEIGHT - good - bad} width={BAR} height={bad} />
@@ -54,6 +58,15 @@ export function Chart({ title, hours: given, hasAxis }: ChartProps): VNode {
         <span class="succeeded">{`${total('succeeded')} ${t.succeeded}`}</span>
         <span class="failed">{`${total('failed')} ${t.failed}`}</span>
       </div>
+      {hasAxis && (
+        <Disclosure title={t.byHour}>
+          <Facts
+            items={hours
+              .toReversed()
+              .map((hour) => [formatTime(hour.start), hour.succeeded + hour.failed > 0 && countsOf(hour)])}
+          />
+        </Disclosure>
+      )}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import { type ComponentChildren, type VNode } from 'preact';
 import { useContext, useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { useTexts } from '../i18n/index.js';
+import { IS_EMBEDDED } from '../look.js';
 import { type Action, Scope } from '../requests.js';
 import { submitting } from './field.js';
 
@@ -35,6 +36,13 @@ function restoreFocus(opener: Element | null): void {
   (isThere ? opener : document.querySelector('h1'))?.focus({ preventScroll: true });
 }
 
+/** A frame is as tall as its page, so its middle may be far out of the host page's view. */
+function placeBeside(opener: Element | null, dialog: HTMLElement): void {
+  const wanted = (opener?.getBoundingClientRect().top ?? 0) - dialog.offsetHeight / 2;
+  const top = Math.max(Math.min(wanted, innerHeight - dialog.offsetHeight - 16), 16);
+  Object.assign(dialog.style, { marginTop: `${top}px`, maxHeight: `calc(100% - ${top + 16}px)` });
+}
+
 /** A modal form, on the browser's own `<dialog>`. It can be left while a change is under way, which then goes on. */
 export function Dialog({
   title,
@@ -57,6 +65,7 @@ export function Dialog({
     const closed = (): void => (element.open ? undefined : isInsistent ? element.showModal() : onClose());
     element.addEventListener('close', closed);
     element.showModal();
+    if (IS_EMBEDDED) placeBeside(opener, element);
     return () => {
       element.removeEventListener('close', closed);
       element.close();
@@ -69,6 +78,7 @@ export function Dialog({
       <form class="stack" onSubmit={submitting(() => submit?.action.run())}>
         <h2 id={id}>{title}</h2>
         {children}
+        <div role="status">{submit?.action.isBusy && <p class="small muted late">{t.underWay}</p>}</div>
         <div class="row end">
           <button
             type="button"
@@ -76,7 +86,7 @@ export function Dialog({
             disabled={isInsistent && isSettling}
             onClick={onClose}
           >
-            {closeLabel ?? (submit ? t.cancel : t.close)}
+            {closeLabel ?? (submit && !submit.action.isBusy ? t.cancel : t.close)}
           </button>
           {submit && (
             <button

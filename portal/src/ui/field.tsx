@@ -14,7 +14,7 @@ type TextFieldProps = FieldProps & {
   isMultiline?: boolean;
 } & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required'>;
 
-/** An input that takes the focus when it has a fault, and shows that until it is edited. */
+/** An input that takes the focus when it has a fault, and shows that until it is edited, and again at the next submit. */
 export function TextField({
   label,
   onChange,
@@ -24,11 +24,12 @@ export function TextField({
   ...attributes
 }: TextFieldProps): VNode {
   const id = useId();
-  const [fault, setFault] = useState(error);
-  useEffect(() => {
-    setFault(error);
-    if (error) document.getElementById(id)?.focus();
-  }, [error]);
+  const [isEdited, setIsEdited] = useState(false);
+  const fault = !isEdited && error;
+  const input = (): HTMLInputElement | null => document.getElementById(id) as HTMLInputElement | null;
+  useEffect(() => setIsEdited(false), [error]);
+  useEffect(() => void (fault && input()?.focus()), [fault]);
+  useEffect(() => input()?.form?.addEventListener('submit', () => setIsEdited(false)), []);
   const note = fault || help;
   const Control = (isMultiline ? 'textarea' : 'input') as 'input';
 
@@ -38,12 +39,13 @@ export function TextField({
       <Control
         {...(attributes as InputHTMLAttributes & { type: 'text' })}
         id={id}
+        max={attributes.type === 'datetime-local' ? '9999-12-30T23:59' : undefined}
         autocomplete="off"
         spellcheck={false}
         aria-invalid={Boolean(fault)}
         aria-describedby={note ? `${id}-note` : undefined}
         onInput={(event) => {
-          setFault(false);
+          setIsEdited(true);
           onChange(event.currentTarget.value);
         }}
       />
@@ -59,7 +61,14 @@ export function TextField({
 /** What was typed into a `datetime-local` field, in the customer's own time zone. */
 export const dateOf = (typed: string): Date | undefined => (typed ? new Date(typed) : undefined);
 
+export function typedOf(time: string): string {
+  const moment = new Date(time);
+  return new Date(+moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+}
+
 interface CheckFieldProps {
+  type?: 'radio';
+  name?: string;
   label: ComponentChildren;
   help?: string;
   checked: boolean;
@@ -70,7 +79,11 @@ interface CheckFieldProps {
 export function CheckField({ label, help, onChange, ...attributes }: CheckFieldProps): VNode {
   return (
     <label class="check">
-      <input type="checkbox" {...attributes} onChange={(event) => onChange(event.currentTarget.checked)} />
+      <input
+        type="checkbox"
+        {...(attributes as object)}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
       <span>
         {label}
         {help && <span class="small muted">{help}</span>}

@@ -6,7 +6,7 @@ import { hashToken, newToken, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from
 import { ErasureStore } from '../../db/accounts/erasure-store.js';
 import { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
 import { EventErasureStore } from '../../db/events/event-erasure-store.js';
-import { wholeNumber, yesOrNo } from '../../domain/fields.js';
+import { printable, wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import { Id, NamedAccount, Route } from '../http/route.js';
 import { optionalBody, timeReply } from '../http/schemas.js';
@@ -14,6 +14,7 @@ import { Links } from '../links.js';
 
 const newSession = optionalBody({
   read_only: yesOrNo.default(false).describe('The link gets 403 for every change.'),
+  actor_name: printable(1, 100).nullish().describe('Whom the link is for, as the audit log will show.'),
   expires_in: wholeNumber(60, 86_400).default(3_600).describe('Seconds.'),
 }).meta({ id: 'NewPortalSession' });
 
@@ -43,11 +44,11 @@ export class AccountsController {
   })
   async openPortal(
     @NamedAccount() accountId: string,
-    @Body({ schema: newSession }) { read_only, expires_in }: z.output<typeof newSession>,
+    @Body({ schema: newSession }) { read_only, expires_in, actor_name }: z.output<typeof newSession>,
     @Req() request: FastifyRequest,
   ): Promise<SessionReply> {
     const token = newToken(read_only ? READ_ONLY_TOKEN_PREFIX : PORTAL_TOKEN_PREFIX);
-    const { expiresAt } = await this.portalSessions.open(accountId, hashToken(token), expires_in);
+    const { expiresAt } = await this.portalSessions.open(accountId, hashToken(token), expires_in, actor_name);
     const url = this.links.settingsPage(token, `${request.protocol}://${request.host}`);
     return { url, expires_at: formatTime(expiresAt), read_only };
   }

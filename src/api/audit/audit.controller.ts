@@ -27,18 +27,18 @@ const auditReply = z
     at: timeReply,
     action: z.enum(AUDIT_ACTIONS),
     receiver_id: z.guid(),
-    actor: z.object({ type: z.enum(ACTOR_TYPES), id: z.string().nullable() }),
+    actor: z.object({ type: z.enum(ACTOR_TYPES), id: z.string().nullable(), name: z.string().nullable() }),
     fields: z.array(z.string()).describe('What changed, by name.'),
   })
   .meta({ id: 'AuditEntry' });
 export type AuditReply = z.output<typeof auditReply>;
 
-function present({ at, action, receiverId, actorType, actorId, fields }: AuditEntry): AuditReply {
+function present({ at, action, receiverId, actorType, actorId, shownName, fields }: AuditEntry): AuditReply {
   return {
     at: formatTime(at),
     action,
     receiver_id: receiverId,
-    actor: { type: actorType, id: actorId },
+    actor: { type: actorType, id: actorId, name: shownName },
     fields,
   };
 }

@@ -91,7 +91,7 @@ export class Authenticator {
     return {
       accountId: session.accountId,
       expiresAt: session.expiresAt,
-      actor: { type: 'link', id: linkIdOf(hash) },
+      actor: { type: 'link', id: linkIdOf(hash), name: session.actorName },
       isReadOnly: token.startsWith(READ_ONLY_TOKEN_PREFIX),
     };
   }

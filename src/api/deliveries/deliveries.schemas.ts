@@ -140,6 +140,7 @@ export const detailReply = entryReply
           http_status: z.int().nullable(),
           error: errorReply,
           hint: hintReply,
+          host: z.string().nullable().describe('Where it went. Null if release 0.2.0 or earlier made it.'),
         })
         .meta({ id: 'Attempt' }),
     ),
@@ -159,13 +160,14 @@ export function presentDetail(
 ): DetailReply {
   return {
     ...presentEntry(delivery, limits),
-    attempt_log: attempts.map(({ number, startedAt, durationMs, httpStatus, error, hint }) => ({
+    attempt_log: attempts.map(({ number, startedAt, durationMs, httpStatus, error, hint, host }) => ({
       number,
       started_at: formatTime(startedAt),
       duration_ms: durationMs,
       http_status: httpStatus,
       error,
       hint,
+      host,
     })),
   };
 }

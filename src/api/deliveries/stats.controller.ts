@@ -26,6 +26,9 @@ const statsReply = z
     part_hour: hourReply.describe('What is left of the last 24 hours before those.'),
     undelivered: z.int().describe('How many events recover would send.'),
     undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
+    taken_over: z
+      .int()
+      .describe("Of a disabled receiver's undelivered events, how many another has recovered."),
     queued: z.int(),
     waiting_retry: z.int(),
     url_changed_at: timeReply.nullable(),
@@ -34,6 +37,7 @@ const statsReply = z
       .nullable()
       .describe('At the present URL.'),
     max_attempts: z.int().describe('How many attempts a delivery gets.'),
+    retention_days: z.int().describe('How long a delivery may wait, and its entry is kept.'),
   })
   .meta({ id: 'ReceiverStats' });
 export type StatsReply = z.output<typeof statsReply>;
@@ -61,11 +65,13 @@ export class StatsController {
       hours: hours.slice(1).map(presentHour),
       part_hour: presentHour(hours[0] as HourOfAttempts),
       ...presentUndelivered(summary.undelivered),
+      taken_over: summary.takenOver,
       queued: summary.queued,
       waiting_retry: summary.backoff,
       url_changed_at: formatTime(summary.urlChangedAt),
       latest_attempt: startedAt && { started_at: formatTime(startedAt), error, is_test: isTest === true },
       max_attempts: this.limits.maxAttempts,
+      retention_days: this.limits.retentionDays,
     };
   }
 }

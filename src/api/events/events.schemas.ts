@@ -6,6 +6,7 @@ import { RUN_STATUSES } from '../../domain/report.js';
 import { errorReply, hintReply } from '../deliveries/deliveries.schemas.js';
 import {
   anyObjectReply,
+  flagParameter,
   inBothLanguages,
   numberParameter,
   pageParameters,
@@ -45,6 +46,7 @@ export const feedQuery = z
         names?.includes('all') ? undefined : (names ?? BUILT_IN_TYPES),
       )
       .describe('With commas between, or "all". By default none of those that the platform has declared.'),
+    tests: flagParameter.describe("With the account's test events too."),
     limit: pageParameters.limit,
     wait: parameter(numberParameter(0, 25).default(0)).describe('Seconds to hold an empty answer.'),
   })

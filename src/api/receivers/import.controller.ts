@@ -77,7 +77,9 @@ export class ImportController {
       this.keyring.open(one, id) === this.keyring.open(other, id);
     return answerEach(prepared, async (good) =>
       (await this.imports.import(good, { overwrite, dryRun: dry_run, isSameSecret })).map((each) =>
-        each instanceof Problem ? each : { ...presentReceiver(each.receiver), kept: each.kept || undefined },
+        each instanceof Problem
+          ? each
+          : { ...presentReceiver(each.receiver, this.keyring), kept: each.kept || undefined },
       ),
     );
   }

@@ -1,9 +1,12 @@
 import { Body, Controller, Delete, Get, Patch, Post, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
+import { Keyring } from '../../crypto/keyring.js';
+import type { Receiver } from '../../db/entities.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import type { Caller } from '../auth/authenticator.js';
 import { Account, By, Id, Route } from '../http/route.js';
 import { type PageReply, pageReply, presentPage } from '../http/schemas.js';
+import { SeenVersions, TakesIfMatch } from './if-match.js';
 import {
   type ConnectedReply,
   connectedReply,
@@ -31,7 +34,10 @@ export class ReceiversController {
   constructor(
     private readonly receivers: ReceiverStore,
     private readonly service: ReceiversService,
+    private readonly keyring: Keyring,
   ) {}
+
+  private readonly present = (receiver: Receiver): ReceiverReply => presentReceiver(receiver, this.keyring);
 
   @Post()
   @Route({
@@ -61,13 +67,13 @@ export class ReceiversController {
     @Account() account: string,
     @Query({ schema: receiversQuery }) { status, ...page }: ReceiversQuery,
   ): Promise<PageReply<ReceiverReply>> {
-    return presentPage(await this.receivers.list(account, status, page), presentReceiver);
+    return presentPage(await this.receivers.list(account, status, page), this.present);
   }
 
   @Get(':id')
   @Route({ id: 'getReceiver', access: 'account', summary: 'Read a receiver', reply: receiverReply })
   async get(@Account() account: string, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
-    return presentReceiver(await this.receivers.get(account, id));
+    return this.present(await this.receivers.get(account, id));
   }
 
   @Patch(':id')
@@ -76,14 +82,16 @@ export class ReceiversController {
     access: 'account',
     summary: 'Change a receiver',
     reply: receiverReply,
-    errors: ['receiver_disabled', 'account_erased'],
+    errors: ['receiver_disabled', 'account_erased', 'receiver_changed'],
   })
+  @TakesIfMatch()
   update(
     @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: receiverPatch }) body: ReceiverPatch,
+    @SeenVersions() seen?: number[],
   ): Promise<ReceiverReply> {
-    return this.service.update(caller, id, body);
+    return this.service.update(caller, id, body, seen);
   }
 
   @Post(':id/rotate-secret')
@@ -93,14 +101,16 @@ export class ReceiversController {
     summary: "Replace a receiver's secret",
     reply: rotatedReply,
     idempotency: 'with',
-    errors: ['receiver_disabled', 'account_erased'],
+    errors: ['receiver_disabled', 'account_erased', 'receiver_changed'],
   })
+  @TakesIfMatch()
   rotateSecret(
     @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Body({ schema: rotation }) body: Rotation,
+    @SeenVersions() seen?: number[],
   ): Promise<RotatedReply> {
-    return this.service.rotateSecret(caller, id, body);
+    return this.service.rotateSecret(caller, id, body, seen);
   }
 
   @Post(':id/pause')
@@ -116,7 +126,7 @@ export class ReceiversController {
     @Id('id', 'receiver') id: string,
     @Body({ schema: pause }) { until = null }: Pause,
   ): Promise<ReceiverReply> {
-    return presentReceiver(await this.receivers.pause(await this.receivers.get(accountId, id), until, actor));
+    return this.present(await this.receivers.pause(await this.receivers.get(accountId, id), until, actor));
   }
 
   @Post(':id/resume')
@@ -128,7 +138,7 @@ export class ReceiversController {
     errors: ['receiver_disabled', 'account_erased'],
   })
   async resume(@By() { accountId, actor }: Caller, @Id('id', 'receiver') id: string): Promise<ReceiverReply> {
-    return presentReceiver(await this.receivers.resume(await this.receivers.get(accountId, id), actor));
+    return this.present(await this.receivers.resume(await this.receivers.get(accountId, id), actor));
   }
 
   @Delete(':id')

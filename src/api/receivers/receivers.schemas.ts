@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { SECRET_PREFIX } from '#receiver/signing.js';
+import type { Keyring } from '../../crypto/keyring.js';
 import type { Receiver } from '../../db/entities.js';
 import { customHeaders } from '../../domain/custom-headers.js';
 import { typeName } from '../../domain/declared-event.js';
@@ -76,7 +78,15 @@ const GRACE_MESSAGE = `Give a whole number of seconds from 0 to ${MAX_GRACE_SECO
 
 export const rotation = optionalBody({
   grace_seconds: wholeNumber(0, MAX_GRACE_SECONDS, GRACE_MESSAGE).default(0),
-}).meta({ id: 'SecretRotation' });
+  keep_previous: yesOrNo
+    .default(false)
+    .describe('Replace only the current secret. The one in grace stays so.'),
+})
+  .refine(({ grace_seconds, keep_previous }) => !keep_previous || grace_seconds === 0, {
+    path: ['grace_seconds'],
+    error: 'Leave this out beside keep_previous, which keeps the grace period as it is.',
+  })
+  .meta({ id: 'SecretRotation' });
 export type Rotation = z.output<typeof rotation>;
 
 export const pause = optionalBody({
@@ -111,6 +121,9 @@ export const receiverReply = z
     event_types: z.array(z.string()),
     kinds: z.array(z.string()).nullable(),
     header_names: z.array(z.string()),
+    version: z.int().describe('For If-Match. It changes with the settings or the secret.'),
+    secret_hint: z.string().nullable().describe('The start of the secret that signs.'),
+    previous_secret_hint: z.string().nullable().describe('The same for the one in grace.'),
     grace_ends_at: timeReply.nullable().describe('Until then the previous secret signs too.'),
     max_per_minute: z.int().nullable(),
     max_concurrent: z.int().nullable(),
@@ -144,8 +157,16 @@ export function presentCondition(receiver: Receiver): z.output<typeof conditionR
   };
 }
 
-export function presentReceiver(receiver: Receiver): ReceiverReply {
+/** Too little of a secret to help in guessing the rest. A process that lacks its key shows none. */
+function hintOf(sealed: string | null, owner: string, keyring: Keyring): string | null {
+  if (!sealed || !keyring.hasKeyOf(sealed)) return null;
+  const rest = keyring.open(sealed, owner).slice(SECRET_PREFIX.length);
+  return SECRET_PREFIX + rest.slice(0, rest.length < 32 ? 2 : 4);
+}
+
+export function presentReceiver(receiver: Receiver, keyring: Keyring): ReceiverReply {
   const { graceEndsAt, recovery, autoRecover, disabledAt } = receiver;
+  const isInGrace = graceEndsAt !== null && graceEndsAt > new Date();
   const recoveryAt = recovery && nextRecoveryAt(recovery, autoRecover && !disabledAt);
   return {
     id: receiver.id,
@@ -157,7 +178,10 @@ export function presentReceiver(receiver: Receiver): ReceiverReply {
     event_types: receiver.eventTypes,
     kinds: receiver.kinds,
     header_names: receiver.headerNames,
-    grace_ends_at: formatTime(graceEndsAt && graceEndsAt > new Date() ? graceEndsAt : null),
+    version: receiver.version,
+    secret_hint: hintOf(receiver.sealedSecret, receiver.id, keyring),
+    previous_secret_hint: hintOf(isInGrace ? receiver.previousSealedSecret : null, receiver.id, keyring),
+    grace_ends_at: formatTime(isInGrace ? graceEndsAt : null),
     max_per_minute: receiver.maxPerMinute,
     max_concurrent: receiver.maxConcurrent,
     auto_recover: receiver.autoRecover,

@@ -8,7 +8,6 @@ import { EventTypeStore } from '../../db/events/event-type-store.js';
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import { typesOf } from '../../domain/notice.js';
 import { invalid } from '../../domain/problem.js';
-import { formatTime } from '../../domain/time.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
 import { Egress } from '../../egress/egress.js';
 import type { Caller } from '../auth/authenticator.js';
@@ -40,7 +39,7 @@ export class ReceiversService {
       await this.prepare(accountId, randomUUID(), secret, request),
       actor,
     );
-    return { ...presentReceiver(receiver), secret };
+    return { ...presentReceiver(receiver, this.keyring), secret };
   }
 
   /** A new receiver as it is stored. */
@@ -62,28 +61,37 @@ export class ReceiversService {
     };
   }
 
-  async update({ accountId, actor }: Caller, id: string, patch: ReceiverPatch): Promise<ReceiverReply> {
+  async update(
+    { accountId, actor }: Caller,
+    id: string,
+    patch: ReceiverPatch,
+    seen?: number[],
+  ): Promise<ReceiverReply> {
     const receiver = await this.receivers.getActive(accountId, id);
     await this.refuseUnknownTypes(accountId, patch, receiver.eventTypes);
     const fields = this.fieldsOf(id, patch);
     const url = patch.url === undefined ? undefined : await this.vet(patch.url);
-    return presentReceiver(await this.receivers.update(receiver, { url, ...fields }, actor));
+    return presentReceiver(
+      await this.receivers.update(receiver, { url, ...fields }, actor, seen),
+      this.keyring,
+    );
   }
 
   async rotateSecret(
     { accountId, actor }: Caller,
     id: string,
-    { grace_seconds }: Rotation,
+    { grace_seconds, keep_previous }: Rotation,
+    seen?: number[],
   ): Promise<RotatedReply> {
     const receiver = await this.receivers.get(accountId, id);
     const secret = newSecret();
     const rotated = await this.receivers.rotateSecret(
       receiver,
-      this.keyring.seal(secret, id),
-      grace_seconds,
+      { sealedSecret: this.keyring.seal(secret, id), grace: keep_previous ? 'kept' : grace_seconds },
       actor,
+      seen,
     );
-    return { secret, grace_ends_at: formatTime(rotated.graceEndsAt) };
+    return { secret, grace_ends_at: presentReceiver(rotated, this.keyring).grace_ends_at };
   }
 
   /** A receiver may keep a type that has been deleted since. */

@@ -12,9 +12,9 @@ export async function audit(
   fields: string[] = [],
 ): Promise<void> {
   await query(
-    `INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, fields)
-     VALUES ($1, $2, $3, $4, $5, $6)`,
-    [accountId, id, action, actor.type, actor.id, fields],
+    `INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, actor_name, fields)
+     VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+    [accountId, id, action, actor.type, actor.id, actor.name, fields],
   );
 }
 

@@ -8,9 +8,11 @@ export interface PortalSession {
   hash: Buffer;
   accountId: string;
   expiresAt: Date;
+  actorName: string | null;
 }
 
-const SESSION = 'token_hash AS hash, account_id AS "accountId", expires_at AS "expiresAt"';
+const SESSION =
+  'token_hash AS hash, account_id AS "accountId", expires_at AS "expiresAt", actor_name AS "actorName"';
 const FIND_CURRENT = `SELECT ${SESSION} FROM portal_sessions WHERE token_hash = ANY ($1) AND expires_at > now()`;
 
 /** The links to the settings page. Like API keys, their tokens are stored only as hashes. */
@@ -24,11 +26,16 @@ export class PortalSessionStore {
     private readonly trail: Trail,
   ) {}
 
-  async open(accountId: string, tokenHash: Buffer, seconds: number): Promise<PortalSession> {
-    const sql = `INSERT INTO portal_sessions VALUES ($1, $2, now() + $3 * interval '1 second') RETURNING ${SESSION}`;
+  async open(
+    accountId: string,
+    tokenHash: Buffer,
+    seconds: number,
+    actorName?: string | null,
+  ): Promise<PortalSession> {
+    const sql = `INSERT INTO portal_sessions VALUES ($1, $2, now() + $3 * interval '1 second', $4) RETURNING ${SESSION}`;
     const [opened] = await this.db.transaction(async (session) => {
       await enterAccount(session, accountId, PLATFORM);
-      return session.query(sql, [tokenHash, accountId, seconds]);
+      return session.query(sql, [tokenHash, accountId, seconds, actorName]);
     });
     this.trail({ action: 'link.created', account_id: accountId, id: linkIdOf(tokenHash) });
     return opened as PortalSession;

@@ -77,7 +77,7 @@ const readPage = statement(`
       (
         SELECT position AS place, event_id, body FROM feed, LATERAL (SELECT type, body FROM events WHERE id = event_id LIMIT 1) event
         WHERE account_id = $accountId AND position > (SELECT position FROM start) AND position <= (TABLE window_end)
-          AND body IS NOT NULL AND coalesce(type = ANY ($types), true)
+          AND body IS NOT NULL AND coalesce(type = ANY ($types), true) AND ($tests OR NOT is_test)
         ORDER BY position LIMIT $limit
       )
       UNION ALL SELECT position, NULL, NULL FROM window_end
@@ -101,6 +101,7 @@ export interface FeedRequest {
   from?: Cursor | Date | 'now';
   /** Without it, all. */
   types?: readonly string[];
+  tests?: boolean;
   limit: number;
 }
 
@@ -125,14 +126,16 @@ export class FeedStore {
   constructor(private readonly db: Database) {}
 
   async read(accountId: string, request: FeedRequest, readsLeft = MOST_READS): Promise<FeedPage> {
-    const { from, types, limit } = request;
+    const { from, types, tests = false, limit } = request;
     const since = from === 'now' ? 'infinity' : from instanceof Date ? from : null;
     const cursor = since || !from ? { place: null, id: '' } : (from as Cursor);
     let isBehind;
     do isBehind = await this.number('account_id = $2', [this.lookBack, accountId]);
     while (isBehind && since);
 
-    const rows = await this.db.query<PageRow>(...readPage({ accountId, ...cursor, since, types, limit }));
+    const rows = await this.db.query<PageRow>(
+      ...readPage({ accountId, ...cursor, since, types, tests, limit }),
+    );
     const { place, id, hasMore, isKept } = rows.at(-1) as PageRow;
     if (!isKept) {
       throw new Problem(

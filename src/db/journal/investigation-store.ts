@@ -26,7 +26,7 @@ const FIND_EVENTS = `
         WHEN date_trunc('second', r.created_at) > e.finished_at OR r.created_at > e.accepted_at
           THEN 'connected_after_run' END AS reason
       FROM receivers r
-      WHERE r.account_id = e.account_id AND EXISTS (SELECT FROM feed WHERE event_id = e.id)
+      WHERE r.account_id = e.account_id AND (SELECT NOT is_test FROM feed WHERE event_id = e.id)
         AND NOT EXISTS (SELECT FROM deliveries WHERE event_id = e.id AND receiver_id = r.id AND trigger = 'event')
     ) passed_over WHERE reason IS NOT NULL
   ) AS skipped

@@ -14,6 +14,9 @@ const ENQUEUE_MADE = `
 export const insertTest = statement(`
   WITH event AS (
     INSERT INTO events (id, account_id, run_id, type, body, finished_at) VALUES ($id, $accountId, $runId, $type, $body, now())
+    RETURNING id, account_id, accepted_at
+  ), listed AS (
+    INSERT INTO feed (event_id, account_id, accepted_at, is_test) SELECT *, true FROM event
   ), made AS (
     INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status, trigger, is_test)
     VALUES ($accountId, $to, $id, $type, $runId, 'pending', 'test', true) RETURNING *

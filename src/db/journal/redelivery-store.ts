@@ -67,8 +67,12 @@ export class RedeliveryStore {
     private readonly announcer: Announcer,
   ) {}
 
-  sendTest(to: ReceiverRef, event: NewEvent): Promise<Delivery> {
-    return this.addOne(to, ({ query }) => query(...insertTest({ runId: null, ...event, to: to.id })));
+  async sendTest(to: ReceiverRef, event: NewEvent): Promise<Delivery> {
+    const test = await this.addOne(to, ({ query }) =>
+      query(...insertTest({ runId: null, ...event, to: to.id })),
+    );
+    this.announcer.stored([to.accountId]);
+    return test;
   }
 
   redeliver(to: ReceiverRef, id: string): Promise<Delivery> {

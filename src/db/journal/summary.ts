@@ -2,7 +2,7 @@
 import type { AttemptError } from '../../domain/outcome.js';
 import type { Database } from '../connection/database.js';
 import { COUNT_BY_HOUR } from './attempt-counts.js';
-import { countUndelivered } from './undelivered.js';
+import { countUndelivered, isWantedBy, MOST_COUNTED } from './undelivered.js';
 
 export interface HourOfAttempts {
   start: Date;
@@ -12,6 +12,8 @@ export interface HourOfAttempts {
 
 interface Facts {
   undelivered: number;
+  /** Of those, how many another receiver has or is about to. Counted only for a disabled one. */
+  takenOver: number;
   queued: number;
   backoff: number;
   urlChangedAt: Date | null;
@@ -26,8 +28,18 @@ export interface Summary extends Facts {
   hours: HourOfAttempts[];
 }
 
+const COUNT_TAKEN_OVER = `
+  SELECT count(*)::integer FROM (
+    SELECT id, event_id FROM deliveries d
+    WHERE is_undelivered AND receiver_id = $1 AND ${isWantedBy('$1', 'd')} AND (SELECT disabled_at IS NOT NULL FROM receivers WHERE id = $1)
+    LIMIT ${MOST_COUNTED}
+  ) missed WHERE (
+    SELECT bool_or(trigger <> 'event' AND status IN ('pending', 'succeeded')) FROM deliveries WHERE event_id = missed.event_id
+  )`;
+
 const READ_FACTS = `
   SELECT (SELECT ${countUndelivered('r')} FROM receivers r WHERE id = $1) AS undelivered, waiting.*,
+         (${COUNT_TAKEN_OVER}) AS "takenOver",
          url.at AS "urlChangedAt", latest.*
   FROM (
     SELECT count(*) FILTER (WHERE state = 'available')::integer AS queued,

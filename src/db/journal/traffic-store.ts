@@ -20,7 +20,7 @@ const countUntil = statement(`
     FROM (
       SELECT accepted_at AS at, NULL AS status FROM events
       WHERE accepted_at >= (SELECT since FROM period) AND accepted_at < (SELECT until FROM period)
-        AND account_id <> '${PLATFORM_ACCOUNT}' AND (SELECT true FROM feed WHERE event_id = events.id)
+        AND account_id <> '${PLATFORM_ACCOUNT}' AND (SELECT NOT is_test FROM feed WHERE event_id = events.id)
       UNION ALL
       SELECT changed_at, status FROM deliveries
       WHERE status <> 'pending' AND changed_at >= (SELECT since FROM period) AND changed_at < (SELECT until FROM period) AND NOT is_test

@@ -17,7 +17,7 @@ export const wasCreatedIn = (entry: string, period: string): string =>
   `(SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.created_at <@ ${period})
     FROM deliveries same WHERE same.event_id = ${entry}.event_id)`;
 
-const MOST_COUNTED = 10_000;
+export const MOST_COUNTED = 10_000;
 
 /** SQL for how many events `recover` would send to a receiver. It stops just past the most that is shown. */
 export const countUndelivered = (receiver: string): string => `(

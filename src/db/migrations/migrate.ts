@@ -10,6 +10,7 @@ import { AddErasures1798600000000 } from './1798600000000-add-erasures.js';
 import { AddQueue1798700000000 } from './1798700000000-add-queue.js';
 import { AddEventTypes1798800000000 } from './1798800000000-add-event-types.js';
 import { AddTraffic1798900000000 } from './1798900000000-add-traffic.js';
+import { AddVersions1799000000000 } from './1799000000000-add-versions.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -20,6 +21,7 @@ const MIGRATIONS = [
   AddQueue1798700000000,
   AddEventTypes1798800000000,
   AddTraffic1798900000000,
+  AddVersions1799000000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

@@ -60,12 +60,12 @@ const UNBEGIN = `UPDATE queue SET state = 'leased' WHERE delivery_id = $1 AND st
 
 /** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
 const recordAttempts = statement(`
-  INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms, receiver_id)
-  SELECT DISTINCT ON (id, number) id, number, ${timeAt('started_at')}, duration_ms, http_status, error, hint, retry_after_ms, receiver_id
+  INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms, host, receiver_id)
+  SELECT DISTINCT ON (id, number) id, number, ${timeAt('started_at')}, duration_ms, http_status, error, hint, retry_after_ms, host, receiver_id
   FROM unnest(
     $deliveryId::uuid[], $number::integer[], $startedAt::float[], $durationMs::integer[], $httpStatus::integer[],
-    $error::text[], $hint::text[], $retryAfterMs::float[]
-  ) made (id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms),
+    $error::text[], $hint::text[], $retryAfterMs::float[], $host::text[]
+  ) made (id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms, host),
   LATERAL (SELECT receiver_id FROM deliveries WHERE id = made.id FOR KEY SHARE) d
   ON CONFLICT (delivery_id, number) DO UPDATE SET number = a.number
   RETURNING delivery_id AS "deliveryId", number, ${RESULT} AS result`);
@@ -168,6 +168,7 @@ export class AttemptStore {
       'error',
       'hint',
       'retryAfterMs',
+      'host',
     );
     const rows = await this.db.query<AttemptId & { result: AttemptResult }>(...recordAttempts(columns));
     return made.map(

@@ -90,7 +90,11 @@ export class ImportStore {
       await session.query('SAVEPOINT planned');
       await addReceivers(session, added, 'receiver.imported', PLATFORM);
       for (const { item, fields } of replacements) {
-        await session.manager.update(Receiver, { id: item.id }, replacedBy(item));
+        await session.manager.update(
+          Receiver,
+          { id: item.id },
+          { ...replacedBy(item), version: () => 'version + 1' },
+        );
         await audit(session, item, 'receiver.imported', PLATFORM, fields);
         if (fields.includes('url')) await forgetPace(session, item.id);
       }

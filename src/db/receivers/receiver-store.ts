@@ -27,7 +27,7 @@ export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 
 /** SQL that sets a receiver's columns as they are once nothing more will be sent to it. */
 export const DISABLED = `
-  disabled_at = clock_timestamp(), paused_at = NULL, paused_until = NULL, sealed_secret = NULL,
+  version = version + 1, disabled_at = clock_timestamp(), paused_at = NULL, paused_until = NULL, sealed_secret = NULL,
   previous_sealed_secret = NULL, grace_ends_at = NULL, sealed_headers = NULL, header_names = '{}'`;
 
 /** `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. */
@@ -37,11 +37,22 @@ const disable = statement(`
     WHERE id = (SELECT id FROM receivers WHERE id = $receiverId AND disabled_at IS NULL FOR UPDATE)
     RETURNING id, account_id
   )
-  INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, fields)
-  SELECT account_id, id, 'receiver.disabled', $type, $id, '{}' FROM disabled`);
+  INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, actor_name, fields)
+  SELECT account_id, id, 'receiver.disabled', $type, $id, $name, '{}' FROM disabled`);
 
 const END_STORED_REPLIES = `
   UPDATE stored_replies SET sealed_reply = NULL, ended_as = 'receiver_disabled' WHERE receiver_ids @> ARRAY[$1::uuid]`;
+
+const BEGIN_GRACE = `
+  UPDATE receivers SET previous_sealed_secret = CASE WHEN $2 > 0 THEN sealed_secret END,
+                       grace_ends_at = CASE WHEN $2 > 0 THEN now() + $2 * interval '1 second' END
+  WHERE id = $1`;
+
+interface Rotation {
+  sealedSecret: string;
+  /** Seconds. */
+  grace: number | 'kept';
+}
 
 const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt: Not(IsNull()) }, all: {} };
 
@@ -59,6 +70,14 @@ function requireActive<Found extends Pick<Receiver, 'disabledAt'>>(
     'receiver_disabled',
     'Connect a new receiver, and recover into it with from_receiver_id.',
   );
+}
+
+function requireSeen({ version }: Receiver, seen: number[] | undefined): void {
+  if (seen && !seen.includes(version))
+    throw new Problem(
+      'receiver_changed',
+      'Nothing was done. Read the receiver again, and decide by what it is now.',
+    );
 }
 
 /** Holds off DELETE and other changes until the transaction ends, but not the accepting of reports. */
@@ -105,33 +124,42 @@ export class ReceiverStore {
     return requireActive(await this.get(accountId, id));
   }
 
-  update({ id, accountId }: ReceiverRef, changes: ReceiverChanges, actor: Actor): Promise<Receiver> {
+  update(
+    { id, accountId }: ReceiverRef,
+    changes: ReceiverChanges,
+    actor: Actor,
+    seen?: number[],
+  ): Promise<Receiver> {
     return this.change({ id, accountId }, actor, async ({ manager, query }, before) => {
+      requireSeen(before, seen);
       const fields = changedFields(changes, before);
       if (fields.length === 0) return undefined;
       const refusal = headersLeftBehind(changes, before);
       if (refusal) throw refusal;
       const isMoved = fields.includes('url');
-      await manager.update(Receiver, { id }, { ...changes, isAltered: before.isAltered || isMoved });
+      await manager.update(
+        Receiver,
+        { id },
+        { ...changes, version: before.version + 1, isAltered: before.isAltered || isMoved },
+      );
       if (isMoved) await forgetPace({ query }, id);
       return ['receiver.updated', fields];
     });
   }
 
-  /** Only the secret that is being replaced gets a grace period, so rotating again ends an earlier one. */
+  /** Only the secret that is being replaced gets a grace period, which ends an earlier one, unless that is `kept`. */
   rotateSecret(
     { id, accountId }: ReceiverRef,
-    sealedSecret: string,
-    graceSeconds: number,
+    { sealedSecret, grace }: Rotation,
     actor: Actor,
+    seen?: number[],
   ): Promise<Receiver> {
-    return this.change({ id, accountId }, actor, async ({ query }) => {
+    return this.change({ id, accountId }, actor, async ({ query }, before) => {
+      requireSeen(before, seen);
+      if (grace !== 'kept') await query(BEGIN_GRACE, [id, grace]);
       await query(
-        `UPDATE receivers SET sealed_secret = $2, is_altered = true,
-           previous_sealed_secret = CASE WHEN $3 > 0 THEN sealed_secret END,
-           grace_ends_at = CASE WHEN $3 > 0 THEN now() + $3 * interval '1 second' END
-         WHERE id = $1`,
-        [id, sealedSecret, graceSeconds],
+        'UPDATE receivers SET sealed_secret = $2, is_altered = true, version = version + 1 WHERE id = $1',
+        [id, sealedSecret],
       );
       return ['receiver.secret_rotated', ['secret']];
     });
@@ -159,7 +187,7 @@ export class ReceiverStore {
   /** From its first commit nothing is added or sent, so a backlog of any size is cancelled at leisure. Safe to repeat. */
   async disable({ id, accountId, disabledAt }: ReceiverRef & Partial<Receiver>, actor: Actor): Promise<void> {
     if (!disabledAt) {
-      await this.db.atOnce(lockAccount(accountId), disable({ receiverId: id, ...actor }), [
+      await this.db.atOnce(lockAccount(accountId), disable({ receiverId: id, name: null, ...actor }), [
         END_STORED_REPLIES,
         [id],
       ]);

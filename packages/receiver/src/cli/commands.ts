@@ -1,7 +1,9 @@
-/** `listen` and `verify`, for this package's command and for the service's. */
+/** `listen`, `verify` and `send`, for this package's command and for the service's. */
 import { between, describeFlags, type Flag, type Given, readFlags, webUrl } from './flags.js';
 import { listenCommand } from './listen.js';
 import type { Environment } from './process.js';
+import { usableSecrets } from './secrets.js';
+import { sendCommand } from './send.js';
 import { UsageError } from './user-error.js';
 import { verifyCommand } from './verify.js';
 
@@ -22,15 +24,18 @@ const SHARED = {
 function command<Own extends Record<string, Flag>>(
   description: string,
   own: Own,
-  work: (given: Given<Own & typeof SHARED>, env: Environment) => Promise<void>,
+  work: (given: Given<Own & typeof SHARED>, env: Environment, operands: string[]) => Promise<void>,
+  operand = '',
 ): Command {
   const flags = { ...own, ...SHARED };
   return {
     description,
     async run(calledAs, args, env) {
-      const given = readFlags(flags, args);
-      if (!given.help) return work(given, env);
-      console.log(`Usage: ${calledAs} [options]\n\n${description}\n\nOptions:\n${describeFlags(flags)}`);
+      const [given, operands] = readFlags(flags, args, operand !== '');
+      if (!given.help) return work(given, env, operands);
+      console.log(
+        `Usage: ${calledAs} [options]${operand && ` <${operand}>`}\n\n${description}\n\nOptions:\n${describeFlags(flags)}`,
+      );
     },
   };
 }
@@ -80,4 +85,16 @@ const verify = command(
   },
 );
 
-export const COMMANDS = new Map(Object.entries({ listen, verify }));
+const send = command(
+  'POST one signed sample event to a URL, as the service would',
+  { type: { takes: 'type', help: "the event's type (default: agent.run.succeeded)" } },
+  ({ secret, type }, env, urls) =>
+    sendCommand(
+      webUrl('send', urls.length === 1 ? urls.join() : ''),
+      usableSecrets(secret, env)[0],
+      type?.at(-1),
+    ),
+  'url',
+);
+
+export const COMMANDS = new Map(Object.entries({ listen, verify, send }));

@@ -1,7 +1,8 @@
 import { newSecret } from '../signing.js';
 import { headerOf } from '../headers.js';
 import { verifyWebhook, type WebhookEvent, type WebhookHeaders, WebhookVerificationError } from '../index.js';
-import { signatureMatches, signaturesIn, TOLERANCE_SECONDS } from '../signature.js';
+import { signaturesIn, TOLERANCE_SECONDS } from '../checks.js';
+import { signatureMatches } from '../signature.js';
 import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseconds } from './guesses.js';
 import { faultOfSecret } from './secrets.js';
 

@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { WebhookEvent } from '../index.js';
+import { certificateAdvice } from './post.js';
 
 const WAIT_SECONDS = 25;
 const REQUEST_TIMEOUT_MS = (WAIT_SECONDS + 10) * 1_000;
@@ -22,9 +23,9 @@ export interface FeedPage {
 
 class Refusal extends Error {}
 
-export function reasonOf(error: unknown): string {
+function reasonOf(error: unknown): string {
   const { message, cause } = error as Error;
-  return cause instanceof Error ? cause.message || message : message;
+  return cause instanceof Error ? (certificateAdvice(cause) ?? (cause.message || message)) : message;
 }
 
 async function readPage(
@@ -32,7 +33,7 @@ async function readPage(
   after: string,
   wait: number,
 ): Promise<FeedPage> {
-  const query = new URLSearchParams({ after, types, wait: String(wait) });
+  const query = new URLSearchParams({ after, types, tests: 'true', wait: String(wait) });
   const reply = await fetch(`${service.replace(/\/+$/, '')}/v1/events?${query.toString()}`, {
     headers: { Authorization: `Bearer ${apiKey}` },
     signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),

@@ -11,7 +11,11 @@ export interface Flag {
 /** Each flag that was given, with its values in order. */
 export type Given<Flags> = Partial<Record<keyof Flags, string[]>>;
 
-export function readFlags<Flags extends Record<string, Flag>>(flags: Flags, args: string[]): Given<Flags> {
+export function readFlags<Flags extends Record<string, Flag>>(
+  flags: Flags,
+  args: string[],
+  allowPositionals: boolean,
+): [Given<Flags>, string[]] {
   const options = Object.fromEntries(
     Object.entries(flags).map(([name, { takes, short }]) => [
       name,
@@ -19,8 +23,8 @@ export function readFlags<Flags extends Record<string, Flag>>(flags: Flags, args
     ]),
   );
   try {
-    const { values } = parseArgs({ args, options });
-    return values as Given<Flags>;
+    const { values, positionals } = parseArgs({ args, options, allowPositionals });
+    return [values as Given<Flags>, positionals];
   } catch (error) {
     throw new UsageError((error as Error).message.replaceAll('\n', ' '));
   }

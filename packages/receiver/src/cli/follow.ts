@@ -1,12 +1,13 @@
 import { setTimeout } from 'node:timers/promises';
-import { requestHeaders } from '../request-headers.js';
 import { newSecret } from '../signing.js';
 import type { WebhookEvent } from '../index.js';
 import { UsageError } from './user-error.js';
-import { followFeed, reasonOf } from './feed-reader.js';
+import { followFeed } from './feed-reader.js';
+import { post } from './post.js';
 
-const SEND_TIMEOUT_MS = 15_000;
 const TRY_AGAIN_MS = 1_000;
+const PROXY_ADVICE =
+  ' To go through your proxy, use Node 22.21 or 24, and set NODE_USE_ENV_PROXY=1 and NO_PROXY=localhost,127.0.0.1.';
 
 export interface Following {
   service: string;
@@ -16,26 +17,21 @@ export interface Following {
   forwardTo?: string;
   /** To sign with. Without one, one is made up and printed. */
   secret: string | undefined;
+  /** Whether the environment names one, which Node uses only when told to. */
+  hasProxy: boolean;
   print: (event: WebhookEvent) => void;
 }
 
-/** POSTs an event as the service would. While nothing answers it keeps trying, so that a restart leaves no gap. */
+/** It waits while nothing listens, so that a restart leaves no gap. What a handler has taken is not sent again. */
 async function forward(event: WebhookEvent, url: string, secret: string): Promise<void> {
-  // The service wrote the body with the same serialiser, so these are its bytes.
-  const body = Buffer.from(JSON.stringify(event));
   for (let tries = 0; ; tries++) {
-    const headers = requestHeaders(event.id, body, secret);
-    try {
-      const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
-      const reply = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal });
-      await reply.body?.cancel();
-      console.error(`Forwarded ${event.id}, and got ${reply.status}.`);
-      return;
-    } catch (error) {
-      if (tries === 0)
-        console.error(`Cannot forward ${event.id}: ${reasonOf(error)}. Trying until it is taken.`);
-      await setTimeout(TRY_AGAIN_MS);
-    }
+    const posted = await post(event, url, secret);
+    if ('status' in posted) return console.error(`Forwarded ${event.id}, and got ${posted.status}.`);
+    if ('unanswered' in posted)
+      return console.error(`Forwarded ${event.id}, and it was not answered: ${posted.unanswered}.`);
+    if (tries === 0)
+      console.error(`Cannot forward ${event.id}: ${posted.unreached}. Trying until it is taken.`);
+    await setTimeout(TRY_AGAIN_MS);
   }
 }
 
@@ -47,6 +43,7 @@ export async function follow({
   types,
   forwardTo,
   print,
+  hasProxy,
   ...given
 }: Following): Promise<void> {
   if (!apiKey || /[^!-~]/.test(apiKey))
@@ -54,7 +51,8 @@ export async function follow({
   const secret = given.secret ?? newSecret();
   if (forwardTo && !given.secret) console.error(`Signing with OLESA_WEBHOOK_SECRET=${secret}`);
 
-  const onTrouble = (why: string): void => console.error(`Cannot read ${service}: ${why}. Trying again.`);
+  const onTrouble = (why: string): void =>
+    console.error(`Cannot read ${service}: ${why}. Trying again.${hasProxy ? PROXY_ADVICE : ''}`);
   let shown: string | undefined;
   for await (const { data, next_cursor } of followFeed({ service, apiKey, after, types, onTrouble })) {
     for (const event of data) {

@@ -40,12 +40,24 @@ export function guessKeys(secret: string): Guess<string | Buffer>[] {
   ];
 }
 
-/** The keys of an event and of its `data`, in the order in which they are sent. */
-const KEYS = 'id type created_at data run_id kind status output output_truncated error cost'.split(' ');
+/** The keys of an event and of a run's or a notice's `data`, in the order in which they are sent. */
+const KEYS =
+  `id type created_at data test run_id kind status output output_truncated account_id receiver_id host failing_since
+  error cost metadata hint undelivered undelivered_is_capped description http_status advice en ru`.split(
+    /\s+/,
+  );
 
-function asSent(text: string): string {
+const inOrder = (_: string, value: unknown): unknown =>
+  value &&
+  typeof value === 'object' &&
+  Object.keys(value).every((key) => KEYS.includes(key)) &&
+  !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => KEYS.indexOf(a) - KEYS.indexOf(b)))
+    : value;
+
+function compact(text: string, replacer?: typeof inOrder): string {
   try {
-    return JSON.stringify(JSON.parse(text), KEYS);
+    return JSON.stringify(JSON.parse(text), replacer);
   } catch {
     return text;
   }
@@ -63,9 +75,21 @@ export function guessBodies(body: Buffer): Guess<string | Buffer>[] {
       value: text.trim(),
       mistakes: ['A byte order mark or space was added before the body: keep its bytes as they arrive.'],
     },
-    {
-      value: asSent(text.trim()),
+    ...[compact(text.trim()), compact(text.trim(), inOrder)].map((value) => ({
+      value,
       mistakes: ['The JSON was parsed and re-serialised: verify the raw bytes of the body.'],
+    })),
+    {
+      value: Buffer.from(text.trim(), 'latin1'),
+      mistakes: ['The body was read as Latin-1 text: verify its raw bytes, or read it as UTF-8.'],
+    },
+    {
+      value: Buffer.from(text, 'base64'),
+      mistakes: ['The body is in base64, as an API gateway passes it on: decode it first.'],
+    },
+    {
+      value: body.toString('utf16le').trim(),
+      mistakes: ["The body was saved as UTF-16, as PowerShell's > does: save its raw bytes."],
     },
   ];
 }

@@ -6,7 +6,7 @@ import { UsageError } from './user-error.js';
 import { follow } from './follow.js';
 import { startLocalReceiver } from './local-receiver.js';
 import { printable } from './printable.js';
-import { faultOfSecret, givenSecrets } from './secrets.js';
+import { usableSecrets } from './secrets.js';
 
 export interface ListenOptions {
   port: number;
@@ -25,30 +25,25 @@ function hideOutput(key: string, value: unknown): unknown {
   return key === 'output' && value ? '(hidden: --show-output prints it)' : value;
 }
 
-function secretsIn({ secret }: ListenOptions, env: Environment): string[] {
-  const secrets = givenSecrets(secret, env).map((each) => each.trim());
-  const fault = secrets.map(faultOfSecret).find(Boolean);
-  if (fault) throw new UsageError(fault);
-  return secrets;
-}
-
 /** Events go to standard output, one line of JSON each, and all else to standard error. */
 export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
   const { port, status, showOutput, service, forwardTo, after, types } = options;
   const print = (event: WebhookEvent): void =>
     console.log(printable(event, showOutput ? undefined : hideOutput));
   if (service) {
-    const [secret] = (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? secretsIn(options, env) : [];
+    const [secret] =
+      (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? usableSecrets(options.secret, env) : [];
+    const hasProxy = Boolean(env.HTTPS_PROXY ?? env.https_proxy ?? env.HTTP_PROXY ?? env.http_proxy);
     const apiKey = env.OLESA_API_KEY?.trim();
     return Promise.race([
       stopRequested(),
-      follow({ service, forwardTo, after, types, secret, apiKey, print }),
+      follow({ service, forwardTo, after, types, secret, apiKey, print, hasProxy }),
     ]);
   }
   if (forwardTo ?? after ?? types)
     throw new UsageError('--forward-to, --after and --types go with --service.');
 
-  const secrets = secretsIn(options, env);
+  const secrets = usableSecrets(options.secret, env);
   const server = await startLocalReceiver({
     host: HOST,
     port,

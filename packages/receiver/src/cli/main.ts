@@ -11,9 +11,9 @@ try {
   if (command) await command.run(`${NAME} ${word}`, args, process.env);
   else if (['--version', '-V'].includes(word)) console.log(VERSION);
   else if (['--help', '-h', 'help'].includes(word)) {
-    const lines = [...COMMANDS].map(([name, { description }]) => `  ${name}  ${description}`);
+    const lines = [...COMMANDS].map(([name, { description }]) => `  ${name.padEnd(6)}  ${description}`);
     console.log(`Usage: ${NAME} <command> [options]\n\nCommands:\n${lines.join('\n')}`);
-  } else throw new UsageError(`There is no command ${JSON.stringify(word)}. Use listen or verify.`);
+  } else throw new UsageError(`There is no command ${JSON.stringify(word)}. Use listen, verify or send.`);
 } catch (error) {
   console.error(`${NAME}: ${(error as Error).message}`);
   process.exitCode = error instanceof UsageError ? 2 : 1;

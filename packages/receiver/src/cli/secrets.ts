@@ -4,10 +4,10 @@ import { UsageError } from './user-error.js';
 
 const API_KEY_PREFIX = 'olesa_key_';
 
-/** Exactly as given, stray whitespace included, since that is one of the mistakes to name. */
+/** Exactly as given, stray whitespace included, since that is one of the mistakes to name. An imported secret may hold a comma. */
 export function givenSecrets(flags: string[] | undefined, env: Environment): string[] {
   const secrets = (flags?.join() ?? env.OLESA_WEBHOOK_SECRET ?? '')
-    .split(/,\s*/)
+    .split(/,\s*(?=$|\W?(?:whsec_|olesa_key_))/)
     .filter((secret) => secret.trim());
   if (secrets.length > 0) return secrets;
   throw new UsageError("Give the receiver's secret with --secret or in OLESA_WEBHOOK_SECRET.");
@@ -20,6 +20,14 @@ export function faultOfSecret(secret: string): string | undefined {
   if (!secret.trim().startsWith(SECRET_PREFIX)) {
     return `The secret does not begin with whsec_, so it may be an API key or have lost its prefix. ${wanted}`;
   }
-  if (/[^!-~]/.test(secret.trim())) return `The secret has a character that no secret has. ${wanted}`;
+  if (/[^ -~]/.test(secret.trim())) return `The secret has a character that no secret has. ${wanted}`;
   return undefined;
+}
+
+/** For signing or listening with, where a mistake is only refused. */
+export function usableSecrets(flags: string[] | undefined, env: Environment): [string, ...string[]] {
+  const secrets = givenSecrets(flags, env).map((each) => each.trim());
+  const fault = secrets.map(faultOfSecret).find(Boolean);
+  if (fault) throw new UsageError(fault);
+  return secrets as [string, ...string[]];
 }

@@ -1,0 +1,5 @@
+/** What the package exports beside either verifier. */
+export type { WebhookRequest } from './checks.js';
+export { type VerificationReason, WebhookVerificationError } from './error.js';
+export type { DeclaredEvent, WebhookEvent, WebhookNotice } from './event.js';
+export type { WebhookHeaders } from './headers.js';

@@ -1,0 +1,19 @@
+import type { Texts } from './i18n/en.js';
+
+/** With the letters of its path as letters. All else stays encoded, so that nothing invisible or misleading is shown. */
+export function readableUrl(url: string): string {
+  return url.replace(/%[C-F][\dA-F](%[89AB][\dA-F])+/g, (encoded) => {
+    const character = new TextDecoder().decode(
+      Uint8Array.from(encoded.slice(1).split('%'), (pair) => parseInt(pair, 16)),
+    );
+    return /^(?!\p{DI})[\p{L}\p{N}]$/u.test(character) ? character : encoded;
+  });
+}
+
+/** What looks like a slip in a URL that the API would take. */
+export function doubtAbout(typed: string): keyof Texts['form']['doubts'] | undefined {
+  const url = typed.trim();
+  if (/[{}]|%7B|<\w+>/i.test(url)) return 'placeholder';
+  if (/[.,;:!?)]$/.test(url) && /^https?:\/\/.+/i.test(url)) return 'punctuation';
+  return /^https?:\/\/[^./:[]+([/:?]|$)/i.test(url) ? 'noDot' : undefined;
+}
