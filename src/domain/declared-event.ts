@@ -38,12 +38,13 @@ const data = z
   .superRefine((value, context) => {
     const refuse = (message: string, path: string[] = []): void =>
       context.addIssue({ code: 'custom', message, path });
-    if (typeof value !== 'object' || value === null || Array.isArray(value))
-      return refuse('Give a JSON object.');
-    if (Buffer.byteLength(JSON.stringify(value)) > MAX_DATA_BYTES)
-      return refuse('Give at most 200 KiB of JSON.');
-    const path = pathOfUnsafeNumber(value);
-    if (path) refuse('A number of this size can lose digits. Send it as a string.', path);
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) refuse('Give a JSON object.');
+    else if (Buffer.byteLength(JSON.stringify(value)) > MAX_DATA_BYTES)
+      refuse('Give at most 200 KiB of JSON.');
+    else {
+      const path = pathOfUnsafeNumber(value);
+      if (path) refuse('A number of this size can lose digits. Send it as a string.', path);
+    }
   }) as z.ZodType<EventData>;
 
 export const declaration = z.strictObject(

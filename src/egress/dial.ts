@@ -64,7 +64,10 @@ export function dial(
     }
     function failed(error: unknown): void {
       if (race.signal.aborted) return;
-      if (errors.push(error) < addresses.length) return tryNext();
+      if (errors.push(error) < addresses.length) {
+        tryNext();
+        return;
+      }
       reject(faultAmong(errors));
       end();
     }

@@ -40,7 +40,7 @@ test("by the docs' commands, a type is declared, subscribed to and delivered", a
   const hook = await account.connect(server, { event_types: ['balance.low'] });
   await paste('/v1/platform/events');
   const [request] = await hook.received(1);
-  expect([eventIn(request!).type, await isSignedWith(hook.secret, request!)]).toEqual(['balance.low', true]);
+  expect([eventIn(request).type, await isSignedWith(hook.secret, request!)]).toEqual(['balance.low', true]);
 });
 
 test('only a receiver that names the type gets it, whatever its kinds, with its data as it came, and once for a key', async () => {
@@ -173,7 +173,7 @@ test('a test of a declared type has its example, and one of a notice its advice,
   const own = stack.as(stack.platformToken, { 'X-Olesa-Account-Id': '_platform' });
   const { id } = await bodyOf(201, own.post('/v1/webhooks', { url: hook.server.url }));
   await bodyOf(202, own.post(`/v1/webhooks/${id}/test`, { event_type: 'receiver.failing' }));
-  expect(eventIn((await hook.received(2))[1]!)).toMatchObject({
+  expect(eventIn((await hook.received(2))[1])).toMatchObject({
     data: { advice: { en: expect.any(String) } },
     test: true,
   });
@@ -181,7 +181,7 @@ test('a test of a declared type has its example, and one of a notice its advice,
   const failing = await account.connect(await stack.endpoint(answering(410)), { description: 'CRM' });
   await hook.disable();
   await account.report();
-  expect(eventIn((await hook.received(3))[2]!).data).toMatchObject({
+  expect(eventIn((await hook.received(3))[2]).data).toMatchObject({
     receiver_id: failing.id,
     description: 'CRM',
     http_status: 410,

@@ -41,7 +41,10 @@ test('two processes count each event and delivery once, and no test, notice or d
   await account.report();
   await counted({ accepted: 4, succeeded: 4, failed: 7 }, 1);
   const { data } = await look('stats');
-  expect([data.length, data.reduce((sum: number, { failed }: any) => sum + failed, 0)]).toEqual([24, 7]);
+  expect([
+    data.length,
+    data.reduce((sum: number, { failed }: { failed: number }) => sum + failed, 0),
+  ]).toEqual([24, 7]);
   await eventually(async () =>
     expect(
       await Promise.all(

@@ -25,7 +25,7 @@ test('of two changes under one version one is made, and health changes no versio
   await bodyOf(200, patch('b', `"99", W/"${(await read()).version}"`));
   await bodyOf(200, patch('c', '*'));
   await bodyOf(422, patch('d', '"latest"'));
-  expect(await read()).toMatchObject({ description: 'c', version: version + 3 });
+  expect(await read()).toMatchObject({ description: 'c', version: Number(version) + 3 });
 });
 
 test('each secret has its hint, and keep_previous leaves the one in grace', async () => {

@@ -31,7 +31,7 @@ with psycopg.connect(os.environ["DATABASE_URL"]) as platform:
 const LANGUAGES = {
   TypeScript: {
     relay: (env: Env) => new Program(process.execPath, ['--import', 'tsx', pathOf('relay.ts')], env),
-    async add(url: string, reports: any[], end: 'commits' | 'dies') {
+    add: async (url: string, reports: any[], end: 'commits' | 'dies') => {
       const platform = new pg.Client(url);
       await platform.connect();
       await platform.query('BEGIN');
@@ -42,7 +42,7 @@ const LANGUAGES = {
   },
   Python: {
     relay: (env: Env) => new Program(PYTHON, ['-B', pathOf('outbox.py')], env),
-    async add(DATABASE_URL: string, reports: any[], end: 'commits' | 'dies') {
+    add: async (DATABASE_URL: string, reports: any[], end: 'commits' | 'dies') => {
       const program = new Program(
         PYTHON,
         ['-B', '-c', ADD_IN_PYTHON, end],

@@ -60,10 +60,12 @@ const [samples, lives, failures] = [
   [] as Promise<unknown>[],
   [] as string[],
 ];
-for (const endsAt = Date.now() + minutes * 60_000; Date.now() < endsAt; await setTimeout(1_000)) {
+const endsAt = Date.now() + minutes * 60_000;
+while (Date.now() < endsAt) {
   lives.push(liveThrough(lives.length).catch((error: unknown) => failures.push(String(error))));
   if (lives.length % 10 === 0) samples.push(await sample());
   if (lives.length % 300 === 0) console.log(`${lives.length} accounts:`, JSON.stringify(samples.at(-1)));
+  await setTimeout(1_000);
 }
 await Promise.all(lives);
 await eventually(async () => {

@@ -27,7 +27,10 @@ export function SearchField(): VNode {
       <TextField
         label={t.label}
         value={typed}
-        onChange={(text) => (setTyped(text), setIsSecret(false))}
+        onChange={(text) => {
+          setTyped(text);
+          setIsSecret(false);
+        }}
         error={isSecret && t.secret}
       />
       <button>{journal.find}</button>

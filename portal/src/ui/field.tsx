@@ -28,7 +28,9 @@ export function TextField({
   const fault = !isEdited && error;
   const input = (): HTMLInputElement | null => document.getElementById(id) as HTMLInputElement | null;
   useEffect(() => setIsEdited(false), [error]);
-  useEffect(() => void (fault && input()?.focus()), [fault]);
+  useEffect(() => {
+    if (fault) input()?.focus();
+  }, [fault]);
   useEffect(() => input()?.form?.addEventListener('submit', () => setIsEdited(false)), []);
   const note = fault || help;
   const Control = (isMultiline ? 'textarea' : 'input') as 'input';

@@ -12,8 +12,6 @@ import { Route } from '../http/route.js';
 import { CountRefusals } from '../runs/count-refusals.js';
 import { acceptanceReply } from '../runs/reports.controller.js';
 
-const namedEvent = declaredEvent.meta({ id: 'NewEvent' });
-
 @ApiTags('Platform')
 @Controller('v1/platform/events')
 @UseInterceptors(CountRefusals)
@@ -34,7 +32,7 @@ export class DeclaredEventsController {
     errors: ['account_erased'],
   })
   async report(
-    @Body({ schema: namedEvent }) event: DeclaredEvent,
+    @Body({ schema: declaredEvent.meta({ id: 'NewEvent' }) }) event: DeclaredEvent,
     @Req() { traceparent }: FastifyRequest,
   ): Promise<Acceptance> {
     const isUndeclared = (await this.types.undeclaredAmong([event.type])).length > 0;

@@ -26,9 +26,14 @@ export interface Following {
 async function forward(event: WebhookEvent, url: string, secret: string): Promise<void> {
   for (let tries = 0; ; tries++) {
     const posted = await post(event, url, secret);
-    if ('status' in posted) return console.error(`Forwarded ${event.id}, and got ${posted.status}.`);
-    if ('unanswered' in posted)
-      return console.error(`Forwarded ${event.id}, and it was not answered: ${posted.unanswered}.`);
+    if ('status' in posted) {
+      console.error(`Forwarded ${event.id}, and got ${posted.status}.`);
+      return;
+    }
+    if ('unanswered' in posted) {
+      console.error(`Forwarded ${event.id}, and it was not answered: ${posted.unanswered}.`);
+      return;
+    }
     if (tries === 0)
       console.error(`Cannot forward ${event.id}: ${posted.unreached}. Trying until it is taken.`);
     await setTimeout(TRY_AGAIN_MS);
