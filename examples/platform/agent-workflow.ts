@@ -1,5 +1,5 @@
 /** An agent's workflow, in the service's namespace, that reports its run as its last step. */
-import { proxyActivities, startChild, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, proxyActivities, startChild, workflowInfo } from '@temporalio/workflow';
 import type { Report } from './outbox.js';
 
 type Outcome = Pick<Report, 'status' | 'output' | 'cost'>;
@@ -15,10 +15,13 @@ export async function AgentRun(run: Run, webhooksQueue = 'olesa-webhooks'): Prom
   const report: Report = { ...run, ...outcome, finished_at: new Date().toISOString() };
 
   // The start is awaited, and ABANDON lets the child outlive this workflow. By default Temporal would terminate it.
-  await startChild('RunCompletion', {
-    args: [report],
-    taskQueue: webhooksQueue,
-    workflowId: `run-completion:${workflowInfo().runId}`,
-    parentClosePolicy: 'ABANDON',
-  });
+  // A run that was cancelled is reported too.
+  await CancellationScope.nonCancellable(() =>
+    startChild('RunCompletion', {
+      args: [report],
+      taskQueue: webhooksQueue,
+      workflowId: `run-completion:${workflowInfo().runId}`,
+      parentClosePolicy: 'ABANDON',
+    }),
+  );
 }

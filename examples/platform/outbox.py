@@ -28,11 +28,11 @@ CREATE TABLE IF NOT EXISTS webhook_outbox (
 CREATE INDEX IF NOT EXISTS webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL
 """
 
-# Up to 500, and no more once they make 4 MB. So one that is too large is soon alone in its batch.
+# No more once they make 4 MB.
 NEXT_BATCH = """
 SELECT id, report::text FROM (
     SELECT *, sum(bytes) OVER (ORDER BY id) AS total, row_number() OVER (ORDER BY id) AS place FROM (
-        SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT 500
+        SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT %s
     ) oldest
 ) counted WHERE total <= 4e6 OR place = 1 ORDER BY id
 """
@@ -50,9 +50,9 @@ def set_aside(database: psycopg.Connection[Any], row_id: int, refusal: str) -> N
     database.execute("UPDATE webhook_outbox SET refusal = %s WHERE id = %s", [refusal, row_id])
 
 
-def send_batch(database: psycopg.Connection[Any]) -> float:
+def send_batch(database: psycopg.Connection[Any], most: int = 500) -> float:
     """Returns how many seconds to wait before the next."""
-    rows = database.execute(NEXT_BATCH).fetchall()
+    rows = database.execute(NEXT_BATCH, [most]).fetchall()
     if not rows:
         return IDLE_SECONDS
 
@@ -65,7 +65,9 @@ def send_batch(database: psycopg.Connection[Any]) -> float:
         with urllib.request.urlopen(request, timeout=60) as reply:
             results = json.load(reply)["results"]
     except urllib.error.HTTPError as refusal:
-        if refusal.code == 413 and len(rows) == 1:
+        if refusal.code == 413:
+            if len(rows) > 1:
+                return send_batch(database, len(rows) // 2)
             set_aside(database, rows[0][0], "body_too_large")
             return 0
         # Any other refusal of a whole batch, such as a wrong token, says nothing of its reports.

@@ -8,11 +8,11 @@ import { type Report, SCHEMA } from './outbox.js';
 const IDLE_MS = 500;
 const AFTER_FAILURE_MS = 2_000;
 
-/** Up to 500, and no more once they make 4 MB. So one that is too large is soon alone in its batch. */
+/** No more once they make 4 MB. */
 const NEXT_BATCH = `
   SELECT id, report FROM (
     SELECT *, sum(bytes) OVER (ORDER BY id) AS total, row_number() OVER (ORDER BY id) AS place
-    FROM (SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT 500) oldest
+    FROM (SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT $1) oldest
   ) counted WHERE total <= 4e6 OR place = 1 ORDER BY id`;
 
 const database = new pg.Pool({ connectionString: process.env.DATABASE_URL, connectionTimeoutMillis: 5_000 });
@@ -29,16 +29,18 @@ async function setAside(id: string | undefined, refusal: string): Promise<void> 
 }
 
 /** Returns how long to wait before the next. */
-async function sendBatch(): Promise<number> {
-  const { rows } = await database.query<{ id: string; report: Report }>(NEXT_BATCH);
+async function sendBatch(most = 500): Promise<number> {
+  const { rows } = await database.query<{ id: string; report: Report }>(NEXT_BATCH, [most]);
   if (rows.length === 0) return IDLE_MS;
 
   const { data, response } = await olesa.POST('/v1/platform/runs/batch', {
     body: { runs: rows.map(({ report }) => report) },
     signal: AbortSignal.timeout(60_000),
   });
-  if (response.status === 413 && rows.length === 1)
+  if (response.status === 413) {
+    if (rows.length > 1) return sendBatch(Math.floor(rows.length / 2));
     return setAside(rows[0]?.id, 'body_too_large').then(() => 0);
+  }
   // Any other refusal of a whole batch, such as a wrong token, says nothing of its reports.
   if (!data) {
     console.error(`The service answered ${response.status}. Will try again.`);

@@ -43,7 +43,8 @@ export const api = {
   resume: (id: string) => send('POST', at(id, 'resume')),
   rotate: (id: string, rotation: Partial<Rotation>, terms: Terms) =>
     call<RotatedReply>('POST', at(id, 'rotate-secret'), rotation, terms),
-  test: (id: string, event_type: string) => call<EntryReply>('POST', at(id, 'test'), { event_type }),
+  test: (id: string, event_type: string, key: string) =>
+    call<EntryReply>('POST', at(id, 'test'), { event_type }, { key }),
   recover: (id: string, request: RecoverRequest, key?: string) =>
     call<{ deliveries: number }>('POST', at(id, 'recover'), request, { key, changes: !request.dry_run }),
   journal: (id: string, query: Record<string, string>) => list<EntryReply>(at(id, 'deliveries'), query),

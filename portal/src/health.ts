@@ -1,5 +1,6 @@
 import { api, type Receiver, type Stats } from './api.js';
 import type { Texts } from './i18n/en.js';
+import { formatNumber } from './i18n/index.js';
 import { type Resource, useResource } from './requests.js';
 
 export type Health = keyof Texts['health']['states'];
@@ -14,9 +15,12 @@ export function useStats(id: string, everyMs: number | 'never'): Resource<Stats>
   return { data: error ? undefined : data, error };
 }
 
-/** Those that a disabled receiver missed, and another has recovered, ask for nothing more. */
-export const missedOf = (stats: Stats | undefined): number =>
-  stats ? stats.undelivered - stats.taken_over : 0;
+/** How many events it has missed, if any. Those that another receiver has taken over ask for nothing more. */
+export function missedOf(stats: Stats | undefined): string | undefined {
+  const count = stats ? stats.undelivered - stats.taken_over : 0;
+  if (stats?.undelivered_is_capped) return `${formatNumber(count)}+`;
+  return count > 0 ? formatNumber(count) : undefined;
+}
 
 /** Each hour that the last 24 touch. */
 export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined =>

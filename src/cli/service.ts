@@ -48,7 +48,8 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     : NO_TRACING;
   cleanup.add(tracing.close);
 
-  const { main, direct } = await prepareDatabase(settings.database);
+  const { main, direct, applied } = await prepareDatabase(settings.database);
+  if (applied.length > 0) log.info({ applied }, 'Applied migrations');
   if (main.isUnverified || direct.isUnverified) {
     log.warn(
       "sslmode=require encrypts, but does not check the database's certificate. verify-full is safer.",

@@ -31,5 +31,6 @@ export function noticeOf(
   marks?: { test: true },
 ): NewEvent {
   const event = { id: randomUUID(), accountId: PLATFORM_ACCOUNT, type, finishedAt, runId: facts.receiver_id };
-  return withBody(event, { ...facts, advice: adviceOn(facts.hint) }, marks);
+  const isMended = type === 'receiver.events_undelivered' && !facts.failing_since;
+  return withBody(event, { ...facts, advice: adviceOn(isMended ? null : facts.hint) }, marks);
 }

@@ -78,6 +78,32 @@ test.each(['its own lost rotation', "a colleague's rotation"])(
   },
 );
 
+test('a second try shows no secret that a colleague has replaced since the first', async () => {
+  const customer = await stack.customer();
+  const tab = await visit(customer);
+  await tab.press(en.rotate.action);
+  await pressAndLoseReply(tab, en.rotate.action);
+  await bodyOf(200, customer.account.api.post(`${customer.hook.path}/rotate-secret`));
+  await tab.press(en.rotate.action);
+  await tab.sees(en.rotate.overtaken);
+  await tab.press(en.rotate.action);
+  const secret = await tab.secret();
+  await customer.account.report();
+  expect(await isSignedWith(secret, (await customer.hook.received(1))[0]!)).toBe(true);
+});
+
+test('headers that a lost request may have replaced can no longer be left as they were', async () => {
+  const account = await stack.account();
+  const hook = await account.connect(await stack.endpoint(), { headers: { 'X-Team': 'a' } });
+  const tab = await visit({ account, hook });
+  await tab.press(en.form.edit);
+  const replace = tab.page.getByLabel(en.form.replaceHeaders('X-Team'));
+  await replace.check();
+  await pressAndLoseReply(tab, en.form.save);
+  await replace.waitFor({ state: 'detached' });
+  expect(await tab.page.getByLabel(en.form.headers, { exact: true }).count()).toBe(1);
+});
+
 test('a dialog that is opened anew makes a new request', async () => {
   const customer = await stack.customer();
   const tab = await visit(customer);

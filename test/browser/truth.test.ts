@@ -79,9 +79,12 @@ test('it says when automatic recovery acts or will not, counts afresh, and knows
     await tab.page.getByText(en.health.recoveryGivenUp).waitFor({ timeout: 2_000 });
   });
 
+  const next = await account.connect(await stack.endpoint());
+  await account.report();
+  await hook.holds(2, 'undelivered=true');
   await hook.disable();
   await tab.sees(en.health.canBeTakenOver);
-  const next = await account.connect(await stack.endpoint());
+  await tab.sees(en.health.undelivered('2'));
   await bodyOf(202, account.api.post(`${next.path}/recover`, { from_receiver_id: hook.id }));
   await tab.sees(en.health.takenOver);
   expect(await tab.page.getByText(en.health.undelivered('1')).count()).toBe(0);
@@ -137,7 +140,7 @@ test('a pause shows its year and its limit, its end can be changed, and the log 
   await tab.press(en.form.save);
   await tab.sees(en.health.pausedText);
   await stack.platform.post('/v1/platform/holds', { reason: 'r', account_id: account.id });
-  await tab.sees(en.health.alsoPaused);
+  await tab.sees(en.health.alsoPaused(null));
   expect(await tab.page.getByText(en.health.pausedText).count()).toBe(0);
   await tab.page.getByText(en.audit.title).click();
   for (const text of [`Accounts desk · ${en.audit.actors.link}`, en.audit.fields.paused_until])

@@ -43,9 +43,12 @@ test('the platform is told of a failing receiver, which gets what it missed with
       account_id: account.id,
       receiver_id: hook.id,
       host: hook.server.name,
+      description: null,
       failing_since: expect.any(String),
       error: 'http_status',
+      http_status: 503,
       hint: 'server_error',
+      advice: { en: expect.stringContaining('Look in its log'), ru: expect.stringContaining('его логи') },
       undelivered: expect.any(Number),
     },
   });

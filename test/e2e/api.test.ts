@@ -31,7 +31,8 @@ describe('receivers', () => {
     expect(second.secret).not.toBe(secret);
     expect(first).toMatchObject({ url, status: 'active', disabled_at: null });
     expect((await api.get(`/v1/webhooks/${first.id}`)).body).toEqual(first);
-    expect(JSON.stringify((await api.get('/v1/webhooks')).body)).not.toContain('secret');
+    const hints = JSON.stringify((await api.get('/v1/webhooks')).body).match(/whsec_[^"]*/g);
+    expect(hints).toEqual([second.secret.slice(0, 10), secret.slice(0, 10)]);
   });
 
   test('lists are paged newest first, and hide disabled receivers unless asked', async () => {

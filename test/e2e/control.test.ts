@@ -98,7 +98,7 @@ test('a receiver gets only the types it asks for, and a change leaves its other 
   expect(await patch({ description: null })).toMatchObject({ description: null, url: hook.server.url });
   expect(await account.report()).toMatchObject({ deliveries: 1 });
   expect((await stack.operator.get(`/v1/platform/runs/${skipped.run_id}`)).body.data[0].skipped).toEqual([
-    { receiver_id: hook.id, reason: 'event_type_filtered' },
+    { receiver_id: hook.id, host: hook.server.name, reason: 'event_type_filtered' },
   ]);
 });
 
@@ -168,6 +168,7 @@ test.each([
     expect(detail.attempt_log).toEqual([
       {
         number: 1,
+        host: hook.server.name,
         started_at: detail.last_attempt_at,
         duration_ms: expect.any(Number),
         http_status,

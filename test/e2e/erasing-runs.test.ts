@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { eventIdOf } from '../../src/domain/event.js';
 import { bodyOf, reportFor } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
 import { answering, Stack } from '../support/stack.js';
+import { openStores, reportOf } from '../support/stores.js';
 import { Temporal } from '../support/temporal.js';
 import { eventually } from '../support/wait.js';
 
@@ -50,11 +52,38 @@ test('an erased run stays in the journal with no text, and is neither read, sent
     ]);
 });
 
-test('a run that is erased before its report comes is never stored', async () => {
-  const [{ account }, run_id, output] = [await stack.customer(), randomUUID(), randomUUID()];
-  await bodyOf(204, erase(account.id, `runs/${run_id}`));
-  expect(await account.report({ run_id, output })).toMatchObject({ deliveries: 0, duplicate: true });
-  expect(await isStored(output)).toBe(false);
+test.each(['runs', 'events'])(
+  'a run that is erased under %s before its report comes is never stored',
+  async (path) => {
+    const [{ account }, run_id, output] = [await stack.customer(), randomUUID(), randomUUID()];
+    await bodyOf(
+      204,
+      erase(account.id, `${path}/${path === 'runs' ? run_id : eventIdOf(account.id, run_id)}`),
+    );
+    expect(await account.report({ run_id, output })).toMatchObject({ deliveries: 0, duplicate: true });
+    expect(await isStored(output)).toBe(false);
+    await bodyOf(410, account.api.get(`/v1/runs/${run_id}`));
+  },
+);
+
+test('an old run is known for a whole retention period from its erasure', async () => {
+  const rig = await openStores();
+  const [erased, other] = [reportOf('a'), reportOf('a')];
+  const age = (days: number) =>
+    rig.db.query(
+      `UPDATE events SET accepted_at = accepted_at - $1 * interval '1 day', finished_at = finished_at - $1 * interval '1 day'`,
+      [days],
+    );
+  await rig.stores.reports.accept([erased, other]);
+  await age(29);
+  await rig.stores.eventErasures.eraseRun('a', erased.run_id);
+  await age(29);
+  await rig.stores.purge.purgeBatch();
+  expect(await rig.stores.reports.accept([erased, other])).toMatchObject([
+    { duplicate: true },
+    { duplicate: false },
+  ]);
+  await rig.db.close();
 });
 
 test('beside a report, a redelivery and a recovery, an erasure leaves nothing pending or undelivered', async () => {

@@ -41,7 +41,7 @@ test('kinds narrow what is sent and what is recovered, and the look-up says so',
   ];
   await hook.holds(1, 'status=succeeded');
   const [{ skipped }] = (await stack.operator.get(`/v1/platform/runs/${other.run_id}`)).body.data;
-  expect(skipped).toEqual([{ receiver_id: hook.id, reason: 'kind_filtered' }]);
+  expect(skipped).toEqual([{ receiver_id: hook.id, host: hook.server.name, reason: 'kind_filtered' }]);
 
   await old.disable();
   const next = await account.connect(await stack.endpoint(), { kinds: ['A "b"'] });

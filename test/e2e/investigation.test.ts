@@ -28,7 +28,13 @@ test('the status and the metrics tell our backlog from sends and backoffs', asyn
 
   const worker = await stack.serve('worker');
   await eventually(async () =>
-    expect(await status()).toEqual({ due: 0, oldest_due_seconds: 0, sending: 1, waiting_retry: 1, held: 0 }),
+    expect(await status()).toMatchObject({
+      due: 0,
+      oldest_due_seconds: 0,
+      sending: 1,
+      waiting_retry: 1,
+      held: 0,
+    }),
   );
   const headers = { Authorization: `Bearer ${stack.operatorToken}` };
   const metrics = await (await fetch(`${worker.url}/metrics`, { headers })).text();

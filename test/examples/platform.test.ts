@@ -73,14 +73,15 @@ test.each(Object.entries(LANGUAGES))(
     };
     const restartRelay = async () => (await programs.at(-1)?.stop(), programs.push(relay(env)));
 
-    const runs = [reportFor(account.id, { output: 'a\0😀' }), reportFor(account.id)];
+    const runs = [reportFor(account.id, { output: 'a\0😀' }), reportFor(account.id), reportFor(account.id)];
     const refused = [
       reportFor(account.id, { cost: 0.1 }),
       reportFor(account.id, { output: 'x'.repeat(17e6) }),
+      reportFor(account.id, { steps: JSON.parse('['.repeat(300) + ']'.repeat(300)) }),
     ];
     await account.api.post(`${hook.path}/pause`);
     await add(url, [reportFor(account.id)], 'dies');
-    await add(url, [runs[0], refused[0], runs[1], refused[1]], 'commits');
+    await add(url, [runs[0], refused[0], runs[1], refused[1], refused[2], runs[2]], 'commits');
 
     await restartRelay();
     await next(); // The relay dies before the service has the batch.
@@ -105,15 +106,16 @@ test.each(Object.entries(LANGUAGES))(
       expect(await sql(url, 'SELECT refusal FROM webhook_outbox ORDER BY id')).toEqual([
         { refusal: expect.stringContaining('validation_failed: cost') },
         { refusal: 'body_too_large' },
+        { refusal: 'body_too_large' },
       ]),
     );
     expect(between.requests[asked]!.at - turnedAwayAt).toBeGreaterThan(2_900);
     expect(between.requests[0]!.headers.authorization).toBe(`Bearer ${stack.platformToken}`);
 
     await account.api.post(`${hook.path}/resume`);
-    await hook.holds(2, 'status=succeeded');
+    await hook.holds(3, 'status=succeeded');
     const arrived = hook.server.requests.map((request) => eventIn(request).data);
-    expect(arrived).toHaveLength(2);
+    expect(arrived).toHaveLength(3);
     expect(arrived).toEqual(
       expect.arrayContaining(
         runs.map(({ run_id, output = null }) => expect.objectContaining({ run_id, output })),
@@ -124,29 +126,40 @@ test.each(Object.entries(LANGUAGES))(
   150_000,
 );
 
-test("an agent's workflow that ends while the service is dead loses no run", async () => {
+test("an agent's workflow that ends or is cancelled while the service is dead loses no run", async () => {
   const [{ account, hook }, temporal] = [await stack.customer(), new Temporal()];
   await stack.service.stop();
 
   Runtime.install({ logger: new DefaultLogger('ERROR') });
   const connection = await NativeConnection.connect({ address: stack.env.TEMPORAL_ADDRESS });
   const [taskQueue, run] = [randomUUID(), { account_id: account.id, run_id: randomUUID(), kind: 'research' }];
+  const cancelled = { ...run, run_id: randomUUID(), kind: 'cancelled' };
   const worker = await Worker.create({
     connection,
     taskQueue,
     workflowsPath: pathOf('agent-workflow.ts'),
-    activities: { runAgent: () => Promise.resolve({ status: 'succeeded', output: 'Done.' }) },
+    activities: {
+      async runAgent({ kind }: typeof run) {
+        if (kind === 'research') return { status: 'succeeded', output: 'Done.' };
+        await temporal.client.workflow.getHandle(cancelled.run_id).cancel();
+        throw new Error('Stopped by its user');
+      },
+    },
   });
-  await worker.runUntil(
+  const execute = (each: typeof run) =>
     temporal.client.workflow.execute('AgentRun', {
       taskQueue,
-      workflowId: randomUUID(),
-      args: [run, stack.env.OLESA_TASK_QUEUE],
-    }),
-  );
+      workflowId: each.run_id,
+      args: [each, stack.env.OLESA_TASK_QUEUE],
+    });
+  await worker.runUntil(Promise.all([run, cancelled].map(execute)));
   await Promise.all([connection.close(), temporal.close()]);
 
   await stack.serve();
-  await hook.entry({ status: 'succeeded', run_id: run.run_id });
-  expect(hook.server.requests.map((request) => eventIn(request).data.output)).toEqual(['Done.']);
+  await hook.holds(2, 'status=succeeded');
+  const told = hook.server.requests.map((request) => eventIn(request).data);
+  expect(Object.fromEntries(told.map(({ run_id, status, output }) => [run_id, [status, output]]))).toEqual({
+    [run.run_id]: ['succeeded', 'Done.'],
+    [cancelled.run_id]: ['failed', null],
+  });
 }, 150_000);

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { presentReceiver } from '../../src/api/receivers/receivers.schemas.js';
+import { Keyring } from '../../src/crypto/keyring.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { NOTICE_TYPES } from '../../src/domain/event.js';
 import { failure, outcomeOfStatus } from '../../src/domain/outcome.js';
@@ -32,7 +33,7 @@ const later = (by: string) =>
     [by],
   );
 const nextRecovery = async ({ id }: any) =>
-  presentReceiver(await rig.stores.receivers.get('a', id)).next_recovery_at;
+  presentReceiver(await rig.stores.receivers.get('a', id), new Keyring([Buffer.alloc(32)])).next_recovery_at;
 
 async function succeedWithNew() {
   await rig.accept('a');

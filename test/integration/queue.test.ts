@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
-import { SenderStore } from '../../src/db/queue/sender-store.js';
+import { ProcessStore } from '../../src/db/queue/process-store.js';
 import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
@@ -229,7 +229,7 @@ test('while no sender can get out, a backlog gets no lease, and it says that it 
   expect(await rig.stores.leases.take((await queued())[0].id)).toBe('queued');
   expect(await rig.waitingFor(receiver!)).toEqual(['service', 'service']);
 
-  await new SenderStore(rig.db, rig.stores.announcer).declare(undefined);
+  await new ProcessStore(rig.db, rig.stores.announcer).declare({ ...cutOff, fault: undefined });
   expect(await rig.stores.processes.declare(cutOff)).toMatchObject({ hasFitPeer: true });
   expect(await rig.claim()).toHaveLength(2);
 });

@@ -14,6 +14,10 @@ test.each([
   ['see <https://пример.рф/хук>.', 'пример.рф'],
   ['hooks.example.test:443/hush?token=hush', 'hooks.example.test'],
   ['hooks.example.test.', 'hooks.example.test'],
+  ['shop.xn--p1ai/hook/hush', 'shop.xn--p1ai'],
+  ['203.0.113.5:8443/hook?key=hush', '203.0.113.5'],
+  ['acme.prod:42', 'acme.prod:42'],
+  [`"${'ab'.repeat(32)}"`, undefined],
   ['whsec_hush', undefined],
   ['Authorization: Bearer hush', undefined],
 ])('%j is searched for as %j', (pasted, term) => {

@@ -16,7 +16,7 @@ export function sampleEvent({ data = {}, ...others }: SampleOverrides = {}): Web
     created_at: `${new Date().toISOString().slice(0, 19)}+00:00`,
     data: {
       run_id: randomUUID(),
-      kind: 'sample',
+      kind: others.type === 'webhook.test' ? 'webhook_test' : 'sample',
       status,
       output: status === 'succeeded' ? 'This is a sample.' : null,
       output_truncated: false,

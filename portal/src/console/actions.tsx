@@ -59,7 +59,7 @@ export function HoldDialog({ target: given = {}, onClose }: { target?: Target; o
   const [scope, setScope] = useState(given.host ? 'host' : 'account_id');
   const [typed, setTyped] = useState(given.host ?? given.account_id ?? '');
   const [reason, setReason] = useState('');
-  const name = termIn(typed) ?? '';
+  const name = scope === 'host' ? (termIn(typed) ?? '') : typed.trim();
   const [target, isNamed]: [Target, boolean] =
     scope === 'all' ? [{}, true] : [{ [scope]: name }, name !== ''];
   const touched = useTouched(target, isNamed);
@@ -110,10 +110,12 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
   const [typed, setTyped] = useState('');
   const [done, setDone] = useState<Awaited<ReturnType<typeof api.recover>>>();
   const since = hours === 'custom' ? dateOf(typed) : new Date(openedAt - Number(hours) * HOUR_MS);
-  const count = useResource(['to recover', since], () => api.recover(since as Date, true), {
+  // It ends when the dialog opened, so that no more is sent than was counted.
+  const period = { since, until: new Date(openedAt) };
+  const count = useResource(['to recover', period], () => api.recover(period, true), {
     isWanted: since !== undefined && !done,
   });
-  const action = useAction(() => api.recover(since as Date, false), setDone);
+  const action = useAction(() => api.recover(period, false), setDone);
   const figures = ({ deliveries, receivers }: NonNullable<typeof done>): [string, string] => [
     formatNumber(deliveries),
     formatNumber(receivers),

@@ -29,13 +29,25 @@ export function keepToken(next: string): void {
   wasRefused.value = false;
 }
 
-async function call<T>(method: string, path: string, fields?: object, key?: string): Promise<T> {
+async function call<T>(
+  method: string,
+  path: string,
+  fields?: object,
+  { key, changes }: { key?: string; changes?: boolean } = {},
+): Promise<T> {
   const [sent = '', timeoutMs] = [token.peek(), method === 'GET' ? READ_TIMEOUT_MS : ACT_TIMEOUT_MS];
   const headers = key ? { 'Idempotency-Key': key } : undefined;
   try {
     return JSON.parse(
-      (await request({ method, url: `v1/platform/${path}`, token: sent, fields, headers, timeoutMs })) ||
-        'null',
+      (await request({
+        method,
+        url: `v1/platform/${path}`,
+        token: sent,
+        fields,
+        headers,
+        changes,
+        timeoutMs,
+      })) || 'null',
     ) as T;
   } catch (error) {
     if ((error as ApiError).code === 'unauthorized' && token.peek() === sent) {
@@ -69,8 +81,13 @@ export const api = {
   runs: (query: Record<string, string>) => list<TraceReply>('runs', query),
   run: (id: string) => call<{ data: TraceReply[] }>('GET', `runs/${encodeURIComponent(id)}`),
   hold: (target: Target, reason: string, key: string) =>
-    call('POST', 'holds', { reason, ...target, all: !target.account_id && !target.host }, key),
+    call('POST', 'holds', { reason, ...target, all: !target.account_id && !target.host }, { key }),
   lift: (id: string) => call('DELETE', `holds/${encodeURIComponent(id)}`),
-  recover: (since: Date, dry_run: boolean) =>
-    call<{ deliveries: number; receivers: number }>('POST', 'recover', { since, dry_run }),
+  recover: (period: { since?: Date; until: Date }, dry_run: boolean) =>
+    call<{ deliveries: number; receivers: number }>(
+      'POST',
+      'recover',
+      { ...period, dry_run },
+      { changes: !dry_run },
+    ),
 };

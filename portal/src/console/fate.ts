@@ -27,11 +27,13 @@ export function fateOf(
   const cause = hint && `${hints[hint][0]}${http_status ? ` (HTTP ${http_status})` : ''}. ${hints[hint][1]}`;
   const waits =
     waiting_for === 'retry' ? t.retry(when(next_attempt_at ?? '')) : t.waitingFor[waiting_for ?? 'turn'];
+  const recovery = entry.receiver_disabled ? t.canBeTakenOver : t.recoverable;
+  const next = erased ? t.erased : entry.undelivered && !entry.redelivered_as && recovery;
   const parts = {
     succeeded: [t.succeeded(host, when(last_attempt_at ?? entry.created_at), http_status)],
     pending: [t.pending(host), cause, waits],
-    failed: [t.failed(host, attempts), cause, erased ? t.erased : t.recoverable],
-    cancelled: [t.cancelled(host), cause, erased ? t.erased : t.recoverable],
+    failed: [t.failed(host, attempts), cause, next],
+    cancelled: [t.cancelled(host), cause, next],
   };
   return { entry, sentence: parts[status].filter(Boolean).join(' ') };
 }

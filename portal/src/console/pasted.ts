@@ -14,10 +14,10 @@ export function termIn(pasted: string): string | undefined {
   const text = pasted.replace(/\p{Cf}/gu, '').trim();
   const host = URL_HOST.exec(text)?.[1];
   if (host) return host.replace(/\.$/, '');
-  if (/whsec_|olesa_(key|link|view)_|bearer\s|_TOKEN=/i.test(text)) return undefined;
+  if (/whsec_|olesa_(key|link|view)_|bearer\s|_TOKEN=|^\W*[\da-f]{48,}\W*$/i.test(text)) return undefined;
 
   const bare = text.replace(LABEL, '').replace(/^[\s"'`«<({]+|[\s"'`»>)},;]+$/g, '');
-  if (!/\s|"/.test(bare)) return bare.replace(/(?<=\.\p{L}+)\.?(:\d+)?([/?#].*)?$/u, '');
+  if (!/\s|"/.test(bare)) return bare.replace(/(:\d+)?[/?#].*/s, '').replace(/(?<=\.\p{L}+)\.?(:443)?$/u, '');
   return (
     uuidIn(/(?:run|event)_id\W+\S+/.exec(bare)?.[0] ?? bare) ?? bare.replace(/[/?#].*/s, '').slice(0, 255)
   );

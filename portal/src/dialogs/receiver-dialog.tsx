@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { UrlProblem } from '../../../src/domain/url-problems.js';
 import { api, type Receiver } from '../api.js';
 import { useTexts } from '../i18n/index.js';
@@ -36,13 +36,16 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
   );
   const doubt = form.url !== before.url && doubtAbout(form.url);
   const { error } = action;
+  // Headers cannot be read, so those that a request may have replaced cannot be put back.
+  const haveHeadersGone = useRef(false);
+  haveHeadersGone.current ||= error?.code === 'unanswered' && edited.has('headers') && form.headers !== null;
   const urlFault = error?.faultIn('url');
   const options = (
     <ReceiverOptions
       form={form}
       edit={(changes) => setForm({ ...form, ...changes })}
       error={error}
-      headerNames={receiver?.header_names ?? []}
+      headerNames={haveHeadersGone.current ? [] : (receiver?.header_names ?? [])}
     />
   );
 

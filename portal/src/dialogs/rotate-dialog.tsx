@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import type { RotatedReply } from '../../../src/api/receivers/receivers.schemas.js';
 import { api } from '../api.js';
-import type { ApiError } from '../http.js';
+import { ApiError } from '../http.js';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { useAction } from '../requests.js';
+import { type Action, useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { CheckField, SelectField } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
@@ -22,10 +23,17 @@ export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode 
   const [deployed, setDeployed] = useState<'current' | 'previous'>();
   const { version, secret_hint, previous_secret_hint, grace_ends_at } = seen;
 
-  const action = useAction(async (key) => {
+  /** A second try gets the first one's reply, whose secret a colleague may have replaced since. */
+  async function stillSigning(reply: RotatedReply): Promise<RotatedReply> {
+    const hint = action.error ? (await api.receiver(receiver.id)).secret_hint : '';
+    if (!reply.secret.startsWith(hint ?? '')) throw new ApiError('receiver_changed');
+    return reply;
+  }
+
+  const action: Action = useAction(async (key) => {
     const rotation = deployed === 'previous' ? { keep_previous: true } : { grace_seconds: Number(grace) };
     try {
-      await showSecretOf(api.rotate(receiver.id, rotation, { key, version }));
+      await showSecretOf(api.rotate(receiver.id, rotation, { key, version }).then(stillSigning));
     } catch (error) {
       if (isOvertaken(error as ApiError)) {
         setSeen(await api.receiver(receiver.id));

@@ -76,10 +76,13 @@ export const en = {
     pausedText: 'Nothing but tests is sent until you resume.',
     pausedUntil: (time: string) => `Nothing but tests is sent until ${time}.`,
     heldText: 'O·LESA has stopped all sending to this receiver, and only O·LESA can lift that.',
-    alsoPaused: 'It is also paused, and stays so when the hold is lifted.',
+    alsoPaused: (until: string | null) =>
+      until
+        ? `It is also paused until ${until}, even if the hold is lifted sooner.`
+        : 'It is also paused, and stays so when the hold is lifted.',
     kept: (days: number) => `Each event waits for up to ${days} days.`,
     recoversAt: (time: string) => `Automatic recovery acts next on ${time}.`,
-    recoveryGivenUp: 'Automatic recovery will not send these. Use “Recover events”.',
+    recoveryGivenUp: 'Automatic recovery has no more tries planned for these. Use “Recover events”.',
     canBeTakenOver: 'An active receiver can still recover the events that this one missed.',
     takenOver: 'Another receiver has taken over the events that this one missed.',
     outOfDate: 'The service cannot be read just now, so this page may be out of date.',

@@ -37,7 +37,7 @@ export function ReceiverActions({
   const [testType, setTestType] = useState(PLAIN_TEST);
   const declared = receiver.event_types.filter((type) => !RUN_TYPES.includes(type));
   const test = useAction(
-    () => api.test(receiver.id, testType),
+    (key) => api.test(receiver.id, testType, key),
     ({ id }) => setTested({ id, version: receiver.version }),
   );
   const resume = useAction(() => api.resume(receiver.id));

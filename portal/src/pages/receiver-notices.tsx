@@ -28,13 +28,14 @@ export function ReceiverNotices({
       {disabled_at && (
         <Notice tone="neutral">
           {t.disabledAt(formatTime(disabled_at))}{' '}
-          {missed > 0 ? t.canBeTakenOver : Boolean(stats?.taken_over) && t.takenOver}
+          {missed ? t.canBeTakenOver : Boolean(stats?.taken_over) && t.takenOver}
         </Notice>
       )}
       {!disabled_at && (held || paused_at) && (
         <Notice tone="waiting">
           {held ? t.heldText : paused_until ? t.pausedUntil(formatTime(paused_until)) : t.pausedText}{' '}
-          {held && paused_at && t.alsoPaused} {stats && t.kept(stats.retention_days)} {waiting}
+          {held && paused_at && t.alsoPaused(paused_until && formatTime(paused_until))}{' '}
+          {stats && t.kept(stats.retention_days)} {waiting}
         </Notice>
       )}
       {health === 'untried' && <Notice tone="neutral">{t.untriedText}</Notice>}
@@ -42,9 +43,9 @@ export function ReceiverNotices({
         <Notice tone="bad">{t.failingSince(formatTime(failing_since))}</Notice>
       )}
       {failing_since && health === 'testPassed' && <Notice tone="neutral">{t.mendedText}</Notice>}
-      {missed > 0 && (
+      {missed && (
         <Notice tone="bad">
-          {t.undeliveredText(formatNumber(missed))}{' '}
+          {t.undeliveredText(missed)}{' '}
           {auto_recover &&
             !disabled_at &&
             (next_recovery_at ? t.recoversAt(formatTime(next_recovery_at)) : t.recoveryGivenUp)}{' '}

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { Entry, Receiver, Stats } from '../api.js';
 import { type Health, healthOf, missedOf } from '../health.js';
-import { formatNumber, useTexts } from '../i18n/index.js';
+import { useTexts } from '../i18n/index.js';
 import type { Tone } from './notice.js';
 
 const HEALTH_TONES: Record<Health, Tone> = {
@@ -17,13 +17,13 @@ const STATUS_TONES = { succeeded: 'good', failed: 'bad', pending: 'waiting', can
 
 export function ReceiverBadges({ receiver, stats }: { receiver: Receiver; stats: Stats | undefined }): VNode {
   const t = useTexts().health;
-  const health = healthOf(receiver, stats);
+  const [health, missed] = [healthOf(receiver, stats), missedOf(stats)];
   return (
     <>
       {health && <span class={`badge ${HEALTH_TONES[health]}`}>{t.states[health]}</span>}
       {receiver.held && health !== 'disabled' && <span class="badge waiting">{t.held}</span>}
       {receiver.paused_at && <span class="badge waiting">{t.paused}</span>}
-      {missedOf(stats) > 0 && <span class="badge bad">{t.undelivered(formatNumber(missedOf(stats)))}</span>}
+      {missed && <span class="badge bad">{t.undelivered(missed)}</span>}
     </>
   );
 }

@@ -76,7 +76,12 @@ export class AccountsController {
   }
 
   @Delete('events/:event_id')
-  @Route({ id: 'eraseEvent', access: 'platform', summary: 'The same for an event of any type', status: 204 })
+  @Route({
+    id: 'eraseEvent',
+    access: 'platform',
+    summary: 'The same for a run, a test or a declared event, by its event id',
+    status: 204,
+  })
   eraseEvent(@NamedAccount() accountId: string, @Id('event_id', 'event') id: string): Promise<void> {
     return this.eventErasures.eraseEvent(accountId, id);
   }

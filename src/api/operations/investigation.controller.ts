@@ -36,6 +36,8 @@ const traceReply = z
           receiver_id: z.guid(),
           host: z.string(),
           hint: hintReply,
+          undelivered: z.boolean().describe('Whether recover would send it.'),
+          receiver_disabled: z.boolean(),
           workflow_id: z.string(),
           temporal_url: z.url().nullable(),
         })
@@ -147,11 +149,10 @@ export class InvestigationController {
       event_type: trace.type,
       erased: trace.isErased,
       accepted_at: formatTime(trace.acceptedAt),
-      deliveries: trace.deliveries.map(({ entry: delivery, cause: { host, hint } }) => ({
+      deliveries: trace.deliveries.map(({ entry: delivery, cause }) => ({
         ...presentEntry(delivery, this.limits),
         receiver_id: delivery.receiverId,
-        host,
-        hint,
+        ...cause,
         workflow_id: workflowIdOf(delivery),
         temporal_url: delivery.hasWorkflow ? this.links.workflow(workflowIdOf(delivery)) : null,
       })),

@@ -7,7 +7,7 @@ import type { Database } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 import { cancel } from '../queue/cancellation-store.js';
 
-/** A report may still be on its way. It then finds its run known, and stores nothing. */
+/** The event may still be on its way, or come again after a restore. It is then a duplicate, and stores nothing. */
 const forestall = statement(`
   INSERT INTO events (id, account_id, run_id, type, finished_at) SELECT $id::uuid, $accountId, $runId, '', now()
   WHERE NOT EXISTS (SELECT FROM tombstones WHERE hash = sha256(uuid_send($id))) ON CONFLICT (id) DO NOTHING`);
@@ -15,10 +15,11 @@ const forestall = statement(`
 /** It waits for whoever is adding a delivery of the event, and those who come after find it erased. */
 const LOCK_EVENT = 'SELECT account_id AS owner FROM events WHERE id = $1 FOR UPDATE';
 
-/** The row stays, for the journal, for the feed's cursors, and so that a repeat is a duplicate. */
+/** The row stays, for the journal and the feed's cursors. It counts as finished now, so a repeat is a duplicate for a whole retention period. */
 const ERASE = `
-  WITH erased AS (UPDATE events SET body = NULL, whole_output = NULL WHERE id = $1 RETURNING reported_by),
-  excused AS (UPDATE deliveries SET is_undelivered = false WHERE event_id = $1 AND is_undelivered IS TRUE),
+  WITH erased AS (
+    UPDATE events SET body = NULL, whole_output = NULL, finished_at = greatest(finished_at, now()) WHERE id = $1 RETURNING reported_by
+  ), excused AS (UPDATE deliveries SET is_undelivered = false WHERE event_id = $1 AND is_undelivered IS TRUE),
   noted AS (
     UPDATE report_workflows SET delete_at = now(), account_hash = NULL
     WHERE event_id = $1 AND delete_at IS NULL AND run_id IS DISTINCT FROM (TABLE erased)
@@ -48,9 +49,8 @@ export class EventErasureStore {
     await this.db.transaction(async (session) => {
       const { query } = session;
       const isAccountErased = (await enterAccounts(session, [accountId])).size > 0;
-      if (runId && !isAccountErased) await query(...forestall({ id, accountId, runId }));
+      if (!isAccountErased) await query(...forestall({ id, accountId, runId }));
       const [event] = await query<{ owner: string }>(LOCK_EVENT, [id]);
-      // One that is unknown may have been purged. But a 204 for another account's would be untrue.
       if (event && event.owner !== accountId) throw notFound('event');
 
       const entries = await query<{ id: string }>('SELECT id FROM deliveries WHERE event_id = $1', [id]);

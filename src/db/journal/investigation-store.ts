@@ -36,10 +36,13 @@ const FIND_EVENTS = `
 const IS_RUN = `event.accountId <> '${PLATFORM_ACCOUNT}' AND event.runId IS NOT NULL
   AND (SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE`;
 
+/** An entry that has ended names the host that was tried last, wherever its receiver has moved since. */
 const FIND_CAUSES = `
-  SELECT id, (SELECT url_host(url) FROM receivers WHERE id = receiver_id) AS host,
-         (SELECT hint FROM attempts WHERE delivery_id = d.id AND number = d.attempts)
-  FROM deliveries d WHERE event_id = ANY ($1)`;
+  SELECT d.id, coalesce(CASE WHEN d.status <> 'pending' THEN a.host END, url_host(r.url)) AS host, a.hint,
+         d.is_undelivered IS TRUE AS undelivered, r.disabled_at IS NOT NULL AS receiver_disabled
+  FROM deliveries d JOIN receivers r ON r.id = d.receiver_id
+  LEFT JOIN attempts a ON a.delivery_id = d.id AND a.number = d.attempts
+  WHERE d.event_id = ANY ($1)`;
 
 const COUNT_UNDELIVERED = `SELECT id, ${countUndelivered('r')} AS undelivered FROM receivers r WHERE id = ANY ($1)`;
 
@@ -52,7 +55,7 @@ const UNDER_HOST = `
 /** As an array, or the planner would go through all receivers in the page's order, hoping to find them early. */
 const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
 
-type Cause = { host: string; hint: Hint | null };
+type Cause = { host: string; hint: Hint | null; undelivered: boolean; receiver_disabled: boolean };
 
 /** What became of one account's report of a run. */
 export interface RunTrace {

@@ -12,7 +12,7 @@ export interface HourOfAttempts {
 
 interface Facts {
   undelivered: number;
-  /** Of those, how many another receiver has or is about to. Counted only for a disabled one. */
+  /** Of those, how many a receiver that has taken over from it has or is about to. Counted only for a disabled one. */
   takenOver: number;
   queued: number;
   backoff: number;
@@ -34,7 +34,9 @@ const COUNT_TAKEN_OVER = `
     WHERE is_undelivered AND receiver_id = $1 AND ${isWantedBy('$1', 'd')} AND (SELECT disabled_at IS NOT NULL FROM receivers WHERE id = $1)
     LIMIT ${MOST_COUNTED}
   ) missed WHERE (
-    SELECT bool_or(trigger <> 'event' AND status IN ('pending', 'succeeded')) FROM deliveries WHERE event_id = missed.event_id
+    SELECT bool_or(status IN ('pending', 'succeeded') AND (
+      SELECT inherited @> (SELECT finished_at FROM events WHERE id = missed.event_id) FROM receivers WHERE id = receiver_id
+    )) FROM deliveries WHERE event_id = missed.event_id
   )`;
 
 const READ_FACTS = `

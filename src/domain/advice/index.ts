@@ -3,10 +3,10 @@ import type { Hint } from '../outcome.js';
 import { enHints } from './en.js';
 import { ruHints } from './ru.js';
 
-/** Events can expire at a receiver that was paused or held, and never failed. */
+/** For a receiver that has nothing to mend: it works again, or its events expired while it was paused or held. */
 const WITHOUT_FAILURE = {
-  en: 'Some events waited too long to be sent. Recover them on the settings page.',
-  ru: 'Часть событий слишком долго ждала отправки. Восстановите их на странице настроек.',
+  en: 'Some events were not delivered. Recover them on the settings page.',
+  ru: 'Часть событий не была доставлена. Восстановите их на странице настроек.',
 };
 
 export function adviceOn(hint: Hint | null): { en: string; ru: string } {

@@ -72,6 +72,8 @@ export const en = {
       rate_limit: 'It is waiting within your server’s rate limit.',
       service: 'A fault on our side holds it up, and it will be sent once that is mended.',
     },
+    canBeTakenOver:
+      'That receiver is disabled. To get it, use “Recover events” on an active one, and choose the old one under “Missed by”.',
     recoverable: 'To get it, use “Recover events” on the settings page.',
     erased: 'It has been erased, and cannot be sent again.',
     skipped: (host: string) => `The event was not sent to ${host}.`,
