@@ -12,6 +12,7 @@ echo '{ "type": "commonjs" }' >$receiver/dist/cjs/package.json
 
 tsc -p tsconfig.build.json --noCheck --noResolve
 node --no-deprecation dist/temporal/build-bundle.js
-vite build portal --logLevel warn
+# Under any other NODE_ENV, the pages would name their source files.
+NODE_ENV=production vite build portal --logLevel warn
 chmod +x dist/cli/main.js $receiver/dist/cli/main.js
 touch dist/.built

@@ -96,8 +96,10 @@ test.each([
     try {
       const link = (await dev.printed(/Settings page +(\S+)/))[1]!;
       expect(dev.output).toContain('Delivered and verified: agent.run.succeeded');
-      const script = /<script[^>]* src="([^"]+)"/.exec(await (await fetch(link)).text())![1]!;
-      expect(await (await fetch(new URL(script, link))).text()).toContain('Получатели вебхуков');
+      const names = (await (await fetch(link)).text()).match(/[^"]+\.js(?=")/g)!;
+      const scripts = await Promise.all(names.map(async (name) => (await fetch(new URL(name, link))).text()));
+      const has = (text: string) => scripts.some((script) => script.includes(text));
+      expect([has('Получатели вебхуков'), has('.tsx')]).toEqual([true, false]);
       expect((await fetch(new URL('/docs', link))).status).toBe(200);
     } finally {
       // As Ctrl-C does: to npx and all that it started.
