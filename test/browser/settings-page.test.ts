@@ -32,6 +32,7 @@ test.each(LOOKS)(
     await tab.audit('02-bad-url');
     const markup = '<img src=x onerror=alert(1)>';
     await page.getByLabel(t.form.url).fill(server.url);
+    await page.getByLabel(t.form.auto_recover).uncheck();
     await page.getByText(t.form.more).click();
     await page.getByLabel(t.form.description).fill(markup);
     await tab.press(t.list.add);
