@@ -125,7 +125,7 @@ export class Audit {
     );
     this.require(Number(entry.last_started) <= deletedAt, `${id} began a send after DELETE answered`);
 
-    const [repeats, allowed] = [arrivals.length - Number(attempts), this.blowsDuring(arrivals)];
+    const [repeats, allowed] = [arrivals.length - attempts, this.blowsDuring(arrivals)];
     this.require(
       repeats <= allowed,
       `${id} was repeated ${repeats} times for ${allowed} kills and cuts, ${story}`,
@@ -134,7 +134,7 @@ export class Audit {
     const { totals } = this;
     totals.deliveries[status] = (totals.deliveries[status] ?? 0) + 1;
     totals.requests += arrivals.length;
-    totals.timeouts += timeouts;
+    totals.timeouts += Number(timeouts);
     totals.repeats += repeats;
     totals.repeatsAllowed += allowed;
   }
