@@ -40,12 +40,22 @@ test('after an outage past the last attempt, three concurrent recovers bring eac
   const [again, first] = await hook.journal(`event_id=${recovered[0].event_id}`);
   expect(first).toMatchObject({ trigger: 'event', attempts: 6, redelivered_as: again.id });
   expect(again).toMatchObject({ trigger: 'manual', attempts: 1, redelivered_as: null });
-  await temporal.reaches('COMPLETED', temporal.delivery(again, { id: `${hook.id}:${again.id}` }));
   expect(await bodyOf(200, account.api.get(hook.path))).toMatchObject({
     last_success_at: expect.any(String),
     last_failure_at: failing.last_failure_at,
     failing_since: null,
   });
+});
+
+test("a redelivery is retried under an id that ends in the delivery's own", async () => {
+  const { account, hook } = await stack.customer(answering(502));
+  await account.report();
+  await hook.holds(1, 'status=failed');
+
+  await bodyOf(202, account.api.post(`${hook.path}/recover`));
+  const [again] = await hook.holds(2, 'status=failed');
+  expect(again).toMatchObject({ trigger: 'manual', attempts: 6 });
+  await temporal.reaches('FAILED', temporal.delivery(again, { id: `${hook.id}:${again.id}` }));
 });
 
 test('a receiver that replaces another recovers what was pending there', async () => {
