@@ -43,7 +43,11 @@ export async function runChaos(plan: Plan): Promise<Result> {
       stream(world, plan, faults),
       stopAtRandom(world, faults),
       ...world.unsteady.map((subscriber) => hangInSpells(world, subscriber, faults)),
-      injectFaults(world, plan).finally(() => (faults.ended = true)),
+      injectFaults(world, plan)
+        .catch(async (error: unknown) =>
+          world.violations.push(`${String(error)}\n${await storyOf(world, `status = 'pending'`, [])}`),
+        )
+        .finally(() => (faults.ended = true)),
     ]);
     if ((await world.waitUntilNone(UNSETTLED, [], SETTLE_WITHIN_MS)) > 0)
       world.violations.push(`Work was left at the end:\n${await storyOf(world, UNSETTLED, [])}`);

@@ -25,7 +25,7 @@ const {
   .object({
     seed: z.coerce.number().int().default(1),
     events: z.coerce.number().int().max(50_000).default(2_000),
-    rate: z.coerce.number().positive().max(1_000).default(6),
+    rate: z.coerce.number().positive().max(1_000).default(4),
     outage: z.coerce.number().positive().max(60).default(20),
     'first-attempt': z.enum(['workflow', 'direct', 'mix']).default('workflow'),
   })
