@@ -24,8 +24,8 @@ const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
 
 /** A survey that takes longer than this is not made afresh for each reader of the backlog. */
 const CHEAP_MS = 100;
-/** So that surveys take a fiftieth of the time at most, however large the queue or its dead rows. */
-const REST_FACTOR = 50;
+/** So that surveys take a hundredth of the time at most, however large the queue or its dead rows. */
+const REST_FACTOR = 100;
 const LONGEST_REST_MS = 30_000;
 
 export interface Survey {
