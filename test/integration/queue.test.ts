@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ProcessStore } from '../../src/db/queue/process-store.js';
-import { failure } from '../../src/domain/outcome.js';
+import { failure, outcomeOfStatus } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { openStores, type Rig } from '../support/stores.js';
@@ -232,4 +232,33 @@ test('while no sender can get out, a backlog gets no lease, and it says that it 
   await new ProcessStore(rig.db, rig.stores.announcer).declare({ ...cutOff, fault: undefined });
   expect(await rig.stores.processes.declare(cutOff)).toMatchObject({ hasFitPeer: true });
   expect(await rig.claim()).toHaveLength(2);
+});
+
+test("a receiver's write that fails beside a slow shared one fails its own attempt, and not the process", async () => {
+  await rig.backlog('healthy', 1, 1);
+  await rig.endAll();
+  await rig.accept('healthy');
+  await rig.backlog('failing', 1, 1);
+  await rig.db.query(`CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF NEW.status = 'succeeded' THEN PERFORM pg_sleep(0.3); END IF;
+    RETURN NEW;
+  END $$`);
+  await rig.db.query(
+    'CREATE TRIGGER slowly BEFORE UPDATE ON deliveries FOR EACH ROW EXECUTE FUNCTION slowly()',
+  );
+  await rig.db.query('ALTER TABLE receiver_health ADD CONSTRAINT broken CHECK (failures = 0)');
+
+  const [healthy, failing] = [outcomeOfStatus(204), outcomeOfStatus(500)];
+  const ends = (await queued()).map(({ id }, n) =>
+    rig.stores.endings.finish({
+      deliveryId: id,
+      number: 1,
+      outcome: { ...(n === 0 ? healthy : failing), startedAt: Date.now(), durationMs: 0 },
+      backoffMs: 60_000,
+    }),
+  );
+  expect(await Promise.allSettled(ends)).toMatchObject([
+    { value: { status: 'succeeded' } },
+    { reason: { constraint: 'broken' } },
+  ]);
 });

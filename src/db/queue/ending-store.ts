@@ -103,14 +103,14 @@ export class EndingStore {
       else byReceiver.set(receiverId, [...(byReceiver.get(receiverId) ?? []), finished]);
     }
 
-    const shared = write(this.db.query, plain);
+    const shared = await write(this.db.query, plain);
+    // Nothing is awaited from here on: a write that failed before its callers held it would end the process.
     const writes = new Map<Finished, Promise<States>>();
     for (const [receiverId, group] of byReceiver) {
       const own = this.finishUnderLock(receiverId, group);
       for (const finished of group) writes.set(finished, own);
     }
-    await Promise.allSettled([shared]);
-    return all.map(async (finished) => (await (writes.get(finished) ?? shared)).get(finished.deliveryId));
+    return all.map(async (finished) => ((await writes.get(finished)) ?? shared).get(finished.deliveryId));
   }
 
   private async finishUnderLock(receiverId: string, group: Finished[]): Promise<States> {
