@@ -18,6 +18,8 @@ export interface Plan extends SetUp {
   recoverWithinMs?: number;
   /** Leaves out each fault whose name lacks this text. The others then last the longest outage. */
   only?: string;
+  /** How often to go through the faults. A race may show in only one of twenty. */
+  times?: number;
   progress?: (line: string) => void;
 }
 
@@ -67,11 +69,11 @@ async function stream(world: World, plan: Plan, faults: { ended: boolean }): Pro
 }
 
 async function injectFaults(world: World, plan: Plan): Promise<void> {
-  const { seed, longestOutageMs, recoverWithinMs, only = '', progress } = plan;
+  const { seed, longestOutageMs, recoverWithinMs, only = '', times = 1, progress } = plan;
   const schedule = Object.entries(FAULTS)
     .filter(([name]) => name.includes(only))
     .sort(([a], [b]) => chance(seed, a) - chance(seed, b));
-  for (const [name, fault] of schedule) {
+  for (const [name, fault] of Array.from({ length: times }, () => schedule).flat()) {
     const outageMs = longestOutageMs * (only ? 1 : 0.25 + 0.75 * chance(seed, `outage/${name}`));
     const { hook } = world.steady[0]!;
     await hook.received(hook.server.requests.length + 2, SETTLE_WITHIN_MS);

@@ -9,6 +9,7 @@ const { values } = parseArgs({
     rate: { type: 'string' },
     outage: { type: 'string' },
     only: { type: 'string' },
+    times: { type: 'string' },
     'first-attempt': { type: 'string' },
     overlap: { type: 'boolean' },
     pgbouncer: { type: 'boolean' },
@@ -20,6 +21,7 @@ const {
   events,
   rate,
   outage,
+  times,
   'first-attempt': firstAttempt,
 } = z
   .object({
@@ -27,6 +29,7 @@ const {
     events: z.coerce.number().int().max(50_000).default(2_000),
     rate: z.coerce.number().positive().max(1_000).default(4),
     outage: z.coerce.number().positive().max(60).default(20),
+    times: z.coerce.number().int().positive().max(100).default(1),
     'first-attempt': z.enum(['workflow', 'direct', 'mix']).default('workflow'),
   })
   .parse(values);
@@ -39,6 +42,7 @@ const { violations, ...totals } = await runChaos({
   eventsPerSecond: rate,
   firstAttempt,
   only: values.only,
+  times,
   pgbouncer: values.pgbouncer,
   realTemporal: values['real-temporal'],
   longestOutageMs: outage * 1000,
