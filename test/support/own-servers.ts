@@ -20,8 +20,8 @@ export class OwnServers {
   temporal!: LocalTemporal;
   private folder!: string;
   private postgresFolder!: string;
-  /** After a switchover, what passes the first server's port on to its successor. */
-  private address?: TcpProxy;
+  /** What passes each former primary's port on to its successor. */
+  private readonly addresses: TcpProxy[] = [];
   private ports: { postgres?: number; temporal?: number } = {};
 
   /** By default Temporal is its development server, on SQLite. */
@@ -43,10 +43,10 @@ export class OwnServers {
     });
   }
 
-  /** Moves the primary's address to a streaming standby, which is promoted after `meanwhile`. Once only. */
+  /** Moves the primary's address to a streaming standby, which is promoted after `meanwhile`. */
   async switchOver(beforeStop: () => void, meanwhile: () => Promise<void>): Promise<void> {
-    const [primary, folder] = [this.postgres, join(this.folder, 'standby')];
-    const [from, to] = [postgresFiles(this.folder), postgresFiles(folder)];
+    const [primary, folder] = [this.postgres, join(this.folder, `standby-${this.addresses.length}`)];
+    const [from, to] = [postgresFiles(this.postgresFolder), postgresFiles(folder)];
     const [{ setting: binDir }] = await sql(
       primary.url,
       `SELECT setting FROM pg_config WHERE name = 'BINDIR'`,
@@ -72,8 +72,9 @@ export class OwnServers {
 
     beforeStop();
     await primary.stop();
-    this.address = new TcpProxy(this.postgres.port);
-    await this.address.listen(primary.port);
+    const address = new TcpProxy(this.postgres.port);
+    this.addresses.push(address);
+    await address.listen(primary.port);
     await meanwhile();
     await sql(this.postgres.url, 'SELECT pg_promote()');
   }
@@ -89,7 +90,11 @@ export class OwnServers {
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.postgres.stop('immediate'), this.temporal.stop('kill'), this.address?.close()]);
+    await Promise.all([
+      this.postgres.stop('immediate'),
+      this.temporal.stop('kill'),
+      ...this.addresses.map((address) => address.close()),
+    ]);
     await rm(this.folder, { recursive: true, force: true });
   }
 }
