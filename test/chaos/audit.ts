@@ -44,12 +44,6 @@ export class Audit {
 
   async run(): Promise<Totals> {
     const { checksUnderWay, stack, subscribers, processes } = this.world;
-    // This goes first, since only the first violations are printed.
-    for (const { role, service } of processes)
-      this.require(
-        service.isRunning,
-        `The ${role} process ended by itself:\n${service.output.slice(-2_000)}`,
-      );
     await Promise.all(checksUnderWay);
     const journal = await stack.sql(JOURNAL);
     this.checkReports(journal);
@@ -62,6 +56,9 @@ export class Audit {
     await this.checkNotices(journal);
     for (const { event_id, unreached } of journal)
       this.require(unreached.length === 0, `${event_id} spent an attempt on our own fault: ${unreached}`);
+    // Ahead of all that follows from it, since only the first violations are printed.
+    for (const { role, service } of processes.filter(({ service }) => !service.isRunning))
+      this.world.violations.unshift(`The ${role} process ended by itself:\n${service.output.slice(-2_000)}`);
     return this.totals;
   }
 

@@ -18,7 +18,7 @@ export interface Plan extends SetUp {
   recoverWithinMs?: number;
   /** Leaves out each fault whose name lacks this text. The others then last the longest outage. */
   only?: string;
-  /** How often to go through the faults. A race may show in only one of twenty. */
+  /** How many times to go through the faults, since a race seldom shows the first time. */
   times?: number;
   progress?: (line: string) => void;
 }

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ProcessStore } from '../../src/db/queue/process-store.js';
-import { failure, outcomeOfStatus } from '../../src/domain/outcome.js';
+import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { openStores, type Rig } from '../support/stores.js';
@@ -248,15 +248,9 @@ test("a receiver's write that fails beside a slow shared one fails its own attem
   );
   await rig.db.query('ALTER TABLE receiver_health ADD CONSTRAINT broken CHECK (failures = 0)');
 
-  const [healthy, failing] = [outcomeOfStatus(204), outcomeOfStatus(500)];
-  const ends = (await queued()).map(({ id }, n) =>
-    rig.stores.endings.finish({
-      deliveryId: id,
-      number: 1,
-      outcome: { ...(n === 0 ? healthy : failing), startedAt: Date.now(), durationMs: 0 },
-      backoffMs: 60_000,
-    }),
-  );
+  const leases = await rig.claim();
+  const leaseOf = (account: string) => leases.find(({ accountId }) => accountId === account)!;
+  const ends = [rig.end(leaseOf('healthy')), rig.end(leaseOf('failing'), failure('server_error', 500))];
   expect(await Promise.allSettled(ends)).toMatchObject([
     { value: { status: 'succeeded' } },
     { reason: { constraint: 'broken' } },

@@ -81,7 +81,7 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
     ) {
       const attempt = { deliveryId: id, number: attempts + 1 };
       const result = { startedAt: Date.now(), durationMs: 0, ...given, recorded: false };
-      await stores.endings.finish({
+      return stores.endings.finish({
         ...attempt,
         outcome: await stores.attempts.record(attempt, result),
         backoffMs,
