@@ -17,7 +17,7 @@ const MAX_HEAD_BYTES = 128 * 1024;
 const KEY_EXCHANGES = 'X25519:P-256:X448:P-521:P-384:ffdhe2048:ffdhe3072';
 
 /** Long enough for a lost SYN to be sent again. */
-const KNOCK_MS = 2_000;
+const TEST_CONNECTION_MS = 2_000;
 
 /** A URL, and the only addresses that a request for it may connect to. There is at least one. */
 export interface Target {
@@ -82,9 +82,9 @@ export class ConnectionPool {
   }
 
   /** Whether the target accepts a connection, which is closed with nothing sent. Our own faults are thrown. */
-  async knock(target: Target): Promise<boolean> {
+  async connects(target: Target): Promise<boolean> {
     try {
-      (await dial(routeTo(target, KNOCK_MS), this.connect, this.closing)).destroy();
+      (await dial(routeTo(target, TEST_CONNECTION_MS), this.connect, this.closing)).destroy();
       return true;
     } catch (error) {
       if (hintOfError(error as Error, 'connect') === undefined) throw error;

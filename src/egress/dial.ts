@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import { setDeadline } from './freezes.js';
 import { ProxyError, ProxyRefusal } from './proxy.js';
 
 /** How long an address has to itself before the next is tried beside it. */
@@ -45,11 +46,12 @@ export function dial(
 
   return new Promise((resolve, reject) => {
     let headStart: NodeJS.Timeout | undefined;
-    const deadline = setTimeout(giveUp, timeoutMs);
+    const cancelDeadline = setDeadline(giveUp, timeoutMs);
     closing.addEventListener('abort', giveUp);
 
     function end(): void {
-      [headStart, deadline].forEach(clearTimeout);
+      clearTimeout(headStart);
+      cancelDeadline();
       closing.removeEventListener('abort', giveUp);
       race.abort();
     }

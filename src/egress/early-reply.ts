@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { setDeadline } from './freezes.js';
 
 /** Time enough to read what has already arrived. */
 const READ_MS = 50;
@@ -10,7 +11,7 @@ type Done = (error?: NodeJS.ErrnoException | null) => void;
 const later =
   (done: Done): Done =>
   (error) =>
-    CLOSED_BY_SERVER.includes(error?.code ?? '') ? void setTimeout(done, READ_MS, error) : done(error);
+    CLOSED_BY_SERVER.includes(error?.code ?? '') ? void setDeadline(() => done(error), READ_MS) : done(error);
 
 /**
  * A server may answer and close before it has read the body. Node destroys a socket at its first failed write, with

@@ -2,22 +2,21 @@ import { setMaxListeners } from 'node:events';
 import { isIP } from 'node:net';
 import { failure, type Outcome } from '../domain/outcome.js';
 import type { UrlProblem } from '../domain/url-problems.js';
+import type { Dependency, Failure } from '../scheduling/blame.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
 import { connectDirectly } from './dial.js';
-import { pinnedPost, type Sent } from './pinned-post.js';
-import { EgressProxy, ProxyError } from './proxy.js';
-import { ResolverWatch } from './resolver-watch.js';
-import { resolveName, type DnsAnswer } from './resolver.js';
+import { FrozenError, ResolverDownError, WayOutError } from './own-faults.js';
+import { pinnedPost } from './pinned-post.js';
+import { EgressProxy, ProxyError, type ProxyRefusal } from './proxy.js';
+import { answersControlQuestion, resolveName, type DnsAnswer } from './resolver.js';
 import { checkUrl, fixedAddresses, hostOf, permittedAddresses, problemUnlessLoopback } from './url-policy.js';
-import { WayOutError, WayOutWatch } from './way-out-watch.js';
-import type { Witnesses } from './witness-check.js';
+import { Watch } from './watch.js';
 
 const MAX_ADDRESSES = 16;
 const SECOND_LOOK_MS = 1_000;
-const WITNESS_DNS_MS = 1_000;
-/** A post waits less than 8 s to learn whose fault its failure was. */
-const VERDICT_MS = 7_800;
+const CONTROL_QUESTION_MS = 2_000;
+const TEST_DNS_MS = 1_000;
 
 export type EgressFault = 'resolver' | 'way_out';
 
@@ -38,7 +37,7 @@ export interface EgressOptions {
   ca?: string;
   /**
    * URLs of other accounts' receivers that took a delivery in the last day and are active, unpaused and unheld: up to
-   * about 20, the most recent first. If it rejects, so do the posts that wait for it.
+   * about 20, the most recent first and then a random choice of the rest. If it rejects, so do the posts that wait for it.
    */
   findWitnesses?: (exceptAccountId: string) => Promise<string[]>;
   /** Called whenever `fault` changes. It must not throw. */
@@ -50,8 +49,7 @@ export class Egress {
   private readonly classify: Classifier;
   private readonly pool: ConnectionPool;
   private readonly proxy?: EgressProxy;
-  private readonly resolver: ResolverWatch;
-  private readonly wayOut: WayOutWatch;
+  private readonly watch: Watch;
   private readonly looks = new Map<string, Promise<Resolved>>();
   private readonly closing = new AbortController();
   private announcedFault?: EgressFault;
@@ -60,9 +58,7 @@ export class Egress {
     this.classify = createClassifier(options);
     this.proxy = options.proxy && new EgressProxy(options.proxy);
     this.pool = new ConnectionPool(this.proxy?.connect ?? connectDirectly, this.closing.signal, options.ca);
-    const announce = (): void => this.announceFault();
-    this.resolver = new ResolverWatch(options.dnsServers, this.closing.signal, announce);
-    this.wayOut = new WayOutWatch(this.witnesses(), this.proxy, this.closing.signal, announce);
+    this.watch = this.createWatch();
     // Every look-up and dial under way listens to it.
     setMaxListeners(0, this.closing.signal);
   }
@@ -73,13 +69,13 @@ export class Egress {
 
   /** The last known state of our own resolver. Reading it asks nothing. */
   get resolverState(): 'up' | 'down' {
-    return this.resolver.state;
+    return this.watch.isDown('resolver') ? 'down' : 'up';
   }
 
   /** Our own fault, as last known. Reading it asks nothing, and posts are tried whatever it says. */
   get fault(): EgressFault | undefined {
-    if (this.resolver.state === 'down') return 'resolver';
-    return this.wayOut.isDown ? 'way_out' : undefined;
+    if (this.watch.isDown('resolver')) return 'resolver';
+    return this.watch.isDown('network') || this.watch.isDown('proxy') ? 'way_out' : undefined;
   }
 
   /**
@@ -106,18 +102,22 @@ export class Egress {
    * apart takes up to five seconds beyond the DNS timeout.
    */
   async resolve(url: string): Promise<Resolved> {
-    const { dnsTimeoutMs } = this.options;
-    const resolved = await this.firstLook(url);
-    if ('addresses' in resolved || resolved.failure.hint !== 'dns_unavailable') return resolved;
+    const from = performance.now();
+    const first = await this.firstLook(url);
+    if (!isUnanswered(first)) return first;
+    await this.throwIfOurs({ from, to: performance.now(), suspects: ['resolver'] });
 
-    await this.resolver.assertUp();
     // The resolver may have come back only just now, so the name has to fail on both sides of its answer.
-    return this.addressesOf(url, Math.min(dnsTimeoutMs, SECOND_LOOK_MS));
+    const againFrom = performance.now();
+    const second = await this.addressesOf(url, Math.min(this.options.dnsTimeoutMs, SECOND_LOOK_MS));
+    if (isUnanswered(second))
+      await this.throwIfOurs({ from: againFrom, to: performance.now(), suspects: [] });
+    return second;
   }
 
   /**
    * One POST, connected only to one of `addresses`, which are checked again here. A receiver's failure is a
-   * value. Only our own faults, such as a dead way out or a want of file descriptors, are thrown. Telling the two
+   * value. Only our own faults, such as a dead network, a frozen process or a want of file descriptors, are thrown. Telling the two
    * apart takes up to eight seconds beyond the timeout.
    */
   async post(request: {
@@ -127,7 +127,7 @@ export class Egress {
     body: Buffer;
     /** In place of the service's own. */
     timeoutMs?: number;
-    /** Whose receiver this is. Without it no witnesses are asked. */
+    /** Whose receiver this is. Without it no test connections are made. */
     accountId?: string;
   }): Promise<Outcome> {
     const url = new URL(request.url);
@@ -137,21 +137,30 @@ export class Egress {
     const addresses = permittedAddresses(url, offered, this.classify);
     if (addresses.length === 0) return failure('address_not_public');
 
-    const startedAt = performance.now();
+    const from = performance.now();
     try {
-      const sent = await pinnedPost(this.pool, {
+      const { outcome, phase, refusal } = await pinnedPost(this.pool, {
         target: { url, addresses },
         headers: request.headers,
         body: request.body,
         timeoutMs: request.timeoutMs ?? this.options.sendTimeoutMs,
         signal: this.closing.signal,
-        onConnection: () => this.wayOut.noteConnection(),
+        onConnection: () => this.watch.noteConnection(),
       });
-      if (sent.outcome.httpStatus === null)
-        await inTime(this.assertReceiversFault(sent, startedAt, request.accountId));
-      return sent.outcome;
+      if (outcome.httpStatus !== null) return outcome;
+
+      const suspects: Dependency[] = [];
+      const hasProxyAnswered = refusal !== undefined || outcome.hint === 'connection_refused';
+      if (this.proxy && !hasProxyAnswered) suspects.push('proxy');
+      if (phase === 'connect') {
+        suspects.push('network');
+        this.watch.noteUnreachable({ url, addresses });
+      }
+      const failed = { from, to: performance.now(), suspects, wantsPassword: refusal?.wantsCredentials };
+      await this.throwIfOurs(failed, request.accountId, refusal);
+      return outcome;
     } catch (error) {
-      if (error instanceof ProxyError) this.wayOut.noteProxyDown();
+      if (error instanceof ProxyError) this.watch.setDown('proxy', true);
       throw error;
     }
   }
@@ -162,28 +171,36 @@ export class Egress {
     this.pool.close();
   }
 
-  private async assertReceiversFault(
-    { outcome, phase, refusal }: Sent,
-    startedAt: number,
-    accountId?: string,
-  ): Promise<void> {
-    const hasProxyAnswered = refusal !== undefined || outcome.hint === 'connection_refused';
-    if (!hasProxyAnswered) await this.proxy?.assertUp();
-    if (phase === 'connect') await this.wayOut.assertUp({ accountId, startedAt, refusal });
+  private async throwIfOurs(failed: Failure, accountId?: string, refusal?: ProxyRefusal): Promise<void> {
+    const cause = await this.watch.ownCauseOf(failed, accountId);
+    if (cause === 'freeze')
+      throw new FrozenError('This process was frozen or starved while it waited for a reply');
+    if (cause === 'resolver') throw new ResolverDownError('Our own DNS resolver does not answer');
+    if (cause === 'proxy') throw new ProxyError('The egress proxy does not answer');
+    if (cause === 'network')
+      throw new WayOutError(refusal?.message ?? 'Our own network is down: no other host connects either');
   }
 
-  /** Witnesses are reached as receivers are: through the same guard and the same proxy. */
-  private witnesses(): Witnesses {
-    return {
-      find: async (exceptAccountId) => (await this.options.findWitnesses?.(exceptAccountId)) ?? [],
-      resolve: async (url) => {
-        const resolved = await this.addressesOf(url, Math.min(this.options.dnsTimeoutMs, WITNESS_DNS_MS));
-        if ('addresses' in resolved) return resolved.addresses;
-        return resolved.failure.hint === 'dns_unavailable' ? undefined : [];
+  private createWatch(): Watch {
+    const { dnsServers: servers, dnsTimeoutMs, findWitnesses } = this.options;
+    const { signal } = this.closing;
+    return new Watch({
+      answers: {
+        resolver: () => answersControlQuestion({ servers, timeoutMs: CONTROL_QUESTION_MS, signal }),
+        proxy: async () => (await this.proxy?.answersControlQuestion()) ?? true,
       },
-      assertResolverUp: () => this.resolver.assertUp(),
-      knock: (target) => this.pool.knock(target),
-    };
+      hosts: {
+        list: async (exceptAccountId) => (await findWitnesses?.(exceptAccountId)) ?? [],
+        resolve: async (url) => {
+          const resolved = await this.addressesOf(url, Math.min(dnsTimeoutMs, TEST_DNS_MS));
+          if ('addresses' in resolved) return resolved.addresses;
+          return isUnanswered(resolved) ? undefined : [];
+        },
+        connects: (target) => this.pool.connects(target),
+      },
+      onChange: () => this.announceFault(),
+      signal,
+    });
   }
 
   private announceFault(): void {
@@ -221,11 +238,6 @@ export class Egress {
   }
 }
 
-/** A verdict is late only if something of ours is slow, such as the database, so no receiver is blamed. */
-function inTime(verdict: Promise<void>): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const late = (): void => reject(new WayOutError('Our own way out could not be checked in time'));
-    const timer = setTimeout(late, VERDICT_MS);
-    void verdict.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+function isUnanswered(resolved: Resolved): boolean {
+  return 'failure' in resolved && resolved.failure.hint === 'dns_unavailable';
 }

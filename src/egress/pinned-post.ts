@@ -3,6 +3,7 @@ import { failure, type Outcome } from '../domain/outcome.js';
 import type { ConnectionPool, Target } from './connection-pool.js';
 import { readBeforeFailing } from './early-reply.js';
 import { hintOfError, hintOfTimeout, type Phase } from './error-hints.js';
+import { setDeadline } from './freezes.js';
 import { ProxyRefusal } from './proxy.js';
 import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
 
@@ -61,7 +62,7 @@ function exchange(request: ClientRequest, post: PinnedPost, deadline: number): P
   request.once('socket', (socket) => request.reusedSocket || readBeforeFailing(socket));
 
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(
+    const cancelDeadline = setDeadline(
       () => {
         settle(failure(hintOfTimeout(progress.phase)));
         request.destroy();
@@ -70,7 +71,7 @@ function exchange(request: ClientRequest, post: PinnedPost, deadline: number): P
     );
 
     function settle(outcome: Outcome, stale = false, refusal?: ProxyRefusal): void {
-      clearTimeout(timer);
+      cancelDeadline();
       resolve({ outcome, phase: progress.phase, stale, refusal });
     }
 
@@ -86,7 +87,7 @@ function exchange(request: ClientRequest, post: PinnedPost, deadline: number): P
     request.on('error', (error) => {
       const hint = hintOfError(error, progress.phase);
       if (hint === undefined) {
-        clearTimeout(timer);
+        cancelDeadline();
         reject(error);
       } else if (error instanceof ProxyRefusal) {
         settle(failure(hint), false, error);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { ClientRequest, type IncomingMessage } from 'node:http';
 import { isIPv6, type Socket } from 'node:net';
+import { setDeadline } from './freezes.js';
 import { hostOf } from './url-policy.js';
 
 const CONTROL_MS = 2_000;
@@ -27,21 +28,16 @@ const receiverError = (code: string): Error =>
 
 /** The operator's HTTP proxy. It is told only addresses that have been checked, and sees only TLS. */
 export class EgressProxy {
-  private control?: Promise<void>;
-
   constructor(private readonly url: URL) {}
 
-  /**
-   * Silence may be the proxy's or the receiver's. So this asks the proxy about itself, which names no host, and throws
-   * unless it answers, with whatever status.
-   */
-  assertUp(): Promise<void> {
-    return (this.control ??= this.ask('OPTIONS', '*', AbortSignal.timeout(CONTROL_MS))
-      .then(
-        ([reply]) => void reply.destroy(),
-        (cause: unknown) => Promise.reject(new ProxyError('The egress proxy does not answer', { cause })),
-      )
-      .finally(() => (this.control = undefined)));
+  /** Silence may be the proxy's or the receiver's. This asks the proxy about itself, and any status is an answer. */
+  async answersControlQuestion(): Promise<boolean> {
+    const late = new AbortController();
+    const cancelDeadline = setDeadline(() => late.abort(), CONTROL_MS);
+    const answer = await this.ask('OPTIONS', '*', late.signal).catch(() => undefined);
+    cancelDeadline();
+    answer?.[0].destroy();
+    return answer !== undefined;
   }
 
   /** A tunnel to one address. */

@@ -3,6 +3,7 @@ import { NODATA, NOTFOUND, Resolver } from 'node:dns/promises';
 import { closeSync, openSync } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { devNull } from 'node:os';
+import { setDeadline } from './freezes.js';
 
 /**
  * How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. A late A answer
@@ -53,18 +54,18 @@ async function ask(
   if (servers.length > 0) resolver.setServers(servers);
 
   const cancel = (): void => resolver.cancel();
-  const timers = [setTimeout(cancel, timeoutMs)];
+  const deadlines = [setDeadline(cancel, timeoutMs)];
   signal.addEventListener('abort', cancel);
 
   const answers = await Promise.all(
     queries(resolver).map(async (query) => {
       const addresses = await query.catch(noneIfAbsent);
       if (addresses?.length)
-        timers.push(setTimeout(cancel, addresses.some(isIPv4) ? GRACE_MS.afterA : GRACE_MS.afterAaaa));
+        deadlines.push(setDeadline(cancel, addresses.some(isIPv4) ? GRACE_MS.afterA : GRACE_MS.afterAaaa));
       return addresses;
     }),
   ).finally(() => {
-    timers.forEach(clearTimeout);
+    for (const cancelDeadline of deadlines) cancelDeadline();
     signal.removeEventListener('abort', cancel);
   });
   signal.throwIfAborted();

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect, type Socket } from 'node:net';
 import { beforeEach, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
-import { WayOutError } from '../../src/egress/way-out-watch.js';
+import { WayOutError } from '../../src/egress/own-faults.js';
 import { dns, egress, opened, success, useEgress } from '../support/egress.js';
 import { eventually } from '../support/wait.js';
 import { type Host, knowWitnesses, startHost } from '../support/witnesses.js';

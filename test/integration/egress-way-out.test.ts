@@ -1,7 +1,6 @@
 import { beforeEach, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
-import { ResolverDownError } from '../../src/egress/resolver-watch.js';
-import { WayOutError } from '../../src/egress/way-out-watch.js';
+import { ResolverDownError, WayOutError } from '../../src/egress/own-faults.js';
 import { attempt, dns, egress, listenTcp, post, success, useEgress } from '../support/egress.js';
 import { eventually } from '../support/wait.js';
 import { type Host, knowWitnesses, startHost, stopAll } from '../support/witnesses.js';
@@ -89,6 +88,39 @@ test("an account that owns another's witnesses is cleared by witnesses of its ow
   await stopAll(b, c, ...more);
   await expect(a.send()).rejects.toThrow(WayOutError);
   await expect(b.send()).rejects.toThrow(WayOutError);
+});
+
+test('when the newest hosts stop together, a recheck finds one that works, and the guess is not repeated', async () => {
+  const stopped = await Promise.all(Array.from({ length: 8 }, (_, n) => startHost(`stopped-${n}`, 20 + n)));
+  const hosts = [...stopped, b];
+  const { faults } = knowWitnesses(hosts);
+  await stopAll(...stopped);
+  await expect(a.send()).rejects.toThrow(WayOutError);
+  await eventually(() => expect(faults).toEqual(['way_out', 'none']));
+  // The next random choice of hosts leaves out the one that works.
+  hosts.pop();
+  expect(await a.send()).toEqual(REFUSED);
+  expect([faults, b.server.requests]).toEqual([['way_out', 'none'], []]);
+});
+
+test('hosts that ordinary sends have found dead are passed over', async () => {
+  const stopped = await Promise.all(Array.from({ length: 8 }, (_, n) => startHost(`stopped-${n}`, 20 + n)));
+  const { faults } = knowWitnesses([...stopped, b]);
+  await stopAll(...stopped);
+  for (const { url } of stopped) await attempt(url);
+  expect([await a.send(), faults]).toEqual([REFUSED, []]);
+});
+
+test("during an outage another account's failure is excused with no further test connection", async () => {
+  const lookUpsOfB = () => dns.queries.filter(({ name }) => name === b.name).length;
+  knowWitnesses([b, c]);
+  await stopAll(b, c);
+  await expect(a.send()).rejects.toThrow(WayOutError);
+  const before = lookUpsOfB();
+  for (const account of ['x', 'y', 'x'])
+    await expect(post(a.url, [a.address], account)).rejects.toThrow(WayOutError);
+  // One recheck may have come in between.
+  expect(lookUpsOfB() - before).toBeLessThanOrEqual(2);
 });
 
 test('the failures of many accounts share checks', async () => {

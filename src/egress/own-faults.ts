@@ -1,0 +1,13 @@
+/** Our own faults use up no attempt, and say nothing of the receiver. */
+
+export class ResolverDownError extends Error {
+  override readonly name = 'ResolverDownError';
+}
+
+export class WayOutError extends Error {
+  override readonly name = 'WayOutError';
+}
+
+export class FrozenError extends Error {
+  override readonly name = 'FrozenError';
+}
