@@ -96,7 +96,10 @@ export class TestConnections {
   }
 
   private async test(target: Target, isRecheck: boolean): Promise<void> {
-    if (!(await this.access.connects(target))) return this.noteFailure(target);
+    if (!(await this.access.connects(target))) {
+      this.noteFailure(target);
+      return;
+    }
     if (isRecheck) this.lastResort = { url: target.url.href, at: performance.now() };
     this.onConnection();
   }

@@ -30,8 +30,9 @@ export class Watch {
   private readonly events = new EventEmitter().setMaxListeners(0);
   private readonly freezes: () => Period[];
   private readonly tests: TestConnections;
-  /** By account, as are the accounts that wait for the next round of test connections. */
+  /** By account. */
   private readonly hostLists = new Map<string, HostList>();
+  /** The accounts that wait for the next round of test connections. */
   private readonly waiting = new Set<string>();
   /** The account for which a network outage is rechecked. */
   private outageAccountId?: string;
@@ -88,6 +89,7 @@ export class Watch {
         const verdict = blame(failure, this.evidenceFor(accountId));
         if (verdict.is === 'not_ours') return undefined;
         if (verdict.is === 'ours') {
+          // A wrong password is an outage even when there are no hosts to test.
           if (verdict.cause === 'network' && failure.wantsPassword && this.workedAt.network < failure.from) {
             this.outageAccountId = accountId;
             this.setDown('network', true);

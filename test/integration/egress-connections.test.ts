@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { expect, jest } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import {
   attempt,
@@ -82,15 +82,9 @@ test('a reused one that closes in mid-reply gets no second send', async () => {
 test('a reused one that holds the POST for seconds and then closes gets no second send', async () => {
   const receiver = await listen();
   await attempt(receiver.url);
-  const clock = jest.spyOn(performance, 'now');
-  receiver.respond = (_request, response) => {
-    clock.mockReturnValue(performance.now() + 3_000);
-    response.destroy();
-  };
+  receiver.respond = (_request, response) => setTimeout(() => response.destroy(), 2_100);
 
-  expect(await attempt(receiver.url).finally(() => clock.mockRestore())).toEqual(
-    failure('connection_closed'),
-  );
+  expect(await attempt(receiver.url)).toEqual(failure('connection_closed'));
   expect(receiver.requests).toHaveLength(2);
 });
 
