@@ -9,6 +9,7 @@ import type { Account, Endpoint } from '../test/support/account.js';
 import type { OwnServers } from '../test/support/own-servers.js';
 import { type Env, Program } from '../test/support/process.js';
 import { Stack } from '../test/support/stack.js';
+import { TcpProxy, type TcpProxyOptions } from '../test/support/tcp-proxy.js';
 import { Temporal } from '../test/support/temporal.js';
 import { cpuMs, median, repeated, residentMb, timed } from './measure.js';
 
@@ -76,6 +77,7 @@ export class Lab {
   private readonly stacks: Stack[] = [];
   private readonly programs: Program[] = [];
   private readonly databases: Database[] = [];
+  private readonly proxies: TcpProxy[] = [];
 
   constructor(readonly servers: OwnServers) {}
 
@@ -92,6 +94,17 @@ export class Lab {
     );
     this.stacks.push(stack);
     if (role) await stack.serve(role);
+    return stack;
+  }
+
+  /** A service of role `all` that reaches PostgreSQL through a proxy. */
+  async distantStack(env: Env, network: TcpProxyOptions): Promise<Stack> {
+    const stack = await this.stack(undefined, env);
+    const proxy = new TcpProxy(this.servers.postgres.port, network);
+    const url = new URL(stack.env.DATABASE_URL ?? '');
+    url.port = String(await proxy.listen());
+    this.proxies.push(proxy);
+    await stack.serve('all', { DATABASE_URL: url.href });
     return stack;
   }
 
@@ -138,7 +151,7 @@ export class Lab {
 
   async stop(): Promise<void> {
     await Promise.all([...this.programs, ...this.stacks].map((each) => each.stop()));
-    await Promise.all([...this.databases, this.temporal].map((each) => each.close()));
+    await Promise.all([...this.databases, ...this.proxies, this.temporal].map((each) => each.close()));
     await this.servers.stop();
   }
 }

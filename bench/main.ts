@@ -15,6 +15,7 @@ import { feed } from './feed.js';
 import { Lab } from './lab.js';
 import { load } from './load.js';
 import { type Figure, progress } from './measure.js';
+import { MODES, neighbours } from './neighbours/sections.js';
 import { processes } from './processes.js';
 import { recovery } from './recovery.js';
 import { size } from './size.js';
@@ -44,19 +45,25 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   'age-timeouts': timeouts,
 };
 
-/** `age` names all of its parts. */
-const namesOf = (section: string): string[] => [section.replace(/-.*/, ''), section];
-const NAMES = [...new Set(Object.keys(SECTIONS).flatMap(namesOf))];
-
 const REAL_TEMPORAL = '--real-temporal';
-const wanted = process.argv.slice(2).filter((name) => name !== REAL_TEMPORAL);
+/** Keeps `neighbours` to one mode. */
+const flagOf = (mode: string): string => `--${mode}`;
+const FLAGS = [REAL_TEMPORAL, ...MODES.map(flagOf)];
+const modes = MODES.filter((mode) => process.argv.includes(flagOf(mode)));
+const sections = [...Object.entries(SECTIONS), ...neighbours(modes.length > 0 ? modes : MODES)];
+
+/** `age` and `neighbours` each name all of their parts. */
+const namesOf = (section: string): string[] => [section.replace(/-.*/, ''), section];
+const NAMES = [...new Set(sections.flatMap(([name]) => namesOf(name)))];
+
+const wanted = process.argv.slice(2).filter((name) => !FLAGS.includes(name));
 if (wanted.some((name) => !NAMES.includes(name))) {
-  console.error(`Usage: npm run bench -- [${REAL_TEMPORAL}] [${NAMES.join('] [')}]`);
+  console.error(`Usage: npm run bench -- [${[...FLAGS, ...NAMES].join('] [')}]`);
   process.exit(2);
 }
 
 const figures: Figure[] = [];
-for (const [name, section] of Object.entries(SECTIONS)) {
+for (const [name, section] of sections) {
   if (wanted.length > 0 && !namesOf(name).some((each) => wanted.includes(each))) continue;
   const lab = await new Lab(new OwnServers(process.argv.includes(REAL_TEMPORAL))).start();
   const found = await section(lab).finally(() => lab.stop());

@@ -1,8 +1,32 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { setTimeout } from 'node:timers/promises';
 
-/** A stretch of network before a loopback port, which can be broken for those who connect through it. */
+const MOST_CHUNKS_IN_FLIGHT = 1_024;
+
+export interface TcpProxyOptions {
+  /** Half of it is added in each direction. */
+  roundTripMs?: number;
+  /** Sees each chunk that the target sends. */
+  onReply?: (chunk: Buffer) => void;
+}
+
+/** Passes each chunk on `ms` after it came. It reads ahead meanwhile, so the delays of chunks in a row do not add up. */
+async function* delayed(source: AsyncIterable<Buffer>, ms: number): AsyncIterable<Buffer> {
+  async function* inFlight() {
+    for await (const chunk of source) yield { chunk, arrival: setTimeout(ms) };
+  }
+  for await (const { chunk, arrival } of Readable.from(inFlight(), {
+    highWaterMark: MOST_CHUNKS_IN_FLIGHT,
+  })) {
+    await arrival;
+    yield chunk;
+  }
+}
+
+/** A stretch of network before a loopback port, which can be slow or broken for those who connect through it. */
 export class TcpProxy {
   private readonly server = createServer({ noDelay: true }, (client) => void this.carry(client));
   private readonly clients = new Set<Socket>();
@@ -11,7 +35,10 @@ export class TcpProxy {
   private passable = Promise.resolve();
   private reopen?: () => void;
 
-  constructor(private readonly targetPort: number) {}
+  constructor(
+    private readonly targetPort: number,
+    private readonly options: TcpProxyOptions = {},
+  ) {}
 
   /** Returns the port to connect to. */
   async listen(port = 0): Promise<number> {
@@ -49,15 +76,25 @@ export class TcpProxy {
   private async carry(client: Socket): Promise<void> {
     if (this.isRefusing) return void client.resetAndDestroy();
     const target = connect({ port: this.targetPort, host: '127.0.0.1', noDelay: true });
-    const gate = (source: AsyncIterable<Buffer>) => this.whenPassable(source, client);
+    const { roundTripMs, onReply } = this.options;
+    const gate = (source: AsyncIterable<Buffer>, see?: (chunk: Buffer) => void) =>
+      this.whenPassable(roundTripMs ? delayed(source, roundTripMs / 2) : source, client, see);
     this.clients.add(client);
     // A pipeline that fails destroys both sockets, which is how each end learns of the other's loss.
-    await Promise.allSettled([pipeline(client, gate, target), pipeline(target, gate, client)]);
+    await Promise.allSettled([
+      pipeline(client, (source) => gate(source), target),
+      pipeline(target, (source) => gate(source, onReply), client),
+    ]);
     this.clients.delete(client);
   }
 
-  private async *whenPassable(source: AsyncIterable<Buffer>, client: Socket): AsyncIterable<Buffer> {
+  private async *whenPassable(
+    source: AsyncIterable<Buffer>,
+    client: Socket,
+    see?: (chunk: Buffer) => void,
+  ): AsyncIterable<Buffer> {
     for await (const chunk of source) {
+      see?.(chunk);
       await this.passable;
       if (!this.forgotten.has(client)) yield chunk;
     }
