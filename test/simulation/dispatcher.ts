@@ -1,64 +1,119 @@
-/** The dispatcher's loop around the real `Scheduler`. */
+/** One dispatcher's loop around the real `Scheduler`. */
 import type { Offer } from '../../src/scheduling/agenda.js';
-import { backlogOf } from '../../src/scheduling/backlog.js';
-import { Scheduler } from '../../src/scheduling/scheduler.js';
+import type { Waiting } from '../../src/scheduling/backlog.js';
+import { type Grant, Scheduler } from '../../src/scheduling/scheduler.js';
 import type { Clock } from './clock.js';
+import type { Dice } from './dice.js';
+import type { EgressWatch } from './egress-watch.js';
 import type { Queue } from './queue.js';
-import type { Referee } from './referee.js';
 import { type Delivery, RULES } from './rows.js';
 
 const BATCH = 16;
 const CLAIM_MS = 2;
+const LONGEST_WRITE_MS = 5;
+const LONGEST_REST_AFTER_RACE_MS = 10;
+
+export interface Surroundings {
+  clock: Clock;
+  dice: Dice;
+  queue: Queue;
+  egress: EgressWatch;
+  lease: (delivery: Delivery) => void;
+}
 
 export class Dispatcher {
-  claims = 0;
   private readonly scheduler = new Scheduler(RULES);
   private claimAt = Infinity;
+  /** Set between a claim's read and its write. It holds what the dispatcher is to hear afterwards. */
+  private news?: (() => void)[];
 
   constructor(
-    private readonly clock: Clock,
-    private readonly queue: Queue,
-    private readonly referee: Referee,
-    private readonly lease: (delivery: Delivery) => void,
+    private readonly around: Surroundings,
+    private readonly counts: { claims: number; lostRaces: number },
   ) {}
 
-  offer(offer: Offer): void {
-    this.scheduler.offer(offer);
-    this.wake();
+  get isResting(): boolean {
+    return !this.news && this.claimAt > this.around.clock.now + LONGEST_REST_AFTER_RACE_MS;
   }
 
-  wake(restMs = 0): void {
-    const at = this.clock.now + Math.max(Math.ceil(restMs), CLAIM_MS);
+  offer(offer: Offer): void {
+    this.tell(() => this.scheduler.offer(offer));
+  }
+
+  learn(waiting: Waiting[], now: number): void {
+    this.tell(() => this.scheduler.survey(waiting, now));
+  }
+
+  wake(): void {
+    this.tell(() => undefined);
+  }
+
+  private tell(news: () => void): void {
+    if (this.news) this.news.push(news);
+    else {
+      news();
+      this.claimIn(0);
+    }
+  }
+
+  private claimIn(ms: number): void {
+    const { clock } = this.around;
+    const at = clock.now + Math.max(Math.ceil(ms), CLAIM_MS);
     if (at >= this.claimAt) return;
     this.claimAt = at;
-    this.clock.at(at, () => {
+    clock.at(at, () => {
       if (this.claimAt === at) this.claim();
     });
   }
 
-  /** The referee looks first, since a survey would make up for whatever the agenda has lost. */
-  survey(): void {
-    const [waiting, { now }] = [this.queue.survey(), this.clock];
-    if (this.claimAt > now + CLAIM_MS) this.referee.resting(this.queue, waiting, backlogOf(waiting, now));
-    this.scheduler.survey(waiting, now);
-    this.wake();
+  private claim(): void {
+    const { clock, dice, queue } = this.around;
+    this.claimAt = Infinity;
+    const [grants, leasesAtRead] = [this.decide(), queue.leasesGiven];
+    if (grants.size === 0) {
+      this.rest();
+      return;
+    }
+    this.news = [];
+    clock.after(dice.between(1, LONGEST_WRITE_MS), () => this.write(grants, leasesAtRead));
   }
 
-  private claim(): void {
-    const [{ now }, { queue, scheduler }] = [this.clock, this];
-    this.claimAt = Infinity;
-    const shortlist = scheduler.shortlist(BATCH, now);
-    if (shortlist) {
-      this.claims++;
-      const candidates = shortlist.entries.map(({ receiverId, from }) =>
-        queue.candidate(queue.receivers.get(receiverId)!, from, shortlist.depth),
-      );
-      const view = { now, busy: queue.busy(), candidates, isOutage: false };
-      for (const { id, receiverId } of scheduler.decide(shortlist, view, BATCH)) {
-        const jobs: Delivery[] = candidates.find((each) => each.receiverId === receiverId)!.jobs;
-        this.lease(jobs.find((job) => job.id === id)!);
-      }
+  private decide(): Map<Grant, Delivery> {
+    const [{ clock, queue, egress }, { scheduler }] = [this.around, this];
+    const shortlist = scheduler.shortlist(BATCH, clock.now);
+    if (!shortlist) return new Map();
+    this.counts.claims++;
+    const candidates = shortlist.entries.map(({ receiverId, from }) =>
+      queue.candidate(queue.receivers.get(receiverId)!, from, shortlist.depth),
+    );
+    const view = { now: clock.now, busy: queue.busy(), candidates, isOutage: egress.isOutage };
+    return new Map(
+      scheduler.decide(shortlist, view, BATCH).map((grant) => {
+        const jobs: Delivery[] = candidates.find((each) => each.receiverId === grant.receiverId)!.jobs;
+        return [grant, jobs.find((job) => job.id === grant.id)!];
+      }),
+    );
+  }
+
+  /** As in PostgreSQL, a write gives no lease if any lease has been given since its read. */
+  private write(grants: Map<Grant, Delivery>, leasesAtRead: number): void {
+    const { dice, queue, lease } = this.around;
+    const hasLost = queue.leasesGiven > leasesAtRead;
+    for (const [grant, delivery] of grants) {
+      if (hasLost) this.offer(grant);
+      else if (delivery.receiver.pending.has(delivery)) lease(delivery);
     }
-    this.wake(scheduler.restMs(now));
+    const news = this.news!;
+    this.news = undefined;
+    for (const each of news) each();
+    if (hasLost) {
+      this.counts.lostRaces++;
+      this.claimIn(dice.between(0, LONGEST_REST_AFTER_RACE_MS));
+    } else if (news.length > 0) this.claimIn(0);
+    else this.rest();
+  }
+
+  private rest(): void {
+    this.claimIn(this.scheduler.restMs(this.around.clock.now));
   }
 }

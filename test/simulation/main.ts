@@ -22,7 +22,7 @@ if (!parsed.success) {
 const plan = parsed.data;
 console.log(`Simulating ${plan.accounts} accounts for ${plan.days} days, with seed ${plan.seed}.`);
 const startedAt = performance.now();
-const { figures, verdict, peaks, claims } = simulate(plan);
+const { figures, verdict, peaks, claims, lostRaces } = simulate(plan);
 const attempts = [...figures.values()].reduce((sum, each) => sum + each.attempts, 0);
 
 console.log(`
@@ -33,7 +33,7 @@ receiver.failing. Workflows are the most that one receiver had open.
 
 Most sends at once: ${peaks.receiver} to a receiver, ${peaks.account} for an account, ${peaks.total} in all.
 Highest in a survey: due ${peaks.due}, oldest_due_seconds ${peaks.oldestDueSeconds}.
-${attempts} attempts and ${claims} claims took ${duration(performance.now() - startedAt)}.
+${attempts} attempts and ${claims} claims, of which ${lostRaces} lost a race. With the scenarios, the run took ${duration(performance.now() - startedAt)}.
 `);
 const { breaches, untried } = verdict;
 for (const promise of untried) console.log(`Not put to the test: ${promise}.`);

@@ -1,7 +1,16 @@
 /** Who the accounts are: how each kind's server behaves, and what traffic it gets. */
 import { DAY, HOUR, MINUTE, SECOND, START } from './clock.js';
 import { type Receiver, TIMEOUT_MS } from './rows.js';
-import { answering, either, fixedWindow, hanging, nginx, refusing, type Server } from './servers.js';
+import {
+  answering,
+  either,
+  fixedWindow,
+  hanging,
+  nginx,
+  refusing,
+  type Server,
+  withOutages,
+} from './servers.js';
 import type { World } from './world.js';
 
 /** The servers that hang for good all begin to within these first hours, and keep their share of the sends full. */
@@ -76,7 +85,7 @@ const flapping: Kind = (world, n) => {
   let isDown = false;
   const flip = (): void => void (isDown = !isDown);
   clock.repeat(START, end, () => dice.between(MINUTE, isDown ? 2 * HOUR : 3 * HOUR), flip);
-  const server = either((now) => isDown && now < end, downInSomeWay(world, n), answering(dice));
+  const server = withOutages((now) => isDown && now < end, downInSomeWay(world, n), answering(dice));
   world.trickle(world.connect('flapping', server), 4 * HOUR);
 };
 
@@ -92,7 +101,7 @@ const away: Kind = (world, n) => {
   const { clock, dice, end, service } = world;
   const from = dice.between(START, Math.max(end - 3.5 * DAY, START));
   const until = Math.min(from + 3 * DAY, end);
-  const server = either((now) => now >= from && now < until, downInSomeWay(world, n), answering(dice));
+  const server = withOutages((now) => now >= from && now < until, downInSomeWay(world, n), answering(dice));
   const receiver = world.connect('away three days', server);
   world.trickle(receiver, 6 * HOUR);
   if (!receiver.autoRecover) clock.at(until + MINUTE, () => service.recover(receiver));

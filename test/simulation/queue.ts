@@ -9,6 +9,7 @@ const kindOf = ({ priority, isRetry }: Delivery): string => (isRetry ? `${priori
 
 export class Queue {
   readonly receivers = new Map<string, Receiver>();
+  leasesGiven = 0;
   /** Each receiver's available deliveries by kind, oldest first. */
   private readonly available = new Map<Receiver, Map<string, Delivery[]>>();
   private readonly leases = new Map<Receiver, Busy>();
@@ -21,6 +22,7 @@ export class Queue {
       pending.delete(delivery);
       return;
     }
+    if (state === 'leased') this.leasesGiven++;
     delivery.state = state;
     delivery.availableAt = availableAt;
     delivery.isRetry = delivery.attempts > 0;

@@ -13,7 +13,8 @@ import { Figures } from './figures.js';
 import type { Queue } from './queue.js';
 import { type Delivery, type KindName, type Receiver, RULES, TIMEOUT_MS } from './rows.js';
 import { Spells } from './spells.js';
-import { Verdict } from './verdict.js';
+import { Timeouts } from './timeouts.js';
+import type { Judge, PromiseName } from './verdict.js';
 
 /** The kinds whose servers are never down, so that no delivery to them may fail. */
 const WORKING: KindName[] = [
@@ -25,50 +26,76 @@ const WORKING: KindName[] = [
   'throttling, 503',
 ];
 
+export interface Counts {
+  /** Sends that have begun, whether or not they used an attempt. */
+  tries: number;
+  successes: number;
+  failedAttempts: number;
+}
+
 /** What has been seen of one receiver. */
 class Seen {
+  readonly counts: Counts = { tries: 0, successes: 0, failedAttempts: 0 };
   sends = 0;
-  attempts = 0;
   lastSendAt = 0;
+  lastEndAt = 0;
   retryAfterUntil = 0;
-  /** Of the timeouts in a row. */
-  timeouts = 0;
-  timingOutSince = 0;
-  lastTimeoutAt = 0;
-  restUntil = 0;
+  holdLiftedAt = 0;
+
+  constructor(readonly timeouts: Timeouts) {}
 }
 
 export class Referee {
-  readonly verdict: Verdict;
   readonly figures = new Map<KindName, Figures>();
   readonly peaks = { receiver: 0, account: 0, total: 0, due: 0, oldestDueSeconds: 0 };
   private readonly spells: Spells;
   private readonly seen = new Map<Receiver, Seen>();
   private readonly accountSends = new Map<string, number>();
+  private readonly deadlines = new Map<Delivery, { promise: PromiseName; withinMs: number }>();
   private sends = 0;
 
-  constructor(private readonly clock: Clock) {
-    this.verdict = new Verdict(clock);
-    this.spells = new Spells(clock, this.verdict);
+  constructor(
+    private readonly clock: Clock,
+    readonly judge: Judge,
+  ) {
+    this.spells = new Spells(clock, judge);
   }
 
   watch(receiver: Receiver): void {
-    this.seen.set(receiver, new Seen());
+    this.seen.set(receiver, new Seen(new Timeouts(this.clock, this.judge, receiver)));
     if (!this.figures.has(receiver.kind)) this.figures.set(receiver.kind, new Figures());
   }
 
-  attemptsOf(receiver: Receiver): number {
-    return this.seen.get(receiver)!.attempts;
+  countsOf(receiver: Receiver): Counts {
+    return { ...this.seen.get(receiver)!.counts };
+  }
+
+  /** Holds a new delivery's first try to a deadline. */
+  expectTry(delivery: Delivery, promise: PromiseName, withinMs: number): void {
+    this.deadlines.set(delivery, { promise, withinMs });
+  }
+
+  get isExpectingTries(): boolean {
+    return this.deadlines.size > 0;
+  }
+
+  /** At the end of a scenario. A delivery that has had no try is judged by its wait so far. */
+  closeDeadlines(): void {
+    for (const delivery of this.deadlines.keys()) this.checkDeadline(delivery, false);
   }
 
   created({ receiver, priority, event }: Delivery): void {
     if (priority === 'event') this.figures.get(receiver.kind)!.events++;
     if (priority === 'redelivery')
-      this.verdict.check('recoveries', event.autoRecoveries <= 3, receiver, event.autoRecoveries);
+      this.judge.check('recoveries', event.autoRecoveries <= 3, receiver, event.autoRecoveries);
+  }
+
+  holdLifted(receiver: Receiver): void {
+    this.seen.get(receiver)!.holdLiftedAt = this.clock.now;
   }
 
   restLifted(receiver: Receiver): void {
-    this.seen.get(receiver)!.restUntil = 0;
+    this.seen.get(receiver)!.timeouts.liftCooldown();
   }
 
   began(delivery: Delivery): void {
@@ -77,37 +104,41 @@ export class Referee {
     this.count(receiver, 1);
     this.checkGate(delivery, seen);
     this.checkWait(delivery, seen);
+    this.checkDeadline(delivery, true);
+    seen.timeouts.began(delivery);
     seen.lastSendAt = this.clock.now;
-    seen.attempts++;
+    seen.counts.tries++;
     if (delivery.priority !== 'test') figures.attempts++;
     figures.mostOpenWorkflows = Math.max(figures.mostOpenWorkflows, receiver.openWorkflows);
+  }
+
+  /** The send has failed by a fault that the service takes for its own. */
+  excused(delivery: Delivery): void {
+    this.count(delivery.receiver, -1);
+    this.seen.get(delivery.receiver)!.timeouts.excused(delivery);
   }
 
   ended(delivery: Delivery, outcome: TimedOutcome, backoffMs: number | null): void {
     const [{ receiver, attempts, priority, event }, { now }] = [delivery, this.clock];
     const seen = this.seen.get(receiver)!;
     this.count(receiver, -1);
+    seen.counts[outcome.error ? 'failedAttempts' : 'successes']++;
+    seen.lastEndAt = now;
+    seen.timeouts.ended(delivery, outcome);
     if (priority !== 'test') this.spells.attempted(delivery, outcome);
 
     if (outcome.error) {
-      this.verdict.check('sixAttempts', attempts < 6 === (backoffMs !== null), receiver, attempts);
+      this.judge.check('sixAttempts', attempts < 6 === (backoffMs !== null), receiver, attempts);
     } else if (priority !== 'test') {
       this.figures.get(receiver.kind)!.delaysMs.push(outcome.startedAt - event.createdAt);
     }
     if (backoffMs !== null) {
       const leastMs = Math.max(2 ** (attempts - 1) * MINUTE, outcome.retryAfterMs ?? 0);
       const isInRange = backoffMs >= leastMs && backoffMs <= Math.ceil(1.1 * leastMs);
-      this.verdict.check('backoff', isInRange, receiver, backoffMs);
+      this.judge.check('backoff', isInRange, receiver, backoffMs);
     }
     if (outcome.retryAfterMs)
       seen.retryAfterUntil = Math.max(seen.retryAfterUntil, now + Math.min(outcome.retryAfterMs, MINUTE));
-
-    if (outcome.error !== 'timeout') seen.timeouts = 0;
-    else if (priority !== 'test') {
-      if (++seen.timeouts === 1) seen.timingOutSince = outcome.startedAt;
-      seen.lastTimeoutAt = now;
-      seen.restUntil = now + Math.min((now - seen.timingOutSince) / 10, 16 * MINUTE);
-    }
   }
 
   finished({ receiver, priority }: Delivery, status: DeliveryStatus): void {
@@ -117,7 +148,7 @@ export class Referee {
     else this.spells.leftUndelivered(receiver);
     if (status === 'cancelled') figures.expired++;
     if (WORKING.includes(receiver.kind))
-      this.verdict.check('arrival', status === 'succeeded', receiver, status);
+      this.judge.check('arrival', status === 'succeeded', receiver, status);
   }
 
   told(receiver: Receiver, notice: NoticeType): void {
@@ -125,7 +156,7 @@ export class Referee {
     if (afterMs !== undefined) this.figures.get(receiver.kind)!.noticesMs.push(afterMs);
   }
 
-  /** While the dispatcher rests, a look at every row, without its agenda, must find nothing to send. */
+  /** While the dispatchers rest, a look at every row, without their agendas, must find nothing to send. */
   resting(queue: Queue, waiting: Waiting[], backlog: Backlog): void {
     const [{ now }, { peaks }] = [this.clock, this];
     const moment = { now, load: new Load(queue.busy(), now, RULES), rules: RULES };
@@ -133,7 +164,7 @@ export class Referee {
       const receiver = queue.receivers.get(receiverId)!;
       const candidate = queue.candidate(receiver, 0, 1);
       const couldGo = whoseTurn([{ candidate, next: nextOf(candidate, 0, moment) }], 0, moment);
-      this.verdict.check('nothingLeft', !couldGo, receiver, 'an open gate and room to send');
+      this.judge.check('nothingLeft', !couldGo, receiver, 'an open gate and room to send');
     }
     peaks.due = Math.max(peaks.due, backlog.due);
     peaks.oldestDueSeconds = Math.max(peaks.oldestDueSeconds, backlog.oldest_due_seconds);
@@ -144,21 +175,21 @@ export class Referee {
     for (const receiver of this.seen.keys()) {
       if (this.spells.isFailing(receiver) && !WORKING.includes(receiver.kind)) continue;
       const left = [...receiver.pending].filter(({ createdAt }) => createdAt < this.clock.now - HOUR).length;
-      this.verdict.check('nothingLeft', left === 0, receiver, `${left} still pending`);
+      this.judge.check('nothingLeft', left === 0, receiver, `${left} still pending`);
       for (const { autoRecoveries } of receiver.autoRecover ? receiver.failed : [])
-        this.verdict.check('recoveries', autoRecoveries === 3, receiver, `only ${autoRecoveries}`);
+        this.judge.check('recoveries', autoRecoveries === 3, receiver, `only ${autoRecoveries}`);
     }
   }
 
   private count(receiver: Receiver, change: 1 | -1): void {
-    const [{ caps }, { peaks, verdict }] = [RULES, this];
+    const [{ caps }, { peaks, judge }] = [RULES, this];
     const own = (this.seen.get(receiver)!.sends += change);
     const account = (this.accountSends.get(receiver.accountId) ?? 0) + change;
     const total = (this.sends += change);
     this.accountSends.set(receiver.accountId, account);
     if (change < 0) return;
     const fits = own <= caps.perReceiver && account <= caps.perAccount && total <= caps.total;
-    verdict.check('caps', fits, receiver, fits ? '' : `${own}, ${account} and ${total} sends`);
+    judge.check('caps', fits, receiver, fits ? '' : `${own}, ${account} and ${total} sends`);
     peaks.receiver = Math.max(peaks.receiver, own);
     peaks.account = Math.max(peaks.account, account);
     peaks.total = Math.max(peaks.total, total);
@@ -166,37 +197,42 @@ export class Referee {
 
   /** That a send does not begin too soon. */
   private checkGate({ receiver, priority }: Delivery, seen: Seen): void {
-    const [{ now }, { verdict }] = [this.clock, this];
+    const [{ now }, { judge }] = [this.clock, this];
     const { isPaused, maxConcurrent, maxPerMinute } = receiver.facts;
-    if (isPaused) verdict.check('wishes', priority === 'test', receiver, 'a send during a pause');
-    if (maxConcurrent) verdict.check('wishes', seen.sends <= maxConcurrent, receiver, 'too many at once');
+    if (isPaused) judge.check('wishes', priority === 'test', receiver, 'a send during a pause');
+    if (maxConcurrent) judge.check('wishes', seen.sends <= maxConcurrent, receiver, 'too many at once');
     if (maxPerMinute) {
       // A send that began up to 25 ms late does not push back the next.
       const isSpaced = now - seen.lastSendAt >= MINUTE / maxPerMinute - 25;
-      verdict.check('wishes', isSpaced, receiver, 'sends too close together');
+      judge.check('wishes', isSpaced, receiver, 'sends too close together');
     }
-    if (seen.retryAfterUntil) verdict.check('wishes', now >= seen.retryAfterUntil, receiver, 'an early send');
-    if (seen.timeouts >= 3 && priority !== 'test') {
-      verdict.check('rest', seen.sends === 1 && now >= seen.restUntil, receiver, 'an early send');
-      // It may have had a whole cap of sends under way when it first timed out.
-      const isBounded = receiver.openWorkflows <= RULES.caps.perReceiver + 8;
-      verdict.check('deadCost', isBounded, receiver, `${receiver.openWorkflows} open workflows`);
-    }
+    if (seen.retryAfterUntil) judge.check('wishes', now >= seen.retryAfterUntil, receiver, 'an early send');
+  }
+
+  private checkDeadline(delivery: Delivery, isTried: boolean): void {
+    const deadline = this.deadlines.get(delivery);
+    if (!deadline) return;
+    this.deadlines.delete(delivery);
+    const waitedMs = this.clock.now - delivery.createdAt;
+    this.judge.check(deadline.promise, isTried && waitedMs <= deadline.withinMs, delivery.receiver, waitedMs);
   }
 
   /** That a send does not begin too late. */
   private checkWait({ receiver, priority, availableAt }: Delivery, seen: Seen): void {
-    const [{ now }, { verdict }] = [this.clock, this];
-    const waitedMs = now - availableAt;
+    const [{ now }, { judge }] = [this.clock, this];
+    const waitedMs = now - Math.max(availableAt, seen.holdLiftedAt);
     if (priority === 'test') {
       const ourMs = Math.min(waitedMs, now - seen.retryAfterUntil);
-      verdict.check('tests', ourMs <= TIMEOUT_MS, receiver, ourMs);
+      judge.check('tests', ourMs <= TIMEOUT_MS, receiver, ourMs);
     } else if (receiver.kind === 'healthy') {
-      verdict.check('healthyDelay', waitedMs <= SECOND, receiver, waitedMs);
-    } else if (seen.timeouts === 1) {
-      const sinceMs = Math.min(waitedMs, now - seen.lastTimeoutAt);
+      judge.check('healthyDelay', waitedMs <= SECOND, receiver, waitedMs);
+    } else if (receiver.kind === 'slow, with a backlog') {
+      const [wasIdle, idleMs] = [seen.sends === 1 && seen.counts.tries > 0, now - seen.lastEndAt];
+      if (wasIdle) judge.check('idleAccount', idleMs <= SECOND, receiver, idleMs);
+    } else if (seen.timeouts.count === 1) {
+      const sinceMs = Math.min(waitedMs, now - seen.timeouts.lastAt);
       // The slack is for a claim and a workflow's start after the send that it waited for.
-      verdict.check('timedOutOnce', sinceMs <= TIMEOUT_MS + 100, receiver, sinceMs);
+      judge.check('timedOutOnce', sinceMs <= TIMEOUT_MS + 100, receiver, sinceMs);
     }
   }
 }

@@ -43,7 +43,9 @@ export type KindName =
   | 'dead, refusing'
   | 'dead, hanging'
   | 'dead twin, 1 ×'
-  | 'dead twin, 100 ×';
+  | 'dead twin, 100 ×'
+  | 'slow, with a backlog'
+  | 'in a scenario';
 
 export interface Receiver {
   receiverId: string;
@@ -74,4 +76,6 @@ export interface Delivery extends Job {
   createdAt: number;
   attempts: number;
   hasWorkflow: boolean;
+  /** When a fault of ours first kept it from its attempt. */
+  stalledSince?: number;
 }

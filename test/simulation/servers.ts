@@ -1,10 +1,14 @@
 /** How customers' servers answer. */
-import { failure, type Outcome, outcomeOfStatus } from '../../src/domain/outcome.js';
+import { failure, type Hint, type Outcome, outcomeOfStatus } from '../../src/domain/outcome.js';
 import { SECOND } from './clock.js';
 import type { Dice } from './dice.js';
 import { type Event, TIMEOUT_MS } from './rows.js';
 
-export type Server = (now: number, event: Event) => Outcome & { durationMs: number };
+export interface Server {
+  (now: number, event: Event): Outcome & { durationMs: number };
+  /** Whether a test connection would fail. Most servers take every connection, whatever they do with it. */
+  isUnreachable?: (now: number) => boolean;
+}
 
 export function answering(dice: Dice, status = 204, leastMs = 20, mostMs = 300): Server {
   return () => ({ ...outcomeOfStatus(status), durationMs: dice.between(leastMs, mostMs) });
@@ -12,10 +16,26 @@ export function answering(dice: Dice, status = 204, leastMs = 20, mostMs = 300):
 
 export const hanging: Server = () => ({ ...failure('reply_timeout'), durationMs: TIMEOUT_MS });
 
-export const refusing: Server = () => ({ ...failure('connection_refused'), durationMs: 10 });
+const unreachable = (hint: Hint, durationMs: number): Server =>
+  Object.assign(() => ({ ...failure(hint), durationMs }), { isUnreachable: () => true });
+
+export const refusing = unreachable('connection_refused', 10);
+export const droppingPackets = unreachable('connect_timeout', TIMEOUT_MS);
 
 export function either(isDown: (now: number, event: Event) => boolean, down: Server, up: Server): Server {
   return (now, event) => (isDown(now, event) ? down : up)(now, event);
+}
+
+/** Like `either`, for an outage of the whole host, which a test connection meets too. */
+export function withOutages(isDown: (now: number) => boolean, down: Server, up: Server): Server {
+  const isUnreachable = (now: number): boolean => isDown(now) && down.isUnreachable?.(now) === true;
+  return Object.assign(either(isDown, down, up), { isUnreachable });
+}
+
+/** Answers the first request and each `n`th after it as `odd` does. */
+export function oneIn(n: number, odd: Server, usual: Server): Server {
+  let requests = 0;
+  return either(() => requests++ % n === 0, odd, usual);
 }
 
 /** nginx's `limit_req` at one request a second, with no burst and its default status. */

@@ -8,10 +8,13 @@ import { gateOf, lastCheck } from '../../src/scheduling/gate.js';
 import { Load } from '../../src/scheduling/load.js';
 import { admitRetry } from '../../src/scheduling/order.js';
 import { withoutRest } from '../../src/scheduling/pace.js';
+import { stallDelayMs } from '../../src/scheduling/stall.js';
 import type { Clock } from './clock.js';
 import type { Dice } from './dice.js';
-import { Dispatcher } from './dispatcher.js';
+import { Dispatchers } from './dispatchers.js';
+import { EgressWatch } from './egress-watch.js';
 import { FollowUps } from './follow-ups.js';
+import type { Network } from './network.js';
 import { Queue } from './queue.js';
 import type { Referee } from './referee.js';
 import { type Delivery, type Event, type Receiver, RETENTION_MS, RULES } from './rows.js';
@@ -20,22 +23,46 @@ const WORKFLOW_START_MS = 20;
 
 export class Service {
   readonly queue = new Queue();
-  readonly dispatcher: Dispatcher;
+  readonly dispatchers: Dispatchers;
+  private readonly egress: EgressWatch;
+  private readonly holds = new Set<string>();
   private readonly followUps: FollowUps;
   private serial = 0;
 
   constructor(
     private readonly clock: Clock,
     private readonly dice: Dice,
+    private readonly network: Network,
     private readonly referee: Referee,
   ) {
-    this.dispatcher = new Dispatcher(clock, this.queue, referee, (delivery) => this.lease(delivery));
+    this.egress = new EgressWatch(clock, network, () => this.dispatchers.wake());
+    const lease = (delivery: Delivery): void => this.lease(delivery);
+    this.dispatchers = new Dispatchers(
+      { clock, dice, queue: this.queue, egress: this.egress, lease },
+      referee,
+    );
     this.followUps = new FollowUps(clock, referee, (receiver, event) => this.redeliver(receiver, event));
   }
 
-  accept(receiver: Receiver, priority: 'event' | 'test' = 'event'): void {
+  accept(receiver: Receiver, priority: 'event' | 'test' = 'event'): Delivery {
     const event = { number: ++this.serial, createdAt: this.clock.now, failedAt: 0, autoRecoveries: 0 };
-    this.create(receiver, event, priority);
+    return this.create(receiver, event, priority);
+  }
+
+  redeliver(receiver: Receiver, event: Event): Delivery {
+    receiver.failed.delete(event);
+    return this.create(receiver, event, 'redelivery');
+  }
+
+  /** `scope` is an account's id, or `all`. Lifting a hold names no receiver, so the dispatchers survey the queue. */
+  setHold(scope: string, isHeld: boolean): void {
+    this.holds[isHeld ? 'add' : 'delete'](scope);
+    for (const receiver of this.queue.receivers.values()) {
+      const wasHeld = receiver.facts.isHeld;
+      receiver.facts.isHeld = this.holds.has('all') || this.holds.has(receiver.accountId);
+      if (wasHeld && !receiver.facts.isHeld) this.referee.holdLifted(receiver);
+    }
+    if (!isHeld) this.dispatchers.survey();
   }
 
   pause({ facts }: Receiver): void {
@@ -66,15 +93,10 @@ export class Service {
   private tryAtOnce(receiver: Receiver): void {
     receiver.facts.pace &&= withoutRest(receiver.facts.pace);
     this.referee.restLifted(receiver);
-    this.dispatcher.offer(gateChanged(receiver));
+    this.dispatchers.offer(gateChanged(receiver));
   }
 
-  private redeliver(receiver: Receiver, event: Event): void {
-    receiver.failed.delete(event);
-    this.create(receiver, event, 'redelivery');
-  }
-
-  private create(receiver: Receiver, event: Event, priority: Priority): void {
+  private create(receiver: Receiver, event: Event, priority: Priority): Delivery {
     const { now } = this.clock;
     const delivery: Delivery = {
       id: String(++this.serial),
@@ -90,12 +112,18 @@ export class Service {
     };
     this.referee.created(delivery);
     this.enqueue(delivery);
+    return delivery;
   }
 
-  private enqueue(delivery: Delivery): void {
-    const { receiver, availableAt: from, priority } = delivery;
-    this.queue.move(delivery, 'available');
-    this.dispatcher.offer({ receiverId: receiver.receiverId, accountId: receiver.accountId, from, priority });
+  private enqueue(delivery: Delivery, from = delivery.availableAt): void {
+    const { receiver, priority } = delivery;
+    this.queue.move(delivery, 'available', from);
+    this.dispatchers.offer({
+      receiverId: receiver.receiverId,
+      accountId: receiver.accountId,
+      from,
+      priority,
+    });
   }
 
   private lease(delivery: Delivery): void {
@@ -115,13 +143,23 @@ export class Service {
     receiver.facts.lastSendAt = check.slot;
     this.queue.move(delivery, 'sending');
     this.referee.began(delivery);
-    const outcome = Object.assign(receiver.server(now, event), { startedAt: now });
-    this.clock.after(outcome.durationMs, () => this.record(delivery, outcome));
+    const outcome = Object.assign(this.network.post(receiver, event), { startedAt: now });
+    this.egress.follow(receiver, outcome, (isOurs) =>
+      isOurs ? this.stall(delivery) : this.record(delivery, outcome),
+    );
+  }
+
+  private stall(delivery: Delivery): void {
+    const { now } = this.clock;
+    this.referee.excused(delivery);
+    delivery.stalledSince ??= now;
+    this.enqueue(delivery, now + Math.ceil(stallDelayMs(now - delivery.stalledSince)));
   }
 
   private record(delivery: Delivery, outcome: TimedOutcome): void {
     const [{ receiver }, { now }, { retry }] = [delivery, this.clock, RULES];
     const backoffMs = backoffAfter(++delivery.attempts, retry, outcome.retryAfterMs, this.dice.chance());
+    delivery.stalledSince = undefined;
     const before = { health: receiver.health, pace: receiver.facts.pace ?? null };
     const { status, pace, health, notices } = endingOf(
       { outcome, backoffMs, isTest: delivery.priority === 'test', isCancelled: false },
@@ -136,8 +174,8 @@ export class Service {
     } else this.end(delivery, status);
     this.followUps.store(receiver, health, notices);
     receiver.facts.pace = pace ?? undefined;
-    if (pace !== before.pace) this.dispatcher.offer(paceChanged(receiver));
-    this.dispatcher.wake();
+    if (pace !== before.pace) this.dispatchers.offer(paceChanged(receiver));
+    this.dispatchers.wake();
   }
 
   private wakeRetry(delivery: Delivery): void {
@@ -145,7 +183,8 @@ export class Service {
     if (!pending.has(delivery)) return;
     const { now } = this.clock;
     const moment = { now, load: new Load(this.queue.busy(), now, RULES, 'retry'), rules: RULES };
-    if (admitRetry({ receiverId, accountId, facts, jobs: [delivery] }, moment)) this.lease(delivery);
+    const candidate = { receiverId, accountId, facts, jobs: [delivery] };
+    if (!this.egress.isOutage && admitRetry(candidate, moment)) this.lease(delivery);
     else this.enqueue(delivery);
   }
 

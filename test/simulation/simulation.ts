@@ -1,11 +1,12 @@
-/** One run: days of traffic through the real scheduling functions, and one more day for what is pending to end. */
+/** One run: the scenarios, then days of traffic through the real scheduling functions, and one more day for what is pending to end. */
 import { DAY, HOUR, MINUTE, START } from './clock.js';
 import type { Figures } from './figures.js';
 import { CROWDED_UNTIL, populate } from './population.js';
 import type { Referee } from './referee.js';
 import type { KindName } from './rows.js';
+import { SCENARIOS } from './scenarios/index.js';
 import { addTwins, TWINS } from './twins.js';
-import type { Verdict } from './verdict.js';
+import { Verdict } from './verdict.js';
 import { World } from './world.js';
 
 export interface Plan {
@@ -19,17 +20,21 @@ export interface Result {
   verdict: Verdict;
   peaks: Referee['peaks'];
   claims: number;
+  lostRaces: number;
 }
 
 export function simulate({ seed, accounts, days }: Plan): Result {
-  const world = new World(seed, days);
+  const run = { seed, verdict: new Verdict() };
+  for (const scenario of SCENARIOS) scenario(run);
+
+  const world = new World(run, 'the main run', days);
   const { clock, dice, service, referee } = world;
   populate(world, accounts - TWINS);
   addTwins(world);
 
   // Surveys are rare, so that they hide no fault of the agenda's.
   const surveyGap = (): number => dice.gap(clock.now < CROWDED_UNTIL ? 2 * MINUTE : HOUR);
-  clock.repeat(START, Infinity, surveyGap, () => service.dispatcher.survey());
+  clock.repeat(START, Infinity, surveyGap, () => service.dispatchers.checkAndSurvey());
   clock.repeat(
     START,
     Infinity,
@@ -39,6 +44,6 @@ export function simulate({ seed, accounts, days }: Plan): Result {
 
   clock.runUntil(world.end + DAY);
   referee.close();
-  const { figures, verdict, peaks } = referee;
-  return { figures, verdict, peaks, claims: service.dispatcher.claims };
+  const { figures, peaks } = referee;
+  return { figures, verdict: run.verdict, peaks, ...service.dispatchers.counts };
 }

@@ -3,7 +3,7 @@ import type { NoticeType } from '../../src/domain/event.js';
 import type { TimedOutcome } from '../../src/domain/outcome.js';
 import { type Clock, HOUR, MINUTE, SECOND } from './clock.js';
 import type { Delivery, Receiver } from './rows.js';
-import type { Verdict } from './verdict.js';
+import type { Judge } from './verdict.js';
 
 interface Spell {
   startedAt: number;
@@ -19,15 +19,18 @@ export class Spells {
 
   constructor(
     private readonly clock: Clock,
-    private readonly verdict: Verdict,
+    private readonly judge: Judge,
   ) {}
 
   isFailing(receiver: Receiver): boolean {
     return this.spells.has(receiver);
   }
 
-  attempted({ receiver, createdAt, attempts }: Delivery, { error, startedAt }: TimedOutcome): void {
-    const { clock, verdict, spells } = this;
+  attempted(
+    { receiver, createdAt, attempts }: Delivery,
+    { error, startedAt, durationMs }: TimedOutcome,
+  ): void {
+    const { clock, judge, spells } = this;
     if (!error) {
       if (spells.get(receiver)?.isTold) this.oweRecovered(receiver);
       spells.delete(receiver);
@@ -35,15 +38,14 @@ export class Spells {
     }
     const spell = spells.get(receiver) ?? {
       startedAt,
-      firstFailureAt: clock.now,
+      firstFailureAt: startedAt + durationMs,
       failures: 0,
       isTold: false,
     };
     spells.set(receiver, spell);
     const expectNotice = (name: 'notices' | 'hangingTold', at: number): void =>
       clock.at(at, () => {
-        if (spells.get(receiver) === spell)
-          verdict.check(name, spell.isTold, receiver, 'no receiver.failing');
+        if (spells.get(receiver) === spell) judge.check(name, spell.isTold, receiver, 'no receiver.failing');
       });
     // A spell that begins with a late attempt of a lone delivery has its third failure only after long backoffs.
     if (++spell.failures === 1 && attempts === 1 && error === 'timeout')
@@ -56,7 +58,7 @@ export class Spells {
     const { now } = this.clock;
     this.clock.after(HOUR + SECOND, () => {
       const isTold = (this.undeliveredToldAt.get(receiver) ?? 0) >= now;
-      this.verdict.check('undelivered', isTold, receiver, 'no notice');
+      this.judge.check('undelivered', isTold, receiver, 'no notice');
     });
   }
 
@@ -65,7 +67,7 @@ export class Spells {
     const [{ now }, spell] = [this.clock, this.spells.get(receiver)];
     if (notice === 'receiver.events_undelivered') {
       const gapMs = now - (this.undeliveredToldAt.get(receiver) ?? 0);
-      this.verdict.check('undelivered', gapMs >= HOUR, receiver, `notices ${gapMs} ms apart`);
+      this.judge.check('undelivered', gapMs >= HOUR, receiver, `notices ${gapMs} ms apart`);
       this.undeliveredToldAt.set(receiver, now);
       return undefined;
     }
@@ -73,7 +75,7 @@ export class Spells {
       notice === 'receiver.recovered'
         ? this.owedRecovered.delete(receiver)
         : spell?.isTold === false && spell.failures >= 3 && now >= spell.firstFailureAt + 3 * MINUTE;
-    this.verdict.check('notices', isDue, receiver, `a ${notice} that was not due`);
+    this.judge.check('notices', isDue, receiver, `a ${notice} that was not due`);
     if (!spell) return undefined;
     spell.isTold = true;
     return now - spell.startedAt;
@@ -82,7 +84,7 @@ export class Spells {
   private oweRecovered(receiver: Receiver): void {
     this.owedRecovered.add(receiver);
     this.clock.after(1, () =>
-      this.verdict.check('notices', !this.owedRecovered.has(receiver), receiver, 'no receiver.recovered'),
+      this.judge.check('notices', !this.owedRecovered.has(receiver), receiver, 'no receiver.recovered'),
     );
   }
 }

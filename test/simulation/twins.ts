@@ -18,7 +18,7 @@ export function addTwins(world: World): void {
     world.stream(receiver, 60, MINUTE, HANG_AT);
     world.stream(receiver, 60 * times, (3 * MINUTE) / times, from);
     const cost = () => ({
-      attempts: referee.attemptsOf(receiver) - before.attempts,
+      attempts: referee.countsOf(receiver).tries - before.attempts,
       workflows: receiver.openWorkflows - before.workflows,
     });
     clock.at(from, () => Object.assign(before, cost()));
@@ -30,6 +30,6 @@ export function addTwins(world: World): void {
     const [usual, seen] = [quiet.cost(), loud.cost()];
     // Jitter may put one attempt on the other side of the period's end.
     const holds = seen.attempts <= usual.attempts + 1 && seen.workflows <= Math.max(usual.workflows, 0);
-    referee.verdict.check('deadCost', holds, loud.receiver, JSON.stringify({ usual, seen }));
+    referee.judge.check('deadCost', holds, loud.receiver, JSON.stringify({ usual, seen }));
   });
 }

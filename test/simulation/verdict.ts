@@ -1,5 +1,6 @@
 /** The promises that a run holds the rules to, and how each has fared. */
-import { type Clock, HOUR, START } from './clock.js';
+import { type Clock, START } from './clock.js';
+import { duration } from './figures.js';
 import type { Receiver } from './rows.js';
 
 const PROMISES = {
@@ -15,47 +16,79 @@ const PROMISES = {
   tests: 'a test goes within one timeout',
   arrival: 'all that a working receiver is sent arrives, bursts at one that throttles included',
   recoveries: 'auto_recover recovers an event until it arrives, three times at most',
-  rest: 'a receiver that keeps timing out is tried one request at a time, and rests in between',
+  rest: 'after three timeouts, retries and events past the first 32 go one at a time, with a cooldown between',
   deadCost: "a dead receiver's attempts and open workflows do not grow with its events",
+  deadWorkflows:
+    "past its first 32 events, a dead receiver's open workflows grow with the logarithm of its outage",
+  afterHanging: 'after twenty events that hang, a new event is tried within a minute',
+  afterManyHanging:
+    'after a hundred events that hang, a new event waits about as long as the outage has lasted',
+  besideHanging: 'a receiver that hangs on one event in ten has no growing backlog of the other nine',
+  proportion: "one timeout or one 503 in a hundred costs a tenth of a receiver's rate at most",
+  idleAccount: 'beside slow receivers, an account with no send under way gets one within a second',
+  notStarved:
+    'beside slow receivers, a first send, a redelivery and a receiver that timed out go within one timeout',
+  ourOutageIsFree: 'an outage of ours spends no attempt',
+  ourOutageCost: "the tries during an outage of ours do not grow with a receiver's backlog",
+  ourOutageEnds: 'all goes out within a minute of the end of an outage of ours',
+  besideOutages:
+    "beside other customers' outages, a receiver that has not failed is tried within five seconds",
+  holds: 'nothing is sent under a hold, and all goes when it is lifted',
+  fullRate: 'a backlog gets 0.95 of max_per_minute at least',
   nothingLeft: 'nothing is left waiting that could go',
 } as const;
-type PromiseName = keyof typeof PROMISES;
+export type PromiseName = keyof typeof PROMISES;
+
+/** Reports to the verdict from one world. `seen` is the figure that was judged, for the report of a breach. */
+export interface Judge {
+  check(name: PromiseName, holds: boolean, receiver: Receiver, seen: number | string): void;
+}
 
 interface Tally {
   checked: number;
   broken: number;
-  firstBreach?: string;
+  /** The breach with the highest figure, or the first if they have none. */
+  example?: { figure: number; text: string };
 }
 
 export class Verdict {
-  private readonly tallies = Object.fromEntries(
-    Object.keys(PROMISES).map((name) => [name, { checked: 0, broken: 0 }]),
-  ) as Record<PromiseName, Tally>;
+  /** By promise, and then by scenario. */
+  private readonly tallies = new Map<PromiseName, Map<string, Tally>>();
 
-  constructor(private readonly clock: Clock) {}
-
-  /** `seen` is the figure that was judged, for the report of a breach. */
-  check(name: PromiseName, holds: boolean, { receiverId, kind }: Receiver, seen: number | string): void {
-    const tally = this.tallies[name];
-    tally.checked++;
-    if (holds) return;
-    tally.broken++;
-    const hour = ((this.clock.now - START) / HOUR).toFixed(3);
-    tally.firstBreach ??= `${receiverId} (${kind}) at hour ${hour}, with ${seen}`;
+  judgeOf(scenario: string, clock: Clock): Judge {
+    return {
+      check: (name, holds, { receiverId, kind }, seen) => {
+        const tally = this.tallyOf(name, scenario);
+        tally.checked++;
+        if (holds) return;
+        tally.broken++;
+        const figure = typeof seen === 'number' ? seen : 0;
+        if (tally.example && figure <= tally.example.figure) return;
+        const text = `${receiverId} (${kind}) at ${duration(clock.now - START)}, with ${seen}`;
+        tally.example = { figure, text };
+      },
+    };
   }
 
   /** The promises that nothing in the run has put to the test. */
   get untried(): string[] {
     const names = Object.keys(PROMISES) as PromiseName[];
-    return names.filter((name) => this.tallies[name].checked === 0).map((name) => PROMISES[name]);
+    return names.filter((name) => !this.tallies.has(name)).map((name) => PROMISES[name]);
   }
 
   get breaches(): string[] {
-    return Object.entries(this.tallies)
-      .filter(([, { broken }]) => broken > 0)
-      .map(
-        ([name, { broken, checked, firstBreach = '' }]) =>
-          `${PROMISES[name as PromiseName]}: broken ${broken} of ${checked} times, first by ${firstBreach}`,
+    return [...this.tallies].flatMap(([name, byScenario]) => {
+      const lines = [...byScenario].flatMap(([scenario, { broken, checked, example }]) =>
+        example ? [`  ${scenario}: broken ${broken} of ${checked} times, as by ${example.text}`] : [],
       );
+      return lines.length > 0 ? [[PROMISES[name], ...lines].join('\n')] : [];
+    });
+  }
+
+  private tallyOf(name: PromiseName, scenario: string): Tally {
+    if (!this.tallies.has(name)) this.tallies.set(name, new Map());
+    const byScenario = this.tallies.get(name)!;
+    if (!byScenario.has(scenario)) byScenario.set(scenario, { checked: 0, broken: 0 });
+    return byScenario.get(scenario)!;
   }
 }
