@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: A delivery has been due for over a minute. Either capacity is short, or one slow receiver is at its cap.
 
+      - alert: OlesaEventsUnsent
+        expr: max(olesa_oldest_unsent_seconds) > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An event has had no attempt for five minutes, though its receiver answered lately. The console lists the failing receivers.
+
       - alert: OlesaBacklogUnknown
         expr: absent(olesa_oldest_due_seconds)
         for: 2m

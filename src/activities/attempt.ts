@@ -17,7 +17,7 @@ import { DNS_FRESH_MS, DNS_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Outcome } from '../domain/outcome.js';
 import { backoffAfter, type RetrySettings } from '../domain/retry-policy.js';
 import type { Egress } from '../egress/egress.js';
-import { gateOf, lastCheck } from '../scheduling/gate.js';
+import { gateOf, maySend, spacingFor } from '../scheduling/gate.js';
 import type { AttemptLog } from './attempt-log.js';
 
 export interface AttemptDependencies {
@@ -66,49 +66,44 @@ export class AttemptSteps {
       return this.conclude(attempt, delivery, resultOf(answer.failure, delivery, since));
 
     const { origin } = new URL(delivery.url);
-    return { next: 'post', checked: { origin, addresses: answer.addresses, checkedAt: Date.now() } };
+    const spacingMs = spacingFor(delivery.facts) || undefined;
+    return {
+      next: 'post',
+      checked: { origin, addresses: answer.addresses, checkedAt: Date.now(), spacingMs },
+    };
   }
 
   /** Asks the database last thing before connecting, which is what makes DELETE, a pause and a re-run safe. */
-  async postSigned({ checked, sendTimeoutMs = Infinity, ...attempt }: PostInput): Promise<PostVerdict> {
+  async postSigned(input: PostInput): Promise<PostVerdict> {
+    const { checked, sendTimeoutMs = Infinity, ...attempt } = input;
     const { attempts, leases } = this.uses.stores;
     const timeoutMs = Math.min(sendTimeoutMs, this.uses.sendTimeoutMs);
-    for (;;) {
-      const delivery = await attempts.beginSend(attempt);
-      if (delivery?.status === 'cancelled' && !delivery.recorded) await leases.stepBack(attempt.deliveryId);
-      if (!isOwed(delivery)) return endWithoutSending(delivery);
 
-      const { url, body, facts, isTest, otherSends, now } = delivery;
-      const isStale =
-        new URL(url).origin !== checked.origin || Math.abs(Date.now() - checked.checkedAt) > DNS_FRESH_MS;
-      if (!body || isStale || delivery.leaseLeftMs < timeoutMs) {
-        await attempts.unbegin(attempt);
-        return { next: 'resolve' };
-      }
+    const slot = checked.spacingMs ? await attempts.reserveSlot(attempt, checked.spacingMs) : undefined;
+    if (slot) await setTimeout(slot.inMs);
 
-      const check = lastCheck(gateOf(facts, isTest), otherSends, now);
-      if (check.next === 'queue' || this.uses.stopping.aborted) {
-        await leases.stepBack(attempt.deliveryId);
-        return { next: 'wait' };
-      }
-      if (
-        check.next === 'send' &&
-        (check.slot === undefined || (await attempts.winSlot(delivery, check.slot)))
-      ) {
-        const [headers, since] = [this.headersOf(delivery, body), performance.now()];
-        const outcome = await this.uses.egress.post({
-          accountId: delivery.accountId,
-          url,
-          addresses: checked.addresses,
-          headers,
-          body,
-          timeoutMs,
-        });
-        return this.conclude(attempt, delivery, resultOf(outcome, delivery, since));
-      }
+    const delivery = await attempts.beginSend(attempt);
+    if (delivery?.status === 'cancelled' && !delivery.recorded) await leases.stepBack(attempt.deliveryId);
+    if (!isOwed(delivery)) return endWithoutSending(delivery);
+
+    const { accountId, url, body, facts, isTest } = delivery;
+    const isStale =
+      new URL(url).origin !== checked.origin || Math.abs(Date.now() - checked.checkedAt) > DNS_FRESH_MS;
+    if (!body || isStale || delivery.leaseLeftMs < timeoutMs) {
       await attempts.unbegin(attempt);
-      if (check.next === 'sleep') await setTimeout(Math.ceil(check.ms));
+      return { next: 'resolve' };
     }
+
+    const gate = gateOf(facts, { priority: isTest ? 'test' : 'event', isRetry: attempt.number > 1 });
+    if (!maySend(gate, delivery, slot?.at) || this.uses.stopping.aborted) {
+      await leases.stepBack(attempt.deliveryId);
+      return { next: 'wait' };
+    }
+
+    const [headers, since] = [this.headersOf(delivery, body), performance.now()];
+    const { addresses } = checked;
+    const outcome = await this.uses.egress.post({ accountId, url, addresses, headers, body, timeoutMs });
+    return this.conclude(attempt, delivery, resultOf(outcome, delivery, since));
   }
 
   /** Brings the journal entry up to date with an attempt, or with a cancellation. */

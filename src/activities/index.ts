@@ -19,6 +19,7 @@ export function createActivities(
   async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
     if (fault instanceof DatabaseUnavailableError) throw fault;
     tools.attemptLog.ownFault({ deliveryId, number }, fault);
+    if (tools.egress.fault) await stores.endings.excuse(deliveryId);
     await stores.leases.giveBack({ deliveryId, number }, inWorkflow);
     throw ApplicationFailure.nonRetryable(
       `A fault of the service's own stopped attempt ${number}, which is not used up. The worker's log has the cause.`,

@@ -113,7 +113,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     throw listenError(error, { host, port, setting: 'PORT' });
   });
 
-  const declared = { isSender: hasWorker, keyId: keyring.currentKeyId };
+  const declared = { isSender: hasWorker, isDirect: firstAttempt === 'direct', keyId: keyring.currentKeyId };
   status = new ProcessStatus(stores.processes, () => ({ ...declared, fault: egress.fault }), log);
   cleanup.add(() => status.stop());
   const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
@@ -130,6 +130,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     readers,
     metrics,
     log,
+    needsWorkflows: () => status.needsWorkflows,
     direct: { steps, retry, sendTimeoutMs, standsAside },
   });
   // Side by side, so that a slow request keeps no sending going.

@@ -13,14 +13,13 @@ import { WorkflowStarter } from './workflow-starter.js';
 const LOOK_EVERY_MS = 1_000;
 const POLL_EVERY_MS = 100;
 
-/** In `direct`, a process that does not send leaves new deliveries to those that do for this long. */
-const LEFT_TO_SENDERS_MS = 5_000;
-
 export interface BackgroundDependencies extends UpkeepDependencies {
   role: Role;
   firstAttempt: FirstAttempt;
   /** Where to `LISTEN`. Behind a pooler there may be nowhere. */
   listening: Connection | undefined;
+  /** Whether no other process makes first attempts without a workflow. */
+  needsWorkflows: () => boolean;
   direct: Omit<DirectDependencies, 'leases' | 'retries' | 'onFailure'>;
 }
 
@@ -31,7 +30,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
 
   const onStartFailure = failureLog(log, 'A workflow could not be started, and its delivery is queued again');
   const onSendFailure = failureLog(log, 'A first attempt is held up by a fault of ours');
-  const leavesFirsts = firstAttempt === 'direct' && role === 'api';
+  const leavesFirsts = (): boolean => firstAttempt === 'direct' && role === 'api' && !uses.needsWorkflows();
   const retries = firstAttempt === 'direct' && role !== 'api' ? new RetryStarts(workflows, log) : undefined;
   const sender =
     retries && new DirectSender({ ...uses.direct, leases: stores.leases, retries, onFailure: onSendFailure });
@@ -40,16 +39,16 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
 
   const lookEveryMs = listening ? LOOK_EVERY_MS : POLL_EVERY_MS;
   const dispatch = (): Promise<number> =>
-    sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts ? LEFT_TO_SENDERS_MS : 0);
+    sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts());
   const dispatching = new Loop('dispatcher', dispatch, log);
-  const surveyor = new Surveyor(stores, () => dispatching.wake(), lookEveryMs);
+  const surveyor = new Surveyor(stores, () => dispatching.wake());
+  const polling = new Loop('poll for new work', () => surveyor.poll().then(() => lookEveryMs), log);
   const surveying = new Loop('survey', () => surveyor.survey(), log);
   const upkeep = role === 'worker' ? undefined : startUpkeep(uses, lookEveryMs);
 
   const hear = stores.announcer.listen({
     offered(offer) {
-      // The survey finds what no sender has taken.
-      if (leavesFirsts) return;
+      if (leavesFirsts()) return;
       stores.claims.offer(offer);
       dispatching.wake();
     },
@@ -64,14 +63,14 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
     );
   }
   const deafness = new Trouble(log, {
-    found: 'Cannot listen for wake-ups. Until that is mended, new work waits for the next survey.',
+    found: 'Cannot listen for wake-ups. Until that is mended, new work is found by polling.',
     mended: 'Listening for wake-ups again',
   });
   const stopListening = listening && listenForWakeups(listening, hear, deafness);
 
   return async () => {
     stopListening?.();
-    await Promise.all([dispatching, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()));
+    await Promise.all([dispatching, polling, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()));
     await Promise.all([starter.drain(), sender?.drain()]);
     await retries?.stop();
   };

@@ -20,9 +20,9 @@ export class Dispatcher {
   ) {}
 
   /** The next leases are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
-  async startWorkflows(firstsAfterMs = 0): Promise<number> {
+  async startWorkflows(leavesFirsts = false): Promise<number> {
     await this.starter.requireTemporal();
-    const { leases, restMs } = await this.claims.claim(STARTS_AT_ONCE, { firstsAfterMs });
+    const { leases, restMs } = await this.claims.claim(STARTS_AT_ONCE, { leavesFirsts });
     await allOrAWhile(
       leases.map((lease) => this.starter.start(lease)),
       WAIT_FOR_STARTS_MS,

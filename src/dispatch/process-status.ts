@@ -1,14 +1,16 @@
-import type { Declaration, ProcessStore } from '../db/queue/process-store.js';
+import type { Declaration, Peer, ProcessStore } from '../db/queue/process-store.js';
 import type { Logger } from '../telemetry/logger.js';
 import { Trouble } from '../telemetry/trouble.js';
 import { Loop } from './loop.js';
 
 const DECLARE_EVERY_MS = 5_000;
+/** Two processes that lose their network together should soon see that neither can stand in for the other. */
+const WHILE_UNFIT_MS = 1_000;
 const CLOCK_TOLERANCE_MS = 5_000;
 
-/** Keeps the others told that this process runs and whether it can get out, so that an outage of ours starts no workflows. */
+/** Keeps the others told that this process runs and whether it trusts its own network, and learns the same of them. */
 export class ProcessStatus {
-  private hasFitPeer = false;
+  private peers: Peer[] = [];
   private readonly clock: Trouble;
   private readonly loop: Loop;
 
@@ -27,7 +29,14 @@ export class ProcessStatus {
 
   /** Whether this process cannot send, and another can. */
   get shouldStandAside(): boolean {
-    return this.declaration().fault !== undefined && this.hasFitPeer;
+    return this.declaration().fault !== undefined && this.peers.some(({ isFit }) => isFit);
+  }
+
+  /** Whether first attempts need a workflow, because no sender that takes work would make them without. */
+  get needsWorkflows(): boolean {
+    const fit = this.peers.filter(({ isFit }) => isFit);
+    const working = fit.length > 0 ? fit : this.peers;
+    return working.length > 0 && !working.some(({ isDirect }) => isDirect);
   }
 
   changed(): void {
@@ -42,13 +51,13 @@ export class ProcessStatus {
 
   private async declare(): Promise<number> {
     const askedAt = Date.now();
-    const { hasFitPeer, now } = await this.processes.declare(this.declaration());
-    this.hasFitPeer = hasFitPeer;
+    const { peers, now } = await this.processes.declare(this.declaration());
+    this.peers = peers;
 
     // PostgreSQL read its clock at some moment during the call, so a slow call is no difference.
     const ahead_ms = Math.min(Math.max(+now, askedAt), Date.now()) - +now;
     if (Math.abs(ahead_ms) > CLOCK_TOLERANCE_MS) this.clock.found({ ahead_ms });
     else this.clock.mended();
-    return DECLARE_EVERY_MS;
+    return this.declaration().fault ? WHILE_UNFIT_MS : DECLARE_EVERY_MS;
   }
 }

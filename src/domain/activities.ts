@@ -35,6 +35,8 @@ export interface CheckedAddresses {
   addresses: string[];
   /** Unix milliseconds. */
   checkedAt: number;
+  /** How far apart the receiver's sends had to be at that time, if they were spaced. */
+  spacingMs?: number;
 }
 
 /** An attempt ends with a result to journal, or with nothing to do because the delivery is over. */

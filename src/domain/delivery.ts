@@ -30,6 +30,7 @@ export interface SendCaps {
 export interface Backlog {
   due: number;
   oldest_due_seconds: number;
+  oldest_unsent_seconds: number;
   sending: number;
   waiting_retry: number;
   held: Record<HeldFor, number>;

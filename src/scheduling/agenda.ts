@@ -24,24 +24,26 @@ export const gateChanged = ({ receiverId, accountId }: Named): Offer => ({
   priority: 'test',
 });
 
-/** The same for a new pace, which concerns only a receiver that is on the agenda. */
-export const paceChanged = (receiver: Named): Offer => ({ ...gateChanged(receiver), from: Infinity });
+/** The same for a new throttle, which concerns only a receiver that is on the agenda. */
+export const throttleChanged = (receiver: Named): Offer => ({ ...gateChanged(receiver), from: Infinity });
 
 export interface Entry extends Omit<Offer, 'priority'> {
   lane: Lane;
   /** Before this, nothing of it can go. */
   at: number;
   limit: number;
+  /** Before this, its gate is closed to a new event. */
+  newEventsAt: number;
   turnsSoFar: number;
 }
 
-export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit'>;
+export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsAt'>;
 
 export class Agenda {
   private readonly entries = new Map<string, Entry>();
   /** The entries whose time has come, by account. A `Map` keeps the order in which the accounts take turns. */
   private readonly due = new Map(LANES.map((lane) => [lane, new Map<string, Set<Entry>>()]));
-  /** The others, soonest last, so that waking one does not look at the many that rest for long. */
+  /** The others, soonest last, so that waking one does not look at the many that cool down for long. */
   private readonly later: Entry[] = [];
 
   /** When the next entry's time comes. */
@@ -55,14 +57,27 @@ export class Agenda {
 
   /** Makes an entry no later and no less urgent than it was. Only a survey, which has asked the gate, gives `surveyed`. */
   offer({ receiverId, accountId, from, priority }: Offer, surveyed?: Pick<Entry, 'lane' | 'at'>): void {
-    const { lane, at } = surveyed ?? { lane: priority, at: 0 };
+    const at = surveyed?.at ?? 0;
     const entry = this.entries.get(receiverId);
     if (!entry) {
       if (from < Infinity)
-        this.file({ receiverId, accountId, from, lane, at, limit: Infinity, turnsSoFar: 0 });
+        this.file({
+          receiverId,
+          accountId,
+          from,
+          lane: surveyed?.lane ?? priority,
+          at,
+          limit: Infinity,
+          newEventsAt: 0,
+          turnsSoFar: 0,
+        });
       return;
     }
     const wasTimingOut = entry.lane === 'suspect' || entry.lane === 'dead';
+    // A new event that may go does not wait behind the retries of all the dead receivers.
+    const lane =
+      surveyed?.lane ??
+      (wasTimingOut && priority !== 'test' && from >= entry.newEventsAt ? 'suspect' : priority);
     const movesLane = (surveyed && wasTimingOut) || LANES.indexOf(lane) < LANES.indexOf(entry.lane);
     const next = {
       from: Math.min(entry.from, from),

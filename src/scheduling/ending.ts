@@ -1,19 +1,21 @@
 /** All that follows from the end of one attempt. */
 import type { DeliveryStatus } from '../domain/delivery.js';
 import type { NoticeType } from '../domain/event.js';
-import type { TimedOutcome } from '../domain/outcome.js';
-import { type Circumstances, type Health, healthAfter, noticesDue } from './health.js';
-import { isTimeout, type Pace, paceAfter } from './pace.js';
+import type { AttemptError, TimedOutcome } from '../domain/outcome.js';
+import { type Circumstances, type Health, healthAfter, withAnswerNoted, noticesDue } from './health.js';
+import { isTimeout, type Throttle, throttleAfter } from './throttle.js';
 
 export interface ReceiverState {
   health: Health;
-  pace: Pace | null;
+  throttle: Throttle | null;
 }
 
 export interface EndedAttempt {
   outcome: TimedOutcome;
   /** Null after a delivery's last attempt. */
   backoffMs: number | null;
+  /** How the delivery's previous attempt failed. Null at a first attempt. */
+  previousError: AttemptError | null;
   isTest: boolean;
   isCancelled: boolean;
 }
@@ -30,12 +32,19 @@ function statusAfter({ outcome, backoffMs, isCancelled }: EndedAttempt): Deliver
   return backoffMs === null ? 'failed' : 'pending';
 }
 
+/** A timeout says nothing of a receiver that has answered since the same event last timed out, and a test's never does. */
+function isEventsFault({ outcome, previousError, isTest }: EndedAttempt, throttle: Throttle | null): boolean {
+  return isTimeout(outcome) && (isTest || (previousError === outcome.error && !throttle?.streak));
+}
+
 export function endingOf(attempt: EndedAttempt, before: ReceiverState, circumstances: Circumstances): Ending {
+  const { outcome, previousError } = attempt;
   const status = statusAfter(attempt);
-  // A test is no failure of a spell. If its timeout counted, a receiver would rest before its notice could fall due.
-  const keepsPace = attempt.isTest && isTimeout(attempt.outcome);
-  const pace = keepsPace ? before.pace : paceAfter(before.pace, attempt.outcome, circumstances.retry);
-  if (attempt.isTest) return { status, pace, health: before.health, notices: [] };
-  const health = healthAfter(before.health, attempt.outcome, status === 'failed', circumstances);
-  return { status, pace, ...noticesDue(health, circumstances) };
+  const throttle = isEventsFault(attempt, before.throttle)
+    ? before.throttle
+    : throttleAfter(before.throttle, { outcome, isRetry: previousError !== null }, circumstances.retry);
+  if (attempt.isTest)
+    return { status, throttle, health: withAnswerNoted(before.health, outcome), notices: [] };
+  const health = healthAfter(before.health, outcome, status === 'failed', circumstances);
+  return { status, throttle, ...noticesDue(health, circumstances) };
 }

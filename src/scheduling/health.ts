@@ -1,11 +1,12 @@
-/** What does an attempt do to its receiver's health, and which notice or automatic recovery follows? Tests do nothing. */
+/** What does an attempt do to its receiver's health, and which notice or automatic recovery follows? */
 import type { NoticeType } from '../domain/event.js';
 import type { AttemptError, Hint, TimedOutcome } from '../domain/outcome.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 
 /** A spell runs from a failure to the next success. */
 export interface Health {
-  /** These two may be `HEALTH_LAG_MS` behind the attempts. */
+  /** These three may be `HEALTH_LAG_MS` behind the attempts. An answer is any HTTP reply, also to a test. */
+  lastAnswerAt: number | null;
   lastSuccessAt: number | null;
   lastFailureAt: number | null;
   /** Of the last failure. */
@@ -56,13 +57,20 @@ const isProbed = (failingSince: number | null, at: number, retry: RetrySettings)
 const lagging = (stored: number | null, at: number): number =>
   stored === null || at >= stored + HEALTH_LAG_MS ? at : stored;
 
+/** All that a test changes. */
+export function withAnswerNoted(health: Health, { httpStatus, startedAt, durationMs }: TimedOutcome): Health {
+  if (httpStatus === null) return health;
+  return { ...health, lastAnswerAt: lagging(health.lastAnswerAt, startedAt + durationMs) };
+}
+
 /** `isGivenUp` says that the attempt was its delivery's last. */
 export function healthAfter(
-  health: Health,
+  before: Health,
   outcome: TimedOutcome,
   isGivenUp: boolean,
   { now, retry, autoRecover }: Circumstances,
 ): Health {
+  const health = withAnswerNoted(before, outcome);
   const endedAt = Math.min(outcome.startedAt + outcome.durationMs, now);
   if (outcome.error) {
     const failingSince = health.failingSince ?? endedAt;

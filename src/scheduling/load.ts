@@ -1,7 +1,8 @@
 /** The caps that receivers share: given the sends under way, is there room for one more? */
-import type { Priority, SendCaps } from '../domain/delivery.js';
+import type { SendCaps } from '../domain/delivery.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
-import { type Timeouts, TIMEOUTS_TO_REST } from './pace.js';
+import type { GateFacts, JobKind } from './gate.js';
+import { TIMEOUTS_TO_COOL_DOWN } from './throttle.js';
 
 export interface Rules {
   caps: SendCaps;
@@ -9,45 +10,47 @@ export interface Rules {
 }
 
 /**
- * Receivers wait for their turns in lanes, so that a crowd of one kind stands before no other. A receiver that is timing
- * out is `suspect`, and after some minutes `dead`. Any other is in the lane of the most urgent delivery that it has.
+ * Receivers wait for their turns in lanes, so that a crowd of one kind stands before no other. A receiver that does not
+ * answer is `suspect`, and after some minutes its retries are in the lane `dead`. Any other is in its delivery's own lane.
  */
 export const LANES = ['test', 'suspect', 'dead', 'event', 'redelivery'] as const;
 export type Lane = (typeof LANES)[number];
 
+/** How much of the total cap a lane may hold. */
+const SHARES: Record<Lane, number> = { test: 1, suspect: 1 / 4, dead: 3 / 64, event: 1, redelivery: 1 };
+
 const BACKOFFS_TO_BE_DEAD = 3;
 
-export function laneOf(
-  priority: Priority,
-  timeouts: Timeouts | undefined,
-  now: number,
-  { retry }: Rules,
-): Lane {
-  if (!timeouts || priority === 'test') return priority;
-  const isDead =
-    timeouts.count >= TIMEOUTS_TO_REST && now - timeouts.since >= BACKOFFS_TO_BE_DEAD * retry.initialMs;
-  return isDead ? 'dead' : 'suspect';
+type LaneFacts = Pick<GateFacts, 'throttle' | 'isEgressDown'>;
+
+export function laneOf(job: JobKind, { throttle, isEgressDown }: LaneFacts, now: number, rules: Rules): Lane {
+  if (job.priority === 'test') return 'test';
+  if (!throttle?.streak) return isEgressDown && throttle?.excused ? 'suspect' : job.priority;
+  const { timeouts, since } = throttle.streak;
+  const isOld =
+    timeouts >= TIMEOUTS_TO_COOL_DOWN && now - since >= BACKOFFS_TO_BE_DEAD * rules.retry.initialMs;
+  return isOld && job.isRetry ? 'dead' : 'suspect';
 }
 
-/** One receiver's leases. */
-export interface Busy {
+/** One receiver's leases for first attempts, or for retries. */
+export interface Busy extends LaneFacts {
   receiverId: string;
   accountId: string;
+  isRetry: boolean;
   sends: number;
   /** Those of them that have yet to connect. */
   unbegun: number;
-  timeouts?: Timeouts;
 }
 
-/** An account with fewer sends than this may use the total's reserve. */
+/** An account with fewer sends than this may use half of the total's reserve. */
 export const QUIET_SENDS = 4;
 
 const lessReserve = (cap: number): number => Math.ceil((cap * 7) / 8);
 
 /**
- * The sends under way in all processes. An eighth of each cap is a reserve. A receiver's and an account's is for retries as
- * they wake, since one that has to join the queue costs Temporal twice as much. The total's is for quiet accounts, however
- * many others hang. All receivers that time out share a sixteenth of the total, of which the dead get three quarters.
+ * The sends under way in all processes. An eighth of each cap is a reserve. Retries use a receiver's and an account's
+ * reserve as they wake, since a retry that has to join the queue costs Temporal twice as much. Quiet accounts use the
+ * total's reserve, and its last half is kept for the new event or test of an account that has no send at all.
  */
 export class Load {
   private readonly receivers = new Map<string, { sends: number; unbegun: number }>();
@@ -62,8 +65,10 @@ export class Load {
       asker === 'retry'
         ? rules.caps
         : { perReceiver: lessReserve(perReceiver), perAccount: lessReserve(perAccount), total };
-    for (const each of busy)
-      this.add(each, laneOf('event', each.timeouts, now, rules), each.sends, each.unbegun);
+    for (const each of busy) {
+      const lane = laneOf({ priority: 'event', isRetry: each.isRetry }, each, now, rules);
+      this.add(each, lane, each.sends, each.unbegun);
+    }
   }
 
   add(
@@ -90,13 +95,13 @@ export class Load {
   /** Whether an account that has this many sends could have one more in this lane. */
   hasRoomIn(lane: Lane, accountSends = 0): boolean {
     const { perAccount, total } = this.caps;
-    const mayUseReserve = accountSends < QUIET_SENDS && (lane === 'event' || lane === 'test');
-    if (accountSends >= perAccount || this.total >= (mayUseReserve ? total : lessReserve(total)))
-      return false;
-
-    const forTimingOut = Math.ceil(total / 16);
-    if (lane === 'dead' && this.lanes.dead >= Math.max(Math.floor((forTimingOut * 3) / 4), 1)) return false;
-    return (lane !== 'dead' && lane !== 'suspect') || this.lanes.suspect + this.lanes.dead < forTimingOut;
+    const isFirstSend = accountSends === 0 && (lane === 'event' || lane === 'test');
+    const keptBack = isFirstSend ? 0 : accountSends < QUIET_SENDS ? 1 / 16 : 1 / 8;
+    return (
+      accountSends < perAccount &&
+      this.total < Math.ceil(total * (1 - keptBack)) &&
+      this.lanes[lane] < Math.ceil(total * SHARES[lane])
+    );
   }
 
   /** `limit` is the receiver's own, from its gate. */

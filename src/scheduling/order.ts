@@ -1,18 +1,15 @@
 /** Which of a receiver's deliveries goes next, and which receivers get the free sends? */
 import type { Priority } from '../domain/delivery.js';
-import { type GateFacts, gateOf, leaseAt } from './gate.js';
+import { firstEventsLeft, type GateFacts, gateOf, type JobKind, leaseAt } from './gate.js';
 import { type Lane, laneOf, type Load, type Rules } from './load.js';
 
 /** A delivery in the queue. */
-export interface Job {
+export interface Job extends JobKind {
   id: string;
-  priority: Priority;
-  /** Whether it has had an attempt, and so has a workflow that is open. */
-  isRetry: boolean;
   availableAt: number;
 }
 
-/** A receiver with the first of its deliveries of each kind, oldest first. */
+/** A receiver with the first of its deliveries of each kind, oldest first. In a timeout streak, its newest event follows. */
 export interface Candidate {
   receiverId: string;
   accountId: string;
@@ -30,9 +27,9 @@ export interface Next {
   at: number;
 }
 
-/** What a dispatcher puts off, in `direct`: first attempts that others should make, or retries while Temporal cannot take them. */
+/** What a dispatcher puts off, in `direct`: first attempts that others make, or retries while Temporal cannot take them. */
 export interface Reach {
-  firstsAfterMs?: number;
+  leavesFirsts?: boolean;
   retriesInMs?: number;
 }
 
@@ -48,35 +45,38 @@ const isRedeliverysTurn = (turnsSoFar: number): boolean => turnsSoFar % 4 === 3;
 export function nextOf(
   { receiverId, facts, jobs }: Candidate,
   turnsSoFar: number,
-  { now, load, rules, firstsAfterMs = 0, retriesInMs = 0 }: Moment,
+  { now, load, rules, leavesFirsts = false, retriesInMs = 0 }: Moment,
 ): Next | undefined {
   const { unbegun } = load.ofReceiver(receiverId);
-  const [forTests, forOthers] = [gateOf(facts, true), gateOf(facts, false)];
-  const [testsAt, othersAt] = [leaseAt(forTests, unbegun, now), leaseAt(forOthers, unbegun, now)];
-  const timeOf = (job: Job): number =>
-    Math.max(
-      job.availableAt + (job.isRetry ? 0 : firstsAfterMs),
-      job.priority === 'test' ? testsAt : othersAt,
-      now + (job.isRetry ? retriesInMs : 0),
-    );
-  const at = Math.min(...jobs.map(timeOf));
-  const due = jobs.filter((job) => timeOf(job) === at);
+  const times = jobs.map((job) => {
+    const putOffMs = job.isRetry ? retriesInMs : leavesFirsts ? Infinity : 0;
+    return Math.max(job.availableAt, leaseAt(gateOf(facts, job), unbegun, now), now + putOffMs);
+  });
+  const at = Math.min(...times);
+  const due = inOrder(
+    jobs.filter((_, n) => times[n] === at),
+    facts,
+  );
   const first = (priority: Priority): Job | undefined => due.find((job) => job.priority === priority);
 
-  const timeouts = facts.pace?.timeouts;
   const mostUrgent = first('test') ?? first('event') ?? first('redelivery');
   if (!mostUrgent) return undefined;
   const job =
-    first('test') ??
-    // Trying a dead receiver with a fresh delivery each time would leave one more workflow open each time.
-    (timeouts && due.find(({ isRetry }) => isRetry)) ??
-    (isRedeliverysTurn(turnsSoFar) ? first('redelivery') : undefined) ??
-    mostUrgent;
-  const { limit } = job.priority === 'test' ? forTests : forOthers;
-  return { job, at, limit, lane: laneOf(mostUrgent.priority, timeouts, now, rules) };
+    first('test') ?? (isRedeliverysTurn(turnsSoFar) ? first('redelivery') : undefined) ?? mostUrgent;
+  return { job, at, limit: gateOf(facts, job).limit, lane: laneOf(mostUrgent, facts, now, rules) };
 }
 
-/** Tests go first. Those that time out get every other turn, of which their small share of the sends lets them use few. */
+/**
+ * The oldest delivery goes first. After a timeout, retries are likely to hang again, so they wait while there are others.
+ * Once a streak's first events have all hung, the newest event is the likeliest to be answered.
+ */
+function inOrder(jobs: Job[], { throttle }: GateFacts): Job[] {
+  const untried = throttle?.isHanging ? jobs.filter((job) => !job.isRetry) : [];
+  if (untried.length === 0) return jobs;
+  return throttle?.streak && firstEventsLeft(throttle.streak) === 0 ? untried.reverse() : untried;
+}
+
+/** Tests go first. Receivers that do not answer get every other turn, as far as their share of the sends allows. */
 function lanesInOrder(turnsSoFar: number): Lane[] {
   if (isRedeliverysTurn(turnsSoFar)) return ['test', 'redelivery', 'suspect', 'dead', 'event'];
   if (turnsSoFar % 2 === 1) return ['test', 'suspect', 'dead', 'event', 'redelivery'];

@@ -1,11 +1,9 @@
 /** One dispatcher's decisions, from what it has heard and what it has just read. The simulation drives this class too. */
 import { Agenda, type Entry, type Offer } from './agenda.js';
 import type { Waiting } from './backlog.js';
+import { gateOf, leaseAt } from './gate.js';
 import { type Busy, Load, type Rules } from './load.js';
 import { type Candidate, type Job, type Moment, nextOf, type Reach, whoseTurn } from './order.js';
-
-/** During an outage of our own, one delivery is tried this often, in case the outage is over for its host. */
-const PROBE_EVERY_MS = 10_000;
 
 /** The rows for one claim, all of one instant. */
 export interface View {
@@ -13,8 +11,6 @@ export interface View {
   busy: Busy[];
   /** One for each entry of the shortlist, in its order. */
   candidates: Candidate[];
-  /** Whether every process that sends has lost its resolver or its way out. */
-  isOutage: boolean;
 }
 
 export interface Shortlist {
@@ -31,8 +27,6 @@ export class Scheduler {
   /** As of the last claim. */
   private load: Load;
   private turnsSoFar = 0;
-  /** Set during an outage. */
-  private probeAt?: number;
 
   constructor(private readonly rules: Rules) {
     this.load = new Load([], 0, rules);
@@ -49,7 +43,7 @@ export class Scheduler {
     for (const { groups, ...receiver } of waiting) {
       const jobs = groups
         .filter(({ state }) => state === 'available')
-        .map(({ priority, since }) => ({ id: '', priority, isRetry: false, availableAt: since }));
+        .map(({ priority, isRetry, since }) => ({ id: '', priority, isRetry, availableAt: since }));
       const next = nextOf({ ...receiver, jobs }, 0, moment);
       if (!next || next.at === Infinity) continue;
       const offer = { ...receiver, from: earliestOf(jobs), priority: next.job.priority };
@@ -73,8 +67,8 @@ export class Scheduler {
       return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };
     });
 
-    const [grants, most]: [Grant[], number] = [[], this.allowance(view, limit)];
-    while (grants.length < most) {
+    const grants: Grant[] = [];
+    while (grants.length < limit) {
       const winner = whoseTurn(
         contenders.filter(({ taken }) => taken < depth - 1),
         this.turnsSoFar,
@@ -103,10 +97,10 @@ export class Scheduler {
         limit: next.limit,
         at: next.at > now ? next.at : 0,
         from: earliestOf(candidate.jobs),
+        newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
       };
       this.agenda.settle(entry, outlook, taken > 0);
     }
-    if (view.isOutage && grants.length > 0) this.probeAt = now + PROBE_EVERY_MS;
     this.load = moment.load;
     return grants;
   }
@@ -114,13 +108,7 @@ export class Scheduler {
   /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
   restMs(now: number): number {
     const canClaim = this.agenda.shortlist(1, this.load, now).length > 0;
-    return Math.max((canClaim ? (this.probeAt ?? now) : this.agenda.wakeAt) - now, 0);
-  }
-
-  private allowance({ isOutage, now }: View, limit: number): number {
-    this.probeAt = isOutage ? (this.probeAt ?? now + PROBE_EVERY_MS) : undefined;
-    if (this.probeAt === undefined) return limit;
-    return this.probeAt > now ? 0 : 1;
+    return Math.max(canClaim ? 0 : this.agenda.wakeAt - now, 0);
   }
 }
 

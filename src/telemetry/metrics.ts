@@ -96,6 +96,11 @@ export class Metrics {
     help: 'How long the oldest due delivery has waited.',
     registers: this.registers,
   });
+  private readonly oldestUnsent = new Gauge({
+    name: 'olesa_oldest_unsent_seconds',
+    help: 'The longest wait of an event that has had no attempt, at a receiver that answered lately.',
+    registers: this.registers,
+  });
   private readonly dependencyUp = new Gauge({
     name: 'olesa_dependency_up',
     help: 'Whether this process can use a dependency.',
@@ -125,13 +130,15 @@ export class Metrics {
     this.postgresFault.reset();
     if (postgresFault) this.postgresFault.set({ reason: postgresFault }, 1);
     this.oldestDue.remove();
+    this.oldestUnsent.remove();
     for (const [vital, gauge] of this.vitals) {
       if (vitals) gauge.set(vitals[vital]);
       else gauge.remove();
     }
     if (backlog) {
-      const { oldest_due_seconds, held, ...counts } = backlog;
+      const { oldest_due_seconds, oldest_unsent_seconds, held, ...counts } = backlog;
       this.oldestDue.set(oldest_due_seconds);
+      this.oldestUnsent.set(oldest_unsent_seconds);
       for (const [state, count] of Object.entries(counts)) this.backlog.set({ state }, count);
       for (const [reason, count] of Object.entries(held)) this.held.set({ reason }, count);
     }

@@ -41,6 +41,9 @@ test('with split roles, a backlog that comes while our resolver is down starts n
     await eventually(async () =>
       expect(await stack.sql('SELECT fault FROM processes WHERE is_sender')).toEqual([{ fault: 'resolver' }]),
     );
+    await eventually(async () =>
+      expect(await stack.sql(`SELECT FROM throttles WHERE throttle ? 'excused'`)).toHaveLength(1),
+    );
     const events = await Promise.all(Array.from({ length: 20 }, () => account.report()));
     await eventually(async () =>
       expect((await stack.operator.get('/v1/platform/status')).body.oldest_due_seconds).toBeGreaterThan(2),
@@ -51,7 +54,7 @@ test('with split roles, a backlog that comes while our resolver is down starts n
     const started = await Promise.allSettled(
       events.map((event) => temporal.delivery(event, hook).describe()),
     );
-    // One may have been the probe.
+    // One may have been tried after the receiver's cooldown.
     expect(started.filter(({ status }) => status === 'fulfilled').length).toBeLessThanOrEqual(1);
 
     stack.dns.comeBack();
@@ -80,6 +83,45 @@ test('while no known host connects, no attempt is spent; once one does, a dead r
 
   await stack.endpoint(answering(204), { host: '127.0.0.2', port: witnesses[0]!.hook.server.port });
   await hook.entry({ error: 'connection_failed' });
+});
+
+test('while the latest customers are down together, another is sent to at once, and theirs are then their own failures', async () => {
+  await stack.serve();
+  const customers = await Promise.all(
+    [2, 3, 4].map((n) => stack.customer(answering(204), { host: `127.0.0.${n}` })),
+  );
+  for (const { account, hook } of customers) {
+    await account.report();
+    await hook.entry({ status: 'succeeded' });
+  }
+  const healthy = await stack.customer();
+  await Promise.all(customers.map(({ hook }) => hook.server.close()));
+  for (const { account } of customers) await account.reportMany(3);
+  const status = async () => (await stack.operator.get('/v1/platform/status')).body;
+  await eventually(async () => expect((await status()).senders.without_way_out).toBe(1));
+  await eventually(async () => expect((await status()).oldest_unsent_seconds).toBeGreaterThan(0));
+
+  // With no end to their cooldowns, only a receiver that waits for none of them can end the doubt.
+  await stack.sql(`UPDATE throttles SET throttle = jsonb_set(throttle, '{excused,cooldownUntil}', '1e15')`);
+  await healthy.account.reportMany(5);
+  await healthy.hook.holds(5, 'status=succeeded');
+  await eventually(async () => expect((await status()).failing_receivers).toBe(3));
+});
+
+test('events that hang hold up no other event of their receiver, the second time too', async () => {
+  await stack.serve('all', { OLESA_RETRY_INITIAL_MS: '3600000' });
+  const { account, hook } = await stack.customer((request, response) => {
+    if (eventIn(request).data.kind !== 'hangs') response.writeHead(204).end();
+  });
+  for (const round of [1, 2]) {
+    await account.reportMany(20, { kind: 'hangs' });
+    await eventually(async () =>
+      expect(await stack.sql(`SELECT FROM attempts WHERE error = 'timeout'`)).toHaveLength(20 * round),
+    );
+    await stack.sql(`UPDATE throttles SET throttle = jsonb_set(throttle, '{streak,cooldownUntil}', '1e15')`);
+    await account.report();
+    await hook.holds(round, 'status=succeeded');
+  }
 });
 
 test('a statement that is cut short is not called an outage', async () => {

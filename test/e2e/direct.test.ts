@@ -79,13 +79,24 @@ test('while Temporal is down, twice, first attempts go on and the worker stays r
   await proxy.close();
 }, 180_000);
 
-test('an API starts a workflow only for what no sender has taken in five seconds', async () => {
+test('an API starts the workflows of first attempts only while no sender makes them without', async () => {
   await Promise.all([stack.serve('api'), stack.serve('worker', { OLESA_FIRST_ATTEMPT: 'workflow' })]);
   const { account, hook } = await stack.customer();
-  const reportedAt = Date.now();
   const event = await account.report();
-  expect((await hook.received(1))[0]!.at - reportedAt).toBeGreaterThanOrEqual(5_000);
   await temporal.reaches('COMPLETED', temporal.delivery(event, hook));
+});
+
+test('with split roles, a backlog behind a cap gets no workflow, however long it has waited', async () => {
+  await stack.serve('worker');
+  await stack.serve('api');
+  const account = await stack.account();
+  const hook = await account.connect(await stack.endpoint(), { max_concurrent: 1 });
+  await bodyOf(200, account.api.post(`${hook.path}/pause`));
+  await account.reportMany(60);
+  await stack.sql(`UPDATE queue SET available_at = available_at - interval '1 hour'`);
+  await bodyOf(200, account.api.post(`${hook.path}/resume`));
+  await hook.holds(60, 'status=succeeded&limit=100');
+  expect(await stack.sql('SELECT FROM deliveries WHERE has_workflow')).toEqual([]);
 });
 
 test('an outcome that meets a dead database is written when that is back, and the send is not repeated', async () => {
@@ -127,5 +138,7 @@ test('four processes of both modes keep the caps and the spacing, and send each 
   const starts = await stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1 ORDER BY 1', [
     hooks[1]!.id,
   ]);
-  expect(starts.at(-1).started_at - starts[0].started_at).toBeGreaterThanOrEqual(39 * 100 - 25);
+  // Each send may be up to 250 ms late for its slot, so this is how close any ten of them can be.
+  const spans = starts.slice(9).map(({ started_at }, n) => started_at - starts[n].started_at);
+  expect(Math.min(...spans)).toBeGreaterThanOrEqual(9 * 100 - 250);
 });

@@ -31,6 +31,7 @@ test('the status and the metrics tell our backlog from sends and backoffs', asyn
     expect(await status()).toMatchObject({
       due: 0,
       oldest_due_seconds: 0,
+      oldest_unsent_seconds: 0,
       sending: 1,
       waiting_retry: 1,
       held: 0,

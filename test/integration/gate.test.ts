@@ -2,7 +2,7 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { failure } from '../../src/domain/outcome.js';
-import { gateOf, lastCheck } from '../../src/scheduling/gate.js';
+import { gateOf, maySend } from '../../src/scheduling/gate.js';
 import { openStores, type Rig } from '../support/stores.js';
 
 let rig: Rig;
@@ -13,44 +13,73 @@ afterEach(() => rig.db.close());
 
 const TIMEOUT = failure('reply_timeout');
 
-/** Ends every rest, as time would. */
-const rested = () => rig.db.query(`UPDATE paces SET pace = jsonb_set(pace, '{timeouts,restUntil}', '0')`);
+/** As time would, this ends every cooldown, and queues the retries that are due. */
+async function later() {
+  await rig.db.query(`UPDATE throttles SET throttle = jsonb_set(throttle, '{streak,cooldownUntil}', '0')`);
+  await rig.db.query(
+    `UPDATE queue SET state = 'available' WHERE state = 'backoff' AND available_at <= now()`,
+  );
+}
 
-test('a receiver that times out gets one send at a time, and more once it copes', async () => {
-  await rig.backlog('a', 1, 40);
-  for (const turn of await rig.claim()) await rig.end(turn, TIMEOUT);
+/** Lets all that is claimed time out, until nothing more is claimed. */
+async function hang(backoffMs: number, outcome: any = TIMEOUT) {
+  let tried = 0;
+  for (let leases; (leases = await rig.claim(64)).length > 0; tried += leases.length)
+    for (const lease of leases) await rig.end(lease, outcome, backoffMs);
+  return tried;
+}
+
+const LONG_AGO = () => ({ ...TIMEOUT, startedAt: Date.now() - 600_000, durationMs: 600_000 });
+
+test('a receiver that times out has 32 events tried, later its newest, and more once it answers', async () => {
+  await rig.backlog('a', 1, 80);
+  expect(await hang(60_000, LONG_AGO())).toBe(32);
+  await later();
+  expect(await rig.claim()).toEqual([]);
+
+  await rig.db.query(`UPDATE throttles SET throttle = jsonb_set(throttle, '{streak,newEventAt}', '0')`);
+  const [newest] = await rig.db.query<any>('SELECT id FROM deliveries ORDER BY seq DESC LIMIT 1');
   const sizes = [];
-  for (const outcome of [TIMEOUT, ...Array.from({ length: 7 }, () => undefined)]) {
-    await rested();
-    const turns = await rig.claim();
-    sizes.push(turns.length);
-    for (const turn of turns) await rig.end(turn, outcome);
+  while (sizes.at(-1) !== 7) {
+    const leases = await rig.claim();
+    if (sizes.push(leases.length) === 1) expect(leases).toMatchObject([newest]);
+    for (const lease of leases) await rig.end(lease);
   }
-  expect(sizes).toEqual([1, 1, 1, 1, 1, 2, 7, 7]);
+  expect(sizes).toEqual([1, 1, 1, 1, 1, 1, 1, 2, 3, 7]);
 });
 
-test('receivers that time out share a sixteenth of all sends, by account and then in turn', async () => {
-  await rig.backlog('crowd', 6, 20);
-  for (const account of ['x', 'y']) await rig.backlog(account, 1, 20);
-  for (const turn of await rig.claim(64)) await rig.end(turn, TIMEOUT);
+test('with no retry left to try it with, a dead receiver is tried with a new event after its cooldown', async () => {
+  await rig.backlog('a', 1, 40);
+  await hang(60_000, LONG_AGO());
+  await rig.db.query('DELETE FROM queue WHERE is_retry');
+  expect(await rig.claim()).toEqual([]);
+  await later();
+  expect(await rig.claim()).toMatchObject([{ attempts: 0 }]);
+});
+
+test("dead receivers' retries share a small part of all sends, by account and then in turn", async () => {
+  await rig.backlog('crowd', 3, 3);
+  for (const account of ['x', 'y']) await rig.backlog(account, 1, 3);
+  await hang(0, LONG_AGO());
 
   const tried = new Set();
   for (let round = 0; round < 3; round++) {
-    await rested();
-    const turns = await rig.claim();
-    expect(turns.map(({ accountId }) => accountId).sort()).toEqual(['crowd', 'crowd', 'x', 'y']);
+    await later();
+    const leases = await rig.claim();
+    expect(leases.map(({ accountId }) => accountId).sort()).toEqual(['crowd', 'x', 'y']);
     expect(await rig.claim()).toEqual([]);
-    for (const turn of turns) {
-      tried.add(turn.receiverId);
-      await rig.end(turn, TIMEOUT);
+    for (const lease of leases) {
+      tried.add(lease.receiverId);
+      await rig.end(lease, TIMEOUT, 0);
     }
   }
-  expect(tried.size).toBe(8);
+  expect(tried.size).toBe(5);
 
-  await rested();
+  await later();
   await rig.claim();
   await rig.backlog('healthy', 1, 3);
-  expect(await rig.claim()).toHaveLength(3);
+  await rig.accept('x');
+  expect(await rig.claim()).toHaveLength(4);
 });
 
 test("a 429's Retry-After closes the gate for a minute at most, to turns already given too", async () => {
@@ -59,7 +88,7 @@ test("a 429's Retry-After closes the gate for a minute at most, to turns already
   await rig.end(refused!, { ...failure('rate_limited', 429), retryAfterMs: 600_000 });
 
   const last = await rig.stores.attempts.beginSend({ deliveryId: given!.id, number: 1 });
-  expect(lastCheck(gateOf(last!.facts, false), 0, last!.now)).toEqual({ next: 'queue' });
+  expect(maySend(gateOf(last!.facts, { priority: 'event', isRetry: false }), last!, last!.now)).toBe(false);
   await rig.stores.leases.stepBack(given!.id);
 
   expect(await rig.claim()).toEqual([]);
@@ -71,15 +100,11 @@ test("a 429's Retry-After closes the gate for a minute at most, to turns already
   expect(await rig.stores.surveys.backlog()).toMatchObject({ due: 0, held: { rate_limit: 2 } });
 });
 
-test('a receiver that has long been timing out rests, until a test, a resume, a recover or a new URL tries it', async () => {
+test('a receiver that has long been timing out cools down, until a test, a resume, a recover or a new URL tries it', async () => {
   const [receiver] = await rig.backlog('a', 1, 10);
   const timeOut = (lease: any) => rig.end(lease, TIMEOUT, 0);
-  for (const lease of await rig.claim(2))
-    await rig.end(lease, { ...TIMEOUT, startedAt: Date.now() - 600_000 } as any);
-  await timeOut((await rig.claim())[0]);
-  await rig.db.query(
-    `UPDATE queue SET state = 'available' WHERE state = 'backoff' AND available_at <= now()`,
-  );
+  await hang(0, LONG_AGO());
+  await rig.db.query(`UPDATE queue SET state = 'available'`);
   expect(await rig.claim()).toEqual([]);
   expect((await rig.waitingFor(receiver!)).at(-1)).toBe('turn');
 

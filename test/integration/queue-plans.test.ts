@@ -21,8 +21,8 @@ const accounts = (prefix: string, count: number, each: number) => `
     INSERT INTO deliveries (account_id, receiver_id, event_id, event_type, run_id, status)
     SELECT account_id, run_id, id, '', run_id, 'pending' FROM events RETURNING *
   )
-  INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority, available_at)
-  SELECT id, receiver_id, account_id, seq, 'event', now() - interval '1 hour' + seq * interval '10 ms' FROM made`;
+  INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority, queued_at, available_at)
+  SELECT id, receiver_id, account_id, seq, 'event', now() - interval '1 hour', now() - interval '1 hour' + seq * interval '10 ms' FROM made`;
 
 /** Dead rows count too. */
 const ROWS_READ = `
@@ -30,7 +30,7 @@ const ROWS_READ = `
   WHERE relnamespace = current_schema()::regnamespace`;
 
 test.each(['never', 'before', 'after'])(
-  'analysed %s a backlog came, a claim reads no closed receiver, no backlog and no dead rows',
+  'analysed %s a backlog came, a poll and a claim read no closed receiver, no backlog and no dead rows',
   async (analysed) => {
     const rig = await openStores(RULES.caps);
     await rig.backlog('first', 1, 1);
@@ -47,6 +47,7 @@ test.each(['never', 'before', 'after'])(
         claims.learn(await new SurveyStore(db).take());
         await query('SET LOCAL enable_seqscan = off');
         const [before] = await query<any>(ROWS_READ);
+        expect(await new SurveyStore(db).findRecent(undefined)).toMatchObject({ hasLapsed: false });
         expect((await claims.claim(leases)).leases).toHaveLength(leases);
         return (await query<any>(ROWS_READ))[0].rows - before.rows;
       }

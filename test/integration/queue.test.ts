@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ProcessStore } from '../../src/db/queue/process-store.js';
+import { Surveyor } from '../../src/dispatch/upkeep/survey.js';
 import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
@@ -52,7 +53,10 @@ test('busy accounts and their retries leave a reserve, in which a quiet account 
   expect(await rig.claim(1)).toMatchObject([{ accountId: 'quiet' }]);
   expect(await rig.stores.leases.take((await queued()).at(-1).id)).toBe('granted');
   await rig.claim(100);
-  expect(await leasesBy('account_id')).toEqual([4, 14, 14]);
+  expect(await leasesBy('account_id')).toEqual([2, 14, 14]);
+
+  await rig.backlog('idle', 1, 10);
+  expect(await rig.claim(100)).toMatchObject([{ accountId: 'idle' }]);
 });
 
 test('retries that wake together take no more than the cap', async () => {
@@ -221,17 +225,45 @@ test("a cancelled delivery's send counts until it ends", async () => {
   expect(await rig.claim()).toHaveLength(1);
 });
 
-test('while no sender can get out, a backlog gets no lease, and it says that it waits for the service', async () => {
+test('while every sender doubts its network, only a receiver whose failure was excused waits', async () => {
   const [receiver] = await rig.backlog('a', 1, 2);
-  const cutOff = { isSender: true, fault: 'resolver', keyId: '' };
+  const cutOff = { isSender: true, isDirect: false, fault: 'resolver', keyId: '' };
   await rig.stores.processes.declare(cutOff);
-  expect(await rig.claim()).toEqual([]);
+  await rig.stores.endings.excuse((await queued())[0].id);
+  await rig.backlog('b', 1, 1);
+  expect(await rig.claim()).toMatchObject([{ accountId: 'b' }]);
   expect(await rig.stores.leases.take((await queued())[0].id)).toBe('queued');
   expect(await rig.waitingFor(receiver!)).toEqual(['service', 'service']);
 
   await new ProcessStore(rig.db, rig.stores.announcer).declare({ ...cutOff, fault: undefined });
-  expect(await rig.stores.processes.declare(cutOff)).toMatchObject({ hasFitPeer: true });
+  expect(await rig.stores.processes.declare(cutOff)).toMatchObject({ peers: [{ isFit: true }] });
   expect(await rig.claim()).toHaveLength(2);
+});
+
+test('a poll finds new work, a job that came back and a lapsed lease, with no survey and no announcement', async () => {
+  const { claims, leases } = rig.stores;
+  const surveyor = new Surveyor(rig.stores, () => undefined);
+  const polled = async () => (await surveyor.poll(), (await claims.claim(16)).leases.map(({ id }) => id));
+  expect(await polled()).toEqual([]);
+  await rig.backlog('a', 1, 1);
+  const [id] = await polled();
+
+  await rig.db.query(`UPDATE queue SET available_at = now() - interval '1 hour', queued_at = '-infinity'`);
+  await leases.stepBack(id!);
+  expect(await polled()).toEqual([id]);
+
+  await rig.db.query('UPDATE queue SET lease_until = now()');
+  await surveyor.poll();
+  expect(await polled()).toEqual([id]);
+});
+
+test('spaced sends each reserve a slot of their own, and none that is far off', async () => {
+  await rig.backlog('a', 1, 1);
+  const attempt = { deliveryId: (await queued())[0].id, number: 1 };
+  const reserve = (spacingMs: number) => rig.stores.attempts.reserveSlot(attempt, spacingMs);
+  const slots = (await Promise.all([1, 2, 3, 4].map(() => reserve(400)))).map((slot) => slot!.at).sort();
+  for (const n of [1, 2, 3]) expect(slots[n]! - slots[n - 1]!).toBeGreaterThanOrEqual(399.9);
+  expect(await reserve(60_000)).toBeUndefined();
 });
 
 test("a receiver's write that fails beside a slow shared one fails its own attempt, and not the process", async () => {

@@ -38,7 +38,7 @@ test('3 s behind the database, a run that is reported just after connecting is s
   expect(aboutClocks()).toEqual([]);
 });
 
-test('after a step back of 90 s a throttled receiver gets its pace back, and the step and its end are each logged once', async () => {
+test('after a step back of 90 s a throttled receiver gets its full rate back, and the step and its end are each logged once', async () => {
   const setClock = await startWithClock('+0');
   const { account, hook } = await stack.customer(answering(429, { 'Retry-After': '1' }));
   await account.report();
@@ -49,7 +49,7 @@ test('after a step back of 90 s a throttled receiver gets its pace back, and the
 
   await account.reportMany(20);
   await hook.holds(21, 'status=succeeded');
-  expect(await stack.sql('SELECT FROM paces WHERE pace IS NOT NULL')).toEqual([]);
+  expect(await stack.sql('SELECT FROM throttles WHERE throttle IS NOT NULL')).toEqual([]);
   setClock('+0');
   await eventually(() =>
     expect(aboutClocks()).toMatchObject([{}, { msg: expect.stringContaining('again') }]),

@@ -15,6 +15,7 @@ export const TIMEOUT_MS = 15 * SECOND;
 export const RETENTION_MS = 30 * DAY;
 
 export const NEW_HEALTH: Health = {
+  lastAnswerAt: null,
   lastSuccessAt: null,
   lastFailureAt: null,
   error: null,

@@ -3,16 +3,21 @@ import type { WaitingFor } from '../../src/domain/delivery.js';
 import {
   type GateFacts,
   gateOf,
-  type LastCheck,
-  lastCheck,
   leaseAt,
+  maySend,
   reasonToWait,
   type Standing,
   waitingFor,
 } from '../../src/scheduling/gate.js';
-import { dead, MINUTE, NOW, slowed } from './scheduling-fixtures.js';
+import { dead, EVENT, excused, MINUTE, NOW, slowed } from './scheduling-fixtures.js';
 
 const SOON = NOW + MINUTE;
+const [TEST, RETRY] = [
+  { ...EVENT, priority: 'test' },
+  { ...EVENT, isRetry: true },
+] as const;
+
+const alone = (now: number) => ({ otherSends: 0, now });
 
 /** To add a reason to wait, add a line to `waits` in `gateOf`, and a row here. */
 const REASONS: [receiver: string, GateFacts, shown: WaitingFor, until: number, 'tests wait' | 'tests go'][] =
@@ -21,79 +26,98 @@ const REASONS: [receiver: string, GateFacts, shown: WaitingFor, until: number, '
     ['is held', { isHeld: true }, 'hold', Infinity, 'tests wait'],
     ['is paused', { isPaused: true }, 'resume', Infinity, 'tests go'],
     ['is paused for a time', { isPaused: true, pausedUntil: SOON }, 'resume', SOON, 'tests go'],
-    ['rests after timeouts', { pace: dead(SOON) }, 'turn', SOON, 'tests go'],
-    ['gave a Retry-After', { pace: slowed({ notBefore: SOON }) }, 'rate_limit', SOON, 'tests wait'],
+    ['cools down after timeouts', { throttle: dead({ cooldownUntil: SOON }) }, 'turn', SOON, 'tests go'],
     [
-      'throttled us',
-      { pace: slowed({ spacingMs: MINUTE }), lastSendAt: NOW },
-      'rate_limit',
+      'has retries to try it with',
+      { throttle: dead({ newEventAt: SOON }), hasRetries: true },
+      'turn',
       SOON,
-      'tests wait',
+      'tests go',
     ],
-    ['has max_per_minute', { maxPerMinute: 1, lastSendAt: NOW }, 'rate_limit', SOON, 'tests wait'],
+    [
+      'failed while our network is in doubt',
+      { throttle: excused(SOON), isEgressDown: true },
+      'service',
+      SOON,
+      'tests go',
+    ],
+    ['gave a Retry-After', { throttle: slowed({ notBefore: SOON }) }, 'rate_limit', SOON, 'tests wait'],
   ];
 
 describe.each(REASONS)('a receiver that %s', (_, facts, shown, until, tests) => {
-  const gate = gateOf(facts, false);
+  const gate = gateOf(facts, EVENT);
 
   test(`shows "${shown}", gets no lease, and gives back one that it has`, () => {
     expect(reasonToWait(gate, NOW)).toBe(shown);
-    expect(leaseAt(gate, 0, NOW)).toBeGreaterThan(NOW);
-    expect(lastCheck(gate, 0, NOW)).toEqual({ next: 'queue' });
+    expect(leaseAt(gate, 0, NOW)).toBe(until);
+    expect(maySend(gate, alone(NOW))).toBe(false);
   });
 
-  test(until === Infinity ? 'waits until someone changes that' : 'sends when the time has come', () => {
-    expect(leaseAt(gate, 0, NOW) === Infinity).toBe(until === Infinity);
-    if (until === Infinity) return;
-    expect(lastCheck(gate, 0, until - 1).next).not.toBe('send');
-    expect(lastCheck(gate, 0, until).next).toBe('send');
-  });
+  if (until < Infinity)
+    test('sends when the time has come', () => {
+      expect([until - 1, until].map((now) => maySend(gate, alone(now)))).toEqual([false, true]);
+    });
 
   test(tests, () => {
-    expect(lastCheck(gateOf(facts, true), 0, NOW).next).toBe(tests === 'tests go' ? 'send' : 'queue');
+    expect(maySend(gateOf(facts, TEST), alone(NOW))).toBe(tests === 'tests go');
   });
 });
 
-test('an ordinary receiver waits for nothing', () => {
-  const gate = gateOf({}, false);
+test.each<[string, GateFacts]>([
+  ['an ordinary receiver', {}],
+  ['a receiver that has not failed, while our network is in doubt,', { isEgressDown: true }],
+  ['a receiver whose failure was excused, once the doubt is over,', { throttle: excused(SOON) }],
+])('%s waits for nothing', (_, facts) => {
+  const gate = gateOf(facts, EVENT);
   expect(reasonToWait(gate, NOW)).toBeUndefined();
   expect(leaseAt(gate, 10, NOW)).toBeLessThanOrEqual(NOW);
-  expect(lastCheck(gate, 1_000, NOW)).toEqual({ next: 'send' });
+  expect(maySend(gate, { otherSends: 1_000, now: NOW })).toBe(true);
+});
+
+test("a cooldown holds back retries, but not a streak's first 32 events", () => {
+  const opensAt = (events: number, job: typeof EVENT | typeof RETRY) =>
+    leaseAt(gateOf({ throttle: dead({ events, cooldownUntil: SOON }) }, job), 0, NOW);
+  expect([opensAt(31, EVENT), opensAt(32, EVENT), opensAt(1, RETRY)]).toEqual([0, SOON, SOON]);
 });
 
 test('of several reasons, a hold is shown before a pause, and a pause before a rate limit', () => {
   const facts = { isPaused: true, maxPerMinute: 1, lastSendAt: NOW };
-  expect(reasonToWait(gateOf({ ...facts, isHeld: true }, false), NOW)).toBe('hold');
-  expect(reasonToWait(gateOf(facts, false), NOW)).toBe('resume');
+  expect(reasonToWait(gateOf({ ...facts, isHeld: true }, EVENT), NOW)).toBe('hold');
+  expect(reasonToWait(gateOf(facts, EVENT), NOW)).toBe('resume');
 });
 
 test.each<[string, GateFacts, events: number, tests: number]>([
   ['max_concurrent', { maxConcurrent: 3 }, 3, 3],
-  ['a pace under max_concurrent', { maxConcurrent: 3, pace: slowed({ size: 2 }) }, 2, 2],
-  ['timeouts, which do not limit a test', { maxConcurrent: 3, pace: dead() }, 1, 3],
+  ['a throttle under max_concurrent', { maxConcurrent: 3, throttle: slowed({ window: 2.9 }) }, 2, 2],
+  ['timeouts, which do not limit a test', { maxConcurrent: 3, throttle: dead() }, 1, 3],
+  ['ten events that hung', { throttle: dead({ events: 10 }) }, 8, Infinity],
+  ['thirty events that hung', { throttle: dead({ events: 30 }) }, 2, Infinity],
+  ['an excused failure', { throttle: excused(0), isEgressDown: true }, 1, Infinity],
 ])('sends at once, with %s', (_, facts, events, tests) => {
-  const gate = gateOf(facts, false);
-  expect([gate.limit, gateOf(facts, true).limit]).toEqual([events, tests]);
-  expect([lastCheck(gate, events - 1, NOW).next, lastCheck(gate, events, NOW).next]).toEqual([
-    'send',
-    'queue',
+  const gate = gateOf(facts, EVENT);
+  expect([gate.limit, gateOf(facts, TEST).limit]).toEqual([events, tests]);
+  expect([events - 1, events].map((otherSends) => maySend(gate, { otherSends, now: NOW }))).toEqual([
+    true,
+    false,
   ]);
 });
 
-describe('sends that are a second apart', () => {
-  const gate = gateOf({ maxPerMinute: 60, lastSendAt: NOW }, false);
+describe.each<[string, GateFacts]>([
+  ['max_per_minute', { maxPerMinute: 60 }],
+  ['a throttle', { throttle: slowed({ window: 1 / 21 }) }],
+])('sends that %s keeps a second apart', (_, facts) => {
+  const gate = gateOf({ ...facts, lastSendAt: NOW }, TEST);
 
   test('get their leases half a second early, behind those that have yet to begin', () => {
-    expect([0, 1, 2].map((unbegun) => leaseAt(gate, unbegun, NOW) - NOW)).toEqual([500, 1_500, 2_500]);
+    expect([0, 1, 2].map((unbegun) => leaseAt(gate, unbegun, NOW) - NOW)).toEqual([500, 500, 1_500]);
   });
 
-  test.each<[number, LastCheck]>([
-    [499, { next: 'queue' }],
-    [600, { next: 'sleep', ms: 400 }],
-    [1_020, { next: 'send', slot: NOW + 1_000 }],
-    [5_000, { next: 'send', slot: NOW + 4_975 }],
-  ])('%i ms after the last, the last check says %j', (afterMs, expected) => {
-    expect(lastCheck(gate, 0, NOW + afterMs)).toEqual(expected);
+  test('need a slot that is not long past', () => {
+    expect([undefined, NOW - 251, NOW - 250].map((slot) => maySend(gate, alone(NOW), slot))).toEqual([
+      false,
+      false,
+      true,
+    ]);
   });
 });
 
@@ -103,11 +127,11 @@ test.each<[string, Partial<Standing>, WaitingFor | null]>([
   ['whose lease has lapsed', { state: 'sending', leaseUntil: NOW }, 'turn'],
   ['in its backoff', { state: 'backoff', availableAt: SOON, receiver: { isPaused: true } }, 'retry'],
   ['past its backoff, during a pause', { state: 'backoff', receiver: { isPaused: true } }, 'resume'],
-  ['that is a test, during a pause', { isTest: true, receiver: { isPaused: true } }, 'turn'],
+  ['that is a test, during a pause', { priority: 'test', receiver: { isPaused: true } }, 'turn'],
   ['behind others under a rate limit', { receiver: { maxPerMinute: 60 } }, 'rate_limit'],
   ['stalled by our own fault', { isStalled: true }, 'service'],
   ['stalled during a hold', { isStalled: true, receiver: { isHeld: true } }, 'hold'],
 ])('waiting_for of a delivery %s', (_, changes, expected) => {
-  const standing = { now: NOW, availableAt: NOW, isTest: false, isStalled: false, receiver: {} };
+  const standing = { now: NOW, availableAt: NOW, ...EVENT, isStalled: false, receiver: {} };
   expect(waitingFor({ ...standing, state: 'available', ...changes })).toBe(expected);
 });

@@ -11,17 +11,18 @@ const { retry } = RULES;
 const at = (afterMs: number, autoRecover = true) => ({ now: NOW + afterMs, retry, autoRecover });
 
 /** A receiver whose attempts end at the times given, counted from `NOW`. */
-function receiver(autoRecover = true, pace: ReceiverState['pace'] = null) {
-  const state: ReceiverState = { health: NEW_HEALTH, pace };
+function receiver(autoRecover = true, throttle: ReceiverState['throttle'] = null) {
+  const state: ReceiverState = { health: NEW_HEALTH, throttle };
   const ends = (afterMs: number, outcome: Outcome, changes: Partial<EndedAttempt> = {}) => {
     const attempt = {
       outcome: timed(outcome, NOW + afterMs, 0),
       backoffMs: MINUTE,
+      previousError: null,
       isTest: false,
       isCancelled: false,
     };
     const ending = endingOf({ ...attempt, ...changes }, state, at(afterMs, autoRecover));
-    Object.assign(state, { health: ending.health, pace: ending.pace });
+    Object.assign(state, { health: ending.health, throttle: ending.throttle });
     return ending;
   };
   return { state, ends };
@@ -44,20 +45,32 @@ test("a busy receiver's health changes once a minute", () => {
   expect(ends(MINUTE, OK).health.lastSuccessAt).toBe(NOW + MINUTE);
 });
 
+test('an event that times out again counts against its receiver only if nothing has been answered since', () => {
+  const again = { previousError: 'timeout' } as const;
+  const { ends } = receiver();
+  ends(0, TIMEOUT);
+  expect(ends(MINUTE, TIMEOUT, again).throttle?.streak).toMatchObject({ timeouts: 2, events: 1 });
+  const { throttle } = ends(2 * MINUTE, OK);
+  expect(ends(3 * MINUTE, TIMEOUT, again).throttle).toEqual(throttle);
+  expect(ends(4 * MINUTE, TIMEOUT, { previousError: 'http_status' }).throttle?.streak).toMatchObject({
+    events: 0,
+  });
+});
+
 describe('a test event', () => {
-  test('changes no health', () => {
+  test('changes no health, but shows that the receiver answers', () => {
     const ending = receiver().ends(0, BROKEN, { ...LAST, isTest: true });
-    expect(ending).toMatchObject({ health: NEW_HEALTH, notices: [] });
+    expect(ending).toMatchObject({ health: { ...NEW_HEALTH, lastAnswerAt: NOW }, notices: [] });
   });
 
-  test('that times out brings no rest, which would delay the notice', () => {
+  test('that times out brings no cooldown, which would delay the notice', () => {
     const { state, ends } = receiver();
     for (const minute of [0, 1, 2]) ends(minute * MINUTE, TIMEOUT, { isTest: true });
-    expect(state.pace).toBeNull();
+    expect(state.throttle).toBeNull();
   });
 
-  test('that is answered ends a rest', () => {
-    expect(receiver(true, dead(NOW + HOUR)).ends(0, OK, { isTest: true }).pace?.timeouts).toBeUndefined();
+  test('that is answered ends a streak', () => {
+    expect(receiver(true, dead()).ends(0, OK, { isTest: true }).throttle?.streak).toBeUndefined();
   });
 });
 

@@ -1,7 +1,18 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Busy, Lane } from '../../src/scheduling/load.js';
 import { admitRetry, type Candidate, nextOf, whoseTurn } from '../../src/scheduling/order.js';
-import { busy, candidate, dead, job, MINUTE, moment, NOW, TIMED_OUT_ONCE } from './scheduling-fixtures.js';
+import {
+  busy,
+  candidate,
+  dead,
+  excused,
+  job,
+  MINUTE,
+  moment,
+  NOW,
+  slowed,
+  TIMED_OUT_ONCE,
+} from './scheduling-fixtures.js';
 
 const retry = job('retry', 'event', { isRetry: true });
 
@@ -19,9 +30,26 @@ describe('within a receiver', () => {
     expect(nextOf(candidate('a1', [job('test', 'test')], { isPaused: true }), 0, moment())?.at).toBe(NOW);
   });
 
-  test('one that times out is tried with a delivery that has begun, when its rest is over', () => {
-    const next = nextOf(candidate('a1', [...jobs, retry], { pace: dead(NOW + MINUTE) }), 0, moment());
+  test('one that answers nothing is tried with a retry, when its cooldown is over', () => {
+    const facts = { throttle: dead({ cooldownUntil: NOW + MINUTE }), hasRetries: true };
+    const next = nextOf(candidate('a1', [...jobs, retry], facts), 0, moment());
     expect(next).toEqual({ job: retry, at: NOW + MINUTE, lane: 'dead', limit: 1 });
+  });
+
+  test.each([
+    ["the oldest of a streak's first events", dead({ events: 20 }), 'older', 'suspect'],
+    ['the newest event, now and then in a long streak', dead({ newEventAt: NOW }), 'newer', 'suspect'],
+    ['the oldest event, just after a streak', slowed({ isHanging: true }), 'older', 'event'],
+    ['nothing, at a receiver that throttles', slowed(), 'retry', 'event'],
+  ])('before an older retry goes %s', (_, throttle, id, lane) => {
+    const next = nextOf(candidate('a1', [retry, ...jobs], { throttle, hasRetries: true }), 0, moment());
+    expect(next).toMatchObject({ job: { id }, at: NOW, lane });
+  });
+
+  test('a receiver whose failure was excused is suspect only while our network is in doubt', () => {
+    const lane = (isEgressDown: boolean) =>
+      nextOf(candidate('a1', jobs, { throttle: excused(0), isEgressDown }), 0, moment())?.lane;
+    expect([lane(true), lane(false)]).toEqual(['suspect', 'event']);
   });
 });
 
@@ -30,15 +58,17 @@ describe('the caps of 32, 64 and 512', () => {
     ['a receiver under seven eighths of its cap', [busy('a1', 27)], 'event', true],
     ['a receiver at seven eighths', [busy('a1', 28)], 'event', false],
     ['an account at seven eighths', [busy('a2', 28), busy('a3', 28)], 'event', false],
-    ['a quiet account, in the reserve', [busy('a1', 3), busy('b1', 500)], 'event', true],
+    ['a quiet account, in the reserve', [busy('a1', 3), busy('b1', 476)], 'event', true],
+    ["a quiet account, in the reserve's last half", [busy('a1', 1), busy('b1', 479)], 'event', false],
+    ['an account with no send, in that half', [busy('b1', 511)], 'event', true],
     ['a busy account, in the reserve', [busy('a1', 4), busy('b1', 444)], 'event', false],
-    ['a redelivery, in the reserve', [busy('b1', 448)], 'redelivery', false],
+    ['a redelivery, in that half', [busy('b1', 480)], 'redelivery', false],
     ['a test, when the total is full', [busy('b1', 512)], 'test', false],
-    ['a dead receiver, beside 23 others', [busy('b1', 23, dead())], 'dead', true],
-    ['a dead receiver, beside 24', [busy('b1', 24, dead())], 'dead', false],
-    ['one that timed out once, beside 24 dead', [busy('b1', 24, dead())], 'suspect', true],
-    ['one that timed out once, beside 32 like it', [busy('b1', 32, TIMED_OUT_ONCE)], 'suspect', false],
-    ['a test, beside 32 that time out', [busy('b1', 32, TIMED_OUT_ONCE)], 'test', true],
+    ['a dead receiver, beside 23 others', [busy('b1', 23, dead(), true)], 'dead', true],
+    ['a dead receiver, beside 24', [busy('b1', 24, dead(), true)], 'dead', false],
+    ['one that timed out once, beside 24 dead', [busy('b1', 24, dead(), true)], 'suspect', true],
+    ['one that timed out once, beside 128 like it', [busy('b1', 128, TIMED_OUT_ONCE)], 'suspect', false],
+    ['a test, beside 128 that time out', [busy('b1', 128, TIMED_OUT_ONCE)], 'test', true],
   ])('room for %s', (_, sends, lane, hasRoom) => {
     expect(moment(sends).load.hasRoomFor(candidate('a1', []), lane, Infinity)).toBe(hasRoom);
   });
@@ -60,14 +90,16 @@ describe('between receivers', () => {
 
   test('events, receivers that time out and redeliveries take turns, behind any test', () => {
     const kinds = [
-      candidate('dead1', [job('1')], { pace: dead() }),
-      candidate('suspect1', [job('2')], { pace: TIMED_OUT_ONCE }),
+      candidate('dead1', [retry], { throttle: dead() }),
+      candidate('suspect1', [job('2')], { throttle: TIMED_OUT_ONCE }),
       candidate('again1', [job('3', 'redelivery')]),
       candidate('event1', [job('4')]),
     ];
     const turns = (candidates: Candidate[]) => [0, 1, 2, 3].map((turn) => winner(candidates, [], turn));
     expect(turns(kinds)).toEqual(['event1', 'suspect1', 'event1', 'again1']);
-    const tester = candidate('test1', [job('5', 'test')], { pace: dead(NOW + MINUTE) });
+    const tester = candidate('test1', [job('5', 'test')], {
+      throttle: dead({ cooldownUntil: NOW + MINUTE }),
+    });
     expect(turns([...kinds, tester])).toEqual(Array(4).fill('test1'));
   });
 });
@@ -81,7 +113,7 @@ describe('a retry that wakes', () => {
   test.each([
     ['is of a redelivery', candidate('a1', [{ ...retry, priority: 'redelivery' }])],
     ['finds a pause', candidate('a1', [retry], { isPaused: true })],
-    ['finds a rest', candidate('a1', [retry], { pace: dead(NOW + MINUTE) })],
+    ['finds a cooldown', candidate('a1', [retry], { throttle: dead({ cooldownUntil: NOW + MINUTE }) })],
   ])('joins the queue if it %s', (_, waking) => {
     expect(admitRetry(waking, moment([], 'retry'))).toBe(false);
   });

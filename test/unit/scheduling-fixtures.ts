@@ -4,7 +4,7 @@ import { failure, type Outcome, type TimedOutcome } from '../../src/domain/outco
 import type { GateFacts } from '../../src/scheduling/gate.js';
 import { type Busy, Load } from '../../src/scheduling/load.js';
 import type { Candidate, Job, Moment } from '../../src/scheduling/order.js';
-import type { Pace } from '../../src/scheduling/pace.js';
+import type { Throttle, TimeoutStreak } from '../../src/scheduling/throttle.js';
 import { START as NOW } from '../simulation/clock.js';
 import { RULES } from '../simulation/rows.js';
 
@@ -18,15 +18,30 @@ export function timed(outcome: Outcome, startedAt = NOW, durationMs = 5): TimedO
   return { ...outcome, startedAt, durationMs };
 }
 
-export function slowed(changes: Partial<Pace> = {}): Pace {
-  return { size: 1, spacingMs: 0, borne: 0, slowedAt: 0, notBefore: 0, ...changes };
+export function slowed(changes: Partial<Throttle> = {}): Throttle {
+  return { window: 1, answers: 0, isHanging: false, notBefore: 0, ...changes };
 }
 
-export const TIMED_OUT_ONCE = slowed({ timeouts: { count: 1, since: NOW - 15_000, restUntil: 0 } });
+/** The throttle of a receiver that has been timing out for an hour, with more events than are tried at once. */
+export const dead = (changes: Partial<TimeoutStreak> = {}): Throttle =>
+  slowed({
+    isHanging: true,
+    streak: {
+      timeouts: 60,
+      events: 35,
+      since: NOW - 3_600_000,
+      cooldownUntil: 0,
+      newEventAt: NOW + 3_600_000,
+      ...changes,
+    },
+  });
 
-/** The pace of a receiver that has been timing out for an hour. */
-export const dead = (restUntil = 0): Pace =>
-  slowed({ timeouts: { count: 30, since: NOW - 3_600_000, restUntil } });
+export const TIMED_OUT_ONCE = dead({ timeouts: 1, events: 1, since: NOW - 15_000 });
+
+export const excused = (cooldownUntil: number): Throttle =>
+  slowed({ window: 32, excused: { since: NOW, cooldownUntil } });
+
+export const EVENT = { priority: 'event', isRetry: false } as const;
 
 export function job(id: string, priority: Priority = 'event', changes: Partial<Job> = {}): Job {
   return { id, priority, isRetry: false, availableAt: NOW - 1_000, ...changes };
@@ -39,8 +54,8 @@ export function candidate(receiverId: string, jobs: Job[], facts: GateFacts = {}
   return { ...named(receiverId), facts, jobs };
 }
 
-export function busy(receiverId: string, sends: number, pace?: Pace): Busy {
-  return { ...named(receiverId), sends, unbegun: 0, timeouts: pace?.timeouts };
+export function busy(receiverId: string, sends: number, throttle?: Throttle, isRetry = false): Busy {
+  return { ...named(receiverId), sends, unbegun: 0, throttle, isRetry };
 }
 
 export function moment(sends: Busy[] = [], asker: 'claim' | 'retry' = 'claim'): Moment {

@@ -35,8 +35,10 @@ export const slowedPace: OpenWork = async (stack) => {
     const [refused, next] = customer.hook.server.requests;
     expect(next!.at - refused!.at).toBeGreaterThanOrEqual(RETRY_AFTER_S * 1000);
     // Three sends are too few for it to be trusted again.
-    const paces = await stack.sql('SELECT pace FROM paces WHERE receiver_id = $1', [customer.hook.id]);
-    expect(paces).toMatchObject([{ pace: { size: 1, borne: 3 } }]);
+    const throttles = await stack.sql('SELECT throttle FROM throttles WHERE receiver_id = $1', [
+      customer.hook.id,
+    ]);
+    expect(throttles).toMatchObject([{ throttle: { answers: 3 } }]);
   };
 };
 

@@ -34,7 +34,14 @@ function Dependencies({ ready, senders }: { ready: Readiness; senders?: Status['
 
 function Backlog({ status }: { status: Status }): VNode {
   const t = useConsoleTexts().backlog;
-  const names = ['due', 'oldest_due_seconds', 'sending', 'waiting_retry', 'held'] as const;
+  const names = [
+    'due',
+    'oldest_due_seconds',
+    'oldest_unsent_seconds',
+    'sending',
+    'waiting_retry',
+    'held',
+  ] as const;
   return <Facts items={names.map((name) => [t[name], formatNumber(status[name])])} />;
 }
 

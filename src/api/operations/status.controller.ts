@@ -16,6 +16,11 @@ const statusReply = z
   .object({
     due: z.int(),
     oldest_due_seconds: z.int(),
+    oldest_unsent_seconds: z
+      .int()
+      .describe(
+        "The longest wait of an event that has had no attempt, at a receiver that has answered since an hour before the event came. Pauses, holds and receivers' own limits are left out.",
+      ),
     sending: z.int(),
     waiting_retry: z.int(),
     held: z.int(),

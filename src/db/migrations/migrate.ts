@@ -11,6 +11,7 @@ import { AddQueue1798700000000 } from './1798700000000-add-queue.js';
 import { AddEventTypes1798800000000 } from './1798800000000-add-event-types.js';
 import { AddTraffic1798900000000 } from './1798900000000-add-traffic.js';
 import { AddVersions1799000000000 } from './1799000000000-add-versions.js';
+import { AddThrottles1799100000000 } from './1799100000000-add-throttles.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -22,6 +23,7 @@ const MIGRATIONS = [
   AddEventTypes1798800000000,
   AddTraffic1798900000000,
   AddVersions1799000000000,
+  AddThrottles1799100000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

@@ -1,6 +1,6 @@
 import type { AttemptId, AttemptResult } from '../../domain/activities.js';
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
-import type { GateFacts } from '../../scheduling/gate.js';
+import { type GateFacts, LONGEST_WAIT_FOR_SLOT_MS } from '../../scheduling/gate.js';
 import { Batcher } from '../connection/batcher.js';
 import type { Database } from '../connection/database.js';
 import { columnsOf, msOf, statement, timeAt } from '../connection/statement.js';
@@ -27,7 +27,11 @@ const ASKED = `
   LATERAL (SELECT * FROM deliveries WHERE id = asked.id LIMIT 1) d,
   LATERAL (SELECT * FROM receivers WHERE id = d.receiver_id LIMIT 1) r` as const;
 
-const readStates = statement(`SELECT ${DELIVERY_STATE} FROM ${ASKED}`);
+const readStates = statement(`
+  SELECT ${DELIVERY_STATE}, json_strip_nulls(json_build_object(
+    'maxPerMinute', r.max_per_minute, 'throttle', (SELECT throttle FROM throttles WHERE receiver_id = r.id)
+  )) AS facts
+  FROM ${ASKED}`);
 
 /**
  * → sending, with all that the last check and the send need. The sends of others are counted only at a receiver that
@@ -41,7 +45,7 @@ const beginSends = statement(`
   SELECT ${DELIVERY_STATE}, r.sealed_secret AS "sealedSecret", r.sealed_headers AS "sealedHeaders",
          CASE WHEN r.grace_ends_at > now() THEN r.previous_sealed_secret END AS "previousSealedSecret",
          ${gateFactsOf('d.receiver_id')} AS facts,
-         CASE WHEN r.max_concurrent IS NULL AND (SELECT pace FROM paces WHERE receiver_id = r.id) IS NULL THEN 0 ELSE (
+         CASE WHEN r.max_concurrent IS NULL AND (SELECT throttle FROM throttles WHERE receiver_id = r.id) IS NULL THEN 0 ELSE (
            SELECT count(*)::integer FROM queue
            WHERE lease_until > now() AND receiver_id = r.id AND state <> 'leased' AND delivery_id <> ALL ($deliveryId)
          ) END AS "otherSends",
@@ -49,12 +53,12 @@ const beginSends = statement(`
          set_config('synchronous_commit', 'off', true)
   FROM ${ASKED}`);
 
-/** Of the processes that saw the same last send, one wins. */
-const winSlot = statement(`
-  INSERT INTO paces (receiver_id, last_send_at) VALUES ($receiverId, ${timeAt('$slot')})
-  ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = excluded.last_send_at
-  WHERE paces.last_send_at IS NOT DISTINCT FROM ${timeAt('$lastSendAt')}
-  RETURNING set_config('synchronous_commit', 'off', true)`);
+/** Each caller gets a slot of its own, the next that is free, unless that is too far off. */
+const reserveSlot = statement(`
+  INSERT INTO throttles AS t (receiver_id, last_send_at) SELECT receiver_id, now() FROM queue WHERE delivery_id = $deliveryId
+  ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = greatest(t.last_send_at + $spacingMs * interval '1 ms', now())
+  WHERE t.last_send_at IS NULL OR t.last_send_at + $spacingMs * interval '1 ms' <= now() + $longestWaitMs * interval '1 ms'
+  RETURNING ${msOf('last_send_at')} AS at, ${msOf('last_send_at - now()')} AS "inMs", set_config('synchronous_commit', 'off', true)`);
 
 const UNBEGIN = `UPDATE queue SET state = 'leased' WHERE delivery_id = $1 AND state = 'sending'`;
 
@@ -85,6 +89,8 @@ export interface DeliveryState {
   url: string;
   ageMs: number;
   leaseLeftMs: number;
+  /** Only a `SendState` has them all. Before that, they are those that space the sends. */
+  facts: GateFacts;
   /** Set when this attempt has already been made. */
   recorded: AttemptResult | null;
 }
@@ -95,7 +101,6 @@ export interface SendState extends DeliveryState {
   sealedHeaders: string | null;
   /** Only during a grace period. */
   previousSealedSecret: string | null;
-  facts: GateFacts;
   otherSends: number;
   /** Null unless it has a lease. */
   body: Buffer | null;
@@ -135,8 +140,13 @@ export class AttemptStore {
     await this.db.query(UNBEGIN, [deliveryId]);
   }
 
-  async winSlot({ receiverId, facts: { lastSendAt } }: SendState, slot: number): Promise<boolean> {
-    return (await this.db.query(...winSlot({ receiverId, lastSendAt, slot: Math.ceil(slot) }))).length > 0;
+  /** For a receiver whose sends are spaced. Undefined when no slot is near. */
+  async reserveSlot(
+    { deliveryId }: AttemptId,
+    spacingMs: number,
+  ): Promise<{ at: number; inMs: number } | undefined> {
+    const terms = { deliveryId, spacingMs, longestWaitMs: LONGEST_WAIT_FOR_SLOT_MS };
+    return (await this.db.query<{ at: number; inMs: number }>(...reserveSlot(terms)))[0];
   }
 
   /** Returns the result that stands, which is an earlier one if the attempt was made twice. */

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AttemptId, JournalState } from '../../domain/activities.js';
 import type { DeliveryStatus } from '../../domain/delivery.js';
-import type { TimedOutcome } from '../../domain/outcome.js';
+import type { AttemptError, TimedOutcome } from '../../domain/outcome.js';
 import type { RetrySettings } from '../../domain/retry-policy.js';
 import { type Ending, endingOf, type ReceiverState } from '../../scheduling/ending.js';
+import { throttleAfterExcuse } from '../../scheduling/throttle.js';
 import type { Announcer } from '../connection/announcer.js';
 import { Batcher } from '../connection/batcher.js';
 import type { Database, Query } from '../connection/database.js';
@@ -12,7 +13,7 @@ import { isMissed } from '../journal/undelivered.js';
 import { type HealthStore, receiverStateOf, type StoredState } from '../receivers/health-store.js';
 
 const readEntries = statement(`
-  SELECT id, status, attempts, is_test AS "isTest", ${receiverStateOf('d.receiver_id')} AS receiver, coalesce(
+  SELECT id, status, attempts, error, is_test AS "isTest", ${receiverStateOf('d.receiver_id')} AS receiver, coalesce(
     (SELECT greatest(ceil(${msOf('available_at - now()')}), 0) FROM queue WHERE delivery_id = d.id AND status = 'pending'), 0
   ) AS "pauseMs"
   FROM deliveries d WHERE id = ANY ($ids)`);
@@ -55,13 +56,14 @@ export interface Finished extends AttemptId {
 interface Entry extends JournalState {
   id: string;
   attempts: number;
+  error: AttemptError | null;
   isTest: boolean;
   receiver: StoredState | null;
 }
 
 const ERASED: JournalState = { status: 'cancelled', pauseMs: 0 };
 
-/** Ends attempts: in the journal, in the queue, and in their receivers' health and pace. */
+/** Ends attempts: in the journal, in the queue, and in their receivers' health and throttle. */
 export class EndingStore {
   private readonly endings = new Batcher<Finished, JournalState | undefined>((all: Finished[]) =>
     this.finishAll(all),
@@ -81,6 +83,15 @@ export class EndingStore {
     return state ?? this.stateOf(finished.deliveryId);
   }
 
+  /** For an attempt whose failure was blamed on our own network, and so is not journalled. */
+  async excuse(deliveryId: string): Promise<void> {
+    const receiver = (await read(this.db.query, [deliveryId])).get(deliveryId)?.receiver;
+    if (!receiver) return;
+    await this.health.change(receiver.receiverId, (_, { throttle, now }) => ({
+      throttle: throttleAfterExcuse(throttle, now),
+    }));
+  }
+
   async stateOf(deliveryId: string): Promise<JournalState> {
     const entry = (await read(this.db.query, [deliveryId])).get(deliveryId);
     return entry ? { status: entry.status, pauseMs: entry.pauseMs } : ERASED;
@@ -97,9 +108,9 @@ export class EndingStore {
     for (const finished of all) {
       const entry = entries.get(finished.deliveryId);
       if (!entry?.receiver || entry.attempts >= finished.number) continue;
-      const { receiverId, health, pace } = entry.receiver;
+      const { receiverId, health, throttle } = entry.receiver;
       const { status, ...after } = this.decide(finished, entry, entry.receiver);
-      if (isDeepStrictEqual(after, { health, pace, notices: [] })) plain.push({ ...finished, status });
+      if (isDeepStrictEqual(after, { health, throttle, notices: [] })) plain.push({ ...finished, status });
       else byReceiver.set(receiverId, [...(byReceiver.get(receiverId) ?? []), finished]);
     }
 
@@ -137,10 +148,10 @@ export class EndingStore {
 
   private decide(
     { outcome, backoffMs }: Finished,
-    { isTest, status }: Entry,
+    { isTest, status, error }: Entry,
     receiver: StoredState & ReceiverState,
   ): Ending {
-    const attempt = { outcome, backoffMs, isTest, isCancelled: status === 'cancelled' };
+    const attempt = { outcome, backoffMs, previousError: error, isTest, isCancelled: status === 'cancelled' };
     return endingOf(attempt, receiver, {
       now: receiver.now,
       autoRecover: receiver.autoRecover,

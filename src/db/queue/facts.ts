@@ -12,24 +12,30 @@ export const isHeld = (receiver: string): string => `(
 export const isPaused = (receiver: string): string =>
   `(${receiver}.paused_at IS NOT NULL AND coalesce(${receiver}.paused_until > now(), true))`;
 
+/** Whether every process that sends doubts its own resolver or network. */
+export const IS_EGRESS_DOWN =
+  '((SELECT bool_and(fault IS NOT NULL) FROM processes WHERE expires_at > now() AND is_sender) IS TRUE)';
+
 /** A receiver's `GateFacts`. One that has been erased counts as disabled. */
 export const gateFactsOf = (receiverId: string): string => `coalesce((
   SELECT json_strip_nulls(json_build_object(
     'isDisabled', r.disabled_at IS NOT NULL, 'isHeld', ${isHeld('r')}, 'isPaused', r.paused_at IS NOT NULL,
     'pausedUntil', ${msOf('r.paused_until')}, 'maxPerMinute', r.max_per_minute, 'maxConcurrent', r.max_concurrent,
-    'pace', p.pace, 'lastSendAt', ${msOf('p.last_send_at')}
-  )) FROM receivers r LEFT JOIN paces p ON p.receiver_id = ${receiverId} WHERE r.id = ${receiverId}
+    'throttle', t.throttle, 'lastSendAt', ${msOf('t.last_send_at')},
+    'isEgressDown', CASE WHEN t.throttle ? 'excused' THEN ${IS_EGRESS_DOWN} END,
+    'hasRetries', CASE WHEN t.throttle ? 'streak' THEN EXISTS (
+      SELECT FROM queue WHERE receiver_id = r.id AND state = ANY ('{available,backoff}')
+        AND priority = ANY ('{event,redelivery}') AND is_retry
+    ) END
+  )) FROM receivers r LEFT JOIN throttles t ON t.receiver_id = ${receiverId} WHERE r.id = ${receiverId}
 ), '{"isDisabled": true}')`;
-
-export const IS_OUTAGE =
-  '((SELECT bool_and(fault IS NOT NULL) FROM processes WHERE expires_at > now() AND is_sender) IS TRUE)';
 
 /** A delivery's `Standing`, or null once it has ended. */
 export const standingOf = (delivery: string): string => `
   SELECT json_strip_nulls(json_build_object(
     'now', ${msOf('now()')}, 'state', job.state, 'availableAt', ${msOf('job.available_at')},
-    'leaseUntil', ${msOf('job.lease_until')}, 'isTest', job.priority = 'test',
-    'isStalled', job.stalled_since IS NOT NULL OR ${IS_OUTAGE}, 'receiver', ${gateFactsOf('job.receiver_id')}
+    'leaseUntil', ${msOf('job.lease_until')}, 'priority', job.priority, 'isRetry', job.is_retry,
+    'isStalled', job.stalled_since IS NOT NULL OR ${IS_EGRESS_DOWN}, 'receiver', ${gateFactsOf('job.receiver_id')}
   )) FROM queue job WHERE job.delivery_id = ${delivery}.id AND job.state <> 'cancelled'`;
 
 /** A row of the queue as an `Offer`. */

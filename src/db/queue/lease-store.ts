@@ -76,7 +76,7 @@ export class LeaseStore {
     const moment = { now, rules: this.rules, load: new Load(busy, now, this.rules, 'retry') };
     const kept = candidates.filter(({ hasLease }) => hasLease).map(({ id }) => id);
     const admitted = candidates
-      .filter((each) => !each.hasLease && !view.isOutage && admitRetry(each, moment))
+      .filter((each) => !each.hasLease && admitRetry(each, moment))
       .map(({ id }) => id);
 
     const granted = new Set<string>();

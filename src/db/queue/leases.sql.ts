@@ -1,25 +1,37 @@
 /** The statements that give leases and take them back. `LIMIT 1` keeps a look-up by key from becoming a join of whole tables. */
 import { msOf, statement, timeAt } from '../connection/statement.js';
-import { gateFactsOf, IS_OUTAGE, OFFER } from './facts.js';
+import { gateFactsOf, IS_EGRESS_DOWN, OFFER } from './facts.js';
+
+/** Sets a job's columns as they are when it waits for a lease. */
+const AVAILABLE = `state = 'available', lease_until = NULL, queued_at = clock_timestamp()`;
 
 /** The part of a `View` that is the same for whoever asks, with the number of the newest lease in it. */
 const LOAD = `
-  SELECT ${msOf('now()')} AS now, ${IS_OUTAGE} AS "isOutage", coalesce(max(newest), 0) AS "newestLease",
+  SELECT ${msOf('now()')} AS now, coalesce(max(newest), 0) AS "newestLease",
          coalesce(json_agg(json_strip_nulls(json_build_object(
-           'receiverId', receiver_id, 'accountId', account_id, 'sends', sends, 'unbegun', unbegun,
-           'timeouts', (SELECT pace->'timeouts' FROM paces WHERE receiver_id = busy.receiver_id)
+           'receiverId', receiver_id, 'accountId', account_id, 'isRetry', is_retry, 'sends', sends, 'unbegun', unbegun,
+           'throttle', (SELECT throttle FROM throttles WHERE receiver_id = busy.receiver_id),
+           'isEgressDown', nullif(${IS_EGRESS_DOWN}, false)
          ))), '[]') AS busy
   FROM (
-    SELECT receiver_id, account_id, count(*) AS sends, count(*) FILTER (WHERE state = 'leased') AS unbegun,
+    SELECT receiver_id, account_id, is_retry, count(*) AS sends, count(*) FILTER (WHERE state = 'leased') AS unbegun,
            max(lease_number) AS newest
-    FROM queue WHERE lease_until > now() GROUP BY receiver_id, account_id
+    FROM queue WHERE lease_until > now() GROUP BY receiver_id, account_id, is_retry
   ) busy`;
 
 const JOB = `json_build_object(
   'id', delivery_id, 'priority', job.priority, 'isRetry', job.is_retry, 'availableAt', ${msOf('available_at')}
 )`;
 
-/** Each kind of delivery is read by itself, so that no backlog of one kind stands before another. */
+const WAITING_OF_KIND = `
+  SELECT * FROM queue
+  WHERE receiver_id = listed.id AND state = 'available' AND priority = kind.priority AND is_retry = kind.is_retry
+    AND available_at >= ${timeAt('floor(from_ms - 1)')}`;
+
+/**
+ * Each kind of delivery is read by itself, so that no backlog of one kind stands before another. The newest first attempt
+ * is read too for a receiver in a timeout streak.
+ */
 export const readForClaim = statement(`
   SELECT load.*, (
     SELECT coalesce(json_agg(json_build_object(
@@ -29,10 +41,11 @@ export const readForClaim = statement(`
         FROM (VALUES ('test', false), ('event', false), ('event', true), ('redelivery', false), ('redelivery', true))
           kind (priority, is_retry),
         LATERAL (
-          SELECT * FROM queue
-          WHERE receiver_id = listed.id AND state = 'available' AND priority = kind.priority AND is_retry = kind.is_retry
-            AND available_at >= ${timeAt('floor(from_ms - 1)')}
-          ORDER BY available_at, seq LIMIT $depth
+          (${WAITING_OF_KIND} ORDER BY available_at, seq LIMIT $depth)
+          UNION (
+            ${WAITING_OF_KIND} AND NOT kind.is_retry AND (SELECT throttle ? 'streak' FROM throttles WHERE receiver_id = listed.id)
+            ORDER BY available_at DESC, seq DESC LIMIT 1
+          )
         ) job
       )
     ) ORDER BY place), '[]')
@@ -86,14 +99,14 @@ export const renew = statement(`
 
 /** → available, for a retry that got no lease, unless a dispatcher has given it one meanwhile. */
 export const joinQueue = statement(`
-  UPDATE queue SET state = 'available', lease_until = NULL, has_workflow = true
+  UPDATE queue SET ${AVAILABLE}, has_workflow = true
   WHERE delivery_id = ANY ($ids) AND state <> 'cancelled' AND (lease_until > now()) IS NOT TRUE
   RETURNING ${OFFER}`);
 
 /** → available, in its old place: the gate closed before it could connect. */
 export const stepBack = statement(`
   WITH cancelled AS (DELETE FROM queue WHERE delivery_id = $deliveryId AND state = 'cancelled')
-  UPDATE queue SET state = 'available', lease_until = NULL
+  UPDATE queue SET ${AVAILABLE}
   WHERE delivery_id = $deliveryId AND state IN ('leased', 'sending')
   RETURNING ${OFFER}`);
 
@@ -104,7 +117,7 @@ export const readStalledMs = statement(
 /** → available, a while from now, after a fault of ours. Only the sender knows that a send which has begun is over. */
 export const stall = statement(`
   UPDATE queue SET
-    state = 'available', lease_until = NULL, has_workflow = $hasWorkflow, stalled_since = coalesce(stalled_since, now()),
+    ${AVAILABLE}, has_workflow = $hasWorkflow, stalled_since = coalesce(stalled_since, now()),
     available_at = greatest(available_at, now() + $delayMs * interval '1 ms')
   WHERE delivery_id = $deliveryId AND (state = 'leased' OR $isSender AND state <> 'cancelled')
     AND (SELECT attempts FROM deliveries WHERE id = $deliveryId) = $number - 1
@@ -121,6 +134,6 @@ export const requeueOverdue = statement(`
   ), cancelled AS (
     DELETE FROM queue WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM lapsed WHERE state = 'cancelled'))
   )
-  UPDATE queue SET state = 'available', lease_until = NULL
+  UPDATE queue SET ${AVAILABLE}
   WHERE delivery_id = ANY (ARRAY(SELECT delivery_id FROM lapsed WHERE state <> 'cancelled' UNION ALL TABLE overslept))
   RETURNING ${OFFER}`);

@@ -6,12 +6,12 @@ import { isHeld, isPaused } from './facts.js';
 
 const renew = statement(`
   WITH renewed AS (
-    INSERT INTO processes VALUES ($id, $isSender, $fault, $keyId, now() + interval '15 seconds')
+    INSERT INTO processes (id, is_sender, is_direct, fault, key_id, expires_at)
+    VALUES ($id, $isSender, $isDirect, $fault, $keyId, now() + interval '15 seconds')
     ON CONFLICT (id) DO UPDATE SET fault = excluded.fault, expires_at = excluded.expires_at
   )
-  SELECT now(), EXISTS (
-    SELECT FROM processes WHERE expires_at > now() AND id <> $id AND is_sender AND fault IS NULL
-  ) AS "hasFitPeer"`);
+  SELECT now(), coalesce(json_agg(json_build_object('isDirect', is_direct, 'isFit', fault IS NULL)), '[]') AS peers
+  FROM processes WHERE expires_at > now() AND id <> $id AND is_sender`);
 
 const COUNT_SENDERS = `
   SELECT count(*)::integer AS running, count(*) FILTER (WHERE fault = 'resolver')::integer AS without_resolver,
@@ -20,32 +20,42 @@ const COUNT_SENDERS = `
 
 type SenderCounts = Record<'running' | 'without_resolver' | 'without_way_out', number>;
 
-/** One receiver for each host, from among those that took a delivery last. */
+/** One receiver for each host that took a delivery lately: the ten newest, and then ten others at random. */
 const FIND_WITNESSES = `
   SELECT url FROM (
-    SELECT DISTINCT ON (url_host(url)) url, last_success_at FROM (
-      SELECT url, last_success_at FROM receiver_health, LATERAL (SELECT * FROM receivers WHERE id = receiver_id LIMIT 1) r
-      WHERE last_success_at > now() - interval '1 day' AND account_id <> $1
-        AND disabled_at IS NULL AND NOT ${isPaused('r')} AND NOT ${isHeld('r')}
-      ORDER BY last_success_at DESC LIMIT 200
-    ) recent ORDER BY url_host(url), last_success_at DESC
-  ) hosts ORDER BY last_success_at DESC LIMIT 20`;
+    SELECT url, row_number() OVER (ORDER BY last_success_at DESC) AS place FROM (
+      SELECT DISTINCT ON (url_host(url)) url, last_success_at FROM (
+        SELECT url, last_success_at FROM receiver_health, LATERAL (SELECT * FROM receivers WHERE id = receiver_id LIMIT 1) r
+        WHERE last_success_at > now() - interval '1 day' AND account_id <> $1
+          AND disabled_at IS NULL AND NOT ${isPaused('r')} AND NOT ${isHeld('r')}
+        ORDER BY last_success_at DESC LIMIT 500
+      ) recent ORDER BY url_host(url), last_success_at DESC
+    ) hosts
+  ) ranked ORDER BY least(place, 11), random() LIMIT 20`;
 
 export interface Declaration {
   isSender: boolean;
+  /** Whether it makes first attempts with no workflow. */
+  isDirect: boolean;
   /** What keeps it from getting out. */
   fault?: string;
   /** Of the key that it encrypts with. */
   keyId: string;
 }
 
-interface Declared {
-  now: Date;
-  /** Whether another process could send in this one's place. */
-  hasFitPeer: boolean;
+/** Another process that sends. */
+export interface Peer {
+  isDirect: boolean;
+  /** Whether it trusts its own resolver and network. */
+  isFit: boolean;
 }
 
-/** The processes that are running. While none that sends can get out, dispatchers leave the deliveries in the queue. */
+interface Declared {
+  now: Date;
+  peers: Peer[];
+}
+
+/** The processes that are running. */
 export class ProcessStore {
   private readonly id = randomUUID();
   private fault?: string;
@@ -58,7 +68,7 @@ export class ProcessStore {
   /** Stands for fifteen seconds. */
   async declare({ fault, ...process }: Declaration): Promise<Declared> {
     const [declared] = await this.db.query<Declared>(...renew({ id: this.id, fault, ...process }));
-    if (fault !== this.fault) this.announcer.leaseEnded();
+    if (fault !== this.fault) this.announcer.holdLifted();
     this.fault = fault;
     return declared as Declared;
   }

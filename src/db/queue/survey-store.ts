@@ -1,23 +1,39 @@
 import type { Backlog } from '../../domain/delivery.js';
+import type { Offer } from '../../scheduling/agenda.js';
 import { backlogOf, type Waiting } from '../../scheduling/backlog.js';
 import type { Database } from '../connection/database.js';
-import { msOf } from '../connection/statement.js';
-import { gateFactsOf } from './facts.js';
+import { msOf, statement, timeAt } from '../connection/statement.js';
+import { gateFactsOf, OFFER } from './facts.js';
 
 /** A row for each receiver that has unfinished deliveries. */
 const SURVEY = `
   SELECT ${msOf('now()')} AS now, receiver_id AS "receiverId", account_id AS "accountId",
-         ${gateFactsOf('alike.receiver_id')} AS facts, json_agg(json_build_object(
-           'state', state, 'priority', priority, 'isOver', is_over, 'count', count,
+         ${gateFactsOf('alike.receiver_id')} AS facts,
+         (SELECT ${msOf('last_answer_at')} FROM receiver_health WHERE receiver_id = alike.receiver_id) AS "lastAnswerAt",
+         json_agg(json_build_object(
+           'state', state, 'priority', priority, 'isRetry', is_retry, 'isOver', is_over, 'count', count,
            'since', ${msOf('since')}, 'waitingSince', ${msOf('waiting_since')}
          )) AS groups
   FROM (
-    SELECT receiver_id, account_id, state, priority,
+    SELECT receiver_id, account_id, state, priority, is_retry,
            state <> 'available' AND coalesce(lease_until, available_at) <= now() AS is_over,
            count(*), min(available_at) AS since, min(least(available_at, stalled_since)) AS waiting_since
-    FROM queue GROUP BY 1, 2, 3, 4, 5
+    FROM queue GROUP BY 1, 2, 3, 4, 5, 6
   ) alike
   GROUP BY receiver_id, account_id`;
+
+/** It reads only what has happened from `$since` on, so no backlog slows it. The order makes the planner see that. */
+const findRecent = statement(`
+  SELECT ${msOf('now()')} AS now,
+         EXISTS (SELECT FROM queue WHERE lease_until >= since AND lease_until < now()) AS "hasLapsed",
+         (SELECT coalesce(json_agg(offer), '[]') FROM (
+           SELECT ${OFFER} FROM (
+             SELECT receiver_id, account_id, priority, min(available_at) AS available_at FROM (
+               SELECT * FROM queue WHERE state = 'available' AND queued_at >= since ORDER BY queued_at OFFSET 0
+             ) jobs GROUP BY 1, 2, 3
+           ) queued
+         ) offer) AS offers
+  FROM (SELECT coalesce(${timeAt('$since')}, now()) - interval '1 second' AS since) with_slow_commits`);
 
 /** It reads the whole queue, and so must be let do that in the order of its pages. */
 const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
@@ -31,6 +47,14 @@ const LONGEST_REST_MS = 30_000;
 export interface Survey {
   now: number;
   waiting: Waiting[];
+}
+
+export interface Recent {
+  now: number;
+  /** Whether a lease has lapsed. */
+  hasLapsed: boolean;
+  /** The receivers for which something was queued. */
+  offers: Offer[];
 }
 
 /** Surveys of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
@@ -56,6 +80,11 @@ export class SurveyStore {
     const tookMs = endedAt - start;
     this.last = { backlog, endedAt, tookMs, costMs: Math.min(tookMs, this.last?.tookMs ?? 0) };
     return { now, waiting, backlog };
+  }
+
+  /** `since` is the `now` of the last call. */
+  async findRecent(since: number | undefined): Promise<Recent> {
+    return (await this.db.query<Recent>(...findRecent({ since })))[0] as Recent;
   }
 
   /** That of a large queue may be half a minute old. */

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NoticeType } from '../../domain/event.js';
 import type { RetrySettings } from '../../domain/retry-policy.js';
-import { paceChanged } from '../../scheduling/agenda.js';
+import { throttleChanged } from '../../scheduling/agenda.js';
 import type { ReceiverState } from '../../scheduling/ending.js';
 import { type Circumstances, noticeAt } from '../../scheduling/health.js';
-import { type Pace, withoutRest } from '../../scheduling/pace.js';
+import { type Throttle, withoutCooldown } from '../../scheduling/throttle.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database, Session } from '../connection/database.js';
 import { OneAtATime } from '../connection/one-at-a-time.js';
@@ -23,8 +23,10 @@ export interface StoredState extends ReceiverState {
 export const receiverStateOf = (receiverId: string): string => `(
   SELECT json_build_object(
     'receiverId', r.id, 'accountId', r.account_id, 'now', floor(${msOf('clock_timestamp()')}),
-    'autoRecover', r.auto_recover AND r.disabled_at IS NULL, 'pace', (SELECT pace FROM paces WHERE receiver_id = r.id),
+    'autoRecover', r.auto_recover AND r.disabled_at IS NULL,
+    'throttle', (SELECT throttle FROM throttles WHERE receiver_id = r.id),
     'health', json_build_object(
+      'lastAnswerAt', floor(${msOf('last_answer_at')}),
       'lastSuccessAt', floor(${msOf('last_success_at')}), 'lastFailureAt', floor(${msOf('last_failure_at')}),
       'error', h.error, 'hint', h.hint, 'failingSince', floor(${msOf('failing_since')}), 'failures', failures,
       'hasGivenUp', has_given_up, 'isToldFailing', is_told_failing, 'hasUntold', has_untold,
@@ -36,6 +38,7 @@ export const receiverStateOf = (receiverId: string): string => `(
 
 const saveHealth = statement(`
   UPDATE receiver_health SET
+    last_answer_at = ${timeAt('$lastAnswerAt')},
     last_success_at = ${timeAt('$lastSuccessAt')}, last_failure_at = ${timeAt('$lastFailureAt')},
     error = $error, hint = $hint, failing_since = ${timeAt('$failingSince')}, failures = $failures,
     has_given_up = $hasGivenUp, is_told_failing = $isToldFailing, has_untold = $hasUntold,
@@ -43,24 +46,25 @@ const saveHealth = statement(`
     probe_at = ${timeAt('$probeAt')}, recover_at = ${timeAt('$recoverAt')}, recover_since = ${timeAt('$recoverSince')}
   WHERE receiver_id = $receiverId`);
 
-const SAVE_PACE = `
-  INSERT INTO paces (receiver_id, pace) VALUES ($1, $2) ON CONFLICT (receiver_id) DO UPDATE SET pace = excluded.pace`;
+const SAVE_THROTTLE = `
+  INSERT INTO throttles (receiver_id, throttle) VALUES ($1, $2)
+  ON CONFLICT (receiver_id) DO UPDATE SET throttle = excluded.throttle`;
 
 /** For a server that is said to be mended, or is another. Announce that its gate has changed. */
 export async function forgetPace({ query }: Pick<Session, 'query'>, receiverId: string): Promise<void> {
-  await query('UPDATE paces SET pace = NULL WHERE receiver_id = $1', [receiverId]);
+  await query('UPDATE throttles SET throttle = NULL WHERE receiver_id = $1', [receiverId]);
 }
 
-/** Has a resting receiver tried at once. Announce that too. */
+/** Has a receiver in a cooldown tried at once. Announce that too. */
 export async function endRest({ query }: Session, receiverId: string): Promise<void> {
-  const sql = 'SELECT pace FROM paces WHERE receiver_id = $1 FOR NO KEY UPDATE';
-  const [row] = await query<{ pace: Pace | null }>(sql, [receiverId]);
-  if (row?.pace?.timeouts) await query(SAVE_PACE, [receiverId, withoutRest(row.pace)]);
+  const sql = 'SELECT throttle FROM throttles WHERE receiver_id = $1 FOR NO KEY UPDATE';
+  const [row] = await query<{ throttle: Throttle | null }>(sql, [receiverId]);
+  if (row?.throttle) await query(SAVE_THROTTLE, [receiverId, withoutCooldown(row.throttle)]);
 }
 
 type Change = Partial<ReceiverState> & { notices?: NoticeType[] };
 
-/** Changes a receiver's health and pace, one change at a time, each in one commit with its notices. */
+/** Changes a receiver's health and throttle, one change at a time, each in one commit with its notices. */
 export class HealthStore {
   private readonly changes = new OneAtATime();
 
@@ -93,16 +97,16 @@ export class HealthStore {
   }
 
   private async save(session: Session, stored: StoredState, change: Change): Promise<() => void> {
-    const { health = stored.health, pace = stored.pace, notices = [] } = change;
+    const { health = stored.health, throttle = stored.throttle, notices = [] } = change;
     const { receiverId } = stored;
-    const hasNewPace = !isDeepStrictEqual(pace, stored.pace);
+    const hasNewThrottle = !isDeepStrictEqual(throttle, stored.throttle);
     await Promise.all([
       session.query(...saveHealth({ ...health, receiverId, noticeAt: noticeAt(health, this.retry) })),
-      hasNewPace && session.query(SAVE_PACE, [receiverId, pace]),
+      hasNewThrottle && session.query(SAVE_THROTTLE, [receiverId, throttle]),
     ]);
     const announceNotices = await writeNotices(session, stored, notices);
     return () => {
-      if (hasNewPace) this.announcer.offered([paceChanged(stored)]);
+      if (hasNewThrottle) this.announcer.offered([throttleChanged(stored)]);
       announceNotices(this.announcer);
     };
   }

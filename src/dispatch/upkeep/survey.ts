@@ -1,32 +1,43 @@
 import type { Stores } from '../../db/stores.js';
 import { hasOverdue } from '../../scheduling/backlog.js';
 
+const SURVEY_EVERY_MS = 1_000;
 /** After an outage of the database, senders get this long to write the outcomes that they hold before their leases are taken. */
 const GRACE_AFTER_OUTAGE_MS = 3_000;
 
 /**
- * Tells the dispatcher of all that waits, in case an announcement was lost. Whatever is overdue goes back in the queue,
- * where the dispatcher learns what became of its workflow.
+ * Tells the dispatcher what waits, in case an announcement was lost. Whatever is overdue goes back in the queue, where the
+ * dispatcher learns what became of its workflow.
  */
 export class Surveyor {
-  private hasFailed = false;
+  private polledAt?: number;
+  private hasLapsed = false;
+  /** Infinity while the database fails. */
   private requeuesFrom = 0;
 
   constructor(
     private readonly stores: Pick<Stores, 'surveys' | 'claims' | 'leases'>,
     private readonly wakeDispatcher: () => void,
-    private readonly everyMs: number,
   ) {}
 
-  /** Returns how long to rest before the next. */
+  /** Finds new work and lapsed leases, at a cost that does not depend on the backlog. */
+  async poll(): Promise<void> {
+    const { surveys, claims, leases } = this.stores;
+    const { now, offers, hasLapsed } = await this.read(surveys.findRecent(this.polledAt));
+    this.polledAt = now;
+    for (const offer of offers) claims.offer(offer);
+    this.wakeDispatcher();
+
+    this.hasLapsed ||= hasLapsed;
+    if (!this.hasLapsed || performance.now() < this.requeuesFrom) return;
+    await leases.requeueOverdue([]);
+    this.hasLapsed = false;
+  }
+
+  /** Reads the whole queue, and returns how long to wait before the next time. */
   async survey(): Promise<number> {
     const { surveys, claims, leases } = this.stores;
-    const found = await surveys.take().catch((error: unknown) => {
-      this.hasFailed = true;
-      throw error;
-    });
-    if (this.hasFailed)
-      [this.hasFailed, this.requeuesFrom] = [false, performance.now() + GRACE_AFTER_OUTAGE_MS];
+    const found = await this.read(surveys.take());
     claims.learn(found);
     this.wakeDispatcher();
 
@@ -34,6 +45,15 @@ export class Surveyor {
       .filter((waiting) => hasOverdue(waiting, found.now))
       .map(({ receiverId }) => receiverId);
     if (overdue.length > 0 && performance.now() >= this.requeuesFrom) await leases.requeueOverdue(overdue);
-    return Math.max(surveys.restMs, this.everyMs);
+    return Math.max(surveys.restMs, SURVEY_EVERY_MS);
+  }
+
+  private async read<T>(reading: Promise<T>): Promise<T> {
+    const found = await reading.catch((error: unknown) => {
+      this.requeuesFrom = Infinity;
+      throw error;
+    });
+    this.requeuesFrom = Math.min(this.requeuesFrom, performance.now() + GRACE_AFTER_OUTAGE_MS);
+    return found;
   }
 }

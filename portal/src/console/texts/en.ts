@@ -35,6 +35,7 @@ export const en = {
     title: 'Backlog',
     due: 'Due now',
     oldest_due_seconds: 'Longest wait, s',
+    oldest_unsent_seconds: 'Longest wait for a first attempt, s',
     sending: 'Being sent',
     waiting_retry: 'Awaiting a retry',
     held: 'Paused, held or slowed',

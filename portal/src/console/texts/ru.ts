@@ -40,6 +40,7 @@ export const ru: ConsoleTexts = {
     title: 'Очередь',
     due: 'Пора отправить',
     oldest_due_seconds: 'Дольше всех ждёт, с',
+    oldest_unsent_seconds: 'Ожидание первой попытки, с',
     sending: 'Отправляются',
     waiting_retry: 'Ждут повтора',
     held: 'Пауза, приостановка или лимит',
