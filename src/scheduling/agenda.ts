@@ -3,7 +3,7 @@
  * It holds only hints. Each claim decides on rows that it has just read, and a survey of the queue brings back what is missing.
  */
 import type { Priority } from '../domain/delivery.js';
-import { type Lane, LANES, type Load, QUIET_SENDS } from './load.js';
+import { type Lane, LANES, type Load } from './load.js';
 
 /** News that a receiver may have something to send. */
 export interface Offer {
@@ -97,12 +97,12 @@ export class Agenda {
     return LANES.flatMap((lane) => {
       if (!load.hasRoomIn(lane)) return [];
       const found: { entry: Entry; sends: number }[] = [];
-      let quietAccounts = 0;
+      let idleAccounts = 0;
       for (const [accountId, entries] of this.due.get(lane) ?? []) {
         const sends = load.ofAccount(accountId);
         const withRoom = [...entries].filter((entry) => load.hasRoomFor(entry, lane, entry.limit));
         found.push(...withRoom.map((entry, n) => ({ entry, sends: sends + n })));
-        if (withRoom.length > 0 && sends < QUIET_SENDS && ++quietAccounts === count) break;
+        if (withRoom.length > 0 && sends === 0 && ++idleAccounts === count) break;
       }
       return found
         .sort((a, b) => a.sends - b.sends)

@@ -16,6 +16,8 @@ export interface EndedAttempt {
   backoffMs: number | null;
   /** How the delivery's previous attempt failed. Null at a first attempt. */
   previousError: AttemptError | null;
+  /** Whether the receiver has answered a send that began after this one. Needed only for a timeout. */
+  isOvertaken: boolean;
   isTest: boolean;
   isCancelled: boolean;
 }
@@ -32,9 +34,11 @@ function statusAfter({ outcome, backoffMs, isCancelled }: EndedAttempt): Deliver
   return backoffMs === null ? 'failed' : 'pending';
 }
 
-/** A timeout says nothing of a receiver that has answered since the same event last timed out, and a test's never does. */
-function isEventsFault({ outcome, previousError, isTest }: EndedAttempt, throttle: Throttle | null): boolean {
-  return isTimeout(outcome) && (isTest || (previousError === outcome.error && !throttle?.streak));
+/** A timeout is the event's fault, and so slows nothing else, if the receiver has answered since the event began to hang. */
+function isEventsFault(attempt: EndedAttempt, throttle: Throttle | null): boolean {
+  const { outcome, previousError, isOvertaken, isTest } = attempt;
+  const hungBeforeLastAnswer = previousError === outcome.error && !throttle?.streak;
+  return isTimeout(outcome) && (isOvertaken || hungBeforeLastAnswer || isTest);
 }
 
 export function endingOf(attempt: EndedAttempt, before: ReceiverState, circumstances: Circumstances): Ending {

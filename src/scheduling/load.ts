@@ -43,7 +43,7 @@ export interface Busy extends LaneFacts {
 }
 
 /** An account with fewer sends than this may use half of the total's reserve. */
-export const QUIET_SENDS = 4;
+const QUIET_SENDS = 4;
 
 const lessReserve = (cap: number): number => Math.ceil((cap * 7) / 8);
 

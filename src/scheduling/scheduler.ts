@@ -17,6 +17,8 @@ export interface Shortlist {
   entries: Entry[];
   /** How many deliveries of each kind to read for each. One fewer may be taken, so that the last shows what is left. */
   depth: number;
+  /** Whether more accounts with no send may be waiting. If so, one that another dispatcher has just served gets no second. */
+  hasMoreIdle: boolean;
 }
 
 /** A delivery that is to get a lease. It is its own `Offer`, should the lease not come about. */
@@ -55,11 +57,15 @@ export class Scheduler {
   shortlist(limit: number, now: number): Shortlist | undefined {
     const entries = this.agenda.shortlist(limit, this.load, now);
     if (!this.agenda.hasDue) return undefined;
-    return { entries, depth: Math.min(limit, 2 * Math.ceil(limit / entries.length)) + 1 };
+    const idle = entries.filter(
+      ({ lane, accountId }) => lane === 'event' && this.load.ofAccount(accountId) === 0,
+    );
+    const hasMoreIdle = new Set(idle.map(({ accountId }) => accountId)).size === limit;
+    return { entries, hasMoreIdle, depth: Math.min(limit, 2 * Math.ceil(limit / entries.length)) + 1 };
   }
 
   /** Gives up to `limit` leases, in order. */
-  decide({ entries, depth }: Shortlist, view: View, limit: number, reach: Reach = {}): Grant[] {
+  decide({ entries, depth, hasMoreIdle }: Shortlist, view: View, limit: number, reach: Reach = {}): Grant[] {
     const { now } = view;
     const moment: Moment = { ...reach, now, load: new Load(view.busy, now, this.rules), rules: this.rules };
     const contenders = entries.map((entry, n) => {
@@ -67,10 +73,13 @@ export class Scheduler {
       return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };
     });
 
+    const waitsForIdle = ({ lane, accountId }: Entry): boolean =>
+      hasMoreIdle && lane === 'event' && moment.load.ofAccount(accountId) > 0;
+
     const grants: Grant[] = [];
     while (grants.length < limit) {
       const winner = whoseTurn(
-        contenders.filter(({ taken }) => taken < depth - 1),
+        contenders.filter(({ entry, taken }) => taken < depth - 1 && !waitsForIdle(entry)),
         this.turnsSoFar,
         moment,
       );

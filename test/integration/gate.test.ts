@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
-import { failure } from '../../src/domain/outcome.js';
+import { failure, outcomeOfStatus } from '../../src/domain/outcome.js';
 import { gateOf, maySend } from '../../src/scheduling/gate.js';
 import { openStores, type Rig } from '../support/stores.js';
 
@@ -47,6 +47,24 @@ test('a receiver that times out has 32 events tried, later its newest, and more 
   }
   expect(sizes).toEqual([1, 1, 1, 1, 1, 1, 1, 2, 3, 7]);
 });
+
+test.each([
+  ['later', 0],
+  ['earlier', 1],
+])(
+  'an answer to a send that began %s than one that times out leaves %i throttles',
+  async (when, throttles) => {
+    await rig.backlog('a', 1, 2);
+    const [hanging, answered] = await rig.claim();
+    const startedAt = Date.now() - 15_000;
+    await rig.end(answered!, {
+      ...outcomeOfStatus(204),
+      startedAt: startedAt + (when === 'later' ? 1 : -1),
+    } as any);
+    await rig.end(hanging!, { ...TIMEOUT, startedAt } as any);
+    expect(await rig.db.query('SELECT FROM throttles WHERE throttle IS NOT NULL')).toHaveLength(throttles);
+  },
+);
 
 test('with no retry left to try it with, a dead receiver is tried with a new event after its cooldown', async () => {
   await rig.backlog('a', 1, 40);

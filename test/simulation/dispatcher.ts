@@ -4,7 +4,6 @@ import type { Waiting } from '../../src/scheduling/backlog.js';
 import { type Grant, Scheduler } from '../../src/scheduling/scheduler.js';
 import type { Clock } from './clock.js';
 import type { Dice } from './dice.js';
-import type { EgressWatch } from './egress-watch.js';
 import type { Queue } from './queue.js';
 import { type Delivery, RULES } from './rows.js';
 
@@ -17,7 +16,6 @@ export interface Surroundings {
   clock: Clock;
   dice: Dice;
   queue: Queue;
-  egress: EgressWatch;
   lease: (delivery: Delivery) => void;
 }
 
@@ -79,14 +77,14 @@ export class Dispatcher {
   }
 
   private decide(): Map<Grant, Delivery> {
-    const [{ clock, queue, egress }, { scheduler }] = [this.around, this];
+    const [{ clock, queue }, { scheduler }] = [this.around, this];
     const shortlist = scheduler.shortlist(BATCH, clock.now);
     if (!shortlist) return new Map();
     this.counts.claims++;
     const candidates = shortlist.entries.map(({ receiverId, from }) =>
       queue.candidate(queue.receivers.get(receiverId)!, from, shortlist.depth),
     );
-    const view = { now: clock.now, busy: queue.busy(), candidates, isOutage: egress.isOutage };
+    const view = { now: clock.now, busy: queue.busy(), candidates };
     return new Map(
       scheduler.decide(shortlist, view, BATCH).map((grant) => {
         const jobs: Delivery[] = candidates.find((each) => each.receiverId === grant.receiverId)!.jobs;

@@ -29,9 +29,9 @@ export class Dispatchers {
 
   /** The referee looks first, since a survey would make up for whatever the agendas have lost. */
   checkAndSurvey(): void {
-    const { clock, queue, egress } = this.around;
+    const { clock, queue } = this.around;
     const waiting = queue.survey();
-    if (!egress.isOutage && this.all.every(({ isResting }) => isResting))
+    if (this.all.every(({ isResting }) => isResting))
       this.referee.resting(queue, waiting, backlogOf(waiting, clock.now));
     this.survey(waiting);
   }

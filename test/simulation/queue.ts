@@ -12,7 +12,10 @@ export class Queue {
   leasesGiven = 0;
   /** Each receiver's available deliveries by kind, oldest first. */
   private readonly available = new Map<Receiver, Map<string, Delivery[]>>();
-  private readonly leases = new Map<Receiver, Busy>();
+  /** The leases of first attempts, and of retries. */
+  private readonly leases = [new Map<Receiver, Busy>(), new Map<Receiver, Busy>()];
+
+  private readonly retries = new Map<Receiver, number>();
 
   /** Every change of state goes through here. Null takes the delivery out of the queue. */
   move(delivery: Delivery, state: JobState | null, availableAt = delivery.availableAt): void {
@@ -32,25 +35,31 @@ export class Queue {
 
   busy(): Busy[] {
     const busy: Busy[] = [];
-    for (const [{ facts }, row] of this.leases) {
-      row.timeouts = facts.pace?.timeouts;
-      busy.push(row);
+    for (const leases of this.leases) {
+      for (const [{ facts }, row] of leases) {
+        row.throttle = facts.throttle;
+        row.isEgressDown = facts.isEgressDown;
+        busy.push(row);
+      }
     }
     return busy;
   }
 
   /** Leases that have connected. */
   sending(receiver: Receiver): number {
-    const row = this.leases.get(receiver);
-    return row ? row.sends - row.unbegun : 0;
+    const rows = this.leases.map((leases) => leases.get(receiver));
+    return rows.reduce((sum, row) => sum + (row ? row.sends - row.unbegun : 0), 0);
   }
 
-  /** The first `depth` available deliveries of each kind, from `from` on, merged oldest first. */
+  /** The first `depth` available deliveries of each kind, from `from` on, merged oldest first. In a streak, the newest too. */
   candidate(receiver: Receiver, from: number, depth: number): Candidate & { jobs: Delivery[] } {
     const jobs: Delivery[] = [];
     for (const list of this.available.get(receiver)?.values() ?? []) {
       const first = list.findIndex(({ availableAt }) => availableAt >= from);
-      if (first >= 0) jobs.push(...list.slice(first, first + depth));
+      if (first < 0) continue;
+      jobs.push(...list.slice(first, first + depth));
+      const hasNewer = receiver.facts.throttle?.streak && !list[0]!.isRetry && list.length > first + depth;
+      if (hasNewer) jobs.push(list.at(-1)!);
     }
     jobs.sort((a, b) => a.availableAt - b.availableAt);
     return { receiverId: receiver.receiverId, accountId: receiver.accountId, facts: receiver.facts, jobs };
@@ -58,34 +67,41 @@ export class Queue {
 
   /** A survey of what is available. No lease lapses here, and no backoff is overdue. */
   survey(): Waiting[] {
-    return [...this.available].map(([{ receiverId, accountId, facts }, kinds]) => {
+    return [...this.available].map(([{ receiverId, accountId, facts, health }, kinds]) => {
       const groups = [...kinds.values()].map((list): Group => {
-        const { priority, availableAt: since } = list[0]!;
+        const { priority, isRetry, availableAt: since } = list[0]!;
         return {
           state: 'available',
           priority,
+          isRetry,
           isOver: false,
           count: list.length,
           since,
           waitingSince: since,
         };
       });
-      return { receiverId, accountId, facts, groups };
+      return { receiverId, accountId, facts, lastAnswerAt: health.lastAnswerAt, groups };
     });
   }
 
   private index(delivery: Delivery, change: 1 | -1): void {
-    const { receiver, state } = delivery;
+    const { receiver, state, isRetry } = delivery;
+    if (isRetry && (state === 'available' || state === 'backoff')) {
+      const retries = (this.retries.get(receiver) ?? 0) + change;
+      this.retries.set(receiver, retries);
+      receiver.facts.hasRetries = retries > 0;
+    }
     if (state === 'available') {
       if (change > 0) this.list(delivery);
       else this.unlist(delivery);
     } else if (state === 'leased' || state === 'sending') {
       const { receiverId, accountId } = receiver;
-      const row = this.leases.get(receiver) ?? { receiverId, accountId, sends: 0, unbegun: 0 };
+      const leases = this.leases[Number(isRetry)]!;
+      const row = leases.get(receiver) ?? { receiverId, accountId, isRetry, sends: 0, unbegun: 0 };
       row.sends += change;
       if (state === 'leased') row.unbegun += change;
-      if (row.sends > 0) this.leases.set(receiver, row);
-      else this.leases.delete(receiver);
+      if (row.sends > 0) leases.set(receiver, row);
+      else leases.delete(receiver);
     }
   }
 

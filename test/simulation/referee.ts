@@ -202,8 +202,8 @@ export class Referee {
     if (isPaused) judge.check('wishes', priority === 'test', receiver, 'a send during a pause');
     if (maxConcurrent) judge.check('wishes', seen.sends <= maxConcurrent, receiver, 'too many at once');
     if (maxPerMinute) {
-      // A send that began up to 25 ms late does not push back the next.
-      const isSpaced = now - seen.lastSendAt >= MINUTE / maxPerMinute - 25;
+      // The clock counts whole milliseconds.
+      const isSpaced = now - seen.lastSendAt >= MINUTE / maxPerMinute - 1;
       judge.check('wishes', isSpaced, receiver, 'sends too close together');
     }
     if (seen.retryAfterUntil) judge.check('wishes', now >= seen.retryAfterUntil, receiver, 'an early send');

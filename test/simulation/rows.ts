@@ -1,5 +1,6 @@
 /** What the service keeps in PostgreSQL, and the default settings. */
 import type { JobState, Priority } from '../../src/domain/delivery.js';
+import type { AttemptError } from '../../src/domain/outcome.js';
 import type { GateFacts } from '../../src/scheduling/gate.js';
 import type { Health } from '../../src/scheduling/health.js';
 import type { Rules } from '../../src/scheduling/load.js';
@@ -60,6 +61,8 @@ export interface Receiver {
   /** The events whose last delivery has failed, in the order in which that happened. */
   failed: Set<Event>;
   openWorkflows: number;
+  /** When the latest send that it has answered began. */
+  answeredSendAt: number;
 }
 
 export interface Event {
@@ -76,6 +79,7 @@ export interface Delivery extends Job {
   state: JobState;
   createdAt: number;
   attempts: number;
+  error: AttemptError | null;
   hasWorkflow: boolean;
   /** When a fault of ours first kept it from its attempt. */
   stalledSince?: number;

@@ -2,13 +2,13 @@
 import type { DeliveryStatus, Priority } from '../../src/domain/delivery.js';
 import type { TimedOutcome } from '../../src/domain/outcome.js';
 import { backoffAfter } from '../../src/domain/retry-policy.js';
-import { gateChanged, paceChanged } from '../../src/scheduling/agenda.js';
+import { gateChanged, throttleChanged } from '../../src/scheduling/agenda.js';
 import { endingOf } from '../../src/scheduling/ending.js';
-import { gateOf, lastCheck } from '../../src/scheduling/gate.js';
+import { gateOf, LONGEST_WAIT_FOR_SLOT_MS, maySend, spacingFor } from '../../src/scheduling/gate.js';
 import { Load } from '../../src/scheduling/load.js';
 import { admitRetry } from '../../src/scheduling/order.js';
-import { withoutRest } from '../../src/scheduling/pace.js';
 import { stallDelayMs } from '../../src/scheduling/stall.js';
+import { throttleAfterExcuse, withoutCooldown } from '../../src/scheduling/throttle.js';
 import type { Clock } from './clock.js';
 import type { Dice } from './dice.js';
 import { Dispatchers } from './dispatchers.js';
@@ -35,12 +35,9 @@ export class Service {
     private readonly network: Network,
     private readonly referee: Referee,
   ) {
-    this.egress = new EgressWatch(clock, network, () => this.dispatchers.wake());
+    this.egress = new EgressWatch(clock, network, () => this.egressChanged());
     const lease = (delivery: Delivery): void => this.lease(delivery);
-    this.dispatchers = new Dispatchers(
-      { clock, dice, queue: this.queue, egress: this.egress, lease },
-      referee,
-    );
+    this.dispatchers = new Dispatchers({ clock, dice, queue: this.queue, lease }, referee);
     this.followUps = new FollowUps(clock, referee, (receiver, event) => this.redeliver(receiver, event));
   }
 
@@ -90,8 +87,13 @@ export class Service {
     }
   }
 
+  private egressChanged(): void {
+    for (const { facts } of this.queue.receivers.values()) facts.isEgressDown = this.egress.isOutage;
+    this.dispatchers.survey();
+  }
+
   private tryAtOnce(receiver: Receiver): void {
-    receiver.facts.pace &&= withoutRest(receiver.facts.pace);
+    receiver.facts.throttle &&= withoutCooldown(receiver.facts.throttle);
     this.referee.restLifted(receiver);
     this.dispatchers.offer(gateChanged(receiver));
   }
@@ -108,6 +110,7 @@ export class Service {
       availableAt: now,
       attempts: 0,
       isRetry: false,
+      error: null,
       hasWorkflow: false,
     };
     this.referee.created(delivery);
@@ -130,17 +133,23 @@ export class Service {
     this.queue.move(delivery, 'leased');
     if (!delivery.hasWorkflow) delivery.receiver.openWorkflows++;
     delivery.hasWorkflow = true;
-    this.clock.after(WORKFLOW_START_MS, () => this.send(delivery));
+    this.clock.after(WORKFLOW_START_MS, () => this.reserveSlot(delivery));
   }
 
-  private send(delivery: Delivery): void {
-    const [{ receiver, priority, event }, { now }] = [delivery, this.clock];
-    const check = lastCheck(gateOf(receiver.facts, priority === 'test'), this.queue.sending(receiver), now);
-    if (check.next === 'queue') this.enqueue(delivery);
-    if (check.next === 'sleep') this.clock.after(Math.ceil(check.ms), () => this.send(delivery));
-    if (check.next !== 'send') return;
+  private reserveSlot(delivery: Delivery): void {
+    const [{ facts }, { now }] = [delivery.receiver, this.clock];
+    const spacingMs = spacingFor(facts);
+    const slot = Math.max((facts.lastSendAt ?? 0) + spacingMs, now);
+    if (spacingMs === 0 || slot > now + LONGEST_WAIT_FOR_SLOT_MS) return this.send(delivery);
+    facts.lastSendAt = slot;
+    this.clock.at(Math.ceil(slot), () => this.send(delivery, slot));
+  }
 
-    receiver.facts.lastSendAt = check.slot;
+  private send(delivery: Delivery, slot?: number): void {
+    const [{ receiver, event }, { now }] = [delivery, this.clock];
+    const otherSends = this.queue.sending(receiver);
+    if (!maySend(gateOf(receiver.facts, delivery), { otherSends, now }, slot)) return this.enqueue(delivery);
+
     this.queue.move(delivery, 'sending');
     this.referee.began(delivery);
     const outcome = Object.assign(this.network.post(receiver, event), { startedAt: now });
@@ -151,7 +160,9 @@ export class Service {
 
   private stall(delivery: Delivery): void {
     const { now } = this.clock;
+    const { facts } = delivery.receiver;
     this.referee.excused(delivery);
+    if (this.egress.isOutage) facts.throttle = throttleAfterExcuse(facts.throttle ?? null, now);
     delivery.stalledSince ??= now;
     this.enqueue(delivery, now + Math.ceil(stallDelayMs(now - delivery.stalledSince)));
   }
@@ -160,12 +171,22 @@ export class Service {
     const [{ receiver }, { now }, { retry }] = [delivery, this.clock, RULES];
     const backoffMs = backoffAfter(++delivery.attempts, retry, outcome.retryAfterMs, this.dice.chance());
     delivery.stalledSince = undefined;
-    const before = { health: receiver.health, pace: receiver.facts.pace ?? null };
-    const { status, pace, health, notices } = endingOf(
-      { outcome, backoffMs, isTest: delivery.priority === 'test', isCancelled: false },
+    const isOvertaken = receiver.answeredSendAt > outcome.startedAt;
+    if (outcome.httpStatus && !isOvertaken) receiver.answeredSendAt = outcome.startedAt;
+    const before = { health: receiver.health, throttle: receiver.facts.throttle ?? null };
+    const { status, throttle, health, notices } = endingOf(
+      {
+        outcome,
+        backoffMs,
+        previousError: delivery.error,
+        isOvertaken,
+        isTest: delivery.priority === 'test',
+        isCancelled: false,
+      },
       before,
       { now, retry, autoRecover: receiver.autoRecover },
     );
+    delivery.error = outcome.error;
     this.referee.ended(delivery, outcome, status === 'pending' ? backoffMs : null);
 
     if (status === 'pending') {
@@ -173,8 +194,8 @@ export class Service {
       this.clock.after(backoffMs!, () => this.wakeRetry(delivery));
     } else this.end(delivery, status);
     this.followUps.store(receiver, health, notices);
-    receiver.facts.pace = pace ?? undefined;
-    if (pace !== before.pace) this.dispatchers.offer(paceChanged(receiver));
+    receiver.facts.throttle = throttle ?? undefined;
+    if (throttle !== before.throttle) this.dispatchers.offer(throttleChanged(receiver));
     this.dispatchers.wake();
   }
 
@@ -184,7 +205,7 @@ export class Service {
     const { now } = this.clock;
     const moment = { now, load: new Load(this.queue.busy(), now, RULES, 'retry'), rules: RULES };
     const candidate = { receiverId, accountId, facts, jobs: [delivery] };
-    if (!this.egress.isOutage && admitRetry(candidate, moment)) this.lease(delivery);
+    if (admitRetry(candidate, moment)) this.lease(delivery);
     else this.enqueue(delivery);
   }
 

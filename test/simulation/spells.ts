@@ -14,6 +14,7 @@ interface Spell {
 
 export class Spells {
   private readonly spells = new Map<Receiver, Spell>();
+  private readonly succeededAt = new Map<Receiver, number>();
   private readonly owedRecovered = new Set<Receiver>();
   private readonly undeliveredToldAt = new Map<Receiver, number>();
 
@@ -34,6 +35,7 @@ export class Spells {
     if (!error) {
       if (spells.get(receiver)?.isTold) this.oweRecovered(receiver);
       spells.delete(receiver);
+      this.succeededAt.set(receiver, clock.now);
       return;
     }
     const spell = spells.get(receiver) ?? {
@@ -49,7 +51,7 @@ export class Spells {
       });
     // A spell that begins with a late attempt of a lone delivery has its third failure only after long backoffs.
     if (++spell.failures === 1 && attempts === 1 && error === 'timeout')
-      expectNotice('hangingTold', createdAt + 5 * MINUTE);
+      expectNotice('hangingTold', Math.max(createdAt, this.succeededAt.get(receiver) ?? 0) + 5 * MINUTE);
     if (spell.failures === 3)
       expectNotice('notices', Math.max(spell.firstFailureAt + 3 * MINUTE, clock.now) + SECOND);
   }

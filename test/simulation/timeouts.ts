@@ -8,13 +8,15 @@ import type { Judge } from './verdict.js';
 const FREE_EVENTS = 32;
 
 export class Timeouts {
-  /** Of the timeouts in a row. */
+  /** Of the timeouts in a row, less those of events that began to hang before the last answer. */
   count = 0;
   lastAt = 0;
   private since = 0;
   private cooldownUntil = 0;
   /** Since the last answer. */
   private eventsTried = 0;
+  private answeredSendAt = 0;
+  private readonly hung = new WeakSet<Delivery>();
   private workflowsAtLastAnswer = 0;
   /** The sends under way that are retries, or events past the free ones. */
   private readonly limited = new Set<Delivery>();
@@ -36,7 +38,12 @@ export class Timeouts {
     if (this.count < 3) return;
     if (limited.has(delivery)) {
       const seen = limited.size > 1 ? 'two sends at once' : 'an early send';
-      judge.check('rest', limited.size === 1 && now >= this.cooldownUntil, receiver, seen);
+      judge.check(
+        'cooldown',
+        limited.size === 1 && (delivery.attempts === 0 || now >= this.cooldownUntil),
+        receiver,
+        seen,
+      );
     }
     const opened = receiver.openWorkflows - this.workflowsAtLastAnswer;
     const most = FREE_EVENTS + Math.log2((now - this.since) / TIMEOUT_MS) + 2;
@@ -52,8 +59,12 @@ export class Timeouts {
     this.limited.delete(delivery);
     if (error !== 'timeout') {
       this.count = this.eventsTried = 0;
+      this.answeredSendAt = Math.max(this.answeredSendAt, startedAt);
       this.workflowsAtLastAnswer = this.receiver.openWorkflows - (error ? 0 : 1);
     } else if (delivery.priority !== 'test') {
+      const isKnownToHang = startedAt < this.answeredSendAt || (this.count === 0 && this.hung.has(delivery));
+      this.hung.add(delivery);
+      if (isKnownToHang) return;
       if (++this.count === 1) this.since = startedAt;
       this.lastAt = this.clock.now;
       this.cooldownUntil = endedAt + Math.min((endedAt - this.since) / 10, 16 * MINUTE);

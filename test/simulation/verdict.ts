@@ -16,7 +16,8 @@ const PROMISES = {
   tests: 'a test goes within one timeout',
   arrival: 'all that a working receiver is sent arrives, bursts at one that throttles included',
   recoveries: 'auto_recover recovers an event until it arrives, three times at most',
-  rest: 'after three timeouts, retries and events past the first 32 go one at a time, with a cooldown between',
+  cooldown:
+    'after three timeouts, retries and events past the first 32 go one at a time, and retries wait out a cooldown',
   deadCost: "a dead receiver's attempts and open workflows do not grow with its events",
   deadWorkflows:
     "past its first 32 events, a dead receiver's open workflows grow with the logarithm of its outage",

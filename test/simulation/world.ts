@@ -59,6 +59,7 @@ export class World {
       pending: new Set(),
       failed: new Set(),
       openWorkflows: 0,
+      answeredSendAt: 0,
     };
     receivers.set(receiver.receiverId, receiver);
     this.referee.watch(receiver);

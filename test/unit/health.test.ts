@@ -18,6 +18,7 @@ function receiver(autoRecover = true, throttle: ReceiverState['throttle'] = null
       outcome: timed(outcome, NOW + afterMs, 0),
       backoffMs: MINUTE,
       previousError: null,
+      isOvertaken: false,
       isTest: false,
       isCancelled: false,
     };
@@ -55,6 +56,10 @@ test('an event that times out again counts against its receiver only if nothing 
   expect(ends(4 * MINUTE, TIMEOUT, { previousError: 'http_status' }).throttle?.streak).toMatchObject({
     events: 0,
   });
+});
+
+test('a timeout slows nothing if a later send has been answered', () => {
+  expect(receiver().ends(0, TIMEOUT, { isOvertaken: true }).throttle).toBeNull();
 });
 
 describe('a test event', () => {

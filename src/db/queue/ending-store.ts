@@ -15,7 +15,12 @@ import { type HealthStore, receiverStateOf, type StoredState } from '../receiver
 const readEntries = statement(`
   SELECT id, status, attempts, error, is_test AS "isTest", ${receiverStateOf('d.receiver_id')} AS receiver, coalesce(
     (SELECT greatest(ceil(${msOf('available_at - now()')}), 0) FROM queue WHERE delivery_id = d.id AND status = 'pending'), 0
-  ) AS "pauseMs"
+  ) AS "pauseMs", EXISTS (
+    SELECT FROM attempts this WHERE delivery_id = d.id AND number = d.attempts + 1 AND http_status IS NULL AND (
+      SELECT true FROM attempts WHERE receiver_id = d.receiver_id AND started_at > this.started_at AND http_status IS NOT NULL
+      ORDER BY started_at LIMIT 1
+    )
+  ) AS "isOvertaken"
   FROM deliveries d WHERE id = ANY ($ids)`);
 
 /**
@@ -57,6 +62,7 @@ interface Entry extends JournalState {
   id: string;
   attempts: number;
   error: AttemptError | null;
+  isOvertaken: boolean;
   isTest: boolean;
   receiver: StoredState | null;
 }
@@ -148,10 +154,17 @@ export class EndingStore {
 
   private decide(
     { outcome, backoffMs }: Finished,
-    { isTest, status, error }: Entry,
+    { isTest, isOvertaken, status, error }: Entry,
     receiver: StoredState & ReceiverState,
   ): Ending {
-    const attempt = { outcome, backoffMs, previousError: error, isTest, isCancelled: status === 'cancelled' };
+    const attempt = {
+      outcome,
+      backoffMs,
+      previousError: error,
+      isOvertaken,
+      isTest,
+      isCancelled: status === 'cancelled',
+    };
     return endingOf(attempt, receiver, {
       now: receiver.now,
       autoRecover: receiver.autoRecover,
