@@ -7,7 +7,7 @@ const MAY_IMPORT = {
   domain: [],
   local: [],
   crypto: ['domain'],
-  egress: ['domain'],
+  egress: ['domain', 'scheduling'],
   workflows: ['domain'],
   scheduling: ['domain'],
   db: ['domain', 'scheduling'],

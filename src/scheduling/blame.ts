@@ -1,4 +1,10 @@
-/** Decides whether a failure is our own fault, which uses up no attempt. Times are milliseconds on any one clock. */
+/**
+ * Whose fault is a failure? One that is ours uses up no attempt. One that is the event's uses up an attempt, and slows
+ * nothing else. Any other is the receiver's, and changes its throttle. Times are milliseconds on any one clock.
+ */
+import type { AttemptError, TimedOutcome } from '../domain/outcome.js';
+import { isTimeout, type Throttle } from './throttle.js';
+
 
 /** A freeze excuses a failure only if it lasted this long, and took this share of the attempt's time. */
 const MIN_FROZEN_MS = 2_000;
@@ -106,4 +112,20 @@ export function wasFrozen({ from, to }: Period, freezes: Period[]): boolean {
 /** An outage that was found only after the failure counts too, and so does one that ended during it. */
 function overlaps(failure: Failure, outage: Period | undefined): outage is Period {
   return outage !== undefined && outage.to >= failure.from;
+}
+
+export interface AttemptFacts {
+  outcome: TimedOutcome;
+  /** How the delivery's previous attempt failed. Null at a first attempt. */
+  previousError: AttemptError | null;
+  /** Whether the receiver has answered a send that began after this one. */
+  isOvertaken: boolean;
+  isTest: boolean;
+}
+
+/** For a failure that is not ours. A timeout is the event's if the receiver has answered since the event began to hang. */
+export function isEventsFault(attempt: AttemptFacts, throttle: Throttle | null): boolean {
+  const { outcome, previousError, isOvertaken, isTest } = attempt;
+  const hungBeforeLastAnswer = previousError === outcome.error && !throttle?.streak;
+  return isTimeout(outcome) && (isOvertaken || hungBeforeLastAnswer || isTest);
 }

@@ -1,24 +1,18 @@
 /** All that follows from the end of one attempt. */
 import type { DeliveryStatus } from '../domain/delivery.js';
 import type { NoticeType } from '../domain/event.js';
-import type { AttemptError, TimedOutcome } from '../domain/outcome.js';
+import { type AttemptFacts, isEventsFault } from './blame.js';
 import { type Circumstances, type Health, healthAfter, withAnswerNoted, noticesDue } from './health.js';
-import { isTimeout, type Throttle, throttleAfter } from './throttle.js';
+import { type Throttle, throttleAfter } from './throttle.js';
 
 export interface ReceiverState {
   health: Health;
   throttle: Throttle | null;
 }
 
-export interface EndedAttempt {
-  outcome: TimedOutcome;
+export interface EndedAttempt extends AttemptFacts {
   /** Null after a delivery's last attempt. */
   backoffMs: number | null;
-  /** How the delivery's previous attempt failed. Null at a first attempt. */
-  previousError: AttemptError | null;
-  /** Whether the receiver has answered a send that began after this one. Needed only for a timeout. */
-  isOvertaken: boolean;
-  isTest: boolean;
   isCancelled: boolean;
 }
 
@@ -32,13 +26,6 @@ function statusAfter({ outcome, backoffMs, isCancelled }: EndedAttempt): Deliver
   if (!outcome.error) return 'succeeded';
   if (isCancelled) return 'cancelled';
   return backoffMs === null ? 'failed' : 'pending';
-}
-
-/** A timeout is the event's fault, and so slows nothing else, if the receiver has answered since the event began to hang. */
-function isEventsFault(attempt: EndedAttempt, throttle: Throttle | null): boolean {
-  const { outcome, previousError, isOvertaken, isTest } = attempt;
-  const hungBeforeLastAnswer = previousError === outcome.error && !throttle?.streak;
-  return isTimeout(outcome) && (isOvertaken || hungBeforeLastAnswer || isTest);
 }
 
 export function endingOf(attempt: EndedAttempt, before: ReceiverState, circumstances: Circumstances): Ending {

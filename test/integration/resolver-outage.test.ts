@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import { Egress } from '../../src/egress/egress.js';
-import { ResolverDownError } from '../../src/egress/resolver-watch.js';
+import { ResolverDownError } from '../../src/egress/own-faults.js';
 import { type DnsServer, startDnsServer } from '../support/dns-server.js';
 import { eventually } from '../support/wait.js';
 

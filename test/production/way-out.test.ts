@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
 import { ProxyError } from '../../src/egress/proxy.js';
-import { WayOutError } from '../../src/egress/way-out-watch.js';
+import { WayOutError } from '../../src/egress/own-faults.js';
 import { dns, egress, success, useEgress } from '../support/egress.js';
 import { type Peer, startTinyproxy } from '../support/peers.js';
 import { eventually } from '../support/wait.js';

@@ -1,1 +1,0 @@
-export { ResolverDownError } from './own-faults.js';

@@ -1,1 +1,0 @@
-export { WayOutError } from './own-faults.js';
