@@ -1,6 +1,6 @@
 import { eventIn, isSignedWith } from '../support/verify.js';
 import type { Arrival, Subscriber } from './subscriber.js';
-import type { World } from './world.js';
+import { SEND_TIMEOUT_MS, type World } from './world.js';
 
 const MAX_ATTEMPTS = 6;
 /** How long a send may take to arrive after its last check, and its result to be stored after its end. */
@@ -8,7 +8,8 @@ const IN_FLIGHT_MS = 2_000;
 
 const JOURNAL = `
   SELECT d.event_id, d.receiver_id, d.run_id, d.status, d.attempts, count(a.*)::int AS recorded,
-         coalesce(array_agg(a.hint) FILTER (WHERE a.error <> 'timeout' AND a.http_status IS NULL), '{}') AS unreached,
+         coalesce(json_agg(json_build_object('hint', a.hint, 'at', extract(epoch FROM a.started_at) * 1000))
+                  FILTER (WHERE a.error <> 'timeout' AND a.http_status IS NULL), '[]') AS unreached,
          count(a.*) FILTER (WHERE a.error = 'timeout')::int AS timeouts, max(a.started_at) AS last_started
   FROM deliveries d LEFT JOIN attempts a ON a.delivery_id = d.id GROUP BY d.id`;
 
@@ -20,7 +21,7 @@ export interface Totals {
   timeouts: number;
   /** Requests beyond those that the journal counts as attempts. */
   repeats: number;
-  /** One for each delivery that was being sent at each kill or cut. */
+  /** One for each delivery that was being sent at each kill, cut or freeze. */
   repeatsAllowed: number;
   /** Pauses and holds, for each receiver that they stopped. */
   stops: number;
@@ -54,8 +55,8 @@ export class Audit {
         this.checkEntry(subscriber, entry);
     }
     await this.checkNotices(journal);
-    for (const { event_id, unreached } of journal)
-      this.require(unreached.length === 0, `${event_id} spent an attempt on our own fault: ${unreached}`);
+    await this.checkFreezes();
+    for (const entry of journal) this.checkUnreached(entry);
     // Ahead of all that follows from it, since only the first violations are printed.
     for (const { role, service } of processes.filter(({ service }) => !service.isRunning))
       this.world.violations.unshift(`The ${role} process ended by itself:\n${service.output.slice(-2_000)}`);
@@ -79,6 +80,48 @@ export class Audit {
     }
   }
 
+  /** Only a closed listener explains an attempt with neither a reply nor a timeout. It may cut off one that hangs. */
+  private checkUnreached({ event_id, receiver_id, unreached }: any): void {
+    const downtimes = this.world.subscribers.find(({ hook }) => hook.id === receiver_id)?.downtimes ?? [];
+    for (const { hint, at } of unreached)
+      this.require(
+        downtimes.some(({ from, to }) => from - SEND_TIMEOUT_MS < at && at <= to),
+        `${event_id} spent an attempt on our own fault: ${hint}`,
+      );
+  }
+
+  /** A reply that came during a freeze is no timeout. It counts, unless another process could take the send over. */
+  private async checkFreezes(): Promise<void> {
+    const { freezes, processes, stack } = this.world;
+    const hasOneSender = processes.filter(({ role }) => role !== 'api').length === 1;
+    for (const { subscriber, arrival } of freezes) {
+      const attempts = await stack.sql(
+        `SELECT a.error, a.http_status, a.started_at FROM deliveries d JOIN attempts a ON a.delivery_id = d.id
+         WHERE d.receiver_id = $1 AND d.event_id = $2`,
+        [subscriber.hook.id, arrival.eventId],
+      );
+      this.require(
+        attempts.every(({ error }) => error !== 'timeout'),
+        `${arrival.eventId} was answered during a freeze, and journalled as a timeout`,
+      );
+      const isCounted = attempts.some(
+        ({ http_status, started_at }) =>
+          http_status === (arrival.fate === 'taken' ? 204 : 500) &&
+          arrival.at - IN_FLIGHT_MS < +started_at &&
+          +started_at <= arrival.at,
+      );
+      this.require(
+        isCounted || !hasOneSender,
+        `${arrival.eventId} was answered during a freeze, and the reply did not count`,
+      );
+    }
+  }
+
+  /** A request that arrives just after a freeze may have passed its last check just before it. */
+  private earliestSendOf(at: number): number {
+    return this.world.freezes.find(({ to }) => to <= at && at < to + IN_FLIGHT_MS)?.from ?? at;
+  }
+
   /** An attempt's start is the time of its last check, so none may lie within a stop. */
   private async checkStops({ hook, stops, arrivals }: Subscriber): Promise<void> {
     const begun = await this.world.stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1', [
@@ -91,7 +134,8 @@ export class Audit {
           `${hook.id} ${what} ${at - from} ms into a stop of ${to - from} ms`,
         );
       for (const { started_at } of begun) forbid('began a send', +started_at, 0);
-      for (const { at } of arrivals) forbid('was sent to', at, IN_FLIGHT_MS);
+      for (const { at } of arrivals)
+        forbid('was sent to', at < to ? this.earliestSendOf(at) : at, IN_FLIGHT_MS);
     }
     this.totals.stops += stops.length;
   }
@@ -100,18 +144,23 @@ export class Audit {
     for (const request of hook.server.requests) {
       const { id } = eventIn(request);
       this.require(await isSignedWith(hook.secret, request), `${id} arrived with a wrong signature`);
-      this.require(request.at < deletedAt + IN_FLIGHT_MS, `${id} arrived after DELETE answered`);
+      this.require(
+        this.earliestSendOf(request.at) < deletedAt + IN_FLIGHT_MS,
+        `${id} arrived after DELETE answered`,
+      );
     }
   }
 
   private checkEntry(subscriber: Subscriber, entry: any): void {
-    const { event_id: id, status, attempts, recorded, timeouts } = entry;
+    const { event_id: id, status, attempts, recorded, timeouts, unreached } = entry;
     const { deletedAt = Infinity } = subscriber;
     const arrivals = subscriber.arrivalsOf(id);
     const count = (fate: Arrival['fate']) => arrivals.filter((arrival) => arrival.fate === fate).length;
+    const missed: number = unreached.length;
+    const reached = attempts - missed;
     const isDeserved: Record<string, boolean> = {
       succeeded: count('taken') > 0,
-      failed: attempts === MAX_ATTEMPTS && count('refused') + count('hung') >= MAX_ATTEMPTS,
+      failed: attempts === MAX_ATTEMPTS && count('refused') + count('hung') + missed >= MAX_ATTEMPTS,
       cancelled: deletedAt < Infinity,
     };
     const story = `after ${attempts} attempts, having been ${arrivals.map(({ fate }) => fate).join(', ')}`;
@@ -121,12 +170,12 @@ export class Audit {
       `${id} counts ${attempts} of ${recorded} attempts`,
     );
     this.require(
-      timeouts <= count('hung') && attempts <= arrivals.length,
+      timeouts <= count('hung') && reached <= arrivals.length,
       `${id} spent an attempt on our own fault`,
     );
     this.require(Number(entry.last_started) <= deletedAt, `${id} began a send after DELETE answered`);
 
-    const [repeats, allowed] = [arrivals.length - attempts, this.blowsDuring(arrivals)];
+    const [repeats, allowed] = [arrivals.length - reached, this.blowsDuring(arrivals)];
     this.require(
       repeats <= allowed,
       `${id} was repeated ${repeats} times for ${allowed} kills and cuts, ${story}`,

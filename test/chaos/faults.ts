@@ -1,9 +1,15 @@
+import type { ChildProcess } from 'node:child_process';
+import { setTimeout } from 'node:timers/promises';
 import { sql } from '../support/database.js';
 import { eventually } from '../support/wait.js';
 import { pick } from './random.js';
-import type { World } from './world.js';
+import type { Arrival, Subscriber } from './subscriber.js';
+import { SEND_TIMEOUT_MS, type World } from './world.js';
 
 const TAKE_OVER_WITHIN_MS = 90_000;
+const SHORTEST_FREEZE_MS = SEND_TIMEOUT_MS + 1_500;
+/** For a receiver that has not itself failed, whatever has become of the others. */
+const TRIED_WITHIN_MS = 5_000;
 
 /** Breaks something, waits for `outage`, and mends it. It resolves at the fault's end. */
 type Fault = (world: World, outage: () => Promise<void>, name: string) => Promise<void>;
@@ -61,6 +67,55 @@ function cuttingOffWorker(how: 'refuse' | 'blackHole'): Fault {
   };
 }
 
+/** Freezes the process that next sends to a steady receiver. The reply then waits in its socket past the send timeout. */
+const freezingSender: Fault = async (world, outage) => {
+  let struck: { victim: ChildProcess; from: number; subscriber: Subscriber; arrival: Arrival } | undefined;
+  world.onArrival = (subscriber, arrival, role) => {
+    const sender = world.processes.find((each) => each.role === role);
+    if (struck || !sender || !world.steady.includes(subscriber)) return;
+    sender.service.child.kill('SIGSTOP');
+    struck = { victim: sender.service.child, from: Date.now(), subscriber, arrival };
+  };
+  const { victim, ...freeze } = await eventually(() => {
+    if (!struck) throw new Error('No send has been under way');
+    return struck;
+  }, TAKE_OVER_WITHIN_MS).finally(() => (world.onArrival = undefined));
+  await Promise.all([outage(), setTimeout(SHORTEST_FREEZE_MS)]);
+  victim.kill('SIGCONT');
+  const to = Date.now();
+  world.freezes.push({ ...freeze, to });
+  // Another process may have taken over a send that was under way, or one that goes out only now.
+  world.blows.push(freeze.from, to);
+};
+
+/** Every account that has had a success goes down, so it looks like an outage of ours. A new account stays up. */
+const stoppingReceivers: Fault = async (world, outage) => {
+  const healthy = await world.subscribe(await world.stack.account());
+  const before = world.wayOut.refusals;
+  world.blows.push(Date.now());
+  const comebacks = await Promise.all([...world.steady, ...world.unsteady].map((each) => each.goDown()));
+  try {
+    await Promise.all(world.steady.map((subscriber) => world.report([subscriber])));
+    await eventually(() => {
+      if (world.wayOut.refusals < before + world.steady.length) throw new Error('Too few sends have failed');
+    }, TAKE_OVER_WITHIN_MS);
+    await Promise.all([outage(), checkTriedOnTime(world, healthy)]);
+    await checkTriedOnTime(world, healthy);
+  } finally {
+    await Promise.all(comebacks.map((comeBack) => comeBack()));
+  }
+};
+
+async function checkTriedOnTime(world: World, healthy: Subscriber): Promise<void> {
+  await world.report([healthy]);
+  const { eventId } = world.acknowledged.findLast(({ owedTo }) => owedTo === healthy)!;
+  await eventually(() => {
+    if (healthy.arrivalsOf(eventId).length === 0) throw new Error('It has not arrived');
+  }, TRIED_WITHIN_MS).catch(() =>
+    world.violations.push(`${eventId} of a healthy account was held up while others' receivers were down`),
+  );
+}
+
 function untilTrue(world: World, question: string, complaint: string): Promise<void> {
   return eventually(async () => {
     const [{ answer }] = await world.stack.sql(`SELECT (${question}) AS answer`);
@@ -75,6 +130,8 @@ export const FAULTS: Record<string, Fault> = {
   'Temporal restarted empty': killingTemporal({ empty: true }),
   "a worker's database refusing": cuttingOffWorker('refuse'),
   "a worker's database silent": cuttingOffWorker('blackHole'),
+  'a sending process frozen': freezingSender,
+  "several accounts' receivers down": stoppingReceivers,
 
   async 'our resolver down'(world, outage, name) {
     world.stack.dns.goDown(pick(world.seed, name, ['silent', 'servfail', 'refused'] as const));
@@ -95,7 +152,7 @@ export const FAULTS: Record<string, Fault> = {
     await untilTrue(
       world,
       `SELECT count(DISTINCT account_id) = ${world.steady.length} FROM receivers JOIN receiver_health ON receiver_id = id
-       WHERE last_success_at IS NOT NULL AND account_id <> '_platform'`,
+       WHERE last_success_at IS NOT NULL AND account_id LIKE 'account-%'`,
       'Some accounts have taken no delivery, and so are no witnesses',
     );
     world.wayOut.hasRoute = false;

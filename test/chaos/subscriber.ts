@@ -1,10 +1,10 @@
 import type { ServerResponse } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import type { Account, Hook } from '../support/account.js';
-import type { ReceivedRequest } from '../support/receiver.js';
+import type { ReceivedRequest, Receiver } from '../support/receiver.js';
 import { eventIn } from '../support/verify.js';
 import { chance } from './random.js';
-import type { World } from './world.js';
+import type { Period, World } from './world.js';
 
 /** A request, and what the receiver did with it. */
 export interface Arrival {
@@ -19,23 +19,45 @@ export interface Arrival {
 export class Subscriber {
   readonly arrivals: Arrival[] = [];
   /** From each answer to a pause or a hold, until the request that ends it. */
-  readonly stops: { from: number; to: number }[] = [];
+  readonly stops: Period[] = [];
+  /** While its listener was closed. */
+  readonly downtimes: Period[] = [];
   /** When DELETE answered. */
   deletedAt?: number;
   /** A request that arrives meanwhile is never answered. */
   isHanging = false;
+  private listener: Receiver;
 
   constructor(
     private readonly world: World,
     readonly account: Account,
     readonly hook: Hook,
+    private readonly host: string,
   ) {
+    this.listener = hook.server;
     hook.server.respond = (request, response) =>
       void world.checksUnderWay.push(this.respond(request, response));
   }
 
   arrivalsOf(eventId: string): Arrival[] {
     return this.arrivals.filter((arrival) => arrival.eventId === eventId);
+  }
+
+  /** Closes its listener and connections. Returns a call that listens again, at the same address and port. */
+  async goDown(): Promise<() => Promise<void>> {
+    const { server } = this.hook;
+    const from = Date.now();
+    await this.listener.close();
+    return async () => {
+      this.listener = await this.world.stack.endpoint(
+        (request, response) => {
+          server.requests.push(request);
+          server.respond(request, response);
+        },
+        { host: this.host, port: server.port },
+      );
+      this.downtimes.push({ from, to: Date.now() });
+    };
   }
 
   private async respond(request: ReceivedRequest, response: ServerResponse): Promise<void> {
@@ -47,6 +69,7 @@ export class Subscriber {
     const arrival: Arrival = { eventId: id, at: request.at, fate };
     this.arrivals.push(arrival);
     response.once('close', () => (arrival.endedAt = Date.now()));
+    this.world.onArrival?.(this, arrival, this.world.wayOut.userOf(response.socket!));
 
     await Promise.all([
       // A slow answer gives a fault some sends to strike.

@@ -8,7 +8,7 @@ import { type Service, Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
 import { EgressProxy } from './egress-proxy.js';
 import { chance, pick } from './random.js';
-import { Subscriber } from './subscriber.js';
+import { type Arrival, Subscriber } from './subscriber.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 
 const ACCOUNTS = 4;
@@ -27,6 +27,12 @@ export interface SetUp {
   firstAttempt?: 'workflow' | 'direct' | 'mix';
 }
 
+/** A stretch of time, as `Date.now()` gives it. */
+export interface Period {
+  from: number;
+  to: number;
+}
+
 /** The service, its servers and its customers, with a ledger of all that was acknowledged. */
 export class World {
   readonly servers: OwnServers;
@@ -38,8 +44,12 @@ export class World {
   readonly steady: Subscriber[] = [];
   /** Second receivers, which hang now and then. */
   readonly unsteady: Subscriber[] = [];
-  /** When each kill or cut struck that may lose the result of a send under way. */
+  /** When each kill, cut or freeze struck that may lose the result of a send under way. */
   readonly blows: number[] = [];
+  /** Each freeze of a sending process, with the request that it was awaiting a reply to. */
+  readonly freezes: (Period & { subscriber: Subscriber; arrival: Arrival })[] = [];
+  /** Called with each request before it is answered, and the role of the process that sent it. */
+  onArrival?: (subscriber: Subscriber, arrival: Arrival, role?: string) => void;
   /** Each 202, with the account's steady receiver. */
   readonly acknowledged: { eventId: string; deliveries: number; duplicate: boolean; owedTo: Subscriber }[] =
     [];
@@ -66,12 +76,12 @@ export class World {
 
   async start(roles: string[]): Promise<void> {
     const { postgres, temporal } = await this.servers.start();
+    await this.wayOut.listen();
     await this.stack.prepare(
       {
         TEMPORAL_ADDRESS: temporal.address,
         OLESA_RETRY_INITIAL_MS: '250',
         OLESA_SEND_TIMEOUT_MS: String(SEND_TIMEOUT_MS),
-        OLESA_EGRESS_PROXY: await this.wayOut.listen(),
       },
       postgres.url,
     );
@@ -84,7 +94,7 @@ export class World {
       roles.map(async (role) => this.processes.push({ role, service: await this.serve(role) })),
     );
     this.processes.sort((a, b) => a.role.localeCompare(b.role));
-    this.notices = await this.endpoint();
+    this.notices = await this.endpoint(this.nextHost());
     const own = this.stack.as(this.stack.platformToken, { 'X-Olesa-Account-Id': '_platform' });
     await bodyOf(201, own.post('/v1/webhooks', { url: this.notices.url }));
     for (let n = 0; n < ACCOUNTS; n++)
@@ -98,13 +108,15 @@ export class World {
     const inMix = role === 'all' ? 'workflow' : 'direct';
     return this.stack.serve(role, {
       OLESA_FIRST_ATTEMPT: firstAttempt === 'mix' ? inMix : firstAttempt,
+      OLESA_EGRESS_PROXY: this.wayOut.urlFor(role),
       DATABASE_URL:
         role === 'worker' ? this.workerDatabaseUrl : (this.pooler?.url ?? this.stack.env.DATABASE_URL),
     });
   }
 
   async subscribe(account: Account): Promise<Subscriber> {
-    const subscriber = new Subscriber(this, account, await account.connect(await this.endpoint()));
+    const host = this.nextHost();
+    const subscriber = new Subscriber(this, account, await account.connect(await this.endpoint(host)), host);
     this.subscribers.push(subscriber);
     return subscriber;
   }
@@ -116,9 +128,9 @@ export class World {
   }
 
   /** Reports the next run as the platform does, again and again until it is acknowledged. Returns the first status. */
-  async report(): Promise<number | undefined> {
+  async report(to = this.steady): Promise<number | undefined> {
     const name = `run/${this.reported++}`;
-    const owedTo = pick(this.seed, name, this.steady);
+    const owedTo = pick(this.seed, name, to);
     const run_id = uuidV5(`${this.seed}/${name}`, uuidV5.URL);
     const report = {
       account_id: owedTo.account.id,
@@ -173,9 +185,12 @@ export class World {
     return new Api(() => url, headers).call(method, path, body);
   }
 
-  /** At an address of its own, since hosts that share one count as one witness of our way out. */
-  private async endpoint(): Promise<Endpoint> {
-    const host = `127.0.0.${++this.hosts}`;
+  /** Each receiver has an address of its own, since hosts that share one count as one witness of our way out. */
+  private nextHost(): string {
+    return `127.0.0.${++this.hosts}`;
+  }
+
+  private async endpoint(host: string): Promise<Endpoint> {
     const endpoint = await this.stack.endpoint(undefined, { host });
     this.wayOut.allow(host, endpoint.port);
     return endpoint;
