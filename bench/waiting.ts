@@ -18,7 +18,7 @@ async function addWaiting(stack: Stack): Promise<void> {
   await stack.sql(`
     UPDATE receivers SET paused_at = now() WHERE account_id ~ '^w.*[02468]$';
     UPDATE receivers SET max_per_minute = 1 WHERE account_id ~ '^w.*[13579]$';
-    INSERT INTO paces (receiver_id, last_send_at) SELECT id, now() + interval '1 hour' FROM receivers WHERE max_per_minute = 1;
+    INSERT INTO throttles (receiver_id, last_send_at) SELECT id, now() + interval '1 hour' FROM receivers WHERE max_per_minute = 1;
     DELETE FROM holds WHERE id = '${id}'`);
 }
 

@@ -21,10 +21,12 @@ const MAKE_LONG_DEAD = `
       failing_since = now() - interval '1 day', last_failure_at = now(), error = 'timeout', failures = 3, is_told_failing = true
     WHERE receiver_id IN (SELECT id FROM dead)
   )
-  INSERT INTO paces (receiver_id, pace)
+  INSERT INTO throttles (receiver_id, throttle)
   SELECT id, jsonb_build_object(
-    'size', 1, 'spacingMs', 0, 'borne', 0, 'slowedAt', now, 'notBefore', 0,
-    'timeouts', jsonb_build_object('count', 100, 'since', now - 86400000, 'restUntil', now + rest)
+    'window', 1, 'answers', 0, 'isHanging', true, 'notBefore', 0,
+    'streak', jsonb_build_object(
+      'timeouts', 140, 'events', 40, 'since', now - 86400000, 'cooldownUntil', now + rest, 'newEventAt', now + 86400000
+    )
   ) FROM dead`;
 
 /** A healthy account's delay beside 1,000 accounts whose receivers have hung for a day, and which go on getting events. */

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { TIMEOUTS_TO_REST } from '../../src/scheduling/pace.js';
+import { TIMEOUTS_TO_COOL_DOWN } from '../../src/scheduling/throttle.js';
 import { chance } from './random.js';
 import type { Subscriber } from './subscriber.js';
 import { SEND_TIMEOUT_MS, type World } from './world.js';
@@ -24,8 +24,8 @@ export async function hangInSpells(
     const before = subscriber.arrivals.length;
     const givenUp = () => subscriber.arrivals.slice(before).filter(({ endedAt }) => endedAt).length;
     subscriber.isHanging = true;
-    await goOnUntil(Date.now() + LONGEST_HANG_MS, () => givenUp() >= TIMEOUTS_TO_REST);
-    // By now it rests, and is tried one request at a time.
+    await goOnUntil(Date.now() + LONGEST_HANG_MS, () => givenUp() >= TIMEOUTS_TO_COOL_DOWN);
+    // By now its retries wait out a cooldown.
     await goOnUntil(Date.now() + luck * 2 * SEND_TIMEOUT_MS);
     subscriber.isHanging = false;
     await goOnUntil(Date.now() + (1 + luck) * LEAST_UP_MS);

@@ -22,7 +22,7 @@ export const pausedReceiver: OpenWork = async (stack) => {
   };
 };
 
-export const slowedPace: OpenWork = async (stack) => {
+export const throttledReceiver: OpenWork = async (stack) => {
   const customer = await Customer.connect(stack);
   customer.answer = () => [429, { 'Retry-After': String(RETRY_AFTER_S) }];
   await customer.report(1);

@@ -23,5 +23,5 @@ export async function buildRelease(commit: string): Promise<string> {
 }
 
 /** The releases that users upgrade from. */
-export const RELEASES = { '0.1.0': '901c62a', '0.2.0': '98cef27' };
+export const RELEASES = { '0.1.0': '901c62a', '0.2.0': '98cef27', '0.3.0': '1a7991f' };
 export type Version = keyof typeof RELEASES;

@@ -3,7 +3,7 @@ import { Stack } from '../support/stack.js';
 import {
   feedCursor,
   pausedReceiver,
-  slowedPace,
+  throttledReceiver,
   storedReply,
   undeliveredOfSomeKinds,
 } from './open-work-0.2.js';
@@ -18,19 +18,25 @@ import {
 import { buildRelease, RELEASES, type Version } from './release.js';
 
 /** In two stages, so that no backoff runs out while the slower work is being set up. */
+const SINCE_0_2 = [
+  [deliveredEvents, failedEvents, pausedReceiver, storedReply, undeliveredOfSomeKinds],
+  [retriesInBackoff, throttledReceiver, feedCursor],
+];
 const OPEN_WORK: Record<Version, OpenWork[][]> = {
   '0.1.0': [[deliveredEvents, failedEvents], [retriesInBackoff]],
-  '0.2.0': [
-    [deliveredEvents, failedEvents, pausedReceiver, storedReply, undeliveredOfSomeKinds],
-    [retriesInBackoff, slowedPace, feedCursor],
-  ],
+  '0.2.0': SINCE_0_2,
+  '0.3.0': SINCE_0_2,
 };
 
-/** In the old schema. */
-const LEFT_OPEN = `
+const OPEN_IN_JOURNAL = `
   SELECT bool_or(queued) AS queued, bool_or(sending AND lease_until IS NOT NULL) AS sending,
          bool_or(NOT queued AND lease_until IS NULL) AS backoff
   FROM deliveries WHERE status = 'pending'`;
+const OPEN_IN_QUEUE = `
+  SELECT bool_or(state = 'available') AS queued, bool_or(state = 'sending') AS sending, bool_or(state = 'backoff') AS backoff
+  FROM queue`;
+/** In each release's own schema. */
+const LEFT_OPEN = { '0.1.0': OPEN_IN_JOURNAL, '0.2.0': OPEN_IN_JOURNAL, '0.3.0': OPEN_IN_QUEUE };
 
 const stacks: Stack[] = [];
 
@@ -42,6 +48,8 @@ test.concurrent.each<[Version, NodeJS.Signals]>([
   ['0.1.0', 'SIGKILL'],
   ['0.2.0', 'SIGTERM'],
   ['0.2.0', 'SIGKILL'],
+  ['0.3.0', 'SIGTERM'],
+  ['0.3.0', 'SIGKILL'],
 ])(
   'what %s leaves open at %s is finished, and only a send that was cut short is repeated',
   async (version, signal) => {
@@ -66,7 +74,7 @@ test.concurrent.each<[Version, NodeJS.Signals]>([
       await exit;
       sends.abandon();
     }
-    expect(await stack.sql(LEFT_OPEN)).toMatchObject([
+    expect(await stack.sql(LEFT_OPEN[version])).toMatchObject([
       { queued: true, backoff: true, ...(signal === 'SIGKILL' && { sending: true }) },
     ]);
 
