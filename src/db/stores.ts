@@ -72,8 +72,10 @@ export class Stores {
 
   constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
     const trail: Trail = (entry) => db.afterCommit(() => write(entry));
-    const announcer = new Announcer(db);
-    const health = new HealthStore(db, announcer, retry);
+    // Only for stores that run nothing slow for an API request, which could then hold up the sends.
+    const sending = db.forSending();
+    const announcer = new Announcer(sending);
+    const health = new HealthStore(sending, announcer, retry);
     this.announcer = announcer;
 
     this.apiKeys = new ApiKeyStore(db, trail);
@@ -89,12 +91,12 @@ export class Stores {
     this.feed = new FeedStore(db);
     this.reports = new ReportStore(db, announcer, retentionDays);
 
-    this.attempts = new AttemptStore(db);
+    this.attempts = new AttemptStore(sending);
     this.cancellations = new CancellationStore(db, announcer, health, retentionDays);
-    this.claims = new ClaimStore(db, { caps, retry }, leaseMs(sendTimeoutMs));
-    this.endings = new EndingStore(db, announcer, health, retry);
-    this.leases = new LeaseStore(db, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
-    this.processes = new ProcessStore(db, announcer);
+    this.claims = new ClaimStore(sending, { caps, retry }, leaseMs(sendTimeoutMs));
+    this.endings = new EndingStore(sending, announcer, health, retry);
+    this.leases = new LeaseStore(sending, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
+    this.processes = new ProcessStore(sending, announcer);
     this.surveys = new SurveyStore(db);
 
     this.investigation = new InvestigationStore(db);

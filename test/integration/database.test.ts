@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { Announcer } from '../../src/db/connection/announcer.js';
 import { Database, type Session } from '../../src/db/connection/database.js';
-import { DatabaseUnavailableError } from '../../src/db/connection/outage.js';
+import { DatabaseBusyError, DatabaseUnavailableError } from '../../src/db/connection/outage.js';
 import { listenForWakeups } from '../../src/db/connection/wakeups.js';
 import { connectionTo, createDatabase, sql } from '../support/database.js';
 import { Trouble } from '../../src/telemetry/trouble.js';
@@ -67,6 +67,46 @@ test("the time is never earlier than PostgreSQL's was just before", async () => 
   }
 });
 
+/** Keeps a connection of this view until it is told to let go. */
+async function occupy(view: Database) {
+  let letGo!: () => void;
+  let over!: Promise<void>;
+  await new Promise<void>((taken) => {
+    over = view.session(() => (taken(), new Promise<void>((resolve) => (letGo = resolve))));
+  });
+  return () => (letGo(), over);
+}
+
+test('requests cannot take the last connection, and a pool that is wholly in use is busy but up', async () => {
+  await db.close();
+  db = await Database.open(await connectionTo(url), 2);
+  const endRequest = await occupy(db);
+  const refused = expect(db.query('SELECT')).rejects.toThrow(DatabaseBusyError);
+  expect(await db.forSending().query('SELECT 1 AS n')).toEqual([{ n: 1 }]);
+
+  const endSend = await occupy(db.forSending());
+  expect(await db.state()).toBe('up');
+  expect(await administer(`SELECT FROM pg_stat_activity WHERE datname = '${name}'`)).toHaveLength(2);
+  await refused;
+
+  // Those that gave up have kept no place.
+  await Promise.all([endRequest(), endSend()]);
+  for (const end of [await occupy(db), await occupy(db.forSending())]) await end();
+});
+
+test('a pool that is in use after the server was lost is not said to be up', async () => {
+  await db.close();
+  db = await Database.open(await connectionTo(url), 2);
+  const ends = [await occupy(db)];
+  await expect(db.forSending().query('SELECT pg_terminate_backend(pg_backend_pid())')).rejects.toThrow(
+    'unavailable',
+  );
+  ends.push(await occupy(db.forSending()));
+  expect(await db.state()).toBe('unreachable');
+  for (const end of ends) await end();
+  expect(await db.state()).toBe('up');
+});
+
 test('a bug of ours is no outage', async () => {
   const bug = new Error('A bug');
   await expect(db.session(() => Promise.reject(bug))).rejects.toBe(bug);
@@ -86,7 +126,8 @@ test.each(WAYS)('through %s, both sides of a deadlock commit, each once', async 
       await run(session, bump(second));
     });
   await Promise.all([cross(1, 2), cross(2, 1)]);
-  expect([runs, await counters()]).toEqual([3, [2, 2]]);
+  expect(runs).toBeGreaterThan(2);
+  expect(await counters()).toEqual([2, 2]);
 });
 
 test('a statement that keeps conflicting is tried three times, and then fails as itself', async () => {

@@ -63,8 +63,10 @@ test('a DELETE that was cut short is finished later', async () => {
   await rig.db.transaction(async ({ query }) => {
     await query('SELECT FROM deliveries FOR UPDATE');
     const disabling = expect(rig.stores.receivers.disable(receiver, PLATFORM)).rejects.toThrow('unavailable');
-    await blocked(1);
-    await query(`SELECT pg_terminate_backend(pid) FROM ${WAITING}`);
+    // Each wait for the lock is short, so ending its session may take several tries.
+    await eventually(async () =>
+      expect(await rig.db.query(`SELECT pg_terminate_backend(pid) FROM ${WAITING}`)).toHaveLength(1),
+    );
     await disabling;
   });
   await rig.db.query(`UPDATE receivers SET disabled_at = disabled_at - interval '1 minute'`);

@@ -1,12 +1,16 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { DatabaseUnavailableError, isStatementTimeout } from '../../db/connection/outage.js';
+import {
+  DatabaseBusyError,
+  DatabaseUnavailableError,
+  isStatementTimeout,
+} from '../../db/connection/outage.js';
 import { Problem } from '../../domain/problem.js';
 import type { Logger } from '../../telemetry/logger.js';
 
 export const PROBLEM_JSON = 'application/problem+json';
 
-const LOG_OUTAGE_EVERY_MS = 5_000;
+const WARN_EVERY_MS = 5_000;
 
 export function sendProblem(reply: FastifyReply, problem: Problem): void {
   const { retryAfterSeconds } = problem.extras;
@@ -30,7 +34,7 @@ function problemOfStatus(status: number): Problem {
 
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  private outageLoggedAt = -Infinity;
+  private readonly warnedAt = new Map<string, number>();
 
   constructor(private readonly log: Logger) {}
 
@@ -39,15 +43,24 @@ export class ProblemFilter implements ExceptionFilter {
     sendProblem(reply, this.problemOf(error, reply));
   }
 
+  private warnSeldom(fields: object, message: string): void {
+    if (performance.now() - (this.warnedAt.get(message) ?? -Infinity) <= WARN_EVERY_MS) return;
+    this.warnedAt.set(message, performance.now());
+    this.log.warn(fields, message);
+  }
+
   private problemOf(err: unknown, reply: FastifyReply): Problem {
     if (err instanceof Problem) return err;
     if (err instanceof HttpException && err.getStatus() < 500) return problemOfStatus(err.getStatus());
     const fields = { err, route: reply.request.routeOptions.url, request_id: reply.request.id };
+    if (err instanceof DatabaseBusyError) {
+      this.warnSeldom(fields, 'A request waited too long for its turn at the database');
+      return new Problem('overloaded', 'The service is busy. Send the same request again shortly.', {
+        retryAfterSeconds: 2,
+      });
+    }
     if (err instanceof DatabaseUnavailableError) {
-      if (performance.now() - this.outageLoggedAt > LOG_OUTAGE_EVERY_MS) {
-        this.outageLoggedAt = performance.now();
-        this.log.warn(fields, 'Answering 503');
-      }
+      this.warnSeldom(fields, 'Answering 503');
       return new Problem('database_unavailable', 'Send the same request again shortly.', {
         retryAfterSeconds: 5,
       });

@@ -5,19 +5,41 @@
  */
 import type { Actor } from '../../domain/audit.js';
 import { accountErased, Problem } from '../../domain/problem.js';
-import type { Session } from '../connection/database.js';
+import type { Database, Session } from '../connection/database.js';
 import { type Bound, statement } from '../connection/statement.js';
 
-/** Accounts share 64 locks, which is as many as PostgreSQL by default has room for in a transaction. */
-const SHARE_LOCKS = `
-  SELECT pg_advisory_xact_lock_shared(hashtext('olesa-accounts'), lock)
-  FROM (SELECT DISTINCT hashtext(id) & 63 AS lock FROM unnest($1::text[]) id ORDER BY lock) in_order`;
+/** As many locks as PostgreSQL's table by default has room for in each transaction. */
+export const ACCOUNTS_IN_A_TRANSACTION = 64;
 
-const LOCK_ALONE = `SELECT pg_advisory_xact_lock(hashtext('olesa-accounts'), hashtext($1) & 63)`;
+/** Each account has a lock of its own: the hash has 64 bits. */
+const lockOf = (id: string): string => `hashtextextended(${id}, hashtext('olesa-accounts'))`;
+
+const SHARE_LOCKS = `
+  SELECT pg_advisory_xact_lock_shared(lock)
+  FROM (SELECT DISTINCT ${lockOf('id')} AS lock FROM unnest($1::text[]) id ORDER BY lock) in_order`;
+
+const TRY_TO_SHARE_LOCKS = `
+  SELECT set_config('olesa.locked_accounts', coalesce(array_agg(id), '{}')::text, true)::text[] AS locked
+  FROM unnest($1::text[]) id WHERE NOT pg_try_advisory_xact_lock_shared(${lockOf('id')})`;
+
+/** SQL for the accounts that `tryToShareAccounts` has passed over in this transaction. */
+export const LOCKED_ACCOUNTS = `
+  SELECT unnest(nullif(current_setting('olesa.locked_accounts', true), '')::text[])` as const;
 
 export const shareAccounts = (accountIds: string[]): Bound => [SHARE_LOCKS, [accountIds]];
 
-export const lockAccount = (accountId: string): Bound => [LOCK_ALONE, [accountId]];
+/** Waits for nobody. Its one row lists as `locked` the accounts whose lock another has, or is waiting to have, alone. */
+export const tryToShareAccounts = (accountIds: string[]): Bound => [TRY_TO_SHARE_LOCKS, [accountIds]];
+
+/** Runs the statements in one transaction that has the account's lock alone, and returns their rows. */
+export async function withAccountAlone<Rows extends unknown[][]>(
+  db: Database,
+  accountId: string,
+  ...statements: Bound[]
+): Promise<Rows> {
+  const lock: Bound = [`SELECT pg_advisory_xact_lock(${lockOf('$1')})`, [accountId]];
+  return (await db.forAccount(accountId).atOncePatiently(lock, ...statements)).slice(1) as Rows;
+}
 
 const findStanding = statement(`
   SELECT CASE $type::text

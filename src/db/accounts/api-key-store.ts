@@ -26,7 +26,7 @@ export class ApiKeyStore {
   /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
   async create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>): Promise<ApiKey> {
     const { accountId, keyHash } = key;
-    const created = await this.db.transaction(async (session) => {
+    const created = await this.db.forAccount(accountId).transaction(async (session) => {
       const { manager } = session;
       await enterAccount(session, accountId, PLATFORM);
       const values = { id: randomUUID(), ...key };
@@ -51,9 +51,11 @@ export class ApiKeyStore {
   }
 
   async revoke(accountId: string, id: string): Promise<void> {
-    const { affected } = await this.db.session(({ manager }) =>
-      manager.update(ApiKey, { accountId, id }, { revokedAt: () => 'coalesce(revoked_at, now())' }),
-    );
+    const { affected } = await this.db
+      .forAccount(accountId)
+      .transaction(({ manager }) =>
+        manager.update(ApiKey, { accountId, id }, { revokedAt: () => 'coalesce(revoked_at, now())' }),
+      );
     if (!affected) throw notFound('API key');
     this.trail({ action: 'api_key.revoked', account_id: accountId, id });
   }

@@ -5,7 +5,7 @@ import type { Database } from '../connection/database.js';
 import { LOCK_FEED } from '../events/feed-store.js';
 import { DISABLED } from '../receivers/receiver-store.js';
 import type { Bound } from '../connection/statement.js';
-import { lockAccount } from './account-lock.js';
+import { withAccountAlone } from './account-lock.js';
 
 /** From the commit of these, nothing opens the account, nothing is added to it, and no send of it begins. */
 const SHUT = [
@@ -85,24 +85,27 @@ export class ErasureStore {
   ) {}
 
   async erase(accountId: string): Promise<void> {
-    const [, [{ id }]] = await this.db.atOnce<[unknown[], [{ id: string }], ...unknown[][]]>(
-      lockAccount(accountId),
+    const [[{ id }]] = await withAccountAlone<[[{ id: string }], ...unknown[][]]>(
+      this.db,
+      accountId,
       ...[BEGIN, ...SHUT].map((sql): Bound => [sql, [accountId]]),
     );
     this.trail({ action: 'account.erased', account_id: accountId });
-    await this.sweep(id);
+    await this.sweep(id, accountId);
   }
 
   async finishInterrupted(): Promise<void> {
-    const sql = `SELECT id FROM erasures WHERE began_at < now() - interval '10 seconds' ORDER BY began_at`;
-    for (const { id } of await this.db.query<{ id: string }>(sql)) await this.sweep(id);
+    const sql = `SELECT id, account_id AS "accountId" FROM erasures WHERE began_at < now() - interval '10 seconds' ORDER BY began_at`;
+    const erasures = await this.db.query<{ id: string; accountId: string }>(sql);
+    for (const { id, accountId } of erasures) await this.sweep(id, accountId);
   }
 
-  private async sweep(erasureId: string): Promise<void> {
+  private async sweep(erasureId: string, accountId: string): Promise<void> {
+    const db = this.db.forAccount(accountId);
     const takeTurn: Bound = ['SELECT FROM erasures WHERE id = $1 FOR UPDATE', [erasureId]];
     for (const sql of SWEEPS) {
       const locks = sql === DELETE_EVENTS ? [takeTurn, LOCK_FEED] : [takeTurn];
-      while ((await this.db.atOnce(...locks, [sql, [erasureId]])).at(-1)?.length);
+      while ((await db.atOncePatiently(...locks, [sql, [erasureId]])).at(-1)?.length);
     }
     this.announcer.cancelled();
   }

@@ -33,7 +33,7 @@ export class PortalSessionStore {
     actorName?: string | null,
   ): Promise<PortalSession> {
     const sql = `INSERT INTO portal_sessions VALUES ($1, $2, now() + $3 * interval '1 second', $4) RETURNING ${SESSION}`;
-    const [opened] = await this.db.transaction(async (session) => {
+    const [opened] = await this.db.forAccount(accountId).transaction(async (session) => {
       await enterAccount(session, accountId, PLATFORM);
       return session.query(sql, [tokenHash, accountId, seconds, actorName]);
     });
@@ -42,7 +42,9 @@ export class PortalSessionStore {
   }
 
   async endAll(accountId: string): Promise<void> {
-    await this.db.query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
+    await this.db
+      .forAccount(accountId)
+      .query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
     this.trail({ action: 'links.ended', account_id: accountId });
   }
 

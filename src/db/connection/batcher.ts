@@ -1,5 +1,8 @@
+import { partsOf, withoutLockRetries } from './lock-waits.js';
+import { isLockTimeout } from './outage.js';
+
 const LARGEST_BATCH = 100;
-/** No item waits longer than this for the batch before it, which may be held up by a lock or a silent server. */
+/** No item waits longer than this for the batch before it, which may be held up by a slow or silent server. */
 const PATIENCE_MS = 25;
 
 interface Waiter<Item, Result> {
@@ -14,8 +17,15 @@ export class Batcher<Item, Result> {
   private underWay = 0;
   private timer?: NodeJS.Timeout;
 
-  /** `answerAll` gives a result for each item, in order. If it throws, so does every call in the batch. */
-  constructor(private readonly answerAll: (items: Item[]) => Promise<(Result | Promise<Result>)[]>) {}
+  /**
+   * `answerAll` gives a result for each item, in order. If it throws, so does every call in the batch. If it meets a lock,
+   * it is called again with parts of the batch, until the blocked item waits alone. So it must be safe to repeat, unless
+   * it `handlesLocks` itself.
+   */
+  constructor(
+    private readonly answerAll: (items: Item[]) => Promise<(Result | Promise<Result>)[]>,
+    private readonly options = { handlesLocks: false },
+  ) {}
 
   run(item: Item): Promise<Result> {
     return new Promise((resolve, reject) => {
@@ -33,13 +43,21 @@ export class Batcher<Item, Result> {
 
   private async answer(batch: Waiter<Item, Result>[]): Promise<void> {
     this.underWay++;
-    try {
-      const results = await this.answerAll(batch.map(({ item }) => item));
-      batch.forEach(({ resolve }, n) => resolve(results[n] as Result | Promise<Result>));
-    } catch (error) {
-      for (const { reject } of batch) reject(error);
-    }
+    await this.settle(batch, this.options.handlesLocks);
     this.underWay--;
     this.flush();
+  }
+
+  /** What follows a lock timeout is not awaited, so that the next batch does not wait for it. */
+  private async settle(batch: Waiter<Item, Result>[], mayWait: boolean): Promise<void> {
+    const answerAll = (): Promise<(Result | Promise<Result>)[]> =>
+      this.answerAll(batch.map(({ item }) => item));
+    try {
+      const results = await (mayWait ? answerAll() : withoutLockRetries(answerAll));
+      batch.forEach(({ resolve }, n) => resolve(results[n] as Result | Promise<Result>));
+    } catch (error) {
+      if (mayWait || !isLockTimeout(error)) for (const { reject } of batch) reject(error);
+      else for (const part of partsOf(batch)) void this.settle(part, batch.length === 1);
+    }
   }
 }

@@ -1,5 +1,4 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { setTimeout } from 'node:timers/promises';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
 import {
@@ -9,21 +8,28 @@ import {
 } from '../../domain/deadlines.js';
 import type { Connection } from './connection.js';
 import { ENTITIES, snakeCase } from '../entities.js';
+import { againOnConflict, againOnLock, LOCK_TIMEOUT_MS, type Try } from './lock-waits.js';
+import { OneAtATime } from './one-at-a-time.js';
 import {
+  DatabaseBusyError,
   type DatabaseState,
   DatabaseUnavailableError,
-  isConflict,
   isDriverOutage,
   isOutage,
 } from './outage.js';
+import { type Admission, PoolShare } from './pool-share.js';
 import type { Bound } from './statement.js';
 
 /** Two processes fit in PgBouncer's default pool of 20 sessions. */
 export const DEFAULT_POOL_SIZE = 8;
 /** A new connection plans every statement afresh. Some gateways drop one that has been idle for four minutes. */
 const CLOSE_IDLE_MS = 180_000;
-const TRIES_ON_CONFLICT = 3;
-const CONFLICT_JITTER_MS = 50;
+/** Of the pool, and at least one connection. */
+const KEPT_FOR_SENDING = 1 / 4;
+/** Long enough for the transactions that share a lock to end, while later ones queue behind the waiter. */
+const LONG_LOCK_TIMEOUT_MS = 1_000;
+/** The state is known well before a readiness probe would take the silence for an outage. */
+const STATE_ADMISSION: Admission = { waitMs: 500, priority: 1 };
 
 const QUICK_READING_MS = 10;
 const READING_SERVES_MS = 1_000;
@@ -36,7 +42,7 @@ const SETTINGS = {
   DateStyle: 'ISO',
   default_transaction_isolation: 'read committed',
   statement_timeout: DB_STATEMENT_TIMEOUT_MS,
-  lock_timeout: 0,
+  lock_timeout: LOCK_TIMEOUT_MS,
   idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
   // A plan that was cached while a table was small must still use its index once a backlog arrives.
   enable_seqscan: 'off',
@@ -49,6 +55,8 @@ const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
   Object.entries(SETTINGS)
     .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
     .join(' ');
+
+const WAIT_LONG: Bound = [`SET LOCAL lock_timeout = ${LONG_LOCK_TIMEOUT_MS}`, []];
 
 /** It fails as a write would, so that a session which stays read-only after a failover leaves the pool. */
 const REQUIRE_WRITABLE = `DO $$ BEGIN
@@ -66,8 +74,22 @@ export interface Session {
 
 /** One transaction around several calls. */
 interface Enclosure {
-  join: () => Promise<Session>;
+  /** The first to join decides whose connection is used. */
+  join: (db: Database) => Promise<Session>;
   effects: (() => void)[];
+}
+
+/** What all views of one pool have in common. */
+interface Pool {
+  source: DataSource;
+  isPooled: boolean;
+  whole: PoolShare;
+  accounts: OneAtATime;
+  enclosing: AsyncLocalStorage<Enclosure>;
+  /** Set while the latest call to end could not reach the server. */
+  outage?: DatabaseUnavailableError;
+  diskFullAt: number;
+  reading: { askedAt: number; now: number };
 }
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
@@ -76,17 +98,18 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
   }
 }
 
-/** The pool. Every call has a deadline, and reports an outage, and nothing else, as `DatabaseUnavailableError`. */
+/**
+ * A view of the pool. Every call has a deadline. It reports an outage as `DatabaseUnavailableError`, and too long a wait
+ * for a connection or a lock as `DatabaseBusyError`, which is a kind of it.
+ */
 export class Database {
-  private readonly enclosing = new AsyncLocalStorage<Enclosure>();
-  private diskFullAt = -Infinity;
-  private reading = { askedAt: -Infinity, now: 0 };
-
   private constructor(
-    private readonly source: DataSource,
-    private readonly isPooled: boolean,
+    private readonly pool: Pool,
+    private readonly share: PoolShare,
+    private readonly accountId?: string,
   ) {}
 
+  /** The view that it returns leaves a part of the pool to `forSending`. */
   static async open({ config, isPooled }: Connection, poolSize = DEFAULT_POOL_SIZE): Promise<Database> {
     const source = new DataSource({
       type: 'postgres',
@@ -105,58 +128,91 @@ export class Database {
         onConnect: isPooled ? undefined : (client: pg.ClientBase) => client.query(applySettings('SESSION')),
       },
     });
-    return new Database(await source.initialize(), isPooled);
+    const pool: Pool = {
+      source: await source.initialize(),
+      isPooled,
+      whole: new PoolShare(poolSize),
+      accounts: new OneAtATime(),
+      enclosing: new AsyncLocalStorage(),
+      diskFullAt: -Infinity,
+      reading: { askedAt: -Infinity, now: 0 },
+    };
+    const kept = Math.max(1, Math.floor(poolSize * KEPT_FOR_SENDING));
+    return new Database(pool, new PoolShare(Math.max(1, poolSize - kept), pool.whole));
   }
 
-  /** One statement, which is run again if it loses a deadlock. */
-  readonly query: Query = async <Row>(sql: string, values: unknown[] = []) =>
-    this.isPooled
-      ? (await this.atOnce<[Row[]]>([sql, values]))[0]
-      : againOnConflict(() => this.connected(({ query }) => query<Row>(sql, values)));
+  /** A view that may use every connection, including those that API requests and upkeep cannot take. */
+  forSending(): Database {
+    return new Database(this.pool, this.pool.whole);
+  }
 
-  /** For reads, and `work` is never run again. Writes that may deadlock belong in a transaction. */
+  /** A view for calls that may wait for an account's locks. They take turns, so that together they hold one connection. */
+  forAccount(accountId: string): Database {
+    return new Database(this.pool, this.share, accountId);
+  }
+
+  /** One statement, which is run again if it meets a lock or loses a deadlock. */
+  readonly query: Query = <Row>(sql: string, values: unknown[] = []) =>
+    this.retrying(() => this.sendOne<Row>([sql, values]));
+
+  /** For reads, as `work` is run again from its start if it meets a lock. Writes belong in a transaction. */
   session<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    return this.isPooled ? this.begin(work) : this.connected(work);
+    return againOnLock((thisTry) =>
+      this.inTurn(thisTry, () => (this.pool.isPooled ? this.begin(work) : this.connected(work))),
+    );
   }
 
-  /** `work` is run again if it loses a deadlock, so it must have no effect except through its session. */
+  /** `work` is run again if it meets a lock or loses a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const join = this.enclosing.getStore()?.join;
-    return join ? join().then(work) : againOnConflict(() => this.begin(work));
+    const join = this.pool.enclosing.getStore()?.join;
+    return join ? join(this).then(work) : this.retrying(() => this.begin(work));
   }
 
   /** A transaction that is sent whole, so that a process which is slow, or cut off, never keeps its locks. */
   atOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
-    const all: Bound[] = [[this.beginning, []], ...statements, ['COMMIT', []]];
-    return againOnConflict(() =>
-      this.connected(
-        async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
-      ),
-    );
+    return this.retrying(() => this.send<Rows>(statements));
+  }
+
+  /** `atOnce`, except that it returns a lock timeout to its caller as the error that it is. */
+  tryAtOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
+    return againOnConflict(() => this.send<Rows>(statements));
+  }
+
+  /**
+   * `atOnce` for a transaction that holds only one account's locks, and so delays no other by waiting. A retry waits
+   * longer, since short waits might never find a lock free that others keep taking.
+   */
+  atOncePatiently<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
+    const waitLong = async (): Promise<Rows> =>
+      (await this.send([WAIT_LONG, ...statements])).slice(1) as Rows;
+    return this.retrying(() => this.send<Rows>(statements), waitLong);
   }
 
   /** Makes one of every `transaction` within `work`. It begins with the first, so what comes before holds nothing. */
   asOneTransaction<T>(work: () => Promise<T>): Promise<T> {
-    return againOnConflict(async () => {
+    const tryOnce = async (thisTry: Try): Promise<T> => {
       let opened: Promise<Session> | undefined;
       let committed: Promise<T> | undefined;
-      const join = (): Promise<Session> =>
+      const join = (db: Database): Promise<Session> =>
         (opened ??= new Promise((resolve, reject) => {
-          committed = this.begin((session) => (resolve(session), done));
+          // What comes before may be slow, so the wait for a turn is counted from here.
+          const turn = { ...thisTry, deadline: performance.now() + DB_STATEMENT_TIMEOUT_MS };
+          committed = db.inTurn(turn, () => db.begin((session) => (resolve(session), done)));
           committed.catch(reject);
         }));
       const effects: Enclosure['effects'] = [];
-      const done = this.enclosing.run({ join, effects }, work);
+      const done = this.pool.enclosing.run({ join, effects }, work);
       await Promise.allSettled([done]);
       const result = await (committed ?? done);
       for (const effect of effects) effect();
       return result;
-    });
+    };
+    return againOnConflict(() => againOnLock(tryOnce));
   }
 
   /** For what tells of a `transaction` that has returned: within `asOneTransaction`, that is not committed yet. */
   afterCommit(effect: () => void): void {
-    const effects = this.enclosing.getStore()?.effects;
+    const effects = this.pool.enclosing.getStore()?.effects;
     if (effects) effects.push(effect);
     else effect();
   }
@@ -164,30 +220,68 @@ export class Database {
   /** PostgreSQL's time, or a few milliseconds later, but never earlier. A quick reading serves for a second. */
   async now(): Promise<Date> {
     const askedAt = performance.now();
-    const sinceMs = askedAt - this.reading.askedAt;
-    if (sinceMs < READING_SERVES_MS) return new Date(this.reading.now + Math.ceil(sinceMs));
+    const sinceMs = askedAt - this.pool.reading.askedAt;
+    if (sinceMs < READING_SERVES_MS) return new Date(this.pool.reading.now + Math.ceil(sinceMs));
 
     const [{ now }] = (await this.query('SELECT now()')) as [{ now: Date }];
-    if (performance.now() - askedAt < QUICK_READING_MS) this.reading = { askedAt, now: +now + 1 };
+    if (performance.now() - askedAt < QUICK_READING_MS) this.pool.reading = { askedAt, now: +now + 1 };
     return now;
   }
 
-  /** One that is read-only or full is as good as away: nothing can be accepted or recorded. */
+  /** One that is read-only or full is as good as away: nothing can be accepted or recorded. One that is busy is up. */
   async state(): Promise<DatabaseState> {
-    const state = await this.query(REQUIRE_WRITABLE).then(
-      (): DatabaseState => 'up',
-      (error: unknown) => (error instanceof DatabaseUnavailableError ? error.state : 'unreachable'),
-    );
-    return performance.now() - this.diskFullAt < DISK_FULL_FOR_MS ? 'disk_full' : state;
+    const state = await this.forSending()
+      .sendOne([REQUIRE_WRITABLE, []], STATE_ADMISSION)
+      .then(
+        (): DatabaseState => 'up',
+        (error: unknown) => {
+          if (error instanceof DatabaseBusyError) return 'up';
+          return error instanceof DatabaseUnavailableError ? error.state : 'unreachable';
+        },
+      );
+    return performance.now() - this.pool.diskFullAt < DISK_FULL_FOR_MS ? 'disk_full' : state;
   }
 
   close(): Promise<void> {
-    return this.source.destroy();
+    return this.pool.source.destroy();
   }
 
   /** Behind a pooler each transaction may get another session, and so brings the settings along. */
   private get beginning(): string {
-    return `BEGIN ISOLATION LEVEL READ COMMITTED; ${this.isPooled ? applySettings('LOCAL') : ''}`;
+    return `BEGIN ISOLATION LEVEL READ COMMITTED; ${this.pool.isPooled ? applySettings('LOCAL') : ''}`;
+  }
+
+  private retrying<T>(work: () => Promise<T>, patiently?: () => Promise<T>): Promise<T> {
+    return againOnConflict(() => againOnLock((thisTry) => this.inTurn(thisTry, work, patiently)));
+  }
+
+  /** Makes one try, after the account's earlier ones. A retry runs `patiently` instead, if a connection can be spared. */
+  private inTurn<T>(
+    { hasMetLock, deadline }: Try,
+    work: () => Promise<T>,
+    patiently?: () => Promise<T>,
+  ): Promise<T> {
+    const run = (): Promise<T> => {
+      if (performance.now() > deadline)
+        return Promise.reject(this.pool.outage ?? new DatabaseBusyError('lock'));
+      if (!hasMetLock) return work();
+      return (patiently && this.share.waitLong(patiently)) ?? this.share.retry(work, deadline);
+    };
+    return this.accountId === undefined ? run() : this.pool.accounts.run(this.accountId, run);
+  }
+
+  private async sendOne<Row>(statement: Bound, admission?: Admission): Promise<Row[]> {
+    return this.pool.isPooled
+      ? (await this.send<[Row[]]>([statement], admission))[0]
+      : this.connected(({ query }) => query<Row>(...statement), admission);
+  }
+
+  private send<Rows extends unknown[][]>(statements: Bound[], admission?: Admission): Promise<Rows> {
+    const all: Bound[] = [[this.beginning, []], ...statements, ['COMMIT', []]];
+    return this.connected(
+      async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
+      admission,
+    );
   }
 
   private begin<T>(work: (session: Session) => Promise<T>): Promise<T> {
@@ -205,34 +299,33 @@ export class Database {
     });
   }
 
-  private async connected<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const runner = this.source.createQueryRunner();
-    let client: pg.Client | undefined;
+  private async connected<T>(work: (session: Session) => Promise<T>, admission?: Admission): Promise<T> {
     try {
-      client = (await runner.connect()) as pg.Client;
-      return await work({ manager: runner.manager, query: queryOn(client, this.isPooled) });
+      return await this.share.use(() => onConnection(this.pool, work), admission);
     } catch (error) {
-      if (client && !isOutage(error)) throw error;
-      // The connection may still be busy with the statement that timed out, so it is not reused.
-      void client?.end();
-      const outage = error instanceof DatabaseUnavailableError ? error : new DatabaseUnavailableError(error);
-      if (outage.state === 'disk_full') this.diskFullAt = performance.now();
-      throw outage;
-    } finally {
-      await runner.release();
+      // A server that does not answer also keeps every connection in use.
+      throw error instanceof DatabaseBusyError ? (this.pool.outage ?? error) : error;
     }
   }
 }
 
-/** Only for work that is a single transaction, of which a conflict leaves nothing behind. */
-async function againOnConflict<T>(work: () => Promise<T>): Promise<T> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!isConflict(error) || tries === TRIES_ON_CONFLICT) throw error;
-      await setTimeout(Math.random() * CONFLICT_JITTER_MS);
-    }
+async function onConnection<T>(pool: Pool, work: (session: Session) => Promise<T>): Promise<T> {
+  const runner = pool.source.createQueryRunner();
+  let client: pg.Client | undefined;
+  let outage: DatabaseUnavailableError | undefined;
+  try {
+    client = (await runner.connect()) as pg.Client;
+    return await work({ manager: runner.manager, query: queryOn(client, pool.isPooled) });
+  } catch (error) {
+    if (client && !isOutage(error)) throw error;
+    // The connection may still be busy with the statement that timed out, so it is not reused.
+    void client?.end();
+    outage = error instanceof DatabaseUnavailableError ? error : new DatabaseUnavailableError(error);
+    if (outage.state === 'disk_full') pool.diskFullAt = performance.now();
+    throw outage;
+  } finally {
+    pool.outage = outage?.state === 'unreachable' ? outage : undefined;
+    await runner.release();
   }
 }
 

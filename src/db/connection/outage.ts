@@ -8,16 +8,25 @@ import {
 export type DatabaseState = 'up' | 'unreachable' | 'read_only' | 'disk_full';
 
 export class DatabaseUnavailableError extends Error {
-  override readonly name = 'DatabaseUnavailableError';
+  override readonly name: string = 'DatabaseUnavailableError';
 
-  constructor(cause: unknown) {
-    super('The database is unavailable', { cause });
+  constructor(cause: unknown, message = 'The database is unavailable') {
+    super(message, { cause });
   }
 
   get state(): Exclude<DatabaseState, 'up'> {
-    const { code } = this.cause as { code?: string };
+    const { code } = (this.cause ?? {}) as { code?: string };
     if (code === '53100') return 'disk_full';
     return code === '25006' ? 'read_only' : 'unreachable';
+  }
+}
+
+/** A call has waited too long for its turn, and has changed nothing. Like an outage, it means "try again later". */
+export class DatabaseBusyError extends DatabaseUnavailableError {
+  override readonly name = 'DatabaseBusyError';
+
+  constructor(waitedFor: 'connection' | 'lock') {
+    super(undefined, `Waited too long for a database ${waitedFor} that other work holds`);
   }
 }
 
@@ -43,7 +52,7 @@ export function isDriverOutage(error: unknown): boolean {
 
 /** For an error of any origin: whether it is our own report of an outage, or TypeORM's. */
 export function isOutage(error: unknown): boolean {
-  if (error instanceof DatabaseUnavailableError) return true;
+  if (error instanceof DatabaseUnavailableError) return !(error instanceof DatabaseBusyError);
   if (error instanceof QueryFailedError) return isDriverOutage(error.driverError);
   // TypeORM releases a runner whose connection breaks.
   return (
@@ -55,6 +64,10 @@ export function isOutage(error: unknown): boolean {
 /** PostgreSQL rolled the whole transaction back so that another could go on. */
 export function isConflict(error: unknown): boolean {
   return CONFLICT_STATES.includes(codeOf(error));
+}
+
+export function isLockTimeout(error: unknown): boolean {
+  return codeOf(error) === '55P03';
 }
 
 /** PostgreSQL is there, and has cut one statement short. */

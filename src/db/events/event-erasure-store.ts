@@ -46,7 +46,7 @@ export class EventErasureStore {
   }
 
   private async erase(accountId: string, id: string, runId?: string): Promise<void> {
-    await this.db.transaction(async (session) => {
+    await this.db.forAccount(accountId).transaction(async (session) => {
       const { query } = session;
       const isAccountErased = (await enterAccounts(session, [accountId])).size > 0;
       if (!isAccountErased) await query(...forestall({ id, accountId, runId }));

@@ -3,6 +3,7 @@ import type { Cursor } from '../../domain/cursor.js';
 import { Problem } from '../../domain/problem.js';
 import { requireStanding } from '../accounts/account-lock.js';
 import type { Database } from '../connection/database.js';
+import { LOCK_TIMEOUT_MS } from '../connection/lock-waits.js';
 import { type Bound, statement } from '../connection/statement.js';
 
 const NUMBER_BATCH = 2_000;
@@ -12,8 +13,9 @@ const MOST_READS = 10;
 /** With room for the commas and the rest of the reply. */
 const PAGE_BYTES = 4 * 1024 * 1024 - 4_096;
 
+/** All accounts need this lock, so its holder waits only briefly for any other. */
 export const LOCK_FEED: Bound = [
-  `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed'))`,
+  `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed')), set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)`,
   [],
 ];
 

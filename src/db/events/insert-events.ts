@@ -1,4 +1,5 @@
 import type { NewEvent } from '../../domain/event.js';
+import { LOCKED_ACCOUNTS } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { type Bound, columnsOf, msOf, statement } from '../connection/statement.js';
 import { owedTo } from '../receivers/owed-runs.js';
@@ -31,10 +32,11 @@ export const findErased = statement(ERASED);
  * come wholly before or after. A disabled receiver's entry is cancelled from the start, and so can be taken over.
  */
 const insert = statement(`
-  WITH erased AS MATERIALIZED (${ERASED}), receiver AS MATERIALIZED (
+  WITH erased AS MATERIALIZED (${ERASED}), locked AS MATERIALIZED (${LOCKED_ACCOUNTS}), receiver AS MATERIALIZED (
     SELECT id, account_id, event_types, kinds, disabled_at IS NULL AS is_active, ${owedTo('receivers')} AS owed
     FROM receivers
     WHERE account_id = ANY ($accountId) AND coalesce(disabled_at, 'infinity') >= (SELECT min(at) FROM unnest($finishedAt) at)
+      AND account_id NOT IN (TABLE locked)
     FOR KEY SHARE
   ), stored AS (
     INSERT INTO events (
@@ -52,7 +54,7 @@ const insert = statement(`
              array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
       FROM receiver r WHERE r.account_id = e.account_id AND (is_active OR owed @> finished_at)
     ) unwanted
-    WHERE e.id NOT IN (TABLE erased)
+    WHERE e.id NOT IN (TABLE erased) AND e.account_id NOT IN (TABLE locked)
     ORDER BY 1
     ON CONFLICT (id) DO NOTHING
     RETURNING id, account_id, run_id, type, finished_at, accepted_at, type_filtered_out || kind_filtered_out AS unwanted_by
@@ -85,7 +87,7 @@ export interface Inserted {
   receiverIds: string[];
 }
 
-/** No two of the events may have one id. It passes over those that are known, and those of erased accounts. */
+/** No two of the events may have one id. It passes over those that are known, and those of erased or locked accounts. */
 export function insertEvents(events: (NewEvent & Origin)[]): Bound {
   return insert({
     ...columnsOf(events, 'id', 'accountId', 'runId', 'type', 'kind', 'finishedAt'),

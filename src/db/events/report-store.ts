@@ -3,10 +3,13 @@ import { declaredEventOf, eventOf, type NewEvent } from '../../domain/event.js';
 import { accountErased, invalid, Problem } from '../../domain/problem.js';
 import type { Acceptance, Report } from '../../domain/report.js';
 import { DAY_MS } from '../../domain/time.js';
-import { shareAccounts } from '../accounts/account-lock.js';
+import { ACCOUNTS_IN_A_TRANSACTION, shareAccounts, tryToShareAccounts } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { Batcher } from '../connection/batcher.js';
 import type { Database } from '../connection/database.js';
+import { KeyedBatcher } from '../connection/keyed-batcher.js';
+import { chunksOf, partsOf } from '../connection/lock-waits.js';
+import { isLockTimeout } from '../connection/outage.js';
 import { columnsOf } from '../connection/statement.js';
 import { announceInserted, findErased, insertEvents, type Inserted, type Origin } from './insert-events.js';
 
@@ -29,11 +32,26 @@ interface Known {
 }
 
 type Submission = (Report | DeclaredEvent) & Origin;
-type Arrival = NewEvent & Origin;
+type Arrival = NewEvent & Origin & { isTooOld: boolean };
+type Answer = Acceptance | Problem;
 
-/** Accepts reports, and events of declared types. Each is answered only after its event is committed. */
+/** An event, with its answer unless its account was locked. */
+interface Tried {
+  event: Arrival;
+  answer?: Answer;
+}
+
+/**
+ * Accepts reports, and events of declared types. Each is answered only after its event is committed. The reports of an
+ * account that is locked leave their batch, and wait in one of their own.
+ */
 export class ReportStore {
-  private readonly singles = new Batcher((reports: Submission[]) => this.acceptAll(reports));
+  private readonly singles = new Batcher((reports: Submission[]) => this.tryAll(reports), {
+    handlesLocks: true,
+  });
+  private readonly waiting = new KeyedBatcher((accountId, events: Arrival[]) =>
+    this.acceptWhenFree(accountId, events),
+  );
 
   constructor(
     private readonly db: Database,
@@ -41,53 +59,85 @@ export class ReportStore {
     private readonly retentionDays: number,
   ) {}
 
-  /** Answers each report, in order. */
-  accept(reports: Report[], origin: Origin = {}): Promise<(Acceptance | Problem)[]> {
-    return this.acceptAll(reports.map((report) => ({ ...report, ...origin })));
+  /** Answers each report, in order. If it throws, some accounts' reports may have been accepted all the same. */
+  async accept(reports: Report[], origin: Origin = {}): Promise<Answer[]> {
+    const tried = await this.tryAll(reports.map((report) => ({ ...report, ...origin })));
+    return Promise.all(tried.map((each) => this.finish(each)));
   }
 
   /** Reports that come at the same time share a commit. */
   async acceptOne(report: Report | DeclaredEvent, origin: Origin = {}): Promise<Acceptance> {
-    const result = await this.singles.run({ ...report, ...origin });
+    const result = await this.finish(await this.singles.run({ ...report, ...origin }));
     if (result instanceof Problem) throw result;
     return result;
   }
 
-  private async acceptAll(reports: Submission[]): Promise<(Acceptance | Problem)[]> {
+  private async finish({ event, answer }: Tried): Promise<Answer> {
+    return answer ?? this.waiting.run(event.accountId, event);
+  }
+
+  private async tryAll(reports: Submission[]): Promise<Tried[]> {
     // A default time is compared with when receivers were connected, and so must be from the same clock.
     const now = await this.db.now();
-    const events = reports.map(({ reportedBy, traceparent, ...given }) => ({
-      ...('key' in given ? declaredEventOf(given, now) : eventOf(given, now)),
-      reportedBy,
-      traceparent,
-    }));
-    const isTooOld = ({ finishedAt }: NewEvent): boolean =>
-      now.getTime() - finishedAt.getTime() > this.retentionDays * DAY_MS;
-    const firsts = new Map<string, Arrival>();
-    for (const event of events) if (!isTooOld(event) && !firsts.has(event.id)) firsts.set(event.id, event);
+    const events = reports.map(({ reportedBy, traceparent, ...given }): Arrival => {
+      const event = 'key' in given ? declaredEventOf(given, now) : eventOf(given, now);
+      const isTooOld = now.getTime() - event.finishedAt.getTime() > this.retentionDays * DAY_MS;
+      return { ...event, reportedBy, traceparent, isTooOld };
+    });
+    const free = [...new Set(events.map(({ accountId }) => accountId))].filter((id) => !this.waiting.has(id));
+    const answers = new Map(await this.tryGroups(chunksOf(free, ACCOUNTS_IN_A_TRANSACTION), events));
+    return events.map((event) => ({ event, answer: answers.get(event) }));
+  }
 
-    const known = await this.store([...firsts.values()]);
+  private async tryGroups(groups: string[][], events: Arrival[]): Promise<[Arrival, Answer][]> {
+    return (await Promise.all(groups.map((accountIds) => this.tryGroup(accountIds, events)))).flat();
+  }
+
+  /** Accepts these accounts' events in one commit, and leaves out the accounts that are locked. */
+  private async tryGroup(accountIds: string[], all: Arrival[]): Promise<[Arrival, Answer][]> {
+    const events = all.filter(({ accountId }) => accountIds.includes(accountId));
+    const rows = await this.db
+      .tryAtOnce<[[{ locked: string[] }], Inserted[]]>(
+        tryToShareAccounts(accountIds),
+        insertEvents(toStore(events)),
+      )
+      .catch((error: unknown) => {
+        if (!isLockTimeout(error)) throw error;
+      });
+    // A row is locked, and PostgreSQL does not say whose.
+    if (!rows) return accountIds.length > 1 ? this.tryGroups(partsOf(accountIds), events) : [];
+
+    const [[{ locked }], inserted] = rows;
+    const stored = events.filter(({ accountId }) => !locked.includes(accountId));
+    const answers = await this.answerAll(stored, inserted);
+    return stored.map((event, n) => [event, answers[n] as Answer]);
+  }
+
+  private async acceptWhenFree(accountId: string, events: Arrival[]): Promise<Answer[]> {
+    const [, inserted] = await this.db
+      .forAccount(accountId)
+      .atOncePatiently<[unknown[], Inserted[]]>(shareAccounts([accountId]), insertEvents(toStore(events)));
+    return this.answerAll(events, inserted);
+  }
+
+  private async answerAll(events: Arrival[], inserted: Inserted[]): Promise<Answer[]> {
+    announceInserted(this.announcer, inserted);
+    const firsts = new Set(toStore(events));
+    const known = await this.knownOf([...firsts], inserted);
     const erased = await this.erasedAmong(
-      events.filter((event) => isTooOld(event) || !known.get(event.id)?.isNew),
+      events.filter(({ id, isTooOld }) => isTooOld || !known.get(id)?.isNew),
     );
     return events.map((event) => {
       const found = known.get(event.id);
       if (erased.has(event.id) && !found?.isNew) return runErased();
-      if (isTooOld(event)) return tooOld(event, this.retentionDays);
+      if (event.isTooOld) return tooOld(event, this.retentionDays);
       // Nothing stands only for a run whose account was being erased a moment ago.
-      return found ? answer(event, found, firsts.get(event.id) === event) : runErased();
+      return found ? answer(event, found, firsts.has(event)) : runErased();
     });
   }
 
   /** What stands for each event, whether it is new or not. */
-  private async store(events: Arrival[]): Promise<Map<string, Known>> {
-    const accountIds = [...new Set(events.map(({ accountId }) => accountId))];
-    const [, inserted] = await this.db.atOnce<[unknown[], Inserted[]]>(
-      shareAccounts(accountIds),
-      insertEvents(events),
-    );
-    announceInserted(this.announcer, inserted);
-
+  private async knownOf(events: Arrival[], inserted: Inserted[]): Promise<Map<string, Known>> {
     const known = new Map<string, Known>(
       inserted.map(({ id, type, receiverIds }) => [
         id,
@@ -109,6 +159,13 @@ export class ReportStore {
   }
 }
 
+/** The first event with each id, of those that are recent enough. */
+function toStore(events: Arrival[]): Arrival[] {
+  const firsts = new Map<string, Arrival>();
+  for (const event of events) if (!event.isTooOld && !firsts.has(event.id)) firsts.set(event.id, event);
+  return [...firsts.values()];
+}
+
 const runErased = (): Problem =>
   accountErased('This is from before its account was erased. Drop the report.');
 
@@ -118,7 +175,7 @@ const tooOld = ({ runId }: NewEvent, days: number): Problem =>
     message: `This is before the retention period of ${days} days, so it is not stored. Check that the time is set.`,
   });
 
-function answer(event: Arrival, known: Known, isFirst: boolean): Acceptance | Problem {
+function answer(event: Arrival, known: Known, isFirst: boolean): Answer {
   if (known.type !== null && known.type !== event.type) {
     return new Problem(
       'status_conflict',

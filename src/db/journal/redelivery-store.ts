@@ -3,7 +3,7 @@ import type { NewEvent } from '../../domain/event.js';
 import type { AttemptError } from '../../domain/outcome.js';
 import { eventErased, notFound, Problem } from '../../domain/problem.js';
 import { gateChanged, type Offer } from '../../scheduling/agenda.js';
-import { lockAccount } from '../accounts/account-lock.js';
+import { withAccountAlone } from '../accounts/account-lock.js';
 import { audit } from '../accounts/audit-store.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database, Query, Session } from '../connection/database.js';
@@ -90,7 +90,7 @@ export class RedeliveryStore {
     if (dryRun) return this.repeatAll(to, recovery, 'customer');
     // First, so that a run is either reported in time to be selected, or owed to the taker.
     if (from.id !== to.id)
-      await this.db.atOnce(lockAccount(to.accountId), takeOver({ to: to.id, from: from.id }));
+      await withAccountAlone(this.db, to.accountId, takeOver({ to: to.id, from: from.id }));
     await this.noteRecovery(to, actor, includePending ? forgetPace : endRest);
     return this.repeatAll(to, recovery, 'customer');
   }
@@ -200,7 +200,7 @@ export class RedeliveryStore {
     to: ReceiverRef,
     work: (session: Session) => Promise<T>,
   ): Promise<T> {
-    const added = await this.db.transaction(async (session) => {
+    const added = await this.db.forAccount(to.accountId).transaction(async (session) => {
       await lockActive(session, to);
       return work(session);
     });

@@ -16,14 +16,15 @@ export class HoldStore {
   ) {}
 
   place(hold: Pick<Hold, 'reason' | 'accountId' | 'host'>): Promise<Hold> {
-    return this.changing('hold.placed', async (session) => {
+    const db = hold.accountId ? this.db.forAccount(hold.accountId) : this.db;
+    return this.changing(db, 'hold.placed', async (session) => {
       if (hold.accountId) await enterAccount(session, hold.accountId, PLATFORM);
       return session.manager.save(session.manager.create(Hold, hold), { transaction: false });
     });
   }
 
   async lift(id: string): Promise<void> {
-    await this.changing('hold.lifted', async ({ manager }) => {
+    await this.changing(this.db, 'hold.lifted', async ({ manager }) => {
       const hold = await manager.findOneBy(Hold, { id });
       if (!hold) throw notFound('hold');
       await manager.delete(Hold, { id });
@@ -39,10 +40,11 @@ export class HoldStore {
   }
 
   private async changing(
+    db: Database,
     action: 'hold.placed' | 'hold.lifted',
     work: (session: Session) => Promise<Hold>,
   ): Promise<Hold> {
-    const changed = await this.db.transaction(work);
+    const changed = await db.transaction(work);
     this.trail({ action, account_id: changed.accountId, host: changed.host, id: changed.id });
     return changed;
   }

@@ -7,7 +7,8 @@ import { beingErased, enterAccounts } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { audit } from '../accounts/audit-store.js';
 import type { Database, Session } from '../connection/database.js';
-import { AuditEntry, Receiver } from '../entities.js';
+import { statement } from '../connection/statement.js';
+import { Receiver } from '../entities.js';
 import {
   addReceivers,
   changedFields,
@@ -39,6 +40,23 @@ interface Replacement {
   item: NewReceiver;
   fields: string[];
 }
+
+/** Imports take turns. So only one at a time has two locks for each of its accounts in PostgreSQL's lock table. */
+const LOCK_IMPORTS = `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('import'))`;
+
+const LOCK_KNOWN = `
+  SELECT id, account_id AS "accountId", url, sealed_secret AS "sealedSecret", header_names AS "headerNames",
+         is_altered AS "isAltered", disabled_at AS "disabledAt"
+  FROM receivers WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`;
+
+const FIND_DISABLED = `SELECT receiver_id AS id FROM audit_log WHERE receiver_id = ANY ($1) AND action = 'receiver.disabled'`;
+
+/** The headers stay unless the item gives some. */
+const replace = statement(`
+  UPDATE receivers SET
+    url = $url, sealed_secret = $sealedSecret, version = version + 1, header_names = coalesce($headerNames, header_names),
+    sealed_headers = CASE WHEN $headerNames::text[] IS NULL THEN sealed_headers ELSE $sealedHeaders END
+  WHERE id = $id`);
 
 const purged = (): Problem =>
   new Problem('receiver_disabled', 'The receiver with this id was disabled, and is not brought back.');
@@ -75,6 +93,15 @@ function replacedBy({ url, sealedSecret, headerNames, sealedHeaders }: NewReceiv
   return { url, sealedSecret, ...(headerNames && { headerNames, sealedHeaders }) };
 }
 
+/** Its statements are sent without waiting for one another, as are those of the other items. */
+async function overwrite(session: Session, { item, fields }: Replacement): Promise<void> {
+  await Promise.all([
+    session.query(...replace({ headerNames: null, sealedHeaders: null, ...item })),
+    audit(session, item, 'receiver.imported', PLATFORM, fields),
+    fields.includes('url') && forgetPace(session, item.id),
+  ]);
+}
+
 /** Brings in receivers that exist elsewhere, with their ids and secrets. */
 export class ImportStore {
   constructor(
@@ -83,21 +110,13 @@ export class ImportStore {
     private readonly trail: Trail,
   ) {}
 
-  /** Answers each in order, as if they came one after another. */
+  /** Answers each in order, as if they came one after another. It takes the same few round trips for any number. */
   async import(items: NewReceiver[], options: ImportOptions): Promise<(Imported | Problem)[]> {
     const { answers, replacements } = await this.db.transaction(async (session) => {
       const { verdicts, added, replacements } = await plan(session, items, options);
-      await session.query('SAVEPOINT planned');
+      if (options.dryRun) await session.query('SAVEPOINT planned');
       await addReceivers(session, added, 'receiver.imported', PLATFORM);
-      for (const { item, fields } of replacements) {
-        await session.manager.update(
-          Receiver,
-          { id: item.id },
-          { ...replacedBy(item), version: () => 'version + 1' },
-        );
-        await audit(session, item, 'receiver.imported', PLATFORM, fields);
-        if (fields.includes('url')) await forgetPace(session, item.id);
-      }
+      await Promise.all(replacements.map((replacement) => overwrite(session, replacement)));
 
       const found = await session.manager.findBy(Receiver, { id: In(items.map(({ id }) => id)) });
       const stored = new Map(found.map((receiver) => [receiver.id, receiver]));
@@ -128,24 +147,17 @@ interface Plan {
 /** Locks all that the items touch, and decides on each. */
 async function plan(session: Session, items: NewReceiver[], options: ImportOptions): Promise<Plan> {
   const ids = items.map(({ id }) => id);
-  const erasing = await enterAccounts(
-    session,
-    items.map(({ accountId }) => accountId),
-  );
-  await session.query(`SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('import'))`);
-  const room = await roomFor(session, items);
-  const known = await session.query<Standing>(
-    `SELECT id, account_id AS "accountId", url, sealed_secret AS "sealedSecret", header_names AS "headerNames",
-            is_altered AS "isAltered", disabled_at AS "disabledAt"
-     FROM receivers WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`,
-    [ids],
-  );
+  const accountIds = items.map(({ accountId }) => accountId);
+  // These are sent together, and run in this order.
+  const [, erasing, room, known, endings] = await Promise.all([
+    session.query(LOCK_IMPORTS),
+    enterAccounts(session, accountIds),
+    roomFor(session, items),
+    session.query<Standing>(LOCK_KNOWN, [ids]),
+    session.query<{ id: string }>(FIND_DISABLED, [ids]),
+  ]);
   const standings = new Map(known.map((standing) => [standing.id, standing]));
-  const endings = await session.manager.findBy(AuditEntry, {
-    receiverId: In(ids),
-    action: 'receiver.disabled',
-  });
-  const disabled = new Set(endings.map(({ receiverId }) => receiverId));
+  const disabled = new Set(endings.map(({ id }) => id));
 
   const [added, replacements]: [NewReceiver[], Replacement[]] = [[], []];
   const verdicts = items.map((item) => {

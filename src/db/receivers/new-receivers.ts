@@ -63,15 +63,17 @@ export async function roomFor(
   receivers: NewReceiver[],
 ): Promise<{ take: (accountId: string) => boolean }> {
   const accounts = [[...new Set(receivers.map(({ accountId }) => accountId))].sort()];
-  await query(
-    `SELECT pg_advisory_xact_lock(hashtext('olesa-receivers'), hashtext(id)) FROM unnest($1::text[]) id`,
-    accounts,
-  );
-  const rows = await query<{ id: string; count: number }>(
-    `SELECT account_id AS id, count(*)::integer FROM receivers
+  const [, rows] = await Promise.all([
+    query(
+      `SELECT pg_advisory_xact_lock(hashtextextended(id, hashtext('olesa-receivers'))) FROM unnest($1::text[]) id`,
+      accounts,
+    ),
+    query<{ id: string; count: number }>(
+      `SELECT account_id AS id, count(*)::integer FROM receivers
      WHERE account_id = ANY ($1) AND disabled_at IS NULL GROUP BY account_id`,
-    accounts,
-  );
+      accounts,
+    ),
+  ]);
   const counts = new Map(rows.map(({ id, count }) => [id, count]));
   return {
     take(accountId) {
@@ -88,6 +90,7 @@ export async function addReceivers(
   action: AuditAction,
   actor: Actor,
 ): Promise<void> {
+  if (receivers.length === 0) return;
   await session.manager
     .createQueryBuilder()
     .insert()

@@ -4,7 +4,7 @@ import type { Actor, AuditAction } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
 import type { Trail } from '../../domain/trail.js';
 import { gateChanged } from '../../scheduling/agenda.js';
-import { enterAccount, lockAccount } from '../accounts/account-lock.js';
+import { enterAccount, withAccountAlone } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
 import { audit } from '../accounts/audit-store.js';
 import type { Database, Session } from '../connection/database.js';
@@ -96,7 +96,7 @@ export class ReceiverStore {
   ) {}
 
   create(receiver: NewReceiver, actor: Actor): Promise<Receiver> {
-    return this.db.transaction(async (session) => {
+    return this.db.forAccount(receiver.accountId).transaction(async (session) => {
       await enterAccount(session, receiver.accountId, actor);
       if (!(await roomFor(session, [receiver])).take(receiver.accountId)) throw tooManyReceivers();
       await addReceivers(session, [receiver], 'receiver.created', actor);
@@ -187,7 +187,7 @@ export class ReceiverStore {
   /** From its first commit nothing is added or sent, so a backlog of any size is cancelled at leisure. Safe to repeat. */
   async disable({ id, accountId, disabledAt }: ReceiverRef & Partial<Receiver>, actor: Actor): Promise<void> {
     if (!disabledAt) {
-      await this.db.atOnce(lockAccount(accountId), disable({ receiverId: id, name: null, ...actor }), [
+      await withAccountAlone(this.db, accountId, disable({ receiverId: id, name: null, ...actor }), [
         END_STORED_REPLIES,
         [id],
       ]);
@@ -202,7 +202,7 @@ export class ReceiverStore {
     actor: Actor,
     work: (session: Session, before: Receiver) => Promise<Trace>,
   ): Promise<Receiver> {
-    const { changed, trace } = await this.db.transaction(async (session) => {
+    const { changed, trace } = await this.db.forAccount(accountId).transaction(async (session) => {
       const read = (): Promise<Receiver> => session.manager.findOneByOrFail(Receiver, { id });
       await enterAccount(session, accountId, actor);
       await lockActive(session, { id, accountId });
