@@ -1,7 +1,9 @@
 import 'reflect-metadata';
+import type { Server } from 'node:http';
 import { type DynamicModule, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyInstance } from 'fastify';
 import type { Keyring } from '../crypto/keyring.js';
 import type { Stores } from '../db/stores.js';
 import type { SendCaps } from '../domain/delivery.js';
@@ -24,6 +26,7 @@ import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
 import { HoldsModule } from './holds/holds.module.js';
 import { createAdapter } from './http/adapter.js';
+import { connectionLimits, descriptorLimit, limitConnections } from './http/connection-limit.js';
 import type { MemoryBudget } from './http/memory-budget.js';
 import { serveOpenApi } from './http/openapi.js';
 import { servePortal } from './http/portal.js';
@@ -43,6 +46,7 @@ export interface AppDependencies {
     tokens: Tokens;
     retry: RetrySettings;
     caps: SendCaps;
+    poolSize: number;
     retentionDays: number;
     frameAncestors: string[];
   };
@@ -99,6 +103,19 @@ class DependenciesModule {
   }
 }
 
+function shareDescriptors(server: Server, { settings, services, log }: AppDependencies): void {
+  const descriptors = descriptorLimit();
+  const limits = connectionLimits(descriptors, settings.caps.total, settings.poolSize);
+  limitConnections(server, limits.connections);
+  services.readers.limitTo(limits.waitingReaders);
+  if (descriptors < limits.descriptorsWanted) {
+    log.warn(
+      { descriptors, connections: limits.connections, waiting_readers: limits.waitingReaders },
+      `The limit on open files is low, so few connections are taken. Raise it to at least ${limits.descriptorsWanted}.`,
+    );
+  }
+}
+
 /** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
   const { role, settings, services, log, tracing } = dependencies;
@@ -109,6 +126,7 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
     new RequestLog(log, services.metrics, tracing),
     services.budget,
   );
+  shareDescriptors(adapter.getInstance<FastifyInstance>().server, dependencies);
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {

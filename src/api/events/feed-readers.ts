@@ -18,13 +18,21 @@ interface Reader {
   wake: () => void;
 }
 
-/** The feed's long polls. While they wait they hold nothing but memory. */
+/** The feed's long polls. While they wait they hold memory and their own sockets, and no database connection. */
 export class FeedReaders {
   private readonly waiting = new Map<string, Set<Reader>>();
   private readonly reads = new OneAtATime();
+  /** Those that have found nothing to read, and so keep their sockets for long. */
+  private readonly parked = new Set<Reader>();
+  private mostParked = Infinity;
   private isClosing = false;
 
   constructor(private readonly feed: FeedStore) {}
+
+  /** Sets how many may wait in this process, of all accounts. */
+  limitTo(readers: number): void {
+    this.mostParked = readers;
+  }
 
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
   async read(
@@ -59,6 +67,7 @@ export class FeedReaders {
           return page;
         }
         [from, reader.place] = [page.next, page.next.place];
+        this.park(reader);
         await woken;
       }
     } finally {
@@ -101,7 +110,17 @@ export class FeedReaders {
     return reader;
   }
 
+  private park(reader: Reader): void {
+    if (!this.parked.has(reader) && this.parked.size >= this.mostParked) {
+      throw new Problem('overloaded', 'Too many readers are waiting. Send the same request again shortly.', {
+        retryAfterSeconds: 5,
+      });
+    }
+    this.parked.add(reader);
+  }
+
   private leave(accountId: string, reader: Reader): void {
+    this.parked.delete(reader);
     const readers = this.waiting.get(accountId);
     readers?.delete(reader);
     if (readers?.size === 0) this.waiting.delete(accountId);
