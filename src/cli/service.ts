@@ -63,7 +63,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   let status: ProcessStatus | undefined = undefined;
   const egress = new Egress({
     ...settings.egress,
-    findWitnesses: (exceptAccountId) => stores.processes.findWitnesses(exceptAccountId),
+    listWorkingHosts: () => stores.processes.listWorkingHosts(),
     onFaultChange: () => status?.changed(),
   });
   cleanup.add(() => egress.close());

@@ -6,10 +6,11 @@ import type { Dependency, Failure } from '../scheduling/blame.js';
 import { createClassifier, type Classifier } from './address-classifier.js';
 import { ConnectionPool } from './connection-pool.js';
 import { connectDirectly } from './dial.js';
-import { FrozenError, ResolverDownError, WayOutError } from './own-faults.js';
+import { FrozenError, NetworkDownError, ResolverDownError } from './own-faults.js';
 import { pinnedPost } from './pinned-post.js';
 import { EgressProxy, ProxyError, type ProxyRefusal } from './proxy.js';
 import { answersControlQuestion, resolveName, type DnsAnswer } from './resolver.js';
+import type { ListHosts } from './test-connections.js';
 import { checkUrl, fixedAddresses, hostOf, permittedAddresses, problemUnlessLoopback } from './url-policy.js';
 import { Watch } from './watch.js';
 
@@ -36,15 +37,15 @@ export interface EgressOptions {
   /** Replaces the trusted roots. Only for in-process tests, which cannot set `NODE_EXTRA_CA_CERTS`. */
   ca?: string;
   /**
-   * URLs of other accounts' receivers that took a delivery in the last day and are active, unpaused and unheld: up to
-   * about 20, the most recent first and then a random choice of the rest. If it rejects, so do the posts that wait for it.
+   * A few hosts whose receivers took a delivery lately and may still be sent to, the best to try first. It is asked
+   * once for each round of test connections. If it rejects, so do the posts that wait for it.
    */
-  findWitnesses?: (exceptAccountId: string) => Promise<string[]>;
+  listWorkingHosts?: ListHosts;
   /** Called whenever `fault` changes. It must not throw. */
   onFaultChange?: () => void;
 }
 
-/** The one way out to receivers: it decides where a request may go, and connects nowhere else. */
+/** All traffic to receivers passes here: it decides where a request may go, and connects nowhere else. */
 export class Egress {
   private readonly classify: Classifier;
   private readonly pool: ConnectionPool;
@@ -152,12 +153,10 @@ export class Egress {
       const suspects: Dependency[] = [];
       const hasProxyAnswered = refusal !== undefined || outcome.hint === 'connection_refused';
       if (this.proxy && !hasProxyAnswered) suspects.push('proxy');
-      if (phase === 'connect') {
-        suspects.push('network');
-        this.watch.noteUnreachable({ url, addresses });
-      }
-      const failed = { from, to: performance.now(), suspects, wantsPassword: refusal?.wantsCredentials };
-      await this.throwIfOurs(failed, request.accountId, refusal);
+      if (phase === 'connect') suspects.push('network');
+      const { accountId } = request;
+      const wantsPassword = refusal?.wantsCredentials;
+      await this.throwIfOurs({ from, to: performance.now(), suspects, accountId, wantsPassword }, refusal);
       return outcome;
     } catch (error) {
       if (error instanceof ProxyError) this.watch.setDown('proxy', true);
@@ -171,18 +170,20 @@ export class Egress {
     this.pool.close();
   }
 
-  private async throwIfOurs(failed: Failure, accountId?: string, refusal?: ProxyRefusal): Promise<void> {
-    const cause = await this.watch.ownCauseOf(failed, accountId);
+  private async throwIfOurs(failed: Failure, refusal?: ProxyRefusal): Promise<void> {
+    const cause = await this.watch.ownCauseOf(failed);
     if (cause === 'freeze')
       throw new FrozenError('This process was frozen or starved while it waited for a reply');
     if (cause === 'resolver') throw new ResolverDownError('Our own DNS resolver does not answer');
     if (cause === 'proxy') throw new ProxyError('The egress proxy does not answer');
     if (cause === 'network')
-      throw new WayOutError(refusal?.message ?? 'Our own network is down: no other host connects either');
+      throw new NetworkDownError(
+        refusal?.message ?? 'Our own network is down: no other host connects either',
+      );
   }
 
   private createWatch(): Watch {
-    const { dnsServers: servers, dnsTimeoutMs, findWitnesses } = this.options;
+    const { dnsServers: servers, dnsTimeoutMs, listWorkingHosts } = this.options;
     const { signal } = this.closing;
     return new Watch({
       answers: {
@@ -190,13 +191,15 @@ export class Egress {
         proxy: async () => (await this.proxy?.answersControlQuestion()) ?? true,
       },
       hosts: {
-        list: async (exceptAccountId) => (await findWitnesses?.(exceptAccountId)) ?? [],
+        list: async () => (await listWorkingHosts?.()) ?? [],
         resolve: async (url) => {
           const resolved = await this.addressesOf(url, Math.min(dnsTimeoutMs, TEST_DNS_MS));
           if ('addresses' in resolved) return resolved.addresses;
           return isUnanswered(resolved) ? undefined : [];
         },
-        connects: (target) => this.pool.connects(target),
+        connect: async (target) => {
+          if (await this.pool.connects(target)) this.watch.noteConnection();
+        },
       },
       onChange: () => this.announceFault(),
       signal,

@@ -4,8 +4,8 @@ export class ResolverDownError extends Error {
   override readonly name = 'ResolverDownError';
 }
 
-export class WayOutError extends Error {
-  override readonly name = 'WayOutError';
+export class NetworkDownError extends Error {
+  override readonly name = 'NetworkDownError';
 }
 
 export class FrozenError extends Error {

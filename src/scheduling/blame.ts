@@ -5,7 +5,6 @@
 import type { AttemptError, TimedOutcome } from '../domain/outcome.js';
 import { isTimeout, type Throttle } from './throttle.js';
 
-
 /** A freeze excuses a failure only if it lasted this long, and took this share of the attempt's time. */
 const MIN_FROZEN_MS = 2_000;
 const MIN_FROZEN_SHARE = 0.2;
@@ -17,7 +16,6 @@ export type Dependency = 'resolver' | 'proxy' | 'network';
 
 export interface Period {
   from: number;
-  /** Infinity while it lasts. */
   to: number;
 }
 
@@ -25,40 +23,33 @@ export interface Period {
 export interface Failure extends Period {
   /** Those of our dependencies whose outage would look like this. */
   suspects: Dependency[];
+  /** Whose receiver failed. Without it no host can excuse the failure. */
+  accountId?: string;
   /** The proxy asked for a password. Some do that for an address that their rules forbid. */
   wantsPassword?: boolean;
 }
 
-export interface FailedHost {
+/** A host at which a receiver of this account took a delivery lately. */
+export interface Host {
+  accountId: string;
   addresses: string[];
-  failedAt: number;
-}
-
-/** Other accounts' hosts that took a delivery lately. An account's own hosts never excuse it. */
-export interface OtherHosts {
-  /** Those that an ordinary send or a test connection has failed to reach. */
-  failed: FailedHost[];
-  /** When the latest finished round of test connections for this account began. */
-  testedAt: number;
-  /** That round found fewer than two hosts to test. */
-  areTooFew: boolean;
 }
 
 export interface Evidence {
   /** When our process did not run. */
   freezes: Period[];
-  /** The latest outage of each dependency. The network's begins at the last connection before it. */
-  outages: Partial<Record<Dependency, Period>>;
+  /** When each dependency's latest outage ended: Infinity while it lasts. */
+  downUntil: Partial<Record<Dependency, number>>;
   /** When each last worked: an answered control question was sent, or a new connection was made. */
   workedAt: Record<Dependency, number>;
-  /** As seen from the failure's account. Undefined until they have been listed. */
-  otherHosts?: OtherHosts;
+  /** When the latest finished round of test connections began, and the hosts that it could try. */
+  lastRound: { from: number; hosts: Host[] };
+  /** The hosts that all failed to connect in the network's latest outage. */
+  unreachable: Host[];
 }
 
 export type Verdict =
-  | { is: 'ours'; cause: Dependency | 'freeze' }
-  | { is: 'not_ours' }
-  | { is: 'unknown'; needs: Dependency | 'other_hosts' };
+  { is: 'ours'; cause: Dependency | 'freeze' } | { is: 'not_ours' } | { is: 'unknown'; needs: Dependency };
 
 /** When the verdict is `unknown`, check what it needs and ask again. */
 export function blame(failure: Failure, evidence: Evidence): Verdict {
@@ -66,7 +57,7 @@ export function blame(failure: Failure, evidence: Evidence): Verdict {
 
   const verdicts = failure.suspects.map((suspect): Verdict => {
     if (suspect === 'network') return blameNetwork(failure, evidence);
-    if (overlaps(failure, evidence.outages[suspect])) return { is: 'ours', cause: suspect };
+    if (wasDown(suspect, failure, evidence)) return { is: 'ours', cause: suspect };
     // An answer from before the failure says nothing of a dependency that has just gone down.
     return evidence.workedAt[suspect] >= failure.to ? { is: 'not_ours' } : { is: 'unknown', needs: suspect };
   });
@@ -74,31 +65,28 @@ export function blame(failure: Failure, evidence: Evidence): Verdict {
   return first('ours') ?? first('unknown') ?? { is: 'not_ours' };
 }
 
-function blameNetwork(failure: Failure, { outages, workedAt, otherHosts }: Evidence): Verdict {
-  if (overlaps(failure, outages.network)) {
-    if (failure.wantsPassword) return { is: 'ours', cause: 'network' };
-    if (!otherHosts) return { is: 'unknown', needs: 'other_hosts' };
-    if (showOutage(otherHosts.failed, outages.network.from)) return { is: 'ours', cause: 'network' };
-  }
+function blameNetwork(failure: Failure, evidence: Evidence): Verdict {
+  const { workedAt, lastRound, unreachable } = evidence;
+  const { accountId, wantsPassword } = failure;
+  if (wasDown('network', failure, evidence) && (wantsPassword || canExcuse(unreachable, accountId)))
+    return { is: 'ours', cause: 'network' };
   if (workedAt.network >= failure.to) return { is: 'not_ours' };
 
   // A small installation need not wait for another round that could only find too few hosts again.
-  const validForMs = otherHosts?.areTooFew && !failure.wantsPassword ? CHECK_EVERY_MS : 0;
-  if (!otherHosts || otherHosts.testedAt + validForMs < failure.to)
+  const validForMs = wantsPassword || canExcuse(lastRound.hosts, accountId) ? 0 : CHECK_EVERY_MS;
+  if (accountId !== undefined && lastRound.from + validForMs < failure.to)
     return { is: 'unknown', needs: 'network' };
-  if (failure.wantsPassword) return { is: 'ours', cause: 'network' };
+  if (wantsPassword) return { is: 'ours', cause: 'network' };
   // A lost route takes the resolver with it, which leaves no host to test.
-  return overlaps(failure, outages.resolver) ? { is: 'ours', cause: 'resolver' } : { is: 'not_ours' };
+  return wasDown('resolver', failure, evidence) ? { is: 'ours', cause: 'resolver' } : { is: 'not_ours' };
 }
 
-/** One dead server says nothing about our network, so it takes two that share no address. */
-export function showOutage(hosts: FailedHost[], since: number): boolean {
-  const failed = hosts.filter(({ failedAt }) => failedAt >= since);
-  return failed.some((one) => failed.some((other) => !shareAddress(one, other)));
-}
-
-export function shareAddress(one: { addresses: string[] }, other: { addresses: string[] }): boolean {
-  return one.addresses.some((address) => other.addresses.includes(address));
+/** One dead server says nothing about our network. It takes two that share no address, and are not the account's own. */
+export function canExcuse(hosts: Host[], accountId: string | undefined): boolean {
+  const others = hosts.filter((host) => accountId !== undefined && host.accountId !== accountId);
+  return others.some((one) =>
+    others.some((other) => !one.addresses.some((ip) => other.addresses.includes(ip))),
+  );
 }
 
 export function wasFrozen({ from, to }: Period, freezes: Period[]): boolean {
@@ -110,8 +98,8 @@ export function wasFrozen({ from, to }: Period, freezes: Period[]): boolean {
 }
 
 /** An outage that was found only after the failure counts too, and so does one that ended during it. */
-function overlaps(failure: Failure, outage: Period | undefined): outage is Period {
-  return outage !== undefined && outage.to >= failure.from;
+function wasDown(dependency: Dependency, failure: Failure, { downUntil }: Evidence): boolean {
+  return (downUntil[dependency] ?? -Infinity) >= failure.from;
 }
 
 export interface AttemptFacts {

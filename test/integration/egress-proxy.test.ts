@@ -3,10 +3,10 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect, type Socket } from 'node:net';
 import { beforeEach, expect, test } from '@jest/globals';
 import { failure } from '../../src/domain/outcome.js';
-import { WayOutError } from '../../src/egress/own-faults.js';
+import { NetworkDownError } from '../../src/egress/own-faults.js';
 import { dns, egress, opened, success, useEgress } from '../support/egress.js';
 import { eventually } from '../support/wait.js';
-import { type Host, knowWitnesses, startHost } from '../support/witnesses.js';
+import { type Host, knowHosts, startHost } from '../support/working-hosts.js';
 
 const BLOCKED = failure('blocked_by_proxy');
 
@@ -42,7 +42,7 @@ beforeEach(async () => {
 test.each([403, 407])(
   "after a %i the other address is tried, and with none it is the receiver's",
   async (status) => {
-    const { faults } = knowWitnesses([b], { proxy });
+    const { faults } = knowHosts([b], { proxy });
     answer = (address) => (address === '127.0.0.20' ? status : 'tunnel');
     dns.set(a.name, ['127.0.0.20', a.address]);
     expect(await a.send()).toEqual(success());
@@ -53,14 +53,14 @@ test.each([403, 407])(
 );
 
 test('an address that is dead says more than one that is refused', async () => {
-  knowWitnesses([], { proxy });
+  knowHosts([], { proxy });
   answer = (address) => (address === a.address ? 503 : 403);
   dns.set(a.name, [a.address, '127.0.0.20']);
   expect(await a.send()).toEqual(failure('connection_refused'));
 });
 
-test("with no witnesses a 403 is the receiver's, and a 407 is ours", async () => {
-  const { faults } = knowWitnesses([], { proxy });
+test("with no known hosts a 403 is the receiver's, and a 407 is ours", async () => {
+  const { faults } = knowHosts([], { proxy });
   answer = () => 403;
   expect(await a.send()).toEqual(BLOCKED);
   answer = () => 407;
@@ -71,22 +71,22 @@ test("with no witnesses a 403 is the receiver's, and a 407 is ours", async () =>
 test.each([403, 407, 503, 'silence'] as const)(
   '%s for every host is ours until one connects',
   async (action) => {
-    const { faults } = knowWitnesses([b, c], { proxy, sendTimeoutMs: 500 });
+    const { faults } = knowHosts([b, c], { proxy, sendTimeoutMs: 500 });
     answer = () => action;
-    await expect(a.send()).rejects.toThrow(WayOutError);
+    await expect(a.send()).rejects.toThrow(NetworkDownError);
     answer = () => 'tunnel';
     await eventually(() => expect(faults).toEqual(['way_out', 'none']));
   },
 );
 
 test('a send that began during an outage is not blamed once that has ended', async () => {
-  knowWitnesses([b, c], { proxy, sendTimeoutMs: 3_000 });
+  knowHosts([b, c], { proxy, sendTimeoutMs: 3_000 });
   answer = () => 503;
-  await expect(a.send()).rejects.toThrow(WayOutError);
+  await expect(a.send()).rejects.toThrow(NetworkDownError);
   answer = (address) => (address === a.address ? 'silence' : 503);
   const sending = a.send();
   await eventually(() => expect(tunnelsAsked.filter((address) => address === a.address)).toHaveLength(2));
   answer = () => 'tunnel';
   expect([await b.send(), egress.fault]).toEqual([success(), undefined]);
-  await expect(sending).rejects.toThrow(WayOutError);
+  await expect(sending).rejects.toThrow(NetworkDownError);
 });

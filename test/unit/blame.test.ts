@@ -10,18 +10,17 @@ const period = (from: number, to: number) => ({ from: from * 1000, to: to * 1000
 const worked = (seconds: number) => ({
   workedAt: { resolver: seconds * 1000, proxy: seconds * 1000, network: seconds * 1000 },
 });
-const hosts = (addresses: string[], testedAt: number, failedAt = testedAt) => ({
-  otherHosts: {
-    failed: addresses.map((address) => ({ addresses: [address], failedAt: failedAt * 1000 })),
-    testedAt: testedAt * 1000,
-    areTooFew: new Set(addresses).size < 2,
-  },
+const hosts = (addresses: string[], accountId = 'other') =>
+  addresses.map((address) => ({ accountId, addresses: [address] }));
+const round = (addresses: string[], from: number) => ({
+  lastRound: { from: from * 1000, hosts: hosts(addresses) },
 });
-const down = (dependency: string, to = Infinity) => ({ outages: { [dependency]: period(50, to) } });
+const dead = (addresses: string[], accountId?: string) => ({ unreachable: hosts(addresses, accountId) });
+const down = (dependency: string, to = Infinity) => ({ downUntil: { [dependency]: to * 1000 } });
 const verdict = (failure: Partial<Failure>, evidence: Partial<Evidence>) =>
   blame(
-    { ...period(100, 115), suspects: [], ...failure },
-    { freezes: [], outages: {}, ...worked(50), ...evidence },
+    { ...period(100, 115), suspects: [], accountId: 'own', ...failure },
+    { freezes: [], downUntil: {}, ...worked(50), ...round([], 0), ...dead([]), ...evidence },
   );
 
 test.each([
@@ -53,26 +52,21 @@ test.each(['resolver', 'proxy'] as const)('the %s must answer after the failure'
 test.each([
   ['nothing is known', {}, needs('network')],
   ['a connection since', worked(116), NOT_OURS],
-  ['dead hosts, but no test since', hosts(['a', 'b'], 114), needs('network')],
-  ['too few hosts just now', hosts(['a'], 114), NOT_OURS],
-  ['too few hosts a while ago', hosts(['a'], 110), needs('network')],
-  ['too few hosts, with the resolver down', { ...hosts([], 116), ...down('resolver') }, ours('resolver')],
-  ['an outage, with no hosts listed', down('network'), needs('other_hosts')],
-  ['an outage', { ...down('network'), ...hosts(['a', 'b'], 60) }, ours('network')],
-  [
-    'the end of an outage',
-    { ...down('network', 101), ...hosts(['a', 'b'], 60), ...worked(116) },
-    ours('network'),
-  ],
-  ['an earlier outage', { ...down('network', 99), ...hosts(['a', 'b'], 60), ...worked(116) }, NOT_OURS],
+  ['dead hosts, but no test since', round(['a', 'b'], 114), needs('network')],
+  ['too few hosts just now', round(['a'], 114), NOT_OURS],
+  ['too few hosts a while ago', round(['a'], 110), needs('network')],
+  ['too few hosts, with the resolver down', { ...round([], 116), ...down('resolver') }, ours('resolver')],
+  ['an outage', { ...down('network'), ...dead(['a', 'b']) }, ours('network')],
+  ['the end of an outage', { ...down('network', 101), ...dead(['a', 'b']), ...worked(116) }, ours('network')],
+  ['an earlier outage', { ...down('network', 99), ...dead(['a', 'b']), ...worked(116) }, NOT_OURS],
   [
     'an outage, but its other hosts share an address',
-    { ...down('network'), ...hosts(['a', 'a'], 116) },
+    { ...down('network'), ...dead(['a', 'a']), ...round(['a', 'a'], 116) },
     NOT_OURS,
   ],
   [
-    'an outage, but its other hosts failed before it',
-    { ...down('network'), ...hosts(['a', 'b'], 40) },
+    'an outage, but only of its own hosts',
+    { ...down('network'), ...dead(['a', 'b'], 'own') },
     needs('network'),
   ],
 ])('no connection, and %s', (_name, evidence, expected) => {
@@ -81,12 +75,12 @@ test.each([
 
 test("a proxy's demand for a password is ours unless another host connects", () => {
   const failure: Partial<Failure> = { suspects: ['network'], wantsPassword: true };
-  expect(verdict(failure, hosts([], 114))).toEqual(needs('network'));
-  expect(verdict(failure, hosts([], 116))).toEqual(ours('network'));
+  expect(verdict(failure, round([], 114))).toEqual(needs('network'));
+  expect(verdict(failure, round([], 116))).toEqual(ours('network'));
   expect(verdict(failure, worked(116))).toEqual(NOT_OURS);
 });
 
 test('a known outage excuses a failure without waiting for the other suspect', () => {
-  const evidence = { ...down('network'), ...hosts(['a', 'b'], 60) };
+  const evidence = { ...down('network'), ...dead(['a', 'b']) };
   expect(verdict({ suspects: ['proxy', 'network'] }, evidence)).toEqual(ours('network'));
 });

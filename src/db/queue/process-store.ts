@@ -20,18 +20,32 @@ const COUNT_SENDERS = `
 
 type SenderCounts = Record<'running' | 'without_resolver' | 'without_way_out', number>;
 
-/** One receiver for each host that took a delivery lately: the ten newest, and then ten others at random. */
-const FIND_WITNESSES = `
-  SELECT url FROM (
-    SELECT url, row_number() OVER (ORDER BY last_success_at DESC) AS place FROM (
-      SELECT DISTINCT ON (url_host(url)) url, last_success_at FROM (
-        SELECT url, last_success_at FROM receiver_health, LATERAL (SELECT * FROM receivers WHERE id = receiver_id LIMIT 1) r
-        WHERE last_success_at > now() - interval '1 day' AND account_id <> $1
-          AND disabled_at IS NULL AND NOT ${isPaused('r')} AND NOT ${isHeld('r')}
-        ORDER BY last_success_at DESC LIMIT 500
-      ) recent ORDER BY url_host(url), last_success_at DESC
-    ) hosts
-  ) ranked ORDER BY least(place, 11), random() LIMIT 20`;
+/**
+ * Hosts that took a delivery lately. Each is listed for at most two accounts, which is enough for it to count for every
+ * account. Every account's newest host ranks before any account's second, so no account or host can fill the list.
+ * A round gets the first six, and a slice of up to ten of the others that moves on with the round's number, `$1`.
+ * Only the newest 5,000 receivers are read, of which one account can have twenty.
+ */
+const LIST_WORKING_HOSTS = `
+  WITH recent AS (
+    SELECT url, url_host(url) AS host, account_id, last_success_at
+    FROM receiver_health, LATERAL (SELECT * FROM receivers WHERE id = receiver_id LIMIT 1) r
+    WHERE last_success_at > now() - interval '1 day'
+      AND disabled_at IS NULL AND NOT ${isPaused('r')} AND NOT ${isHeld('r')}
+    ORDER BY last_success_at DESC LIMIT 5000
+  ), pairs AS (
+    SELECT DISTINCT ON (host, account_id) * FROM recent ORDER BY host, account_id, last_success_at DESC
+  ), by_host AS (
+    SELECT *, row_number() OVER (PARTITION BY host ORDER BY last_success_at DESC, account_id) AS at_host FROM pairs
+  ), by_account AS (
+    SELECT *, row_number() OVER (PARTITION BY account_id ORDER BY last_success_at DESC, host) AS in_account
+    FROM by_host WHERE at_host <= 2
+  ), ranked AS (
+    SELECT *, row_number() OVER (ORDER BY in_account, last_success_at DESC, host, account_id) AS place,
+           greatest(1, ceil((count(*) OVER () - 6) / 10.0)) AS slices
+    FROM by_account
+  )
+  SELECT url, account_id AS "accountId" FROM ranked WHERE place <= 6 OR (place + $1) % slices = 0 ORDER BY place`;
 
 export interface Declaration {
   isSender: boolean;
@@ -59,6 +73,7 @@ interface Declared {
 export class ProcessStore {
   private readonly id = randomUUID();
   private fault?: string;
+  private round = 0;
 
   constructor(
     private readonly db: Database,
@@ -81,8 +96,8 @@ export class ProcessStore {
     await this.db.query('DELETE FROM processes WHERE id = $1 OR expires_at < now()', [this.id]);
   }
 
-  /** The URLs of other accounts' receivers that work, by which our own way out is told from a receiver's fault. */
-  async findWitnesses(exceptAccountId: string): Promise<string[]> {
-    return (await this.db.query<{ url: string }>(FIND_WITNESSES, [exceptAccountId])).map(({ url }) => url);
+  /** The hosts for one round of test connections, which tell an outage of our network from a receiver's failure. */
+  listWorkingHosts(): Promise<{ url: string; accountId: string }[]> {
+    return this.db.query(LIST_WORKING_HOSTS, [this.round++]);
   }
 }

@@ -1,4 +1,4 @@
-/** Accounts whose hosts are loopback listeners, for an `Egress` that asks witnesses. */
+/** Accounts whose hosts are loopback listeners, for an `Egress` that makes test connections. */
 import type { EgressOptions } from '../../src/egress/egress.js';
 import { attempt, configure, dns, egress, listen } from './egress.js';
 
@@ -25,13 +25,13 @@ export async function startHost(account: string, octet: number) {
 
 export const stopAll = (...hosts: Host[]) => Promise.all(hosts.map((host) => host.stop()));
 
-/** Makes `egress` know `hosts` as witnesses, and records whom it asks about and each change of its fault. */
-export function knowWitnesses(hosts: Host[], options: Partial<EgressOptions> = {}) {
-  const seen = { asked: [] as string[], faults: [] as string[] };
+/** Makes `egress` know `hosts` as recently working, and records each round of test connections and each change of its fault. */
+export function knowHosts(hosts: Host[], options: Partial<EgressOptions> = {}) {
+  const seen = { rounds: 0, faults: [] as string[] };
   configure({
-    findWitnesses: (except) => {
-      seen.asked.push(except);
-      return Promise.resolve(hosts.filter(({ account }) => account !== except).map(({ url }) => url));
+    listWorkingHosts: () => {
+      seen.rounds++;
+      return Promise.resolve(hosts.map(({ url, account }) => ({ url, accountId: account })));
     },
     onFaultChange: () => void seen.faults.push(egress.fault ?? 'none'),
     ...options,
