@@ -85,7 +85,8 @@ test('a real Prometheus finds no alert on a healthy service, and fires each for 
 
   await sender.stop();
   await (await stack.customer()).account.report();
-  await fires('OlesaProcessDown', 'OlesaDeliveriesStalled', 'OlesaDeliveriesLate');
+  await account.report();
+  await fires('OlesaProcessDown', 'OlesaDeliveriesStalled', 'OlesaDeliveriesLate', 'OlesaEventsUnsent');
 
   const database = new URL(stack.env.DATABASE_URL!).pathname.slice(1);
   async function alter(change: string): Promise<void> {
