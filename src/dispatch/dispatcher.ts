@@ -22,7 +22,10 @@ export class Dispatcher {
   /** The next leases are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
   async startWorkflows(leavesFirsts = false): Promise<number> {
     await this.starter.requireTemporal();
-    const { leases, restMs } = await this.claims.claim(STARTS_AT_ONCE, { leavesFirsts });
+    const { leases, restMs } = await this.claims.claim(STARTS_AT_ONCE, {
+      startsWorkflows: true,
+      leavesFirsts,
+    });
     await allOrAWhile(
       leases.map((lease) => this.starter.start(lease)),
       WAIT_FOR_STARTS_MS,

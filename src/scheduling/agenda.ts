@@ -39,10 +39,13 @@ export interface Entry extends Omit<Offer, 'priority'> {
 
 export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsAt'>;
 
+/** Entries by account. A `Map` keeps the order in which the accounts take turns. */
+type Ring = Map<string, Set<Entry>>;
+
 export class Agenda {
   private readonly entries = new Map<string, Entry>();
-  /** The entries whose time has come, by account. A `Map` keeps the order in which the accounts take turns. */
-  private readonly due = new Map(LANES.map((lane) => [lane, new Map<string, Set<Entry>>()]));
+  /** The entries whose time has come. Those that have had no turn yet go before those that have a backlog. */
+  private readonly due = new Map(LANES.map((lane): [Lane, [Ring, Ring]] => [lane, [new Map(), new Map()]]));
   /** The others, soonest last, so that waking one does not look at the many that cool down for long. */
   private readonly later: Entry[] = [];
 
@@ -98,11 +101,14 @@ export class Agenda {
       if (!load.hasRoomIn(lane)) return [];
       const found: { entry: Entry; sends: number }[] = [];
       let idleAccounts = 0;
-      for (const [accountId, entries] of this.due.get(lane) ?? []) {
-        const sends = load.ofAccount(accountId);
-        const withRoom = [...entries].filter((entry) => load.hasRoomFor(entry, lane, entry.limit));
-        found.push(...withRoom.map((entry, n) => ({ entry, sends: sends + n })));
-        if (withRoom.length > 0 && sends === 0 && ++idleAccounts === count) break;
+      for (const ring of this.due.get(lane) ?? []) {
+        for (const [accountId, entries] of ring) {
+          if (idleAccounts === count) break;
+          const sends = load.ofAccount(accountId);
+          const withRoom = [...entries].filter((entry) => load.hasRoomFor(entry, lane, entry.limit));
+          found.push(...withRoom.map((entry, n) => ({ entry, sends: sends + n })));
+          if (withRoom.length > 0 && sends === 0) idleAccounts++;
+        }
       }
       return found
         .sort((a, b) => a.sends - b.sends)
@@ -112,16 +118,21 @@ export class Agenda {
   }
 
   /** Notes what a claim has found of a receiver. One that has nothing left, or waits for a person, is forgotten. */
-  settle(entry: Entry, outlook: Outlook | undefined, wasServed: boolean): void {
-    const accounts = this.due.get(entry.lane);
-    if (!wasServed && outlook?.lane === entry.lane && outlook.at === 0) {
+  settle(entry: Entry, outlook: Outlook | undefined, turns: number): void {
+    const accounts = this.ringOf(entry);
+    if (turns === 0 && outlook?.lane === entry.lane && outlook.at === 0) {
       Object.assign(entry, outlook);
       return;
     }
     this.remove(entry);
     const siblings = accounts?.get(entry.accountId);
-    if (wasServed && siblings && accounts?.delete(entry.accountId)) accounts.set(entry.accountId, siblings);
+    entry.turnsSoFar += turns;
+    if (turns > 0 && siblings && accounts?.delete(entry.accountId)) accounts.set(entry.accountId, siblings);
     if (outlook) this.file(Object.assign(entry, outlook));
+  }
+
+  private ringOf({ lane, turnsSoFar }: Entry): Ring | undefined {
+    return this.due.get(lane)?.[turnsSoFar === 0 ? 0 : 1];
   }
 
   private wake(now: number): void {
@@ -146,7 +157,7 @@ export class Agenda {
       this.later.splice(this.countLaterThan(entry.at), 0, entry);
       return;
     }
-    const accounts = this.due.get(entry.lane);
+    const accounts = this.ringOf(entry);
     accounts?.set(entry.accountId, (accounts.get(entry.accountId) ?? new Set<Entry>()).add(entry));
   }
 
@@ -157,7 +168,7 @@ export class Agenda {
       if (index >= 0) this.later.splice(index, 1);
       return;
     }
-    const accounts = this.due.get(entry.lane);
+    const accounts = this.ringOf(entry);
     const siblings = accounts?.get(entry.accountId);
     if (siblings?.delete(entry) && siblings.size === 0) accounts?.delete(entry.accountId);
   }

@@ -42,21 +42,30 @@ export interface Busy extends LaneFacts {
   unbegun: number;
 }
 
-/** An account with fewer sends than this may use half of the total's reserve. */
+/** An account with fewer sends than this is quiet. */
 const QUIET_SENDS = 4;
+/** Busy accounts share half of the total cap. A small cap is not halved below this. */
+const LEAST_FOR_BUSY = 256;
 
 const lessReserve = (cap: number): number => Math.ceil((cap * 7) / 8);
 
+/** Up to how many sends in all an account may add one. The fewer it has, the more of the total it may use. */
+function totalOpenTo(accountSends: number, lane: Lane, total: number): number {
+  const step = Math.floor(total / 16);
+  if (accountSends === 0) return lane === 'event' || lane === 'test' ? total : total - step;
+  const forBusy = Math.max(Math.ceil(total / 2), Math.min(lessReserve(total), LEAST_FOR_BUSY));
+  return accountSends < QUIET_SENDS ? forBusy + step : forBusy;
+}
+
 /**
- * The sends under way in all processes. An eighth of each cap is a reserve. Retries use a receiver's and an account's
- * reserve as they wake, since a retry that has to join the queue costs Temporal twice as much. Quiet accounts use the
- * total's reserve, and its last half is kept for the new event or test of an account that has no send at all.
+ * The sends under way in all processes. An eighth of a receiver's and an account's cap is a reserve for retries as they
+ * wake, since a retry that has to join the queue costs Temporal twice as much.
  */
 export class Load {
   private readonly receivers = new Map<string, { sends: number; unbegun: number }>();
   private readonly accounts = new Map<string, number>();
   private readonly lanes: Record<Lane, number> = { test: 0, suspect: 0, dead: 0, event: 0, redelivery: 0 };
-  private total = 0;
+  total = 0;
   private readonly caps: SendCaps;
 
   constructor(busy: Busy[], now: number, rules: Rules, asker: 'claim' | 'retry' = 'claim') {
@@ -95,11 +104,9 @@ export class Load {
   /** Whether an account that has this many sends could have one more in this lane. */
   hasRoomIn(lane: Lane, accountSends = 0): boolean {
     const { perAccount, total } = this.caps;
-    const isFirstSend = accountSends === 0 && (lane === 'event' || lane === 'test');
-    const keptBack = isFirstSend ? 0 : accountSends < QUIET_SENDS ? 1 / 16 : 1 / 8;
     return (
       accountSends < perAccount &&
-      this.total < Math.ceil(total * (1 - keptBack)) &&
+      this.total < totalOpenTo(accountSends, lane, total) &&
       this.lanes[lane] < Math.ceil(total * SHARES[lane])
     );
   }

@@ -29,6 +29,8 @@ export interface Next {
 
 /** What a dispatcher puts off, in `direct`: first attempts that others make, or retries while Temporal cannot take them. */
 export interface Reach {
+  /** Set in the default mode. */
+  startsWorkflows?: boolean;
   leavesFirsts?: boolean;
   retriesInMs?: number;
 }

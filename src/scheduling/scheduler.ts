@@ -3,12 +3,20 @@ import { Agenda, type Entry, type Offer } from './agenda.js';
 import type { Waiting } from './backlog.js';
 import { gateOf, leaseAt } from './gate.js';
 import { type Busy, Load, type Rules } from './load.js';
-import { type Candidate, type Job, type Moment, nextOf, type Reach, whoseTurn } from './order.js';
+import { type Candidate, type Job, type Moment, type Next, nextOf, type Reach, whoseTurn } from './order.js';
+
+/**
+ * Workflows wait for a worker in the order of their starts. So while many sends are under way, a backlog gets leases only
+ * as fast as workers begin them, and a new event finds few workflows ahead of it.
+ */
+const BACKPRESSURE = { fromSends: 64, starting: 2, backlogAfterMs: 1_000, lookAgainMs: 50 };
 
 /** The rows for one claim, all of one instant. */
 export interface View {
   now: number;
   busy: Busy[];
+  /** How many leases wait for a worker, for each process that sends. */
+  starting: number;
   /** One for each entry of the shortlist, in its order. */
   candidates: Candidate[];
 }
@@ -29,6 +37,7 @@ export class Scheduler {
   /** As of the last claim. */
   private load: Load;
   private turnsSoFar = 0;
+  private isCongested = false;
 
   constructor(private readonly rules: Rules) {
     this.load = new Load([], 0, rules);
@@ -73,16 +82,21 @@ export class Scheduler {
       return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };
     });
 
+    const grants: Grant[] = [];
     const waitsForIdle = ({ lane, accountId }: Entry): boolean =>
       hasMoreIdle && lane === 'event' && moment.load.ofAccount(accountId) > 0;
 
-    const grants: Grant[] = [];
+    const isCongested = (): boolean =>
+      reach.startsWorkflows === true &&
+      moment.load.total >= BACKPRESSURE.fromSends &&
+      view.starting + grants.length >= BACKPRESSURE.starting;
+    const isBacklog = (next: Next | undefined): boolean =>
+      next !== undefined && next.lane !== 'test' && next.job.availableAt < now - BACKPRESSURE.backlogAfterMs;
+    const mayGo = ({ entry, next, taken }: (typeof contenders)[number]): boolean =>
+      taken < depth - 1 && !waitsForIdle(entry) && !(isCongested() && isBacklog(next));
+
     while (grants.length < limit) {
-      const winner = whoseTurn(
-        contenders.filter(({ entry, taken }) => taken < depth - 1 && !waitsForIdle(entry)),
-        this.turnsSoFar,
-        moment,
-      );
+      const winner = whoseTurn(contenders.filter(mayGo), this.turnsSoFar, moment);
       if (!winner?.next) break;
       const { entry, candidate, next } = winner;
       const { id, priority, availableAt } = next.job;
@@ -97,7 +111,7 @@ export class Scheduler {
       this.turnsSoFar++;
       winner.taken++;
       winner.candidate = { ...candidate, jobs: candidate.jobs.filter((job) => job !== next.job) };
-      winner.next = nextOf(winner.candidate, ++entry.turnsSoFar, moment);
+      winner.next = nextOf(winner.candidate, entry.turnsSoFar + winner.taken, moment);
     }
 
     for (const { entry, candidate, next, taken } of contenders) {
@@ -108,14 +122,16 @@ export class Scheduler {
         from: earliestOf(candidate.jobs),
         newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
       };
-      this.agenda.settle(entry, outlook, taken > 0);
+      this.agenda.settle(entry, outlook, taken);
     }
     this.load = moment.load;
+    this.isCongested = grants.length < limit && isCongested();
     return grants;
   }
 
   /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
   restMs(now: number): number {
+    if (this.isCongested && this.agenda.hasDue) return BACKPRESSURE.lookAgainMs;
     const canClaim = this.agenda.shortlist(1, this.load, now).length > 0;
     return Math.max(canClaim ? 0 : this.agenda.wakeAt - now, 0);
   }

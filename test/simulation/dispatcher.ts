@@ -84,7 +84,7 @@ export class Dispatcher {
     const candidates = shortlist.entries.map(({ receiverId, from }) =>
       queue.candidate(queue.receivers.get(receiverId)!, from, shortlist.depth),
     );
-    const view = { now: clock.now, busy: queue.busy(), candidates };
+    const view = { now: clock.now, busy: queue.busy(), starting: 0, candidates };
     return new Map(
       scheduler.decide(shortlist, view, BATCH).map((grant) => {
         const jobs: Delivery[] = candidates.find((each) => each.receiverId === grant.receiverId)!.jobs;

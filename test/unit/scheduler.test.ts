@@ -13,7 +13,7 @@ function queueOf(...rows: Candidate[]) {
       scheduler.offer({ ...named(row.receiverId), from, priority });
 
   const read: string[] = [];
-  function claim(limit: number, changes: Partial<View> = {}): string[] {
+  function claim(limit: number, changes: Partial<View> = {}, reach = {}): string[] {
     const shortlist = scheduler.shortlist(limit, changes.now ?? NOW);
     if (!shortlist) return [];
     const candidates = shortlist.entries.map(({ receiverId, from }) => {
@@ -21,8 +21,8 @@ function queueOf(...rows: Candidate[]) {
       read.push(receiverId);
       return { ...row, jobs: row.jobs.filter((each) => each.availableAt >= from).slice(0, shortlist.depth) };
     });
-    const view = { now: NOW, busy: [], candidates, ...changes };
-    const ids = scheduler.decide(shortlist, view, limit).map(({ id }) => id);
+    const view = { now: NOW, busy: [], starting: 0, candidates, ...changes };
+    const ids = scheduler.decide(shortlist, view, limit, reach).map(({ id }) => id);
     for (const row of rows) row.jobs = row.jobs.filter(({ id }) => !ids.includes(id));
     return ids;
   }
@@ -47,6 +47,25 @@ test('a backlog is claimed in order, and then there is nothing to read', () => {
 test('accounts take turns, however many receivers they have', () => {
   const { claim } = queueOf(withEvents('a1', 9), withEvents('a2', 9), withEvents('b1', 9));
   expect([1, 2, 3, 4].flatMap(() => claim(1))).toEqual(['a1.0', 'b1.0', 'a2.0', 'b1.1']);
+});
+
+test('a new event goes before the backlogs that are taking turns', () => {
+  const row = candidate('new1', []);
+  const { scheduler, claim } = queueOf(withEvents('a1', 9), withEvents('b1', 9), row);
+  expect([claim(1), claim(1)]).toEqual([['a1.0'], ['b1.0']]);
+  row.jobs.push(job('new'));
+  scheduler.offer({ ...named('new1'), from: 0, priority: 'event' });
+  expect(claim(1)).toEqual(['new']);
+});
+
+test('beside many sends, backlogs get workflows only as fast as workers begin them, and a new event does not wait', () => {
+  const { scheduler, claim } = queueOf(withEvents('a1', 99), withEvents('b1', 1));
+  const inDefaultMode = (sends: number, starting: number, now: number) =>
+    claim(4, { busy: [busy('c1', sends)], starting, now }, { startsWorkflows: true }).length;
+  expect([inDefaultMode(64, 2, NOW + 1_000), scheduler.restMs(NOW)]).toEqual([0, 50]);
+  expect(inDefaultMode(64, 0, NOW + 1_000)).toBe(2);
+  expect(inDefaultMode(10, 9, NOW + 1_000)).toBe(4);
+  expect(inDefaultMode(64, 9, NOW)).toBe(4);
 });
 
 test('receivers in a cooldown are not read again until their times, soonest first', () => {

@@ -55,9 +55,9 @@ export class ClaimStore {
       if (!shortlist) return { leases: [], restMs: this.scheduler.restMs(this.now()) };
 
       const listed = columnsOf(shortlist.entries, 'receiverId', 'accountId', 'from');
-      const [view] = (await this.db.query(...readForClaim({ ...listed, depth: shortlist.depth }))) as [
-        View & { newestLease: string },
-      ];
+      const [view] = (await this.db.query(
+        ...readForClaim({ ...listed, depth: shortlist.depth, leaseMs: this.leaseMs }),
+      )) as [View & { newestLease: string }];
       this.clockOffset = view.now - performance.now();
       const grants = this.scheduler.decide(shortlist, view, limit, reach);
 

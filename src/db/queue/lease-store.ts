@@ -28,7 +28,7 @@ const REQUEUE_BATCH = 500;
 
 type Taken = 'granted' | 'queued' | undefined;
 
-interface RetryView extends View {
+interface RetryView extends Pick<View, 'now' | 'busy'> {
   newestLease: string;
   candidates: (Candidate & { id: string; hasLease: boolean })[];
 }

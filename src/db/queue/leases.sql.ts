@@ -23,6 +23,14 @@ const JOB = `json_build_object(
   'id', delivery_id, 'priority', job.priority, 'isRetry', job.is_retry, 'availableAt', ${msOf('available_at')}
 )`;
 
+/** A lease that is older than 250 ms, or whose receiver is limited, may be waiting for DNS or its slot and not for a worker. */
+const STARTING_FOR_EACH_SENDER = `(
+  SELECT count(*)::float / (SELECT greatest(count(*), 1) FROM processes WHERE expires_at > now() AND is_sender)
+  FROM queue job WHERE lease_until > now() + ($leaseMs - 250) * interval '1 ms' AND state = 'leased'
+    AND (SELECT max_per_minute FROM receivers WHERE id = job.receiver_id) IS NULL
+    AND (SELECT throttle FROM throttles WHERE receiver_id = job.receiver_id) IS NULL
+)` as const;
+
 const WAITING_OF_KIND = `
   SELECT * FROM queue
   WHERE receiver_id = listed.id AND state = 'available' AND priority = kind.priority AND is_retry = kind.is_retry
@@ -33,7 +41,7 @@ const WAITING_OF_KIND = `
  * is read too for a receiver in a timeout streak.
  */
 export const readForClaim = statement(`
-  SELECT load.*, (
+  SELECT load.*, ${STARTING_FOR_EACH_SENDER} AS starting, (
     SELECT coalesce(json_agg(json_build_object(
       'receiverId', id, 'accountId', account_id, 'facts', ${gateFactsOf('listed.id')},
       'jobs', (
