@@ -2,11 +2,12 @@ import { setTimeout } from 'node:timers/promises';
 import { delaysOf, type Lab, OUTPUT } from '../lab.js';
 import { type Figure, progress, ratio } from '../measure.js';
 
-/** The backoffs and the send's timeout are a hundredth of their defaults, and so is every rest that follows from them. */
+/** The backoffs and the send's timeout are a hundredth of their defaults, and so is every cooldown that follows from them. */
 const MINUTE_MS = 600;
 const SCALED = { OLESA_RETRY_INITIAL_MS: String(MINUTE_MS), OLESA_SEND_TIMEOUT_MS: String(MINUTE_MS / 4) };
 const HOUR_MS = 60 * MINUTE_MS;
 const TICKS_A_MINUTE = 10;
+const MOST_WORKFLOWS = 32 + Math.ceil(Math.log2((2 * HOUR_MS) / (MINUTE_MS / 4)));
 
 /** Of the second hour, and at its end. */
 interface Cost {
@@ -41,11 +42,18 @@ export async function timeouts(lab: Lab): Promise<Figure[]> {
     ratio(
       `attempts after an hour of timeouts, at 100 × the events ${when}`,
       attempts,
-      few.attempts,
+      // A doubling of the outage, and so one more try, may fall in either's second hour.
+      few.attempts + 1,
       'an hour',
       ['≤', 1],
     ),
-    ratio('  open workflows, the same', workflows, few.workflows, 'workflows', ['≤', 1]),
+    ratio(
+      '  open workflows, against 32 and one for each doubling of the outage',
+      workflows,
+      MOST_WORKFLOWS,
+      'workflows',
+      ['≤', 1],
+    ),
   ];
   return [...against('from then on', risen), ...against('all along', many)];
 }

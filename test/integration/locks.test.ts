@@ -158,3 +158,16 @@ test('an import takes as many round trips for 150 accounts as for one', async ()
   }
   expect([await roundTripsToOverwrite(1), await roundTripsToOverwrite(150)]).toEqual([5, 5]);
 });
+
+test('statements that are sent together all fail with the first error, so a lock timeout is tried again', async () => {
+  const receiver = await rig.connect(newAccount());
+  const lock = await lockReceiver(receiver);
+  let tries = 0;
+  await rig.db.transaction(async ({ query }) => {
+    if (++tries === 2) await lock.release();
+    const locking = query('SELECT FROM receivers WHERE id = $1 FOR UPDATE', [receiver.id]);
+    locking.catch(() => undefined);
+    await query('SELECT 1');
+  });
+  expect(tries).toBe(2);
+});

@@ -14,6 +14,7 @@ import {
   DatabaseBusyError,
   type DatabaseState,
   DatabaseUnavailableError,
+  isAfterFailure,
   isDriverOutage,
   isOutage,
 } from './outage.js';
@@ -337,13 +338,17 @@ function nameOf(text: string): string {
   return names.get(text) as string;
 }
 
+/** Statements that follow a failed one in a transaction fail with its error, since a caller may hear of any of them first. */
 function queryOn(client: pg.Client, isPooled: boolean): Query {
+  let cause: unknown;
   return async <Row>(text: string, values?: unknown[]) => {
     const name = isPooled || text.startsWith('BEGIN') ? undefined : nameOf(text);
     try {
       return (await client.query({ name, text, values })).rows as Row[];
     } catch (error) {
-      throw isDriverOutage(error) ? new DatabaseUnavailableError(error) : error;
+      if (!cause || !isAfterFailure(error))
+        cause = isDriverOutage(error) ? new DatabaseUnavailableError(error) : error;
+      throw cause;
     }
   };
 }

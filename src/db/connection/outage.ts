@@ -70,6 +70,9 @@ export function isLockTimeout(error: unknown): boolean {
   return codeOf(error) === '55P03';
 }
 
+/** An earlier statement of the transaction has failed. */
+export const isAfterFailure = (error: unknown): boolean => codeOf(error) === '25P02';
+
 /** PostgreSQL is there, and has cut one statement short. */
 export function isStatementTimeout(error: unknown): boolean {
   return codeOf(error) === '57014';
