@@ -12,6 +12,8 @@ import { AddEventTypes1798800000000 } from './1798800000000-add-event-types.js';
 import { AddTraffic1798900000000 } from './1798900000000-add-traffic.js';
 import { AddVersions1799000000000 } from './1799000000000-add-versions.js';
 import { AddThrottles1799100000000 } from './1799100000000-add-throttles.js';
+import { AddInstallation1799200000000 } from './1799200000000-add-installation.js';
+import { AddDeletedTypes1799300000000 } from './1799300000000-add-deleted-types.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -24,6 +26,8 @@ const MIGRATIONS = [
   AddTraffic1798900000000,
   AddVersions1799000000000,
   AddThrottles1799100000000,
+  AddInstallation1799200000000,
+  AddDeletedTypes1799300000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
