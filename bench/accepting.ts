@@ -1,9 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import type { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import { buildRelease, RELEASES } from '../test/upgrade/release.js';
 import { type Lab, OUTPUT } from './lab.js';
 import { alternating, type Figure, median, ratio, timed } from './measure.js';
+
+/** About 2 kB, of which half are numbers and short keys. */
+const DATA = {
+  text: 'x'.repeat(1_000),
+  lines: Array.from({ length: 40 }, (_, n) => ({ n, amount: n + 0.25 })),
+};
 
 const WAYS = {
   'in batches': {
@@ -33,7 +40,7 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
   const [ours, typed, released] = [
     await pausedAccount(),
     await pausedAccount(undefined, 200),
-    await pausedAccount(await buildRelease(RELEASES['0.2.0'])),
+    await pausedAccount(await buildRelease(RELEASES['0.3.0'])),
   ];
 
   const figures = [];
@@ -47,7 +54,7 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
     );
     figures.push(
       ratio(
-        `reports accepted ${way}, against 0.2.0`,
+        `reports accepted ${way}, against 0.3.0`,
         median(rates.ours),
         median(rates.released),
         'a second',
@@ -62,5 +69,28 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
       ),
     );
   }
-  return figures;
+  return [...figures, await declaredEvents(lab)];
+}
+
+async function declaredEvents(lab: Lab): Promise<Figure> {
+  async function rateOf(main?: string): Promise<() => Promise<number>> {
+    const stack = await lab.stack();
+    await stack.serve('all', {}, main);
+    const declaration = { description: { en: 'A type', ru: 'Тип' }, example: {} };
+    await bodyOf(200, stack.platform.call('PUT', '/v1/platform/event-types/order.paid', declaration));
+    const account = await stack.account();
+    const hook = await account.connect(await stack.endpoint(), { event_types: ['order.paid'] });
+    await account.api.post(`${hook.path}/pause`);
+    const event = { account_id: account.id, type: 'order.paid', data: DATA };
+    const send = (): Promise<unknown> =>
+      bodyOf(202, stack.platform.post('/v1/platform/events', { ...event, key: randomUUID() }));
+    return async () =>
+      1_500_000 / (await timed(() => pMap(Array.from({ length: 1_500 }), send, { concurrency: 32 })));
+  }
+  const ways = { ours: await rateOf(), released: await rateOf(await buildRelease(RELEASES['0.3.0'])) };
+  const { ours, released } = await alternating('Declared events', { warmUp: 2, counted: 5 }, ways);
+  return ratio('declared events accepted, against 0.3.0', median(ours), median(released), 'a second', [
+    '≥',
+    0.8,
+  ]);
 }

@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import type { Stores } from '../db/stores.js';
-import type { ReportActivities, ReportInput, ReportRefusal } from '../domain/activities.js';
+import type { ReportActivities, ReportRefusal } from '../domain/activities.js';
 import { eventIdOf } from '../domain/event.js';
 import { accountId, uuid } from '../domain/fields.js';
-import { invalid, invalidInput, Problem } from '../domain/problem.js';
+import { readInput } from '../domain/input.js';
+import { readJson } from '../domain/json.js';
+import { invalid, Problem } from '../domain/problem.js';
 import { type Acceptance, reportSchema, withIgnoredFields } from '../domain/report.js';
 import type { AttemptLog } from './attempt-log.js';
 
@@ -15,6 +17,15 @@ const UNREADABLE = {
   message: 'It cannot be decoded. Send plain JSON, with no encryption or other codec, or report by HTTP.',
 };
 
+function reportIn(json: string | undefined): unknown {
+  try {
+    return json === undefined ? invalid(UNREADABLE) : readJson(json);
+  } catch (error) {
+    if (error instanceof Problem) return error;
+    throw error;
+  }
+}
+
 function refusalOf({ code, message }: Problem): ReportRefusal {
   const isOwnKind = code === 'status_conflict' || code === 'account_erased';
   return { refused: isOwnKind ? code : 'invalid_report', detail: message };
@@ -25,22 +36,22 @@ export function createAcceptReport(
   { reports, reportWorkflows }: Stores,
   log: AttemptLog,
 ): ReportActivities['acceptReport'] {
-  async function judge({ report, isUnreadable, reportedBy }: ReportInput): Promise<Acceptance | Problem> {
-    if (isUnreadable) return invalid(UNREADABLE);
-    const { data, error } = reportSchema.safeParse(report);
-    if (error) return invalidInput(error.issues);
-    const [verdict] = await reports.accept([data], { reportedBy });
+  async function judge(sent: unknown, reportedBy: string): Promise<Acceptance | Problem> {
+    const report = sent instanceof Problem ? sent : readInput(reportSchema, sent);
+    if (report instanceof Problem) return report;
+    const [verdict] = await reports.accept([report], { reportedBy });
     return verdict as Acceptance | Problem;
   }
 
   return async (input) => {
     const workflow = { runId: input.reportedBy, workflowId: input.workflowId };
-    const { account_id, run_id } = ids.safeParse(input.report).data ?? {};
+    const sent = reportIn(input.json);
+    const { account_id, run_id } = ids.safeParse(sent).data ?? {};
     if (account_id) await reportWorkflows.note(workflow, account_id, run_id && eventIdOf(account_id, run_id));
 
-    const verdict = await judge(input);
+    const verdict = await judge(sent, input.reportedBy);
     if (account_id) await reportWorkflows.discardIfErased(workflow, account_id, verdict instanceof Problem);
-    if (!(verdict instanceof Problem)) return withIgnoredFields(verdict, input.report);
+    if (!(verdict instanceof Problem)) return withIgnoredFields(verdict, sent);
     log.reportRefused({ workflow_id: input.workflowId, account_id, run_id }, verdict);
     return refusalOf(verdict);
   };

@@ -75,9 +75,8 @@ export interface ReportRefusal {
 }
 
 export interface ReportInput {
-  report?: unknown;
-  /** In place of a report that could not be decoded. */
-  isUnreadable?: boolean;
+  /** The report as it was sent. Absent if that was not as JSON. */
+  json?: string;
   reportedBy: string;
   workflowId: string;
 }

@@ -1,6 +1,6 @@
 /** The types of event that the platform declares, and what it sends to make one. */
 import { z } from 'zod';
-import { accountId, NOT_AN_OBJECT, printable, recentTime } from './fields.js';
+import { accountId, keptObject, NOT_AN_OBJECT, printable, recentTime } from './fields.js';
 import { RUN_STATUSES } from './report.js';
 
 const MAX_DATA_BYTES = 200 * 1024;
@@ -19,33 +19,9 @@ export const declaredName = typeName.refine(
   "The three run types, receiver.* and webhook.* are the service's own. Use another name.",
 );
 
-export type EventData = Record<string, unknown>;
-
-/** Where there is a number that JSON's reader may have rounded, which is any from 2^53 on. */
-function pathOfUnsafeNumber(value: unknown): string[] | undefined {
-  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER ? [] : undefined;
-  for (const [name, member] of typeof value === 'object' && value ? Object.entries(value) : []) {
-    const path = pathOfUnsafeNumber(member);
-    if (path) return [name.slice(0, 100), ...path];
-  }
-  return undefined;
-}
-
-/** It is passed on as it came. A record's schema would drop a member that is named `__proto__`. */
-const data = z
-  .unknown()
-  .meta({ type: 'object', additionalProperties: true })
-  .superRefine((value, context) => {
-    const refuse = (message: string, path: string[] = []): void =>
-      context.addIssue({ code: 'custom', message, path });
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) refuse('Give a JSON object.');
-    else if (Buffer.byteLength(JSON.stringify(value)) > MAX_DATA_BYTES)
-      refuse('Give at most 200 KiB of JSON.');
-    else {
-      const path = pathOfUnsafeNumber(value);
-      if (path) refuse('A number of this size can lose digits. Send it as a string.', path);
-    }
-  }) as z.ZodType<EventData>;
+const data = keptObject
+  .refine(({ text }) => Buffer.byteLength(text) <= MAX_DATA_BYTES, 'Give at most 200 KiB of JSON.')
+  .meta({ type: 'object', additionalProperties: true });
 
 export const declaration = z.strictObject(
   {

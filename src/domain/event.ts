@@ -1,5 +1,6 @@
 import { v5 as uuidV5 } from 'uuid';
 import type { DeclaredEvent } from './declared-event.js';
+import { type JsonText, writeJson } from './json.js';
 import type { Report, RunStatus } from './report.js';
 import { formatTime } from './time.js';
 
@@ -26,7 +27,7 @@ const MAX_OUTPUT_CODE_POINTS = 32_000;
 const EVENT_ID_NAMESPACE = '6f1d3c0a-8b52-4e77-9c14-52a7e0b9d3f6';
 
 /** The order of the keys is part of the promise. */
-export interface RunData {
+export interface RunData<Metadata = Record<string, string>> {
   run_id: string;
   kind: string;
   status: RunStatus;
@@ -34,7 +35,7 @@ export interface RunData {
   output_truncated: boolean;
   error: 'agent_failed' | null;
   cost: string;
-  metadata?: Record<string, string>;
+  metadata?: Metadata;
 }
 
 /** An event as it is stored. Runs, notices and declared types differ only in how it is made. */
@@ -57,14 +58,10 @@ export function eventIdOf(accountId: string, name: string): string {
   return uuidV5(`${accountId}/${name}`, EVENT_ID_NAMESPACE);
 }
 
-/** Many readers of JSON refuse half a surrogate pair, which is the only one that `stringify` writes as an escape. */
-const wellFormed = (json: string): string =>
-  json.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape.length === 2 ? escape : '\uFFFD'));
-
 export function withBody(event: Omit<NewEvent, 'body'>, data: object, marks?: { test: true }): NewEvent {
   const { id, type, finishedAt } = event;
-  const json = JSON.stringify({ id, type, created_at: formatTime(finishedAt), data, ...marks });
-  return { ...event, body: Buffer.from(wellFormed(json)) };
+  const json = writeJson({ id, type, created_at: formatTime(finishedAt), data, ...marks });
+  return { ...event, body: Buffer.from(json) };
 }
 
 /** The first `limit` code points. The work is bounded by the limit, not by the text. */
@@ -75,7 +72,14 @@ export function truncate(text: string, limit: number): string {
     .join('');
 }
 
-export function runDataOf({ run_id, kind, status, output: whole, cost, webhook_metadata }: Report): RunData {
+export function runDataOf({
+  run_id,
+  kind,
+  status,
+  output: whole,
+  cost,
+  webhook_metadata,
+}: Report): RunData<JsonText> {
   const output = whole && truncate(whole, MAX_OUTPUT_CODE_POINTS);
   const error = status === 'failed' ? 'agent_failed' : null;
   const metadata = webhook_metadata ?? undefined;

@@ -2,6 +2,7 @@ import { domainToASCII } from 'node:url';
 import { z } from 'zod';
 import { readTime } from '#receiver/time.js';
 import { PLATFORM_ACCOUNT } from './account.js';
+import { JsonText } from './json.js';
 
 /** Schemas of the fields that several requests share. Each message says what to send instead. */
 
@@ -84,6 +85,17 @@ export const recentTime = time.refine(
   (moment) => moment.getTime() <= Date.now() + CLOCK_TOLERANCE_MS,
   'This is more than five minutes ahead. Check the clock and the offset.',
 );
+
+/** An object that is passed on to customers as it came. PHP writes an empty one as `[]`. */
+export const keptObject = z.unknown().transform((value, context): JsonText => {
+  if (Array.isArray(value) && value.length === 0) return new JsonText('{}');
+  if (value instanceof JsonText && !value.repeatedKey) return value;
+  const path =
+    value instanceof JsonText ? value.repeatedKey?.map((step) => String(step).slice(0, 100)) : undefined;
+  const message = path ? 'This key is in its object twice. Give it once.' : 'Give a JSON object.';
+  context.issues.push({ code: 'custom', message, path, input: undefined });
+  return z.NEVER;
+});
 
 export const yesOrNo = z.boolean('Give true or false.');
 

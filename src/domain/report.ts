@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MAX_COST_DIGITS, plainDecimal } from './cost.js';
-import { accountId, NOT_AN_OBJECT, oneOf, printable, recentTime, uuid } from './fields.js';
+import { accountId, keptObject, NOT_AN_OBJECT, oneOf, printable, recentTime, uuid } from './fields.js';
+import { objectOf } from './json.js';
 import { refusingMisnamed } from './misnamed-fields.js';
 
 export const RUN_STATUSES = ['succeeded', 'failed', 'no_signal'] as const;
@@ -14,9 +15,8 @@ const cost = z
   .transform((text) => plainDecimal(text.trim()))
   .pipe(z.string(`Give a decimal of at most ${MAX_COST_DIGITS} digits with a point, such as "0.01".`));
 
-function isMetadata(value: unknown): value is Record<string, string> {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return false;
-  const texts = Object.entries(value).flat();
+function isMetadata(entries: [string, unknown][]): boolean {
+  const texts = entries.flat();
   return (
     texts.length <= 2 * MOST_METADATA.names &&
     texts.every((text) => typeof text === 'string') &&
@@ -24,12 +24,19 @@ function isMetadata(value: unknown): value is Record<string, string> {
   );
 }
 
-const metadata = z
-  .unknown()
-  .meta({ type: 'object', additionalProperties: { type: 'string' }, maxProperties: MOST_METADATA.names })
-  .refine(isMetadata, 'Give an object of up to 20 names with string values, 4 KiB in all.') as z.ZodType<
-  Record<string, string>
->;
+const METADATA_MESSAGE = 'Give an object of up to 20 names with string values, 4 KiB in all.';
+
+/** The first check spares reading a large one. Escapes make a text six times as long at most. */
+const metadata = keptObject
+  .refine(({ text }) => text.length <= 8 * MOST_METADATA.bytes, METADATA_MESSAGE)
+  .transform((given) => given.entries().filter(([, value]) => value !== null))
+  .refine(isMetadata, METADATA_MESSAGE)
+  .transform(objectOf)
+  .meta({
+    type: 'object',
+    additionalProperties: { type: ['string', 'null'] },
+    maxProperties: MOST_METADATA.names,
+  });
 
 export const reportFields = z.object(
   {

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { EventTypeInfo } from './declared-event.js';
 import { eventOf, type NewEvent, type NoticeType, runDataOf, TEST_EVENT_TYPE, withBody } from './event.js';
+import { JsonText, writeJson } from './json.js';
 import { noticeOf } from './notice.js';
 import { type Report, RUN_STATUSES } from './report.js';
 import { formatTime } from './time.js';
@@ -27,7 +28,7 @@ export const RUN_TYPES_INFO: EventTypeInfo[] = RUN_STATUSES.map((status) => {
   return {
     name,
     description: DESCRIPTIONS[status],
-    example: { ...runDataOf(sampleReport('', NO_ID, name)) },
+    example: new JsonText(writeJson(runDataOf(sampleReport('', NO_ID, name)))),
   };
 });
 

@@ -1,16 +1,30 @@
 import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/common';
 
-/** What a payload becomes that cannot be decoded, such as an encrypted one. */
-export const UNREADABLE = Symbol.for('olesa.unreadable');
+const payloads = new WeakMap<object, Payload>();
 
-/** The default converter throws, and the workflow's task would then be tried again for ever. */
+function decoded(payload: Payload): unknown {
+  try {
+    return defaultPayloadConverter.fromPayload(payload);
+  } catch {
+    // Throwing would have the workflow's task tried again for ever. `jsonTextOf` tells what this really was.
+    return {};
+  }
+}
+
+/** The default converter, except that it never throws, and remembers what each object was decoded from. */
 export const payloadConverter: PayloadConverter = {
   toPayload: (value) => defaultPayloadConverter.toPayload(value),
   fromPayload(payload: Payload): never {
-    try {
-      return defaultPayloadConverter.fromPayload(payload);
-    } catch {
-      return UNREADABLE as never;
-    }
+    const value = decoded(payload);
+    if (typeof value === 'object' && value !== null) payloads.set(value, payload);
+    return value as never;
   },
 };
+
+/** The text that a value came as, well-formed or not. Undefined for another encoding than JSON, such as an encrypted one. */
+export function jsonTextOf(value: unknown): string | undefined {
+  const payload = payloads.get(value as object);
+  if (!payload) return JSON.stringify(value ?? null);
+  const text = (bytes?: Uint8Array | null): string => new TextDecoder().decode(bytes ?? undefined);
+  return text(payload.metadata?.encoding) === 'json/plain' ? text(payload.data) : undefined;
+}

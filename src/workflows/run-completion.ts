@@ -11,7 +11,7 @@ import type { ReportActivities } from '../domain/activities.js';
 import { DB_CALL_TIMEOUT_MS } from '../domain/deadlines.js';
 import type { Acceptance } from '../domain/report.js';
 import { local } from './local-activities.js';
-import { UNREADABLE } from './payload-converter.js';
+import { jsonTextOf } from './payload-converter.js';
 
 const runCompleted = defineSignal<[unknown]>('runCompleted');
 const { acceptReport } = local<ReportActivities>('Accept the report', 3 * DB_CALL_TIMEOUT_MS);
@@ -27,8 +27,7 @@ export async function RunCompletion(argument?: unknown): Promise<Acceptance> {
     throw ApplicationFailure.nonRetryable('No runCompleted signal came within a minute.', 'no_report');
   }
   const { runId, workflowId } = workflowInfo();
-  const given = first?.report === UNREADABLE ? { isUnreadable: true } : { report: first?.report };
-  const verdict = await acceptReport({ ...given, reportedBy: runId, workflowId });
+  const verdict = await acceptReport({ json: jsonTextOf(first?.report), reportedBy: runId, workflowId });
   if ('refused' in verdict) throw ApplicationFailure.nonRetryable(verdict.detail, verdict.refused);
   return verdict;
 }

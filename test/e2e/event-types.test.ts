@@ -53,7 +53,7 @@ test('only a receiver that names the type gets it, whatever its kinds, with its 
   const created_at = `${new Date(Date.now() + 2_000).toISOString().slice(0, 19)}+00:00`;
   const { event_id: id, ...first } = await bodyOf(202, send(account.id, { key: 'k', data, created_at }));
   expect(first).toEqual({ deliveries: 1, duplicate: false });
-  expect(await bodyOf(202, send(account.id, { key: 'k' }))).toEqual({
+  expect(await bodyOf(202, send(account.id, { key: 'k', data }))).toEqual({
     event_id: id,
     deliveries: 0,
     duplicate: true,
@@ -64,6 +64,90 @@ test('only a receiver that names the type gets it, whatever its kinds, with its 
     JSON.stringify({ id, type: 'credit.low', created_at, data }),
   ]);
   expect(await plain.journal()).toEqual([]);
+});
+
+const sendText = (accountId: string, key: string, data: string) =>
+  stack.platform.post(
+    '/v1/platform/events',
+    `{"account_id":"${accountId}","type":"credit.low","key":"${key}","data":${data}}`,
+  );
+
+const textAt = async (token: string, path: string) =>
+  (await fetch(stack.service.url + path, { headers: { Authorization: `Bearer ${token}` } })).text();
+
+test('numbers and the order of keys are kept in a POST, the feed, the list of types and a test', async () => {
+  const data =
+    '{"amount":1.234567890123456789,"weight":12.0,"id":123456789012345678901,"by_year":{"2027":1E400,"2026":-0}}';
+  const spaced = data.replaceAll(',', ',\r\n\t');
+  await bodyOf(200, declare('order.paid', `{"description":{"en":"a","ru":"a"},"example":${spaced}}` as any));
+  const account = await stack.account();
+  const hook = await account.connect(await stack.endpoint(), { event_types: ['credit.low', 'order.paid'] });
+  await bodyOf(202, sendText(account.id, 'k', spaced));
+  await bodyOf(202, account.api.post(`${hook.path}/test`, { event_type: 'order.paid' }));
+
+  const texts = [
+    ...(await hook.received(2)).map(({ body }) => String(body)),
+    await textAt(account.key, '/v1/events?types=credit.low'),
+    await textAt(account.key, '/v1/event-types'),
+  ];
+  for (const text of texts) expect(text).toContain(`:${data}`);
+});
+
+test('a key again is a duplicate with the same data by value, and a conflict with any other, until its erasure', async () => {
+  const { id } = await stack.account();
+  const again = async (data: string) => (await sendText(id, 'k', data)).body;
+  const { event_id } = await again('{"a":12,"b":[1.234567890123456789]}');
+  expect(await again('{"b":[1234567890123456789e-18],"\\u0061":12.0}')).toMatchObject({ duplicate: true });
+  for (const other of ['{"a":12,"b":[1.234567890123456788]}', '{"a":"12","b":[1.234567890123456789]}', '[]'])
+    expect(await again(other)).toMatchObject({ status: 409, code: 'event_conflict' });
+  await bodyOf(204, stack.platform.delete(`/v1/platform/accounts/${id}/events/${event_id}`));
+  expect(await again('{"other":1}')).toMatchObject({ duplicate: true });
+
+  const racing = await Promise.all([1, 2, 3].map((n) => sendText(id, 'raced', `{"n":${n}}`)));
+  expect(racing.map(({ status }) => status).sort()).toEqual([202, 409, 409]);
+});
+
+test('a repeated key is named, and malformed JSON is placed', async () => {
+  expect(await fieldsIn(sendText('a', 'k', '{"list":[{"tag":"a","tag":"b"}]}'))).toEqual(['data.list.0.tag']);
+  expect((await bodyOf(400, sendText('a', 'k', '\n  {"score":NaN}'))).detail).toContain('line 2, column 12');
+});
+
+test("Go's null and PHP's empty list are taken in every field that is optional, or an object", async () => {
+  const account = await stack.account();
+  const fields = { headers: [], event_types: null, auto_recover: null };
+  const hook = await account.connect(await stack.endpoint(), fields);
+  await bodyOf(200, account.api.call('PATCH', hook.path, { ...fields, url: null }));
+  await bodyOf(202, account.api.post(`${hook.path}/recover`, { since: null, dry_run: null }));
+  await bodyOf(
+    201,
+    stack.platform.post(`/v1/platform/accounts/${account.id}/portal-sessions`, { read_only: null }),
+  );
+  const item = {
+    ...fields,
+    account_id: randomUUID(),
+    id: randomUUID(),
+    url: hook.server.url,
+    secret: hook.secret,
+  };
+  const imported = await bodyOf(
+    200,
+    stack.platform.post('/v1/platform/receivers/import', { receivers: [item], overwrite: null }),
+  );
+  expect(imported.results).toMatchObject([{ id: item.id }]);
+  expect(
+    await fieldsIn(account.api.post('/v1/webhooks', { url: null, event_types: [], unknown: null })),
+  ).toEqual(['url', 'event_types', 'unknown']);
+
+  const reportWith = (metadata: string) =>
+    JSON.stringify(reportFor(account.id)).replace(/}$/, `,"webhook_metadata":${metadata}}`);
+  const runs = ['[]', '{"2":"b","gone":null,"1":"a"}', '{"a":"1","a":"2"}'].map(reportWith);
+  const { results } = await bodyOf(
+    200,
+    stack.platform.post('/v1/platform/runs/batch', `{"runs":[${runs.join()}]}`),
+  );
+  expect(results[2].error.errors).toMatchObject([{ field: 'webhook_metadata.a' }]);
+  const sent = (await hook.received(2)).map(({ body }) => /"metadata":(.*)}}$/.exec(String(body))![1]);
+  expect(sent.sort()).toEqual(['{"2":"b","1":"a"}', '{}']);
 });
 
 test('a deleted type takes no new event or subscription, and what is stored stays deliverable', async () => {
@@ -92,12 +176,11 @@ test('bad input gets 422 that names its field, and stores nothing', async () => 
     type: { type: 'agent.run.failed' },
     key: { key: 'k'.repeat(257) },
     data: { data: { text: 'x'.repeat(200 * 1024) } },
-    'data.ids.0': { data: { ids: [2 ** 53 + 2] } },
     created_at: { created_at: '0001-01-01T00:00:00Z' },
   };
   for (const [field, fields] of Object.entries(refusals))
     expect(await fieldsIn(send(id, fields))).toEqual([field]);
-  for (const data of [[], null, undefined, 'text'])
+  for (const data of [[1], null, undefined, 'text'])
     expect(await fieldsIn(send(id, { data }))).toEqual(['data']);
   for (const name of [
     'low',

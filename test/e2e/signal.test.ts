@@ -119,3 +119,32 @@ test('a report that cannot be decoded fails as invalid, and each refusal is logg
   );
   expect(stack.service.output).not.toContain('hush');
 });
+
+test("a report's JSON is read as by HTTP: its metadata keeps its order, and Python's NaN is placed", async () => {
+  const { account, hook } = await stack.customer();
+  async function resultOfText(members: string) {
+    const text = JSON.stringify(reportFor(account.id)).replace(/}$/, `,\n${members}}`);
+    const payloads = [{ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(text) }];
+    const codec = { encode: () => Promise.resolve(payloads), decode: (each: any) => Promise.resolve(each) };
+    const { workflow } = new Client({
+      connection: temporal.client.connection,
+      dataConverter: { payloadCodecs: [codec] },
+    });
+    const options = { taskQueue: stack.env.OLESA_TASK_QUEUE!, workflowId: randomUUID() };
+    return (
+      await workflow.signalWithStart('RunCompletion', {
+        ...options,
+        signal: 'runCompleted',
+        signalArgs: [{}],
+      })
+    ).result();
+  }
+  await resultOfText('"webhook_metadata":{"2":"b","1":"a"}');
+  expect(String((await hook.received(1))[0]!.body)).toContain('"metadata":{"2":"b","1":"a"}');
+  await expect(resultOfText('"score":NaN')).rejects.toMatchObject({
+    cause: {
+      type: 'invalid_report',
+      message: expect.stringMatching(/^The JSON is malformed at line 2, column 9/),
+    },
+  });
+});

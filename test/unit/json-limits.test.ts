@@ -3,8 +3,6 @@ import fc from 'fast-check';
 import { excessInJson } from '../../src/domain/json-limits.js';
 import { runs } from '../support/fuzz.js';
 
-const excess = (text: string) => excessInJson(Buffer.from(text));
-
 const depthOf = (value: unknown): number =>
   value && typeof value === 'object' ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0;
 
@@ -15,8 +13,8 @@ test('depth is counted exactly, whatever the strings hold', () => {
       (value) => {
         const within = (levels: number) =>
           '['.repeat(levels) + JSON.stringify(value, null, 1) + ']'.repeat(levels);
-        expect(excess(within(200 - depthOf(value)))).toBeUndefined();
-        expect(excess(within(201 - depthOf(value)))).toMatch(/deep/);
+        expect(excessInJson(within(200 - depthOf(value)))).toBeUndefined();
+        expect(excessInJson(within(201 - depthOf(value)))).toMatch(/deep/);
       },
     ),
     runs(300),
@@ -24,6 +22,6 @@ test('depth is counted exactly, whatever the strings hold', () => {
 });
 
 test('a million values pass, the list that holds the others included', () => {
-  expect(excess(`[${'{ },'.repeat(999_998)}",,"]`)).toBeUndefined();
-  expect(excess(`[${'{ },'.repeat(999_998)}{"a":1}]`)).toMatch(/1,000,000/);
+  expect(excessInJson(`[${'{ },'.repeat(999_998)}",,"]`)).toBeUndefined();
+  expect(excessInJson(`[${'{ },'.repeat(999_998)}{"a":1}]`)).toMatch(/1,000,000/);
 });

@@ -29,7 +29,7 @@ export class DeclaredEventsController {
     summary: 'Report an event of a declared type',
     status: 202,
     reply: acceptanceReply,
-    errors: ['account_erased'],
+    errors: ['event_conflict', 'account_erased'],
   })
   async report(
     @Body({ schema: declaredEvent.meta({ id: 'NewEvent' }) }) event: DeclaredEvent,

@@ -3,7 +3,8 @@ import { ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { EventTypeStore } from '../../db/events/event-type-store.js';
-import { declaration, declaredName, type EventTypeInfo } from '../../domain/declared-event.js';
+import { declaration, declaredName } from '../../domain/declared-event.js';
+import { writeJson } from '../../domain/json.js';
 import { RUN_TYPES_INFO } from '../../domain/sample-event.js';
 import { MemoryBudget } from '../http/memory-budget.js';
 import { Named, Route } from '../http/route.js';
@@ -34,9 +35,10 @@ export class EventTypesController {
     summary: 'List the types that a receiver can ask for, the three of runs first',
     reply: z.object({ data: z.array(typeReply) }).meta({ id: 'EventTypeList' }),
   })
-  async list(@Res({ passthrough: true }) reply: FastifyReply): Promise<{ data: EventTypeInfo[] }> {
+  async list(@Res({ passthrough: true }) reply: FastifyReply): Promise<string> {
     await this.budget.holdReply(reply, await this.types.listBytes());
-    return { data: [...RUN_TYPES_INFO, ...(await this.types.list())] };
+    reply.type('application/json');
+    return writeJson({ data: [...RUN_TYPES_INFO, ...(await this.types.list())] });
   }
 
   @Put('platform/event-types/:name')
@@ -50,9 +52,11 @@ export class EventTypesController {
   async declare(
     @Named('name', declaredName) name: string,
     @Body({ schema: namedDeclaration }) body: z.output<typeof declaration>,
-  ): Promise<EventTypeInfo> {
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<string> {
     await this.types.declare({ name, ...body });
-    return { name, ...body };
+    reply.type('application/json');
+    return writeJson({ name, ...body });
   }
 
   @Delete('platform/event-types/:name')

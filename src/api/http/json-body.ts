@@ -1,14 +1,13 @@
+import { isUtf8 } from 'node:buffer';
 import { PassThrough, type Transform } from 'node:stream';
 import { createUnzip } from 'node:zlib';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { excessInJson } from '../../domain/json-limits.js';
+import { readJson } from '../../domain/json.js';
 import { Problem } from '../../domain/problem.js';
 import { HeavyWork } from './heavy-work.js';
 import type { Claim } from './large-requests.js';
 import { type MemoryBudget, SMALL_BYTES } from './memory-budget.js';
 import { isApiRoute } from './paths.js';
-
-const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 function decoderFor(encoding: string): Transform {
   if (encoding === 'identity') return new PassThrough();
@@ -61,16 +60,9 @@ async function read(request: FastifyRequest, reply: FastifyReply, budget: Memory
 }
 
 function parse(bytes: Buffer): unknown {
-  const excess = excessInJson(bytes);
-  if (excess) throw new Problem('body_too_large', excess);
-  try {
-    return bytes.length === 0 ? undefined : JSON.parse(utf8.decode(bytes));
-  } catch {
-    throw new Problem(
-      'invalid_json',
-      'Send well-formed JSON in UTF-8. Check the quotes, commas and encoding.',
-    );
-  }
+  if (!isUtf8(bytes))
+    throw new Problem('invalid_json', 'Send the JSON in UTF-8. This body is in another encoding.');
+  return bytes.length === 0 ? undefined : readJson(new TextDecoder().decode(bytes));
 }
 
 /** How Go and PHP write an empty set of options. */

@@ -51,9 +51,20 @@ const START_UI = `window.onload = () => {
 };`;
 
 /** Nest marks every body as required. One whose schema has a default is not. */
-function markIfOptional(body: RequestBodyObject, schemas: Record<string, SchemaObject>): void {
+function describeBody(body: RequestBodyObject, schemas: Record<string, SchemaObject>): void {
   const { $ref } = body.content['application/json']?.schema as ReferenceObject;
-  body.required = schemas[$ref.slice($ref.lastIndexOf('/') + 1)]?.default === undefined;
+  const schema = schemas[$ref.slice($ref.lastIndexOf('/') + 1)] ?? {};
+  body.required = schema.default === undefined;
+  allowNulls(schema);
+}
+
+/** The service takes null for any optional field of a body. */
+function allowNulls({ properties = {}, required = [] }: SchemaObject): void {
+  for (const [name, field] of Object.entries(properties)) {
+    if (required.includes(name) || JSON.stringify(field).includes('"null"')) continue;
+    const { description, default: byDefault, ...values } = field as SchemaObject;
+    properties[name] = { description, default: byDefault as unknown, anyOf: [values, { type: 'null' }] };
+  }
 }
 
 function createDocument(app: INestApplication): OpenAPIObject {
@@ -66,7 +77,7 @@ function createDocument(app: INestApplication): OpenAPIObject {
   for (const [path, operations] of Object.entries(document.paths)) {
     for (const operation of Object.values(operations as Record<string, OperationObject>)) {
       describeErrors(path, operation);
-      if (operation.requestBody) markIfOptional(operation.requestBody as RequestBodyObject, schemas);
+      if (operation.requestBody) describeBody(operation.requestBody as RequestBodyObject, schemas);
     }
   }
   describeProbes(document);

@@ -2,10 +2,12 @@
  * What is not understood is refused, and does nothing. A handler's schemas are strict objects, and a route that has no
  * schema for its query or its body takes no field there.
  */
-import { StandardSchemaValidationPipe } from '@nestjs/common';
+import type { ArgumentMetadata, PipeTransform } from '@nestjs/common';
 import { ROUTE_ARGS_METADATA, RouteParamtypes } from '@nestjs/common/internal';
 import type { FastifyInstance } from 'fastify';
-import { invalidInput } from '../../domain/problem.js';
+import type { z } from 'zod';
+import { readInput } from '../../domain/input.js';
+import { invalidInput, Problem } from '../../domain/problem.js';
 import { isApiRoute } from './paths.js';
 import { optionalBody } from './schemas.js';
 
@@ -39,14 +41,11 @@ export function partsValidatedBy(controller: object, method: string | symbol): P
 }
 
 /** Holds a handler's parameters to their schemas. */
-export class SchemaPipe extends StandardSchemaValidationPipe {
-  constructor() {
-    super({ exceptionFactory: invalidInput });
-  }
-
-  /** Nest would silently drop fields such as `constructor`. A schema refuses them, and copies only what it knows. */
-  protected override stripProtoKeys(): void {
-    // Every field reaches the schema.
+export class SchemaPipe implements PipeTransform {
+  transform(value: unknown, { schema }: ArgumentMetadata): unknown {
+    const input = schema ? readInput(schema as z.ZodType, value) : value;
+    if (input instanceof Problem) throw input;
+    return input;
   }
 }
 

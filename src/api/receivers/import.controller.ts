@@ -6,7 +6,8 @@ import { Keyring } from '../../crypto/keyring.js';
 import { ImportStore } from '../../db/receivers/import-store.js';
 import type { NewReceiver } from '../../db/receivers/new-receivers.js';
 import { anyAccountId, NOT_AN_OBJECT, time, uuid, yesOrNo } from '../../domain/fields.js';
-import { invalidInput, Problem } from '../../domain/problem.js';
+import { readInput } from '../../domain/input.js';
+import { Problem } from '../../domain/problem.js';
 import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
 import { Route } from '../http/route.js';
 import { newReceiver, presentReceiver, receiverReply } from './receivers.schemas.js';
@@ -85,8 +86,8 @@ export class ImportController {
   }
 
   private async prepare(item: unknown): Promise<NewReceiver | Problem> {
-    const { data, error } = importedReceiver.safeParse(item);
-    if (error) return invalidInput(error.issues);
+    const data = readInput(importedReceiver, item);
+    if (data instanceof Problem) return data;
     try {
       const receiver = await this.service.prepare(data.account_id, data.id, data.secret, data);
       return { ...receiver, createdAt: data.created_at ?? undefined };

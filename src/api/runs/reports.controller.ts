@@ -4,7 +4,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { ReportStore } from '../../db/events/report-store.js';
 import { NOT_AN_OBJECT } from '../../domain/fields.js';
-import { invalidInput } from '../../domain/problem.js';
+import { readInput } from '../../domain/input.js';
 import { type Acceptance, type Report, reportSchema, withIgnoredFields } from '../../domain/report.js';
 import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
 import { Route } from '../http/route.js';
@@ -58,9 +58,8 @@ export class ReportsController {
     @Body({ schema: batch }) { runs }: z.output<typeof batch>,
     @Req() { traceparent }: FastifyRequest,
   ): Promise<BatchReply<Acceptance>> {
-    const parsed = runs.map((run) => reportSchema.safeParse(run));
     const { results } = await answerEach(
-      parsed.map(({ data, error }) => data ?? invalidInput(error.issues)),
+      runs.map((run) => readInput(reportSchema, run)),
       (reports) => this.reports.accept(reports, { traceparent }),
     );
     return {

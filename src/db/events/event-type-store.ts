@@ -1,4 +1,5 @@
 import type { EventTypeInfo } from '../../domain/declared-event.js';
+import { JsonText } from '../../domain/json.js';
 import { invalid } from '../../domain/problem.js';
 import type { Database } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
@@ -12,6 +13,13 @@ const declare = statement(`
   WHERE (SELECT count(*) FROM event_types WHERE name <> $name) < ${MOST_TYPES}
   ON CONFLICT (name) DO UPDATE SET description = excluded.description, example = excluded.example RETURNING 1`);
 
+/** The name is remembered, so that a feed reader which still asks for it is not refused. */
+const DELETE = `
+  WITH deleted AS (DELETE FROM event_types WHERE name = $1 RETURNING name)
+  INSERT INTO deleted_event_types TABLE deleted ON CONFLICT DO NOTHING`;
+
+const READ = 'SELECT name, description, example::text FROM event_types';
+
 /** The types of event that the platform has declared. */
 export class EventTypeStore {
   constructor(private readonly db: Database) {}
@@ -19,7 +27,7 @@ export class EventTypeStore {
   async declare({ name, description, example }: EventTypeInfo): Promise<void> {
     const [, declared] = await this.db.atOnce<[unknown[], unknown[]]>(
       [LOCK_TYPES, []],
-      declare({ name, description: JSON.stringify(description), example: JSON.stringify(example) }),
+      declare({ name, description: JSON.stringify(description), example: example.text }),
     );
     if (declared.length === 0)
       throw invalid({
@@ -29,11 +37,11 @@ export class EventTypeStore {
   }
 
   async delete(name: string): Promise<void> {
-    await this.db.query('DELETE FROM event_types WHERE name = $1', [name]);
+    await this.db.query(DELETE, [name]);
   }
 
   list(): Promise<EventTypeInfo[]> {
-    return this.db.query('SELECT * FROM event_types ORDER BY name');
+    return this.read(`${READ} ORDER BY name`);
   }
 
   /** How large that list is, without sending it. */
@@ -43,7 +51,7 @@ export class EventTypeStore {
   }
 
   async find(name: string): Promise<EventTypeInfo | undefined> {
-    return (await this.db.query<EventTypeInfo>('SELECT * FROM event_types WHERE name = $1', [name]))[0];
+    return (await this.read(`${READ} WHERE name = $1`, [name]))[0];
   }
 
   async undeclaredAmong(names: string[]): Promise<string[]> {
@@ -52,5 +60,10 @@ export class EventTypeStore {
       names,
     ]);
     return names.filter((name) => !rows.some((row) => row.name === name));
+  }
+
+  private async read(sql: string, values?: unknown[]): Promise<EventTypeInfo[]> {
+    const rows = await this.db.query<Omit<EventTypeInfo, 'example'> & { example: string }>(sql, values);
+    return rows.map((row) => ({ ...row, example: new JsonText(row.example) }));
   }
 }

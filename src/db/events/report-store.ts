@@ -1,5 +1,6 @@
 import type { DeclaredEvent } from '../../domain/declared-event.js';
 import { declaredEventOf, eventOf, type NewEvent } from '../../domain/event.js';
+import { haveSameData } from '../../domain/json-equality.js';
 import { accountErased, invalid, Problem } from '../../domain/problem.js';
 import type { Acceptance, Report } from '../../domain/report.js';
 import { DAY_MS } from '../../domain/time.js';
@@ -15,7 +16,8 @@ import { announceInserted, findErased, insertEvents, type Inserted, type Origin 
 
 /** An entry that was cancelled from the start was never a delivery. */
 const FIND_EARLIER = `
-  SELECT id, CASE WHEN body IS NOT NULL THEN type END AS type, reported_by AS "reportedBy", false AS "isNew", (
+  SELECT id, CASE WHEN body IS NOT NULL THEN type END AS type, reported_by AS "reportedBy", false AS "isNew",
+         CASE WHEN run_id IS NULL THEN body END AS "declaredBody", (
     SELECT count(*)::integer FROM deliveries
     WHERE event_id = e.id AND trigger = 'event' AND NOT (status = 'cancelled' AND changed_at = created_at)
   ) AS deliveries
@@ -28,6 +30,8 @@ interface Known {
   type: string | null;
   deliveries: number;
   isNew: boolean;
+  /** Of a declared event that is not erased. */
+  declaredBody?: Buffer | null;
   reportedBy?: string | null;
 }
 
@@ -138,10 +142,11 @@ export class ReportStore {
 
   /** What stands for each event, whether it is new or not. */
   private async knownOf(events: Arrival[], inserted: Inserted[]): Promise<Map<string, Known>> {
+    const declared = new Map(events.flatMap(({ id, runId, body }) => (runId ? [] : [[id, body]])));
     const known = new Map<string, Known>(
       inserted.map(({ id, type, receiverIds }) => [
         id,
-        { id, type, deliveries: receiverIds.length, isNew: true },
+        { id, type, deliveries: receiverIds.length, isNew: true, declaredBody: declared.get(id) },
       ]),
     );
     const others = events.map(({ id }) => id).filter((id) => !known.has(id));
@@ -180,6 +185,12 @@ function answer(event: Arrival, known: Known, isFirst: boolean): Answer {
     return new Problem(
       'status_conflict',
       `This run has already made an ${known.type} event. A run ends once: report a new run under a new run_id.`,
+    );
+  }
+  if (known.declaredBody && !haveSameData(known.declaredBody, event.body)) {
+    return new Problem(
+      'event_conflict',
+      'This key has already made an event with other data. Give each event its own key.',
     );
   }
   const isOwn = known.isNew || (event.reportedBy !== undefined && event.reportedBy === known.reportedBy);
