@@ -56,15 +56,46 @@ test.each(['runs', 'events'])(
   'a run that is erased under %s before its report comes is never stored',
   async (path) => {
     const [{ account }, run_id, output] = [await stack.customer(), randomUUID(), randomUUID()];
-    await bodyOf(
-      204,
-      erase(account.id, `${path}/${path === 'runs' ? run_id : eventIdOf(account.id, run_id)}`),
-    );
+    const early = () =>
+      bodyOf(202, erase(account.id, `${path}/${path === 'runs' ? run_id : eventIdOf(account.id, run_id)}`));
+    expect([await early(), await early()]).toEqual([{ erased: false }, { erased: false }]);
     expect(await account.report({ run_id, output })).toMatchObject({ deliveries: 0, duplicate: true });
     expect(await isStored(output)).toBe(false);
+    await early();
     await bodyOf(410, account.api.get(`/v1/runs/${run_id}`));
   },
 );
+
+test('a mistaken id gets 404 each time and erases nothing, yet keeps a late report of that run out', async () => {
+  const [owner, other, twin] = [await stack.account(), await stack.account(), await stack.account()];
+  const { run_id, event_id } = await owner.report();
+  await twin.report({ run_id });
+  // 0.3.0 left this placeholder when it was given a run's id as an event's.
+  await stack.sql(`INSERT INTO events (id, account_id, type, finished_at) VALUES ($1, $2, '', now())`, [
+    run_id,
+    owner.id,
+  ]);
+  for (let round = 0; round < 2; round++) {
+    for (const path of [`runs/${run_id}`, `events/${event_id}`]) await bodyOf(404, erase(other.id, path));
+    for (const path of [`runs/${event_id}`, `events/${run_id}`]) await bodyOf(404, erase(owner.id, path));
+  }
+  expect(await other.report({ run_id })).toMatchObject({ duplicate: true });
+  await bodyOf(204, erase(twin.id, `runs/${run_id}`));
+  await bodyOf(200, owner.api.get(`/v1/runs/${run_id}`));
+});
+
+test("a placeholder is nobody's data, and an account's erasure remembers which runs were stored", async () => {
+  const [account, unseen] = [await stack.account(), randomUUID()];
+  const { run_id, event_id } = await account.report();
+  await bodyOf(202, erase('misspelt', `events/${eventIdOf(account.id, unseen)}`));
+  for (const id of ['misspelt', account.id]) await bodyOf(202, erase(id, `runs/${unseen}`));
+  await bodyOf(202, stack.platform.delete('/v1/platform/accounts/misspelt'));
+  expect(await account.report({ run_id: unseen })).toMatchObject({ duplicate: true });
+
+  await bodyOf(204, stack.platform.delete(`/v1/platform/accounts/${account.id}`));
+  for (const path of [`runs/${run_id}`, `events/${event_id}`]) await bodyOf(204, erase(account.id, path));
+  await bodyOf(202, erase(account.id, `runs/${unseen}`));
+});
 
 test('an old run is known for a whole retention period from its erasure', async () => {
   const rig = await openStores();

@@ -56,6 +56,27 @@ test('a late report does not bring an account back, and the same ids work again 
   );
 });
 
+test('an account that had nothing gets 202 each time, and one with only a hold, key, link or run 204', async () => {
+  const [unknown, finished_at] = [randomUUID(), new Date(Date.now() - 1_000).toISOString()];
+  for (let round = 0; round < 2; round++) {
+    expect(await bodyOf(202, erase(unknown))).toEqual({ erased: false });
+    await bodyOf(410, report(reportFor(unknown, { finished_at })));
+  }
+  const additions = [
+    (id: string) => stack.platform.post('/v1/platform/holds', { account_id: id, reason: 'Why' }),
+    (id: string) => stack.platform.post(`/v1/platform/accounts/${id}/api-keys`, { scopes: [] }),
+    (id: string) => stack.platform.post(`/v1/platform/accounts/${id}/portal-sessions`),
+    (id: string) => report(reportFor(id)),
+  ];
+  for (const add of additions) {
+    const id = randomUUID();
+    await bodyOf(202, erase(id));
+    await add(id);
+    await Promise.all([1, 2, 3].map(() => bodyOf(204, erase(id))));
+    await bodyOf(204, erase(id));
+  }
+});
+
 test("the workflows that carried an account's reports are deleted, and no other's", async () => {
   const id = randomUUID();
   const run = reportFor(id, { output: 'private' });

@@ -1,6 +1,6 @@
-import { Body, Controller, Delete, Post, Req } from '@nestjs/common';
+import { Body, Controller, Delete, Post, Req, Res } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { hashToken, newToken, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import { ErasureStore } from '../../db/accounts/erasure-store.js';
@@ -22,6 +22,25 @@ const sessionReply = z
   .object({ url: z.url(), expires_at: timeReply, read_only: z.boolean() })
   .meta({ id: 'PortalSession' });
 type SessionReply = z.output<typeof sessionReply>;
+
+const nothingErased = z.object({ erased: z.literal(false) }).meta({ id: 'NothingErased' });
+type ErasureReply = z.output<typeof nothingErased> | undefined;
+
+const ERASURE = {
+  access: 'platform',
+  status: 204,
+  otherwise: {
+    status: 202,
+    description: 'Nothing was stored under this id. A late report of it will not be stored either.',
+    reply: nothingErased,
+  },
+} as const;
+
+function answerErasure(reply: FastifyReply, isErased: boolean): ErasureReply {
+  if (isErased) return undefined;
+  reply.status(ERASURE.otherwise.status);
+  return { erased: false };
+}
 
 @ApiTags('Platform')
 @Controller('v1/platform/accounts/:account_id')
@@ -65,35 +84,35 @@ export class AccountsController {
   }
 
   @Delete('runs/:run_id')
-  @Route({
-    id: 'eraseRun',
-    access: 'platform',
-    summary: "Erase a run's text, and stop its deliveries",
-    status: 204,
-  })
-  eraseRun(@NamedAccount() accountId: string, @Id('run_id', 'run') runId: string): Promise<void> {
-    return this.eventErasures.eraseRun(accountId, runId);
+  @Route({ ...ERASURE, id: 'eraseRun', summary: "Erase a run's text, and stop its deliveries" })
+  async eraseRun(
+    @NamedAccount() accountId: string,
+    @Id('run_id', 'run') runId: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<ErasureReply> {
+    return answerErasure(reply, await this.eventErasures.eraseRun(accountId, runId));
   }
 
   @Delete('events/:event_id')
   @Route({
+    ...ERASURE,
     id: 'eraseEvent',
-    access: 'platform',
     summary: 'The same for a run, a test or a declared event, by its event id',
-    status: 204,
   })
-  eraseEvent(@NamedAccount() accountId: string, @Id('event_id', 'event') id: string): Promise<void> {
-    return this.eventErasures.eraseEvent(accountId, id);
+  async eraseEvent(
+    @NamedAccount() accountId: string,
+    @Id('event_id', 'event') id: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<ErasureReply> {
+    return answerErasure(reply, await this.eventErasures.eraseEvent(accountId, id));
   }
 
   @Delete()
-  @Route({
-    id: 'eraseAccount',
-    access: 'platform',
-    summary: "Stop an account's deliveries and erase its data",
-    status: 204,
-  })
-  erase(@NamedAccount() accountId: string): Promise<void> {
-    return this.erasures.erase(accountId);
+  @Route({ ...ERASURE, id: 'eraseAccount', summary: "Stop an account's deliveries and erase its data" })
+  async erase(
+    @NamedAccount() accountId: string,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<ErasureReply> {
+    return answerErasure(reply, await this.erasures.erase(accountId));
   }
 }

@@ -26,6 +26,8 @@ interface RouteOptions {
   summary: string;
   status?: number;
   reply?: z.ZodType;
+  /** A second kind of success, whose status the handler sets. */
+  otherwise?: { status: number; description: string; reply: z.ZodType };
   /** Those that do not follow from the route's access, method and parameters. */
   errors?: ProblemCode[];
   /** For a route that takes an `Idempotency-Key`. */
@@ -34,7 +36,7 @@ interface RouteOptions {
 
 /** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
 export function Route(options: RouteOptions): MethodDecorator {
-  const { id, access, summary, status = 200, reply, errors = [], idempotency } = options;
+  const { id, access, summary, status = 200, reply, otherwise, errors = [], idempotency } = options;
   const actsForAccount = ApiHeader({
     name: ACCOUNT_HEADER,
     required: false,
@@ -58,6 +60,15 @@ export function Route(options: RouteOptions): MethodDecorator {
       security: SCHEMES_FOR[access].map((scheme) => ({ [scheme]: [] })),
     }),
     ApiResponse({ status, description: 'Success', ...(reply && { standardSchema: reply }) }),
+    ...(otherwise
+      ? [
+          ApiResponse({
+            status: otherwise.status,
+            description: otherwise.description,
+            standardSchema: otherwise.reply,
+          }),
+        ]
+      : []),
     ApiExtension(ERROR_CODES, [...ERRORS_FOR[access], ...(idempotency ? IDEMPOTENCY_ERRORS : []), ...errors]),
     ...(access === 'account' ? [actsForAccount] : []),
     ...(idempotency ? [takesKey, UseInterceptors(IdempotencyInterceptor)] : []),

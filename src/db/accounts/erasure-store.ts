@@ -2,6 +2,7 @@ import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Trail } from '../../domain/trail.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database } from '../connection/database.js';
+import { WAS_STORED } from '../events/event-erasure-store.js';
 import { LOCK_FEED } from '../events/feed-store.js';
 import { DISABLED } from '../receivers/receiver-store.js';
 import type { Bound } from '../connection/statement.js';
@@ -18,10 +19,29 @@ const SHUT = [
    WHERE account_id = $1 OR receiver_ids && ARRAY(SELECT id FROM receivers WHERE account_id = $1)`,
 ];
 
+/** Whether the account has anything to erase, or had at an earlier erasure. What an erasure leaves behind does not count. */
+const HAD_DATA = [
+  'api_keys WHERE account_id = $1',
+  'portal_sessions WHERE account_id = $1',
+  'holds WHERE account_id = $1',
+  'receivers WHERE account_id = $1',
+  'feed_ends WHERE account_id = $1',
+  'audit_log WHERE account_id = $1 AND receiver_id IS NOT NULL',
+  `events WHERE account_id = $1 AND ${WAS_STORED}`,
+  'erasures WHERE account_id = $1 AND had_data',
+  `tombstones WHERE hash = sha256(convert_to($1, 'UTF8')) AND had_data`,
+]
+  .map((rows) => `EXISTS (SELECT FROM ${rows})`)
+  .join(' OR ');
+
 /** Whoever erases an account that is being erased joins in. */
 const BEGIN = `
-  INSERT INTO erasures (account_id) VALUES ($1)
-  ON CONFLICT (account_id) DO UPDATE SET account_id = excluded.account_id RETURNING id`;
+  INSERT INTO erasures (account_id, had_data) VALUES ($1::text, ${HAD_DATA})
+  ON CONFLICT (account_id) DO UPDATE SET had_data = excluded.had_data RETURNING id, had_data AS "hadData"`;
+
+/** Ends an INSERT of tombstones. A repeat renews one, and does not forget that there was data. */
+const RENEW_TOMBSTONE = `
+  ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at, had_data = tombstones.had_data OR excluded.had_data`;
 
 /** Null once erasure `$1` has ended, so that one who joined in late takes nothing of an account that was made anew. */
 const ACCOUNT = '(SELECT account_id FROM erasures WHERE id = $1)';
@@ -44,12 +64,11 @@ const deleteDeliveries = (where: string): string => `
 const DELETE_EVENTS = `
   WITH deleted AS (
     DELETE FROM events WHERE id = ${some(`SELECT id FROM events WHERE account_id = ${ACCOUNT}`)}
-    RETURNING id, reported_by
+    RETURNING id, reported_by, ${WAS_STORED} AS had_data
   ), unlisted AS (
     DELETE FROM feed WHERE event_id = ANY (ARRAY(SELECT id FROM deleted))
   ), buried AS (
-    INSERT INTO tombstones SELECT sha256(uuid_send(id)), now() FROM deleted
-    ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at
+    INSERT INTO tombstones SELECT sha256(uuid_send(id)), now(), had_data FROM deleted ${RENEW_TOMBSTONE}
   ), signalled AS (
     INSERT INTO report_workflows (run_id, delete_at) SELECT reported_by, now() FROM deleted WHERE reported_by IS NOT NULL
     ON CONFLICT (run_id) DO NOTHING
@@ -70,10 +89,10 @@ const SWEEPS = [
    RETURNING 1`,
   `DELETE FROM audit_log WHERE id = ${some(`SELECT id FROM audit_log WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
   `DELETE FROM receivers WHERE id = ${some(`SELECT id FROM receivers WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
-  `WITH ended AS (DELETE FROM erasures WHERE id = $1 RETURNING account_id),
-   forgotten AS (DELETE FROM feed_ends WHERE account_id = (TABLE ended))
-   INSERT INTO tombstones SELECT sha256(convert_to(account_id, 'UTF8')), clock_timestamp() FROM ended
-   ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at`,
+  `WITH ended AS (DELETE FROM erasures WHERE id = $1 RETURNING account_id, had_data),
+   forgotten AS (DELETE FROM feed_ends WHERE account_id = (SELECT account_id FROM ended))
+   INSERT INTO tombstones SELECT sha256(convert_to(account_id, 'UTF8')), clock_timestamp(), had_data FROM ended
+   ${RENEW_TOMBSTONE}`,
 ];
 
 /** Erases accounts: shuts one at a stroke, and then sweeps out what it had. An interrupted sweep is taken up. */
@@ -84,14 +103,16 @@ export class ErasureStore {
     private readonly trail: Trail,
   ) {}
 
-  async erase(accountId: string): Promise<void> {
-    const [[{ id }]] = await withAccountAlone<[[{ id: string }], ...unknown[][]]>(
+  /** Says whether this call, or an earlier one, erased anything. */
+  async erase(accountId: string): Promise<boolean> {
+    const [[{ id, hadData }]] = await withAccountAlone<[[{ id: string; hadData: boolean }], ...unknown[][]]>(
       this.db,
       accountId,
       ...[BEGIN, ...SHUT].map((sql): Bound => [sql, [accountId]]),
     );
     this.trail({ action: 'account.erased', account_id: accountId });
     await this.sweep(id, accountId);
+    return hadData;
   }
 
   async finishInterrupted(): Promise<void> {

@@ -1,19 +1,61 @@
-import { eventIdOf } from '../../domain/event.js';
+import { eventIdOf, RUN_EVENT_TYPES } from '../../domain/event.js';
 import { notFound } from '../../domain/problem.js';
 import type { Trail } from '../../domain/trail.js';
 import { enterAccounts } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
-import type { Database } from '../connection/database.js';
+import type { Database, Session } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 import { cancel } from '../queue/cancellation-store.js';
 
-/** The event may still be on its way, or come again after a restore. It is then a duplicate, and stores nothing. */
-const forestall = statement(`
+/** SQL that tells a row of `events` from a placeholder, which has no type. */
+export const WAS_STORED = `type <> ''` as const;
+
+/**
+ * The event may still be on its way, or come again after a restore. A placeholder makes it a duplicate, which stores
+ * nothing. A run's id proves whose the event is, so its account takes over a placeholder that was made under another.
+ */
+const addPlaceholder = statement(`
   INSERT INTO events (id, account_id, run_id, type, finished_at) SELECT $id::uuid, $accountId, $runId, '', now()
-  WHERE NOT EXISTS (SELECT FROM tombstones WHERE hash = sha256(uuid_send($id))) ON CONFLICT (id) DO NOTHING`);
+  WHERE NOT EXISTS (SELECT FROM tombstones WHERE hash = sha256(uuid_send($id)))
+  ON CONFLICT (id) DO UPDATE SET account_id = excluded.account_id, run_id = excluded.run_id
+  WHERE events.type = '' AND excluded.run_id IS NOT NULL`);
+
+/** Takes a placeholder's place while the account is being erased, when no row may be added to it. */
+const addTombstone = statement(`
+  INSERT INTO tombstones SELECT sha256(uuid_send($id)), now(), false
+  WHERE NOT EXISTS (SELECT FROM events WHERE id = $id) ON CONFLICT (hash) DO NOTHING`);
 
 /** It waits for whoever is adding a delivery of the event, and those who come after find it erased. */
-const LOCK_EVENT = 'SELECT account_id AS owner FROM events WHERE id = $1 FOR UPDATE';
+const LOCK_EVENT = 'SELECT FROM events WHERE id = $1 FOR UPDATE';
+
+/** `mistaken` means that the id is only another account's, or is an event's given as a run's, or the reverse. */
+type Finding = 'found' | 'mistaken' | 'unknown';
+
+/** `$id` is the event to erase, and `$givenId` what the caller named. A tombstone of 0.3.0 counts as a stored event's. */
+const identify = statement(`
+  SELECT CASE
+    WHEN EXISTS (SELECT FROM events WHERE id = $id AND account_id = $accountId AND ${WAS_STORED}) THEN 'found'
+    WHEN EXISTS (SELECT FROM events WHERE id = $id AND ${WAS_STORED}) THEN 'mistaken'
+    WHEN EXISTS (SELECT FROM tombstones WHERE hash = sha256(uuid_send($id)) AND had_data IS NOT FALSE) THEN 'found'
+    WHEN EXISTS (SELECT FROM events WHERE id = $givenId AND ${WAS_STORED})
+      OR EXISTS (SELECT FROM events WHERE run_id = $givenId AND type = ANY ($runTypes)) THEN 'mistaken'
+    ELSE 'unknown' END AS finding`);
+
+interface Target {
+  accountId: string;
+  /** The event's. */
+  id: string;
+  /** Given if the caller named the run. */
+  runId?: string;
+}
+
+async function find({ query }: Session, target: Target): Promise<Finding> {
+  const givenId = target.runId ?? target.id;
+  const [row] = await query<{ finding: Finding }>(
+    ...identify({ ...target, givenId, runTypes: RUN_EVENT_TYPES }),
+  );
+  return row?.finding ?? 'unknown';
+}
 
 /** The row stays, for the journal and the feed's cursors. It counts as finished now, so a repeat is a duplicate for a whole retention period. */
 const ERASE = `
@@ -27,7 +69,10 @@ const ERASE = `
   INSERT INTO report_workflows (run_id, delete_at) SELECT reported_by, now() FROM erased WHERE reported_by IS NOT NULL
   ON CONFLICT (run_id) DO UPDATE SET delete_at = now(), account_hash = NULL`;
 
-/** Erases the text of one event, and stops its deliveries, in one commit. Safe to repeat. */
+/**
+ * Erases the text of one event, and stops its deliveries, in one commit. Each method is safe to repeat, and says whether
+ * this call, or an earlier one, erased anything.
+ */
 export class EventErasureStore {
   constructor(
     private readonly db: Database,
@@ -35,29 +80,37 @@ export class EventErasureStore {
     private readonly trail: Trail,
   ) {}
 
-  async eraseRun(accountId: string, runId: string): Promise<void> {
-    await this.erase(accountId, eventIdOf(accountId, runId), runId);
+  /** Two accounts may use one run id, so even an id that looks mistaken keeps this account's late report out. */
+  async eraseRun(accountId: string, runId: string): Promise<boolean> {
+    const finding = await this.erase({ accountId, id: eventIdOf(accountId, runId), runId });
     this.trail({ action: 'run.erased', account_id: accountId, id: runId });
+    if (finding === 'mistaken') throw notFound('run');
+    return finding === 'found';
   }
 
-  async eraseEvent(accountId: string, id: string): Promise<void> {
-    await this.erase(accountId, id);
+  async eraseEvent(accountId: string, id: string): Promise<boolean> {
+    const finding = await this.erase({ accountId, id });
     this.trail({ action: 'event.erased', account_id: accountId, id });
+    return finding === 'found';
   }
 
-  private async erase(accountId: string, id: string, runId?: string): Promise<void> {
-    await this.db.forAccount(accountId).transaction(async (session) => {
+  private async erase({ accountId, id, runId }: Target): Promise<Finding> {
+    const finding = await this.db.forAccount(accountId).transaction(async (session) => {
       const { query } = session;
       const isAccountErased = (await enterAccounts(session, [accountId])).size > 0;
-      if (!isAccountErased) await query(...forestall({ id, accountId, runId }));
-      const [event] = await query<{ owner: string }>(LOCK_EVENT, [id]);
-      if (event && event.owner !== accountId) throw notFound('event');
+      await query(...(isAccountErased ? addTombstone({ id }) : addPlaceholder({ id, accountId, runId })));
+      await query(LOCK_EVENT, [id]);
+      const finding = await find(session, { accountId, id, runId });
+      // Throwing takes the placeholder back, so a mistaken event id changes nothing.
+      if (finding === 'mistaken' && !runId) throw notFound('event');
 
       const entries = await query<{ id: string }>('SELECT id FROM deliveries WHERE event_id = $1', [id]);
       await query(...cancel({ ids: entries.map((entry) => entry.id) }));
       await query(ERASE, [id]);
+      return finding;
     });
     this.announcer.cancelled();
     this.announcer.leaseEnded();
+    return finding;
   }
 }
