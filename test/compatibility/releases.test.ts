@@ -1,9 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { BUNDLE_PATH } from '../../src/temporal/bundle.js';
 import { Hook } from '../support/account.js';
+import { bodyOf } from '../support/api.js';
 import { Stack } from '../support/stack.js';
 import { isSignedWith } from '../support/verify.js';
 
@@ -51,4 +53,27 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (version) => {
       await stack.stop();
     }
   });
+});
+
+test('the types that 0.3.0 deleted, and what it erased, are told from what it stored', async () => {
+  const read = (name: string) => readFileSync(`${FIXTURES}0.3.0/${name}`, 'utf8');
+  const { encryptionKey, apiKey } = JSON.parse(read('facts.json'));
+  const stack = await new Stack().prepare({ OLESA_ENCRYPTION_KEYS: encryptionKey });
+  const erasedEvent = randomUUID();
+  try {
+    await stack.sql(read('database.sql'));
+    await stack.sql(`
+      UPDATE receivers SET url = '${(await stack.endpoint()).url}', event_types = event_types || '{order.wanted}';
+      INSERT INTO events (id, account_id, type, finished_at) VALUES (gen_random_uuid(), 'another', 'order.sent', now());
+      INSERT INTO tombstones VALUES (sha256('gone'), now()), (sha256(uuid_send('${erasedEvent}')), now())`);
+    await stack.serve();
+
+    await bodyOf(200, stack.as(apiKey).get('/v1/events?types=order.wanted,order.sent'));
+    await bodyOf(422, stack.as(apiKey).get('/v1/events?types=order.never'));
+    await bodyOf(204, stack.platform.delete(`/v1/platform/accounts/gone/events/${erasedEvent}`));
+    // 0.3.0 left the same tombstone for a misspelt account as for a real one.
+    await bodyOf(202, stack.platform.delete('/v1/platform/accounts/gone'));
+  } finally {
+    await stack.stop();
+  }
 });

@@ -30,6 +30,29 @@ test('an event is read as exactly the bytes that were sent, by its own account a
   await bodyOf(404, (await stack.account()).api.get(`/v1/events/${event_id}`));
 });
 
+test('an unknown type is refused by name, and one that is declared, deleted or stored is not', async () => {
+  const [account, other] = [await stack.account(), await stack.account()];
+  await stack.sql(`INSERT INTO event_types VALUES ('order.paid', '{}', '{}')`);
+  await stack.sql(`INSERT INTO deleted_event_types VALUES ('order.gone')`);
+  await stack.sql(
+    `INSERT INTO events (id, account_id, type, finished_at) VALUES (gen_random_uuid(), $1, 'order.old', now())`,
+    [account.id],
+  );
+  const { event_id } = await account.report();
+  const types = 'types=order.paid,order.gone&types=order.old&types=agent.run.succeeded';
+  expect((await bodyOf(200, account.api.get(`/v1/events?${types}`))).data).toMatchObject([{ id: event_id }]);
+  await bodyOf(422, other.api.get(`/v1/events?${types}`));
+  for (const given of [
+    'order.payed',
+    'all,order.payed',
+    'order.paid&types=order.payed&wait=25',
+    'order.payed!',
+  ])
+    expect(JSON.stringify(await bodyOf(422, account.api.get(`/v1/events?types=${given}`)))).toContain(
+      'order.payed',
+    );
+});
+
 test('twenty readers may wait, with no database connection, and all get the next event', async () => {
   const account = await stack.account();
   const { next_cursor } = await bodyOf(200, account.api.get('/v1/events?after=now'));

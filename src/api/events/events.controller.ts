@@ -4,11 +4,12 @@ import type { FastifyReply } from 'fastify';
 import { EventStore } from '../../db/events/event-store.js';
 import type { FeedPage } from '../../db/events/feed-store.js';
 import { encodeCursor } from '../../domain/cursor.js';
+import { invalid } from '../../domain/problem.js';
 import type { Caller } from '../auth/authenticator.js';
 import { MemoryBudget } from '../http/memory-budget.js';
 import { whenOver } from '../http/reply-end.js';
 import { Account, By, Id, Route } from '../http/route.js';
-import { eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
+import { ALL_TYPES, eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
 import { FeedReaders } from './feed-readers.js';
 
 /** The stored bytes go out as they are, unparsed. */
@@ -45,6 +46,7 @@ export class EventsController {
   ): Promise<Buffer> {
     const hungUp = new AbortController();
     whenOver(reply, () => hungUp.abort());
+    await this.requireKnownTypes(caller.accountId, query.types);
     const page = await this.readers.read(caller, query, {
       hungUp: hungUp.signal,
       hold: (bytes) => this.budget.holdReply(reply, bytes),
@@ -69,5 +71,19 @@ export class EventsController {
     const body = await this.events.getBody(account, id);
     reply.type('application/json');
     return body;
+  }
+
+  /** A misspelt type would match nothing, while the reader's cursor passed every event. */
+  private async requireKnownTypes(accountId: string, types: readonly string[]): Promise<void> {
+    const unknown = await this.events.unknownTypesAmong(
+      accountId,
+      types.filter((name) => name !== ALL_TYPES),
+    );
+    if (unknown.length === 0) return;
+    const names = unknown.map((name) => `"${name}"`).join(', ');
+    throw invalid({
+      field: 'types',
+      message: `There is no type ${names}. GET /v1/event-types lists the types.`,
+    });
   }
 }

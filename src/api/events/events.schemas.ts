@@ -25,15 +25,21 @@ const after = z
 
 const TYPES_MESSAGE = 'Give names of types with commas between, or "all".';
 
-const types = z
+export const ALL_TYPES = 'all';
+
+const typeList = z
   .string(TYPES_MESSAGE)
   .trim()
   .toLowerCase()
   .transform((text) => text.split(/[\s,]+/).filter(Boolean))
-  .refine(
-    (names) => names.length > 0 && names.every((name) => name === 'all' || typeName.safeParse(name).success),
-    TYPES_MESSAGE,
-  );
+  .superRefine((names, context) => {
+    const malformed = names.find((name) => name !== ALL_TYPES && !typeName.safeParse(name).success);
+    if (malformed) context.addIssue(`${JSON.stringify(malformed)} is not a type's name. ${TYPES_MESSAGE}`);
+    if (names.length === 0) context.addIssue(TYPES_MESSAGE);
+  });
+
+/** A parameter that is given more than once arrives as an array. */
+const types = z.preprocess((value) => (Array.isArray(value) ? value.join(',') : value), typeList);
 
 export const feedQuery = z
   .strictObject({
@@ -42,10 +48,10 @@ export const feedQuery = z
     ),
     since: timeParameter.describe('In place of after: from the first event that was accepted then.'),
     types: parameter(types.optional())
-      .transform((names): readonly string[] | undefined =>
-        names?.includes('all') ? undefined : (names ?? BUILT_IN_TYPES),
-      )
-      .describe('With commas between, or "all". By default none of those that the platform has declared.'),
+      .transform((names): readonly string[] => names ?? BUILT_IN_TYPES)
+      .describe(
+        'With commas between, or given more than once, or "all". By default none of those that the platform has declared. An unknown type is refused.',
+      ),
     tests: flagParameter.describe("With the account's test events too."),
     limit: pageParameters.limit,
     wait: parameter(numberParameter(0, 25).default(0)).describe('Seconds to hold an empty answer.'),

@@ -2,7 +2,7 @@ import type { FeedPage, FeedRequest, FeedStore } from '../../db/events/feed-stor
 import { Problem } from '../../domain/problem.js';
 import { OneAtATime } from '../../db/connection/one-at-a-time.js';
 import type { Caller } from '../auth/authenticator.js';
-import type { FeedQuery } from './events.schemas.js';
+import { ALL_TYPES, type FeedQuery } from './events.schemas.js';
 
 const MOST_WAITING = 20;
 
@@ -37,13 +37,14 @@ export class FeedReaders {
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
   async read(
     { accountId, actor }: Caller,
-    { after, since, wait, ...request }: FeedQuery,
+    { after, since, wait, types: names, ...request }: FeedQuery,
     { hungUp, hold }: Asker,
   ): Promise<FeedPage> {
+    const types = names.includes(ALL_TYPES) ? undefined : names;
     // One at a time, so that an account has at most one page in memory for which there is no room yet.
     const readFrom = (from: FeedRequest['from']): Promise<FeedPage> =>
       this.reads.run(accountId, async () => {
-        const page = await this.feed.read(accountId, { ...request, from });
+        const page = await this.feed.read(accountId, { ...request, types, from });
         await hold(page.bodies.reduce((bytes, { length }) => bytes + length, 0));
         return page;
       });

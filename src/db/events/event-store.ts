@@ -1,6 +1,7 @@
-import { eventIdOf, type RunData } from '../../domain/event.js';
+import { BUILT_IN_TYPES, eventIdOf, type RunData } from '../../domain/event.js';
 import { eventErased, notFound } from '../../domain/problem.js';
 import type { Database } from '../connection/database.js';
+import { statement } from '../connection/statement.js';
 import { StoredEvent } from '../entities.js';
 
 interface Run {
@@ -8,6 +9,14 @@ interface Run {
   created_at: string;
   data: RunData;
 }
+
+/** A declared event has no run, and saying so lets the last test use the index `events_by_declared_type`. */
+const findUnknownTypes = statement(`
+  SELECT given.name FROM unnest($names::text[]) given (name) WHERE CASE
+    WHEN given.name IN (SELECT name FROM event_types) THEN false
+    WHEN EXISTS (SELECT FROM deleted_event_types WHERE name = given.name) THEN false
+    ELSE (SELECT true FROM events WHERE account_id = $accountId AND type = given.name AND run_id IS NULL LIMIT 1) IS NULL
+  END`);
 
 function bodyOf(event: Pick<StoredEvent, 'body'> | null, thing: string): Buffer {
   if (!event) throw notFound(thing);
@@ -28,6 +37,14 @@ export class EventStore {
 
   async has(id: string): Promise<boolean> {
     return (await this.db.query('SELECT FROM events WHERE id = $1', [id])).length > 0;
+  }
+
+  /** Those that are not built in, declared or deleted, and of which the account has no event. */
+  async unknownTypesAmong(accountId: string, types: readonly string[]): Promise<string[]> {
+    const names = [...new Set(types)].filter((name) => !BUILT_IN_TYPES.some((builtIn) => builtIn === name));
+    if (names.length === 0) return [];
+    const rows = await this.db.query<{ name: string }>(...findUnknownTypes({ accountId, names }));
+    return rows.map(({ name }) => name);
   }
 
   /** How large a run's whole output is, without reading it. */
