@@ -1,5 +1,6 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Keyring } from '../../src/crypto/keyring.js';
 import { type Api, bodyOf, reportFor } from '../support/api.js';
 import { answering, Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
@@ -53,6 +54,40 @@ test('a quoted key is the same key, a refusal frees it, and a report ignores it'
       duplicate: false,
     });
   }
+});
+
+test("a key is the account's under any credential, but not a read-only link's or another account's", async () => {
+  const [account, other, { url }] = [await stack.account(), await stack.account(), await stack.endpoint()];
+  async function link(read_only: boolean) {
+    const path = `/v1/platform/accounts/${account.id}/portal-sessions`;
+    const session = await bodyOf(201, stack.platform.post(path, { read_only }));
+    return stack.as(/[\w-]+$/.exec(session.url)![0]);
+  }
+  const connect = (api: Api) => under('renewed', api, '/v1/webhooks', { url });
+  const first = await bodyOf(201, connect(await link(false)));
+  for (const api of [await link(false), account.api]) expect(await bodyOf(201, connect(api))).toEqual(first);
+  await bodyOf(403, connect(await link(true)));
+  expect((await bodyOf(201, connect(other.api))).id).not.toBe(first.id);
+});
+
+test('a reply that 0.3.0 stored is found until it expires', async () => {
+  const [account, { url }] = [await stack.account(), await stack.endpoint()];
+  const hashOf = (...parts: unknown[]) => createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+  const connect = () => under('old', account.api, '/v1/webhooks', { url });
+  const first = await bodyOf(201, connect());
+  const key = hashOf(account.key, account.id, 'old');
+  const exchange = { request: hashOf('/v1/webhooks', {}, { url }), status: 201, reply: first };
+  await stack.sql('UPDATE stored_replies SET key = $2, sealed_reply = $3 WHERE account_id = $1', [
+    account.id,
+    key,
+    new Keyring([Buffer.from(stack.env.OLESA_ENCRYPTION_KEYS!, 'base64')]).seal(
+      JSON.stringify(exchange),
+      key,
+    ),
+  ]);
+  expect(await bodyOf(201, connect())).toEqual(first);
+  await stack.sql('UPDATE stored_replies SET expires_at = now() WHERE key = $1', [key]);
+  expect((await bodyOf(201, connect())).id).not.toBe(first.id);
 });
 
 test('a stored reply ends with its receiver and with its account, and a repeat does nothing', async () => {

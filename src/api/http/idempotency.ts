@@ -44,7 +44,8 @@ const ENDINGS = {
 
 /**
  * Claims the key before any work begins, and answers a repeat of a request that succeeded with its first reply.
- * A refusal changes nothing, and frees the key.
+ * A refusal changes nothing, and frees the key. A key belongs to the account, or on the platform's own routes to the
+ * platform, so any credential that the route admits gets the reply. A read-only link is admitted to no such route.
  */
 @Injectable()
 export class IdempotencyInterceptor implements NestInterceptor {
@@ -70,7 +71,7 @@ export class IdempotencyInterceptor implements NestInterceptor {
   private async once(response: FastifyReply, given: string, handle: () => Promise<object>): Promise<unknown> {
     const { caller, headers, body, routeOptions } = response.request;
     const params = response.request.params as { id?: string; account_id?: string };
-    const key = hashOf(tokenIn(headers), caller?.accountId, given);
+    const key = hashOf(caller?.accountId ?? null, given);
     const request = hashOf(routeOptions.url, params, body ?? {});
     const stored = (reply: object): StoredReply => {
       const exchange: Exchange = { request, status: response.statusCode, reply };
@@ -80,14 +81,21 @@ export class IdempotencyInterceptor implements NestInterceptor {
       };
     };
 
+    const replay = (earlier: Earlier, storedUnder: string): unknown => {
+      const { status, reply } = this.open(earlier, storedUnder, request);
+      response.status(status);
+      return reply;
+    };
+
+    // 0.3.0 stored its replies under a hash that included the token.
+    const oldKey = hashOf(tokenIn(headers), caller?.accountId, given);
+    const oldReply = await this.replies.find(oldKey);
+    if (oldReply) return replay(oldReply, oldKey);
+
     const named = params.account_id ?? (body as { account_id?: unknown } | undefined)?.account_id;
     const accountId = caller?.accountId ?? accountIdSchema.safeParse(named).data ?? null;
     const claim = await this.replies.claim(key, accountId);
-    if (!('claim' in claim)) {
-      const { status, reply } = this.open(claim, key, request);
-      response.status(status);
-      return reply;
-    }
+    if (!('claim' in claim)) return replay(claim, key);
     try {
       return await this.replies[routeOptions.config.idempotency === 'with' ? 'storeWith' : 'storeAfter'](
         claim,

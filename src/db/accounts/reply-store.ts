@@ -60,10 +60,14 @@ export class ReplyStore {
     const claim = { key, claim: randomUUID() };
     for (let restMs = 10; ; restMs = Math.min(2 * restMs, LONGEST_LOOK_AGAIN_MS)) {
       if ((await this.db.query(...takeKey({ ...claim, accountId }))).length > 0) return claim;
-      const [found] = await this.db.query<{ earlier: Earlier }>(FIND_EARLIER, [key]);
-      if (found) return found.earlier;
+      const earlier = await this.find(key);
+      if (earlier) return earlier;
       await setTimeout(restMs);
     }
+  }
+
+  async find(key: string): Promise<Earlier | undefined> {
+    return (await this.db.query<{ earlier: Earlier }>(FIND_EARLIER, [key]))[0]?.earlier;
   }
 
   /** The transactions of `work` are committed with its reply, or not at all. */
