@@ -250,6 +250,7 @@ describe('bad input is refused by name, and stores nothing', () => {
     expectProblem(await connect({ url: 'x'.repeat(64 * 1024) }), 413, 'body_too_large');
     expectProblem(await report({ output: 'x'.repeat(16 * 1024 * 1024) }), 413, 'body_too_large');
     expectProblem(await customer.get('/v1/webhooks/%zz'), 400, 'bad_request');
+    expectProblem(await customer.get(`/v1/webhooks?x=${'x'.repeat(17_000)}`), 431, 'headers_too_large');
     expectProblem(await customer.get('/v1/nothing'), 404, 'not_found');
     expect(await dumpOf(stack.env.DATABASE_URL!)).not.toContain('bad-input');
   });

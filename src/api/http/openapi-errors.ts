@@ -10,7 +10,7 @@ import { problemReply } from './schemas.js';
 /** Where `@Route` leaves a route's codes on its operation, until `describeErrors` turns them into responses. */
 export const ERROR_CODES = 'x-error-codes';
 
-const ANYWHERE: ProblemCode[] = ['bad_request', 'internal_error'];
+const ANYWHERE: ProblemCode[] = ['bad_request', 'request_timeout', 'headers_too_large', 'internal_error'];
 const WITH_TOKEN: ProblemCode[] = [...ANYWHERE, 'unauthorized', 'database_unavailable', 'overloaded'];
 
 export const ERRORS_FOR: Record<Access, ProblemCode[]> = {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from '../../telemetry/logger.js';
 import type { Metrics } from '../../telemetry/metrics.js';
@@ -25,8 +26,18 @@ export function requestIdOf({ headers }: IncomingMessage): string {
   return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
 }
 
+interface Exchange {
+  id: string;
+  response: ServerResponse;
+  /** The status that was written straight to the socket, when Node gave up on the request's body. */
+  refusedWith?: number;
+}
+
 /** Gives each request one log line, one measurement and one span. They name its route, never its path or query. */
 export class RequestLog {
+  /** Each connection's latest request, until it has both arrived and been answered in full. */
+  private readonly latest = new WeakMap<Socket, Exchange>();
+
   constructor(
     private readonly log: Logger,
     private readonly metrics: Metrics,
@@ -40,9 +51,14 @@ export class RequestLog {
     const span = isApiRoute(route) ? this.tracing.begin(`${method} ${route}`, 'server', parent) : undefined;
     request.traceparent = span?.traceparent;
     reply.header(REQUEST_ID_HEADER, id);
+    const { socket } = request.raw;
+    const exchange: Exchange = { id, response: reply.raw };
+    this.latest.set(socket, exchange);
 
     whenOver(reply, () => {
-      const [status, ms] = [reply.raw.headersSent ? reply.statusCode : HUNG_UP, performance.now() - start];
+      if (request.raw.complete && this.latest.get(socket) === exchange) this.latest.delete(socket);
+      const status = exchange.refusedWith ?? (reply.raw.headersSent ? reply.statusCode : HUNG_UP);
+      const ms = performance.now() - start;
       const fields = { request_id: id, account_id: request.caller?.accountId };
       this.metrics.httpSeconds.observe({ method, route, status }, ms / 1000);
       this.log.info({ ...fields, method, route, status, duration_ms: Math.round(ms) }, 'request');
@@ -58,10 +74,23 @@ export class RequestLog {
     });
   }
 
-  /** For what could not be parsed as a request. Returns its id. */
-  unreadable(): string {
+  /** Whether a reply is under way on the connection, or the request that is still arriving has had its reply. */
+  isAnswered(socket: Socket): boolean {
+    const response = this.latest.get(socket)?.response;
+    return (
+      response !== undefined && response.headersSent && !(response.req.complete && response.writableFinished)
+    );
+  }
+
+  /** Logs that Node refused what was arriving on a connection, and returns that request's id. */
+  refused(socket: Socket, status: number): string {
+    const exchange = this.latest.get(socket);
+    if (exchange && !exchange.response.req.complete) {
+      exchange.refusedWith = status;
+      return exchange.id;
+    }
     const id = randomUUID();
-    this.log.info({ request_id: id, status: 400 }, 'request');
+    this.log.info({ request_id: id, status }, 'request');
     return id;
   }
 }
