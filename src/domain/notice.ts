@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { PLATFORM_ACCOUNT } from './account.js';
-import { adviceOn } from './advice/index.js';
+import { type Advice, adviceOn, RECOVER_EVENTS, WORKS_AGAIN } from './advice/index.js';
 import { NOTICE_TYPES, type NewEvent, type NoticeType, RUN_EVENT_TYPES, withBody } from './event.js';
 import type { AttemptError, Hint } from './outcome.js';
 
@@ -23,6 +23,12 @@ export interface NoticeFacts {
   http_status: number | null;
 }
 
+/** The last failure's hint outlives the failure, so it is advice only while the receiver is still failing. */
+function adviceFor({ failing_since, hint, undelivered }: NoticeFacts): Advice {
+  if (failing_since && hint) return adviceOn(hint);
+  return undelivered > 0 ? RECOVER_EVENTS : WORKS_AGAIN;
+}
+
 /** A notice has no run. Its receiver's id is stored in the run's place, by which it is found for erasing. */
 export function noticeOf(
   type: NoticeType,
@@ -31,6 +37,5 @@ export function noticeOf(
   marks?: { test: true },
 ): NewEvent {
   const event = { id: randomUUID(), accountId: PLATFORM_ACCOUNT, type, finishedAt, runId: facts.receiver_id };
-  const isMended = type === 'receiver.events_undelivered' && !facts.failing_since;
-  return withBody(event, { ...facts, advice: adviceOn(isMended ? null : facts.hint) }, marks);
+  return withBody(event, { ...facts, advice: adviceFor(facts) }, marks);
 }

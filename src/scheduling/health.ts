@@ -20,6 +20,7 @@ export interface Health {
   isToldFailing: boolean;
   /** Whether deliveries have ended undelivered since the last notice of that. */
   hasUntold: boolean;
+  /** The next such notice is due an hour after this: the last one's time, or later if deliveries are being gathered. */
   undeliveredToldAt: number | null;
   probeAt: number | null;
   /** When to recover what has failed since `recoverSince`. */
@@ -32,6 +33,8 @@ export const HEALTH_LAG_MS = 60_000;
 
 const FAILURES_TO_TELL = 3;
 const BETWEEN_UNDELIVERED_NOTICES_MS = 3_600_000;
+/** Deliveries tend to fail together, and a notice written at the first failure would count only that one. */
+const GATHER_UNDELIVERED_MS = 5_000;
 export const AUTO_RECOVERIES = 3;
 
 /** By default three minutes, an hour and three days. */
@@ -63,6 +66,17 @@ export function withAnswerNoted(health: Health, { httpStatus, startedAt, duratio
   return { ...health, lastAnswerAt: lagging(health.lastAnswerAt, startedAt + durationMs) };
 }
 
+/** The first delivery that is left undelivered sets the notice's time. Later ones do not put it off. */
+function withUndelivered(health: Health, now: number): Health {
+  if (health.hasUntold) return health;
+  const earliest = now + GATHER_UNDELIVERED_MS - BETWEEN_UNDELIVERED_NOTICES_MS;
+  return {
+    ...health,
+    hasUntold: true,
+    undeliveredToldAt: Math.max(health.undeliveredToldAt ?? earliest, earliest),
+  };
+}
+
 /** `isGivenUp` says that the attempt was its delivery's last. */
 export function healthAfter(
   before: Health,
@@ -75,13 +89,12 @@ export function healthAfter(
   if (outcome.error) {
     const failingSince = health.failingSince ?? endedAt;
     return {
-      ...health,
+      ...(isGivenUp ? withUndelivered(health, now) : health),
       lastFailureAt: lagging(health.lastFailureAt, endedAt),
       error: outcome.error,
       hint: outcome.hint,
       failingSince,
       failures: Math.min(health.failures + 1, FAILURES_TO_TELL),
-      hasUntold: health.hasUntold || isGivenUp,
       ...(isGivenUp &&
         !health.hasGivenUp && { hasGivenUp: true, probeAt: nextProbeAt(failingSince, now, retry) }),
     };

@@ -32,6 +32,12 @@ const later = (by: string) =>
        undelivered_told_at = undelivered_told_at - $1::interval, probe_at = probe_at - $1::interval`,
     [by],
   );
+
+async function tellGathered() {
+  await later('5 seconds');
+  await rig.stores.followUps.tell();
+}
+
 const nextRecovery = async ({ id }: any) =>
   presentReceiver(await rig.stores.receivers.get('a', id), new Keyring([Buffer.alloc(32)])).next_recovery_at;
 
@@ -54,15 +60,40 @@ test('many deliveries that fail together give one notice of each kind, and one m
   expect(await told()).toEqual(['failing 0']);
 
   await failAll();
+  await tellGathered();
   await rig.accept('a');
   await failAll();
-  await rig.stores.followUps.tell();
-  expect(await told()).toEqual(['failing 0', expect.stringMatching(/^events_undelivered/)]);
+  await tellGathered();
+  expect(await told()).toEqual(['failing 0', 'events_undelivered 20']);
   await later('1 hour');
   await rig.stores.followUps.tell();
   await rig.accept('a', 5);
   await rig.endAll();
   expect((await told()).slice(2)).toEqual(['events_undelivered 21', 'recovered 21']);
+});
+
+test.each([
+  [60_000, 'Your server accepts events again.'],
+  [undefined, 'Some events were not delivered. Recover them on the settings page.'],
+])('receiver.recovered gives no advice on the failure that is over (backoff %s)', async (backoffMs, en) => {
+  await rig.backlog('a', 1, 3);
+  await rig.endAll(failure('connection_refused'), backoffMs);
+  await later('3 minutes');
+  await rig.stores.followUps.tell();
+  await succeedWithNew();
+  const [{ body }] = await rig.db.query<any>(`SELECT body FROM events WHERE type = 'receiver.recovered'`);
+  expect(JSON.parse(body).data).toMatchObject({ hint: 'connection_refused', advice: { en } });
+});
+
+test("a firewall's challenge is journalled as a success with its hint, and starts no failure", async () => {
+  const [receiver] = await rig.backlog('a', 1, 1);
+  await rig.endAll({ ...outcomeOfStatus(202), hint: 'firewall_challenge' });
+  expect(
+    await rig.db.query(
+      'SELECT status, a.error, hint FROM attempts a JOIN deliveries d ON d.id = delivery_id',
+    ),
+  ).toEqual([{ status: 'succeeded', error: null, hint: 'firewall_challenge' }]);
+  expect((await rig.stores.receivers.get('a', receiver!.id)).lastHint).toBeNull();
 });
 
 test('deliveries that expire are told of, counted by kind and with no body read', async () => {
@@ -84,6 +115,7 @@ test('a count stops at 10,000, and says so', async () => {
       SELECT account_id, receiver_id, event_id AS id, event_type, run_id FROM deliveries
     ) one, generate_series(1, 10000)`);
   await failAll();
+  await tellGathered();
   const [{ body }] = await rig.db.query<any>(`SELECT body FROM events WHERE account_id = '_platform'`);
   expect(JSON.parse(body).data).toMatchObject({ undelivered: 10_000, undelivered_is_capped: true });
 });
@@ -111,6 +143,9 @@ test('a receiver that flaps gives no notice', async () => {
 
 test('a notice that cannot be written takes its change with it', async () => {
   await rig.backlog('a', 1, 1);
+  await failAll();
+  await later('5 seconds');
+  await rig.accept('a');
   await rig.db.query(`ALTER TABLE events ADD CHECK (account_id <> '_platform')`);
   await expect(failAll()).rejects.toThrow('check constraint');
   expect(await pending()).toHaveLength(1);
@@ -120,9 +155,10 @@ test("the platform's own receivers cause no notices", async () => {
   await rig.connect('_platform', { eventTypes: [...NOTICE_TYPES] });
   await rig.backlog('a', 1, 1);
   await failAll();
+  await tellGathered();
   expect(await pending()).toHaveLength(1);
   await failAll();
-  await rig.db.query('UPDATE receiver_health SET undelivered_told_at = now()');
+  await tellGathered();
   expect(await told()).toEqual(['events_undelivered 1']);
 });
 

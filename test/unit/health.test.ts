@@ -103,11 +103,14 @@ describe('receiver.failing', () => {
   });
 });
 
-test('receiver.events_undelivered comes at once, and then waits for the hour to end', () => {
+test('receiver.events_undelivered gathers failures for five seconds, and then waits for the hour to end', () => {
   const { state, ends } = receiver();
-  expect(ends(0, BROKEN, LAST).notices).toEqual(['receiver.events_undelivered']);
+  for (const at of [0, 4 * SECOND]) expect(ends(at, BROKEN, LAST).notices).toEqual([]);
+  expect(noticeAt(state.health, retry)).toBe(NOW + 5 * SECOND);
+  expect(ends(5 * SECOND, BROKEN, LAST).notices).toEqual(['receiver.events_undelivered']);
   expect(ends(MINUTE, BROKEN, LAST).notices).toEqual([]);
-  expect(noticeAt(state.health, retry)).toBe(NOW + HOUR);
+  expect(ends(2 * MINUTE, OK).notices).toEqual([]);
+  expect(noticeAt(state.health, retry)).toBe(NOW + 5 * SECOND + HOUR);
 });
 
 describe('auto_recover', () => {

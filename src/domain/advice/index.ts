@@ -3,12 +3,22 @@ import type { Hint } from '../outcome.js';
 import { enHints } from './en.js';
 import { ruHints } from './ru.js';
 
+export interface Advice {
+  en: string;
+  ru: string;
+}
+
 /** For a receiver that has nothing to mend: it works again, or its events expired while it was paused or held. */
-const WITHOUT_FAILURE = {
+export const RECOVER_EVENTS: Advice = {
   en: 'Some events were not delivered. Recover them on the settings page.',
   ru: 'Часть событий не была доставлена. Восстановите их на странице настроек.',
 };
 
-export function adviceOn(hint: Hint | null): { en: string; ru: string } {
-  return hint ? { en: enHints[hint].join('. '), ru: ruHints[hint].join('. ') } : WITHOUT_FAILURE;
+export const WORKS_AGAIN: Advice = {
+  en: 'Your server accepts events again.',
+  ru: 'Ваш сервер снова принимает события.',
+};
+
+export function adviceOn(hint: Hint): Advice {
+  return { en: enHints[hint].join('. '), ru: ruHints[hint].join('. ') };
 }
