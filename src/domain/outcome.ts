@@ -10,8 +10,8 @@ export const ATTEMPT_ERRORS = [
 ] as const;
 export type AttemptError = (typeof ATTEMPT_ERRORS)[number];
 
-/** Each hint says what to fix, and belongs to one general reason. */
-export const HINTS = {
+/** Each hint of a failure says what to fix, and belongs to one general reason. */
+const FAILURE_HINTS = {
   request_rejected: 'http_status',
   signature_rejected: 'http_status',
   path_not_found: 'http_status',
@@ -40,12 +40,16 @@ export const HINTS = {
   address_not_public: 'address_blocked',
   blocked_by_proxy: 'address_blocked',
 } as const satisfies Record<string, AttemptError>;
+export type FailureHint = keyof typeof FAILURE_HINTS;
+
+/** A hint with no general reason is a warning about a success. */
+export const HINTS = { ...FAILURE_HINTS, firewall_challenge: null } as const;
 export type Hint = keyof typeof HINTS;
 
 /** How one attempt ended. A receiver's failure is this value; only the service's own faults are thrown. */
 export interface Outcome {
   httpStatus: number | null;
-  /** Null on success, as is `hint`. */
+  /** Null on success, which may still have a `hint`. */
   error: AttemptError | null;
   hint: Hint | null;
   /** The pause that a 429 or 503 asked for with `Retry-After`. */
@@ -58,11 +62,11 @@ export interface TimedOutcome extends Outcome {
   durationMs: number;
 }
 
-export function failure(hint: Hint, httpStatus: number | null = null): Outcome {
+export function failure(hint: FailureHint, httpStatus: number | null = null): Outcome {
   return { httpStatus, error: HINTS[hint], hint };
 }
 
-const HINT_BY_STATUS: Partial<Record<number, Hint>> = {
+const HINT_BY_STATUS: Partial<Record<number, FailureHint>> = {
   401: 'signature_rejected',
   403: 'signature_rejected',
   404: 'path_not_found',

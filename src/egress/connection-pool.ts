@@ -1,7 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { isIP, type Socket } from 'node:net';
-import { createSecureContext } from 'node:tls';
+import { createSecureContext, DEFAULT_CIPHERS, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { type Connect, dial, type Route } from './dial.js';
 import { hintOfError } from './error-hints.js';
@@ -16,6 +16,12 @@ const MAX_HEAD_BYTES = 128 * 1024;
 /** Without the post-quantum one that Node 24 puts first. Its key makes the hello too large for some firewalls. */
 const KEY_EXCHANGES = 'X25519:P-256:X448:P-521:P-384:ffdhe2048:ffdhe3072';
 
+/** Node's ciphers, less those of TLS 1.2 that exchange keys by anything but ECDHE. */
+const ECDHE_CIPHERS = `${DEFAULT_CIPHERS}:!kDHE:!kRSA`;
+
+/** Which key exchanges a new connection offers. */
+export type Offer = 'all' | 'ecdhe';
+
 /** Long enough for a lost SYN to be sent again. */
 const TEST_CONNECTION_MS = 2_000;
 
@@ -28,6 +34,7 @@ export interface Target {
 interface PinnedOptions extends https.RequestOptions {
   poolKey?: string;
   route?: Route;
+  secureContext?: SecureContext;
 }
 
 /**
@@ -37,6 +44,7 @@ interface PinnedOptions extends https.RequestOptions {
 export class ConnectionPool {
   private readonly plain: http.Agent;
   private readonly secure: https.Agent;
+  private readonly contexts: Record<Offer, SecureContext>;
 
   constructor(
     private readonly connect: Connect,
@@ -44,10 +52,13 @@ export class ConnectionPool {
     ca?: string,
   ) {
     const keepAlive = { keepAlive: true, timeout: IDLE_TIMEOUT_MS, maxFreeSockets: MAX_IDLE_PER_TARGET };
+    this.contexts = {
+      all: createSecureContext({ ca, ecdhCurve: KEY_EXCHANGES }),
+      ecdhe: createSecureContext({ ca, ecdhCurve: KEY_EXCHANGES, ciphers: ECDHE_CIPHERS }),
+    };
     this.plain = new http.Agent(keepAlive);
     this.secure = new https.Agent({
       ...keepAlive,
-      secureContext: createSecureContext({ ca, ecdhCurve: KEY_EXCHANGES }),
       // Said aloud, so that a server with only HTTP/2 refuses in a way that names the cause.
       ALPNProtocols: ['http/1.1'],
       maxCachedSessions: MAX_TLS_SESSIONS,
@@ -62,7 +73,12 @@ export class ConnectionPool {
   }
 
   /** Starts a POST, on an idle connection if the target has one. The caller ends it. */
-  open(target: Target, headers: http.OutgoingHttpHeaders, timeoutMs: number): http.ClientRequest {
+  open(
+    target: Target,
+    headers: http.OutgoingHttpHeaders,
+    timeoutMs: number,
+    offer: Offer,
+  ): http.ClientRequest {
     const { url } = target;
     const host = hostOf(url);
     const options: PinnedOptions = {
@@ -71,6 +87,7 @@ export class ConnectionPool {
       agent: this.agentFor(url),
       poolKey: poolKey(target),
       route: routeTo(target, timeoutMs),
+      secureContext: this.contexts[offer],
       // SNI never carries an IP address (RFC 6066).
       servername: isIP(host) ? '' : host,
       // Only the status counts, so a receiver is not failed for untidy headers.

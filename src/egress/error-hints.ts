@@ -1,4 +1,4 @@
-import type { Hint } from '../domain/outcome.js';
+import type { FailureHint } from '../domain/outcome.js';
 import { ProxyError, ProxyRefusal } from './proxy.js';
 
 /** How far a request had come: opening TCP, shaking hands over TLS, or sending and awaiting the reply. */
@@ -7,7 +7,7 @@ export type Phase = 'connect' | 'handshake' | 'reply';
 /** We ran out of something, which says nothing about the receiver. */
 const OWN_FAULTS = new Set(['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM']);
 
-const HINT_BY_CODE: Partial<Record<string, Hint>> = {
+const HINT_BY_CODE: Partial<Record<string, FailureHint>> = {
   ECONNREFUSED: 'connection_refused',
   ECONNRESET: 'connection_closed',
   ECONNABORTED: 'connection_closed',
@@ -40,20 +40,20 @@ const HINT_BY_CODE: Partial<Record<string, Hint>> = {
 };
 
 /** OpenSSL's reasons. Node gives one as a code on a read, and only as the text of an `EPROTO` on a write. */
-const HINT_BY_TLS_REASON: [RegExp, Hint][] = [
+const HINT_BY_TLS_REASON: [RegExp, FailureHint][] = [
   [/alert.(certificate.required|bad.certificate)/i, 'client_certificate_required'],
   [/alert.no.application.protocol/i, 'http1_not_offered'],
   [/unsafe.legacy.renegotiation/i, 'secure_renegotiation_missing'],
 ];
 
-const HINT_BY_PHASE: Record<Phase, Hint> = {
+const HINT_BY_PHASE: Record<Phase, FailureHint> = {
   connect: 'host_unreachable',
   handshake: 'tls_handshake_failed',
   reply: 'connection_closed',
 };
 
 /** What the receiver should fix, going by the error's code. Undefined when the fault is our own. */
-export function hintOfError(error: Error, phase: Phase): Hint | undefined {
+export function hintOfError(error: Error, phase: Phase): FailureHint | undefined {
   if (error instanceof ProxyRefusal) return 'blocked_by_proxy';
   const codes = codesOf(error);
   if (error instanceof ProxyError || codes.some((code) => OWN_FAULTS.has(code))) return undefined;
@@ -66,11 +66,16 @@ export function hintOfError(error: Error, phase: Phase): Hint | undefined {
   return hints.find((hint) => hint !== 'host_unreachable') ?? 'host_unreachable';
 }
 
-export function hintOfTimeout(phase: Phase): Hint {
+/** Whether OpenSSL refused the Diffie-Hellman group that the server chose. Node 24 refuses any under 2048 bits. */
+export function isWeakDhGroup(error: Error): boolean {
+  return /dh.key.too.small/i.test(error.message);
+}
+
+export function hintOfTimeout(phase: Phase): FailureHint {
   return phase === 'reply' ? 'reply_timeout' : 'connect_timeout';
 }
 
-function hintOfCode(code: string, phase: Phase): Hint {
+function hintOfCode(code: string, phase: Phase): FailureHint {
   if (code === 'ETIMEDOUT') return hintOfTimeout(phase);
   if (code.startsWith('HPE_')) return 'reply_not_http';
   // Under TLS 1.3 a server's refusal may come after our side is done.

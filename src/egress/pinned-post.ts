@@ -1,8 +1,8 @@
 import type { ClientRequest } from 'node:http';
 import { failure, type Outcome } from '../domain/outcome.js';
-import type { ConnectionPool, Target } from './connection-pool.js';
+import type { ConnectionPool, Offer, Target } from './connection-pool.js';
 import { readBeforeFailing } from './early-reply.js';
-import { hintOfError, hintOfTimeout, type Phase } from './error-hints.js';
+import { hintOfError, hintOfTimeout, isWeakDhGroup, type Phase } from './error-hints.js';
 import { setDeadline } from './freezes.js';
 import { ProxyRefusal } from './proxy.js';
 import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
@@ -33,27 +33,35 @@ export interface Sent {
 }
 
 interface Exchange extends Sent {
-  /** A kept-alive connection closed before any reply: the server was probably dropping it as idle. */
-  stale: boolean;
+  /**
+   * Why a new connection may succeed. `stale`: a kept-alive one closed before any reply, so the server was probably
+   * dropping it as idle. `weak_dh_group`: the server chose a group that is too small, and may also have ECDHE.
+   */
+  setback?: 'stale' | 'weak_dh_group';
 }
 
-/** Sends the POST, and once more on a new connection if the first was stale. Both share one deadline. */
+/**
+ * Sends the POST, and again on a new connection after each kind of setback, all within one deadline. Browsers avoid weak
+ * groups by never offering DHE. We offer it first, because some servers have nothing else with forward secrecy.
+ */
 export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Sent> {
   const start = performance.now();
   const deadline = start + post.timeoutMs;
   const headers = { ...post.headers, 'Content-Length': post.body.length };
 
-  const send = async (): Promise<Exchange> => {
+  const send = async (offer: Offer): Promise<Exchange> => {
     post.signal.throwIfAborted();
-    const result = await exchange(pool.open(post.target, headers, post.timeoutMs), post, deadline);
+    const result = await exchange(pool.open(post.target, headers, post.timeoutMs, offer), post, deadline);
     if (result.outcome.httpStatus === null) post.signal.throwIfAborted();
     return result;
   };
 
-  const first = await send();
-  if (!first.stale || performance.now() - start > STALE_WITHIN_MS) return first;
-  pool.discardIdle(post.target);
-  return send();
+  let sent = await send('all');
+  if (sent.setback === 'stale' && performance.now() - start <= STALE_WITHIN_MS) {
+    pool.discardIdle(post.target);
+    sent = await send('all');
+  }
+  return sent.setback === 'weak_dh_group' ? send('ecdhe') : sent;
 }
 
 /** Settles at the head of the reply, the first error or the deadline, whichever comes first. */
@@ -70,9 +78,9 @@ function exchange(request: ClientRequest, post: PinnedPost, deadline: number): P
       Math.max(deadline - performance.now(), 1),
     );
 
-    function settle(outcome: Outcome, stale = false, refusal?: ProxyRefusal): void {
+    function settle(outcome: Outcome, setback?: Exchange['setback'], refusal?: ProxyRefusal): void {
       cancelDeadline();
-      resolve({ outcome, phase: progress.phase, stale, refusal });
+      resolve({ outcome, phase: progress.phase, setback, refusal });
     }
 
     request.on('response', (reply) => {
@@ -90,11 +98,14 @@ function exchange(request: ClientRequest, post: PinnedPost, deadline: number): P
         cancelDeadline();
         reject(error);
       } else if (error instanceof ProxyRefusal) {
-        settle(failure(hint), false, error);
+        settle(failure(hint), undefined, error);
       } else if (hint === 'reply_not_http') {
         settle(outcomeOfRawReply(progress.received) ?? failure(hint));
+      } else if (progress.phase === 'handshake' && isWeakDhGroup(error)) {
+        settle(failure(hint), 'weak_dh_group');
       } else {
-        settle(failure(hint), hint === 'connection_closed' && request.reusedSocket && !progress.received);
+        const isStale = hint === 'connection_closed' && request.reusedSocket && !progress.received;
+        settle(failure(hint), isStale ? 'stale' : undefined);
       }
     });
     request.end(post.body);

@@ -5,8 +5,22 @@ import { retryAfterMs } from './retry-after.js';
 const MAX_DRAIN_BYTES = 64 * 1024;
 const MAX_DRAIN_MS = 1000;
 
+/** The headers by which SiteGround, AWS WAF and Cloudflare mark a challenge that they sent in the server's place. */
+const CHALLENGES: Record<string, RegExp> = {
+  'sg-captcha': /\bchallenge\b/i,
+  'x-amzn-waf-action': /\b(challenge|captcha)\b/i,
+  'cf-mitigated': /\bchallenge\b/i,
+};
+
+/** A challenge with a 2xx status is still a success, as every 2xx is, but the server has probably not seen the event. */
+function outcomeOfHead(status: number, header: (name: string) => string | undefined): Outcome {
+  const outcome = outcomeOfStatus(status);
+  const isChallenge = Object.entries(CHALLENGES).some(([name, value]) => value.test(header(name) ?? ''));
+  return isChallenge && !outcome.error ? { ...outcome, hint: 'firewall_challenge' } : outcome;
+}
+
 export function outcomeOfReply({ statusCode = 0, headers }: IncomingMessage): Outcome {
-  const outcome = outcomeOfStatus(statusCode);
+  const outcome = outcomeOfHead(statusCode, (name) => headers[name]?.toString());
   const pause = retryAfterMs(statusCode, headers['retry-after'], Date.now());
   return pause === undefined ? outcome : { ...outcome, retryAfterMs: pause };
 }
@@ -15,7 +29,9 @@ export function outcomeOfReply({ statusCode = 0, headers }: IncomingMessage): Ou
 export function outcomeOfRawReply(start: string): Outcome | undefined {
   const finalHead = start.split(/\r?\n\r?\n/).find((head) => !/^HTTP\/1\.[01] 1\d\d/.test(head));
   const status = /^HTTP\/1\.[01] ([2-5]\d\d)[ \r\n]/.exec(finalHead ?? '')?.[1];
-  return status ? outcomeOfStatus(Number(status)) : undefined;
+  const header = (name: string): string | undefined =>
+    new RegExp(`^${name}:(.*)`, 'im').exec(finalHead ?? '')?.[1];
+  return status ? outcomeOfHead(Number(status), header) : undefined;
 }
 
 /** Reads a short, prompt body away so that the connection can be reused. Any other costs the connection. */

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { beforeEach, expect, test } from '@jest/globals';
-import { failure, type Hint } from '../../src/domain/outcome.js';
+import { failure, type FailureHint } from '../../src/domain/outcome.js';
 import {
   attempt,
   BODY,
@@ -103,7 +103,7 @@ describe('the reply', () => {
     await eventually(() => expect(closed).toBe(true));
   });
 
-  test.each<[number, Hint]>([
+  test.each<[number, FailureHint]>([
     [400, 'request_rejected'],
     [401, 'signature_rejected'],
     [404, 'path_not_found'],
@@ -196,3 +196,16 @@ test.each([100_000, 8_000_000])(
     expect(statuses).toEqual(Array(24).fill(200));
   },
 );
+
+test.each([
+  [202, 'SG-Captcha', 'challenge', null, 'firewall_challenge'],
+  [202, 'x-amzn-waf-action', 'challenge', null, 'firewall_challenge'],
+  [200, 'cf-mitigated', 'challenge', null, 'firewall_challenge'],
+  [200, 'x-amzn-waf-action', 'allow', null, null],
+  [403, 'cf-mitigated', 'challenge', 'http_status', 'signature_rejected'],
+])('a %i with %s: %s has the error %s and the hint %s', async (httpStatus, name, value, error, hint) => {
+  const receiver = await listen({
+    respond: (_request, response) => void response.writeHead(httpStatus, { [name]: value }).end(),
+  });
+  expect(await attempt(receiver.url)).toEqual({ httpStatus, error, hint });
+});

@@ -1,12 +1,16 @@
+import { getDiffieHellman, KeyObject, webcrypto } from 'node:crypto';
 import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createSecureContext } from 'node:tls';
 import { expect, test } from '@jest/globals';
-import { failure, type Hint } from '../../src/domain/outcome.js';
+import 'reflect-metadata';
+import { SubjectAlternativeNameExtension, X509CertificateGenerator } from '@peculiar/x509';
+import { failure, type FailureHint } from '../../src/domain/outcome.js';
 import { createAuthority } from '../support/authority.js';
 import {
   attempt,
   authority,
+  configure,
   HOST,
   listen,
   listenTcp,
@@ -56,6 +60,48 @@ test('a host that shares its address gets its own certificate by SNI', async () 
   expect(await attempt(receiver.url)).toEqual(success());
 });
 
+/** A server of TLS 1.2 that chooses the first of `ciphers` that we offer, and has the 1024-bit group of RFC 2409. */
+async function listenWithWeakGroup(ciphers: string) {
+  // DHE needs an RSA certificate, which the tests' authority does not issue.
+  const rsa = {
+    name: 'RSASSA-PKCS1-v1_5',
+    hash: 'SHA-256',
+    modulusLength: 2048,
+    publicExponent: Uint8Array.of(1, 0, 1),
+  };
+  const keys = await webcrypto.subtle.generateKey(rsa, true, ['sign', 'verify']);
+  const extensions = [new SubjectAlternativeNameExtension([{ type: 'dns', value: HOST }])];
+  const cert = (
+    await X509CertificateGenerator.createSelfSigned({
+      name: `CN=${HOST}`,
+      keys,
+      signingAlgorithm: rsa,
+      extensions,
+    })
+  ).toString('pem');
+  const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+  configure({ ca: cert });
+
+  const der = Buffer.from(`30818702818100${getDiffieHellman('modp2').getPrime('hex')}020102`, 'hex');
+  const dhparam = `-----BEGIN DH PARAMETERS-----\n${der.toString('base64')}\n-----END DH PARAMETERS-----`;
+  return listen({
+    tls: {
+      key,
+      cert,
+      dhparam,
+      ciphers: `${ciphers}:@SECLEVEL=1`,
+      honorCipherOrder: true,
+      maxVersion: 'TLSv1.2',
+    },
+  });
+}
+
+test('a server that prefers a 1024-bit DH group and also has ECDHE gets each event once', async () => {
+  const receiver = await listenWithWeakGroup('DHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256');
+  for (let round = 0; round < 2; round++) expect(await attempt(receiver.url)).toEqual(success());
+  expect(receiver.requests).toHaveLength(2);
+});
+
 test('a server without secure renegotiation is told so', async () => {
   // A TLS 1.2 ServerHello with no extensions.
   const hello = Buffer.from(`160303002a020000260303${'00'.repeat(32)}00c02f00`, 'hex');
@@ -63,7 +109,7 @@ test('a server without secure renegotiation is told so', async () => {
   expect(await attempt(url)).toEqual(failure('secure_renegotiation_missing'));
 });
 
-test.each<[string, Hint, ReceiverOptions['tls']]>([
+test.each<[string, FailureHint, ReceiverOptions['tls']]>([
   ['speaks plain HTTP', 'tls_handshake_failed', undefined],
   ['demands a client certificate', 'client_certificate_required', { requestCert: true }],
   ['offers only HTTP/2', 'http1_not_offered', { ALPNProtocols: ['h2'] }],

@@ -1,5 +1,5 @@
 /** How customers' servers answer. */
-import { failure, type Hint, type Outcome, outcomeOfStatus } from '../../src/domain/outcome.js';
+import { failure, type FailureHint, type Outcome, outcomeOfStatus } from '../../src/domain/outcome.js';
 import { SECOND } from './clock.js';
 import type { Dice } from './dice.js';
 import { type Event, TIMEOUT_MS } from './rows.js';
@@ -16,7 +16,7 @@ export function answering(dice: Dice, status = 204, leastMs = 20, mostMs = 300):
 
 export const hanging: Server = () => ({ ...failure('reply_timeout'), durationMs: TIMEOUT_MS });
 
-const unreachable = (hint: Hint, durationMs: number): Server =>
+const unreachable = (hint: FailureHint, durationMs: number): Server =>
   Object.assign(() => ({ ...failure(hint), durationMs }), { isUnreachable: () => true });
 
 export const refusing = unreachable('connection_refused', 10);

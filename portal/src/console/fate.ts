@@ -14,13 +14,15 @@ const when = (time: string): string =>
     timeZoneName: 'short',
   });
 
-/** `entries` are the event's at one receiver, oldest first. The first success says all; otherwise the last entry does. */
+/** `entries` are the event's at one receiver, oldest first. The first success with no warning says all, then one with a warning; otherwise the last entry does. */
 export function fateOf(
   entries: Trace['deliveries'],
   { hints }: Texts,
   { fates: t }: ConsoleTexts,
 ): { entry: Trace['deliveries'][number]; sentence: string } {
-  const entry = (entries.find(({ status }) => status === 'succeeded') ??
+  const successes = entries.filter(({ status }) => status === 'succeeded');
+  const entry = (successes.find(({ hint }) => !hint) ??
+    successes.at(-1) ??
     entries.at(-1)) as Trace['deliveries'][number];
   const { host, status, attempts, hint, http_status, last_attempt_at, next_attempt_at, waiting_for, erased } =
     entry;
@@ -29,8 +31,9 @@ export function fateOf(
     waiting_for === 'retry' ? t.retry(when(next_attempt_at ?? '')) : t.waitingFor[waiting_for ?? 'turn'];
   const recovery = entry.receiver_disabled ? t.canBeTakenOver : t.recoverable;
   const next = erased ? t.erased : entry.undelivered && !entry.redelivered_as && recovery;
+  const sentAt = when(last_attempt_at ?? entry.created_at);
   const parts = {
-    succeeded: [t.succeeded(host, when(last_attempt_at ?? entry.created_at), http_status)],
+    succeeded: cause ? [t.doubtful(host, sentAt), cause] : [t.succeeded(host, sentAt, http_status)],
     pending: [t.pending(host), cause, waits],
     failed: [t.failed(host, attempts), cause, next],
     cancelled: [t.cancelled(host), cause, next],

@@ -187,6 +187,7 @@ export const en = {
     sending: 'Sending a test event…',
     waiting: 'The test event is waiting:',
     succeeded: 'The test event was delivered',
+    doubtful: 'The test event may not have arrived',
     failed: 'The test event was not delivered',
   },
   recover: {

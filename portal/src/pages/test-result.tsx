@@ -45,10 +45,11 @@ export function TestResult({ receiverId, id, stats, onOutdated }: TestResultProp
     );
   }
   if (!attempt || isBelied) return null;
+  const success = attempt.hint ? (['waiting', t.doubtful] as const) : (['good', t.succeeded] as const);
+  const [tone, title] = attempt.error ? (['bad', t.failed] as const) : success;
   return (
-    <Notice tone={attempt.error ? 'bad' : 'good'}>
-      <strong>{attempt.error ? t.failed : t.succeeded}</strong>{' '}
-      <span class="small">{formatTime(attempt.started_at, 'second')}</span>
+    <Notice tone={tone}>
+      <strong>{title}</strong> <span class="small">{formatTime(attempt.started_at, 'second')}</span>
       <Reason attempt={attempt} />
     </Notice>
   );

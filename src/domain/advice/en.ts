@@ -65,4 +65,8 @@ export const enHints: Record<Hint, [string, string]> = {
     'Our outbound proxy refuses the address',
     'Ask support to allow the addresses of your host, or use another host.',
   ],
+  firewall_challenge: [
+    'A firewall answered with a bot check, so your server has probably not seen the event',
+    'A 2xx answer counts as success and is not retried. Exempt this path or our addresses from the check, then send the event again.',
+  ],
 };

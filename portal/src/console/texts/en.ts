@@ -61,6 +61,7 @@ export const en = {
   fates: {
     succeeded: (host: string, time: string, status: number | null) =>
       `The event was delivered to ${host} on ${time}, and your server answered ${status ?? '2xx'}.`,
+    doubtful: (host: string, time: string) => `The event was sent to ${host} on ${time}.`,
     pending: (host: string) => `The event has not reached ${host} yet.`,
     failed: (host: string, attempts: number) =>
       `The event did not reach ${host} in ${attempts === 1 ? 'one attempt' : `${attempts} attempts`}.`,

@@ -66,6 +66,7 @@ export const ru: ConsoleTexts = {
   fates: {
     succeeded: (host, time, status) =>
       `Событие доставлено на ${host} ${time}, ваш сервер ответил ${status ?? '2xx'}.`,
+    doubtful: (host, time) => `Событие отправлено на ${host} ${time}.`,
     pending: (host) => `Событие пока не доставлено на ${host}.`,
     failed: (host, attempts) => `Событие не удалось доставить на ${host}, попыток: ${attempts}.`,
     cancelled: (host) => `Доставка на ${host} отменена.`,
