@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { chmod, mkdir, mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { once } from 'node:events';
@@ -43,7 +44,11 @@ test('dev delivers a sample, keeps its data through kill -9, and stops everythin
   await first.stop('SIGKILL');
 
   await chmod(join(folder, 'a folder'), 0o755);
-  const second = await dev('a folder', [], { PGSSLMODE: 'require', PGCHANNELBINDING: 'require' });
+  const second = await dev('a folder', [], {
+    PGSSLMODE: 'require',
+    PGCHANNELBINDING: 'require',
+    PGSERVICE: 'other',
+  });
   expect(await modeOf('a folder')).toBe(0o700);
   const apiKey = /API key +(\S+)/;
   expect(apiKey.exec(second.output)![1]).toBe(apiKey.exec(first.output)![1]);
@@ -64,6 +69,7 @@ test('dev uses the servers it is given, and --strict connects no loopback receiv
   const servers = {
     DATABASE_URL: await createDatabase(),
     TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS,
+    OLESA_TASK_QUEUE: randomUUID(),
   };
   const strict = await dev('given', ['--strict'], servers);
   expect(strict.output).not.toContain('Starting');

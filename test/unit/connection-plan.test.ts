@@ -33,6 +33,27 @@ test.each([
   expect(plan(rest).config.ssl).toEqual(ssl);
 });
 
+test.each([
+  ['u@db/?dbname=hooks', { database: 'hooks' }],
+  ['u@db/other?dbname=hooks', { database: 'hooks' }],
+  ['u@db/a%40b%2520', { database: 'a@b%20' }],
+  ['u:p@db:1/db?user=v&password=a+b%26c&port=2', { user: 'v', password: 'a+b&c', port: 2 }],
+  ['db/db?options=-c%20search_path%3Dhooks', { options: '-c search_path=hooks' }],
+  ['db/db?fallback_application_name=b&application_name=a', { application_name: 'a' }],
+  ['db/db?connect_timeout=7&keepalives=0', { connectionTimeoutMillis: 7000, keepAlive: false }],
+  ['db/db?keepalives_idle=30', { keepAlive: true, keepAliveInitialDelayMillis: 30_000 }],
+  [
+    'db/db?channel_binding=prefer&sslnegotiation=direct',
+    { enableChannelBinding: true, sslnegotiation: 'direct' },
+  ],
+  [
+    'db/db?sslpassword=p&ssl_min_protocol_version=TLSv1.3',
+    { ssl: { passphrase: 'p', minVersion: 'TLSv1.3' } },
+  ],
+])('%s means %j', (rest, config) => {
+  expect(plan(rest).config).toMatchObject(config);
+});
+
 test('PGHOST is the host when the URL names none', () => {
   const env = { PGHOST: 'db.example.test' };
   expect(plan('/db', env).config).toMatchObject({ host: 'db.example.test', ssl: VERIFIED });
@@ -49,6 +70,19 @@ test.each([
   ['db/db?sslmode=require&channel_binding=require', {}, /^channel_binding.*sslmode=verify-full/],
   ['db/db', { PGCHANNELBINDING: 'require' }, /PGCHANNELBINDING/],
   ['u@standby:6432,primary:6432/db?target_session_attrs=read-write', {}, /^only one host/],
+  ['db/db?sslcrl=revoked.pem', {}, /^sslcrl .*not supported/],
+  ['db/db', { PGSSLCRL: 'revoked.pem' }, /PGSSLCRL/],
+  ['db/db?require_auth=scram-sha-256', {}, /^require_auth .*not supported/],
+  ['db/db?hostaddr=192.0.2.1', {}, /^hostaddr /],
+  ['db/db?gssencmode=require', {}, /^gssencmode /],
+  ['db/db?target_session_attrs=standby', {}, /^target_session_attrs .*must be any/],
+  ['db/db?client_encoding=LATIN1', {}, /^client_encoding=/],
+  ['db/db?connect_timeout=5s', {}, /^connect_timeout=/],
+  ['db/db?statement_timeout=1', {}, /^statement_timeout= is not supported/],
+  ['db/db?constructor=1', {}, /^constructor= is not supported/],
+  ['db/db?dbname=', {}, /^dbname= must not be empty/],
+  ['db/db?sslmode', {}, /sslmode has no value/],
+  ['db/db?password=100%', {}, /^password= has a %/],
   ['/db?host=standby,primary', {}, /^only one host/],
   ['/db', { PGHOST: 'standby,primary' }, /^only one host/],
 ])('%s with %j is refused', (rest, env, line) => {

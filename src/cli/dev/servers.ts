@@ -27,7 +27,8 @@ export async function startServers(
     cleanup.add(() => postgres.stop());
     exits.push(postgres.exited.then(() => 'PostgreSQL'));
     // Whatever the `PG*` variables demand is meant for some other server.
-    found.DATABASE_URL = `${postgres.url}?sslmode=disable&channel_binding=disable`;
+    for (const name of Object.keys(env)) if (name.startsWith('PG')) found[name] = '';
+    found.DATABASE_URL = `${postgres.url}?sslmode=disable`;
   }
 
   if (!env.TEMPORAL_ADDRESS) {

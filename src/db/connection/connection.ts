@@ -1,7 +1,8 @@
 import type { TLSSocket } from 'node:tls';
 import pg from 'pg';
 import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
-import { type ConnectionPlan, type DatabaseAddress, planConnection } from './connection-plan.js';
+import { type ConnectionPlan, planConnection } from './connection-plan.js';
+import type { DatabaseAddress } from './parameters.js';
 
 export type { DatabaseAddress };
 
