@@ -15,6 +15,7 @@ import { FeedStore } from './events/feed-store.js';
 import { FollowUpStore } from './receivers/follow-up-store.js';
 import { HoldStore } from './receivers/hold-store.js';
 import { ImportStore } from './receivers/import-store.js';
+import { InstallationStore } from './installation-store.js';
 import { InvestigationStore } from './journal/investigation-store.js';
 import { JournalStore } from './journal/journal-store.js';
 import { TrafficStore } from './journal/traffic-store.js';
@@ -56,6 +57,7 @@ export class Stores {
   readonly followUps: FollowUpStore;
   readonly holds: HoldStore;
   readonly imports: ImportStore;
+  readonly installation: InstallationStore;
   readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly leases: LeaseStore;
@@ -77,6 +79,7 @@ export class Stores {
     const announcer = new Announcer(sending);
     const health = new HealthStore(sending, announcer, retry);
     this.announcer = announcer;
+    this.installation = new InstallationStore(db);
 
     this.apiKeys = new ApiKeyStore(db, trail);
     this.audit = new AuditStore(db);

@@ -1,13 +1,16 @@
 /** PostgreSQL as operators have it. */
+import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { afterEach, expect, test } from '@jest/globals';
 import pg from 'pg';
 import { bodyOf } from '../support/api.js';
 
-import { cli, runCli } from '../support/process.js';
+import { cli, MAIN, Program, runCli } from '../support/process.js';
 import { Stack } from '../support/stack.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 import { eventually } from '../support/wait.js';
+
+const hasNamespaces = spawnSync('unshare', ['--user', 'true']).status === 0;
 
 let stack: Stack;
 afterEach(() => stack.stop());
@@ -120,3 +123,36 @@ test('while PostgreSQL is silent, a scrape is answered before a request that nee
   await needy;
   await network.close();
 });
+
+test('with a publication of all tables, and synchronous_commit off, reports are on disk and are counted', async () => {
+  stack = await new Stack().prepare();
+  await alter('synchronous_commit = off');
+  await stack.sql('CREATE PUBLICATION everything FOR ALL TABLES');
+  await stack.serve();
+  const keyless = `SELECT relname FROM pg_class c
+    WHERE relkind IN ('r', 'p') AND relnamespace = 'public'::regnamespace
+      AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)`;
+  expect(await stack.sql(keyless)).toEqual([]);
+
+  await stack.sql(`ALTER TABLE events ADD committed text DEFAULT current_setting('synchronous_commit')`);
+  const { account, hook } = await stack.customer();
+  await account.report();
+  await hook.received(1);
+  expect(await stack.sql('SELECT committed FROM events')).toEqual([{ committed: 'on' }]);
+  const counted = `SELECT FROM attempts_counted WHERE counted_through > now() - interval '23 hours'`;
+  await eventually(async () => expect(await stack.sql(counted)).toHaveLength(1));
+});
+
+(hasNamespaces ? test : test.skip)(
+  'it starts as a user with no HOME and no entry in /etc/passwd',
+  async () => {
+    stack = await new Stack().prepare({ HOME: undefined, XDG_CACHE_HOME: undefined });
+    const args = ['--map-user=1000680000', process.execPath, MAIN, 'serve'];
+    const service = Object.assign(new Program('unshare', args, stack.env), { url: '' });
+    stack.services.push((stack.service = service));
+    service.url = (await service.printed(/"url":"([^"]+)","msg":"listening"/))[1]!;
+    const { account, hook } = await stack.customer();
+    await account.report();
+    await hook.received(1);
+  },
+);

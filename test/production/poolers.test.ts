@@ -1,4 +1,5 @@
 import { afterEach, expect, test } from '@jest/globals';
+import pg from 'pg';
 import { Api, bodyOf, reportFor } from '../support/api.js';
 import { sql } from '../support/database.js';
 import { type Peer, startPgBouncer } from '../support/peers.js';
@@ -62,4 +63,27 @@ test('a direct URL is listened on though its server makes up a process id', asyn
   const listeners = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`;
   await eventually(async () => expect(await stack.sql(listeners)).toHaveLength(1));
   expect(stack.service.output).not.toContain('OLESA_DATABASE_DIRECT_URL');
+});
+
+test("in transaction mode, other programs' sessions keep their settings, and our commits are on disk", async () => {
+  stack = await new Stack().prepare();
+  const direct = stack.env.DATABASE_URL!;
+  const alter = (setting: string) =>
+    sql(direct, `ALTER DATABASE ${new URL(direct).pathname.slice(1)} SET ${setting}`);
+  const theirs = { statement_timeout: '7s', lock_timeout: '3s', synchronous_commit: 'off' };
+  for (const [name, value] of Object.entries(theirs)) await alter(`${name} = '${value}'`);
+  pooler = await startPgBouncer(direct, 'transaction');
+  await stack.serve('all', { DATABASE_URL: pooler.url });
+  await stack.sql(`ALTER TABLE events ADD committed text DEFAULT current_setting('synchronous_commit')`);
+  await (await stack.account()).report();
+  expect(await stack.sql('SELECT committed FROM events')).toEqual([{ committed: 'on' }]);
+  await stack.service.stop('SIGTERM');
+
+  // Transactions that are open together take every session of the pool.
+  const others = Array.from({ length: 20 }, () => new pg.Client(pooler.url));
+  await Promise.all(others.map((other) => other.connect().then(() => other.query('BEGIN'))));
+  const read = 'SELECT json_object_agg(name, current_setting(name)) AS found FROM unnest($1::text[]) name';
+  const replies = await Promise.all(others.map((other) => other.query(read, [Object.keys(theirs)])));
+  await Promise.all(others.map((other) => other.end()));
+  expect(replies.map(({ rows }) => rows[0].found)).toEqual(others.map(() => theirs));
 });

@@ -7,6 +7,7 @@ import {
   DB_STATEMENT_TIMEOUT_MS,
 } from '../../domain/deadlines.js';
 import type { Connection } from './connection.js';
+import { commitDurably } from './durability.js';
 import { ENTITIES, snakeCase } from '../entities.js';
 import { againOnConflict, againOnLock, LOCK_TIMEOUT_MS, type Try } from './lock-waits.js';
 import { OneAtATime } from './one-at-a-time.js';
@@ -55,7 +56,7 @@ const SETTINGS = {
 const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
   Object.entries(SETTINGS)
     .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
-    .join(' ');
+    .join(' ') + commitDurably(scope);
 
 const WAIT_LONG: Bound = [`SET LOCAL lock_timeout = ${LONG_LOCK_TIMEOUT_MS}`, []];
 

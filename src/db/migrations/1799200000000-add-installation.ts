@@ -1,11 +1,28 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { briefly } from './online.js';
 
+/**
+ * A backup from before this migration should get the same id when it is restored, so the id comes from the row that is
+ * likeliest to be in both: the oldest API key, or else the oldest receiver.
+ */
+const INSTALLATION = `
+  CREATE TABLE IF NOT EXISTS installation (id uuid PRIMARY KEY);
+  INSERT INTO installation SELECT coalesce(
+    (SELECT md5(id::text)::uuid FROM api_keys ORDER BY created_at, id LIMIT 1),
+    (SELECT md5(id::text || extract(epoch FROM created_at))::uuid FROM receivers ORDER BY created_at, id LIMIT 1),
+    gen_random_uuid()
+  ) WHERE NOT EXISTS (SELECT FROM installation)`;
+
+/** A table that is published for logical replication cannot be updated without a key. */
+const KEYS = `
+  ALTER TABLE attempts_counted ADD COLUMN IF NOT EXISTS is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row);
+  ALTER TABLE traffic_counted ADD COLUMN IF NOT EXISTS is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row)`;
+
 export class AddInstallation1799200000000 implements MigrationInterface {
   readonly transaction = false;
 
   async up(runner: QueryRunner): Promise<void> {
-    await briefly(runner, `CREATE TABLE IF NOT EXISTS installation (id uuid PRIMARY KEY)`);
+    await briefly(runner, `${INSTALLATION}; ${KEYS}`);
   }
 
   down(): Promise<void> {

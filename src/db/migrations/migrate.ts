@@ -14,6 +14,7 @@ import { AddVersions1799000000000 } from './1799000000000-add-versions.js';
 import { AddThrottles1799100000000 } from './1799100000000-add-throttles.js';
 import { AddInstallation1799200000000 } from './1799200000000-add-installation.js';
 import { AddDeletedTypes1799300000000 } from './1799300000000-add-deleted-types.js';
+import { liftTimeouts } from './online.js';
 
 const MIGRATIONS = [
   CreateSchema1798200000000,
@@ -33,20 +34,13 @@ const MIGRATIONS = [
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;
 const ASK_AGAIN_MS = 100;
 
-/** A managed server may limit how long a statement runs or waits. A migration takes as long as it must. */
-const LIFT_TIMEOUTS = `
-  SELECT set_config(name, '0', false) FROM pg_settings
-  WHERE name IN ('lock_timeout', 'statement_timeout', 'transaction_timeout', 'idle_session_timeout')`;
-
 /**
  * The lock is a transaction's, which also holds behind a pooler. Whoever does not get it ends that transaction before
  * waiting, since the holder's index builds wait for transactions to end.
  */
 async function lock(runner: QueryRunner): Promise<void> {
   for (;;) {
-    await runner.query(
-      'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0',
-    );
+    await runner.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${liftTimeouts('LOCAL')}`);
     if ((await runner.manager.query<[{ locked: boolean }]>(TRY_LOCK))[0].locked) return;
     await runner.query('ROLLBACK');
     await setTimeout(ASK_AGAIN_MS);
@@ -54,11 +48,13 @@ async function lock(runner: QueryRunner): Promise<void> {
 }
 
 /** Applies what is new, and returns the names. Processes that start together take turns. */
-export async function migrate({ config }: Connection): Promise<string[]> {
+export async function migrate({ config, isPooled }: Connection): Promise<string[]> {
+  // A pooler hands its sessions on to other programs, with whatever was set in them.
+  const onConnect = isPooled ? undefined : (client: pg.ClientBase) => client.query(liftTimeouts('SESSION'));
   const source = await new DataSource({
     type: 'postgres',
     migrations: MIGRATIONS,
-    extra: { ...config, onConnect: (client: pg.ClientBase) => client.query(LIFT_TIMEOUTS) },
+    extra: { ...config, onConnect },
   }).initialize();
   try {
     const locker = source.createQueryRunner();

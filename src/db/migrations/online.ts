@@ -1,17 +1,23 @@
 /** Changes to tables that are in use. Each is safe to repeat, as a migration that uses them is no one transaction. */
 import { setTimeout } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
+import { commitDurably } from '../connection/durability.js';
 
 /** Requests queue behind a change that waits for its lock, so it waits no longer than this, and asks again. */
 const LOCK_TIMEOUT = '200ms';
 const REST_MS = 500;
 const LOCK_NOT_AVAILABLE = '55P03';
 
-/** Runs statements that need a table's lock for a moment, in one transaction. They must rewrite no table. */
-export async function briefly(runner: QueryRunner, sql: string): Promise<void> {
+/** A managed server may limit how long a statement runs or waits. A migration takes as long as it must. */
+export const liftTimeouts = (scope: 'SESSION' | 'LOCAL'): string => `
+  SELECT set_config(name, '0', ${scope === 'LOCAL'}) FROM pg_settings WHERE name IN (
+    'lock_timeout', 'statement_timeout', 'transaction_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout'
+  )`;
+
+async function againOnLock(work: () => Promise<unknown>): Promise<void> {
   for (;;) {
     try {
-      await runner.query(`SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'; ${sql}`);
+      await work();
       return;
     } catch (error) {
       if ((error as { code?: string }).code !== LOCK_NOT_AVAILABLE) throw error;
@@ -20,8 +26,20 @@ export async function briefly(runner: QueryRunner, sql: string): Promise<void> {
   }
 }
 
+/** Runs statements that need a table's lock for a moment, in one transaction. They must rewrite no table. */
+export function briefly(runner: QueryRunner, sql: string): Promise<void> {
+  return againOnLock(() =>
+    runner.query(`
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ${liftTimeouts('LOCAL')}; ${commitDurably('LOCAL')};
+      SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'; ${sql}`),
+  );
+}
+
 /** Builds an index while its table is written to. A build that was cut short leaves an invalid one to drop. */
-export async function buildIndex(runner: QueryRunner, name: string, definition: string): Promise<void> {
-  await runner.query(`DROP INDEX CONCURRENTLY IF EXISTS ${name}`);
-  await runner.query(`CREATE INDEX CONCURRENTLY ${name} ON ${definition}`);
+export function buildIndex(runner: QueryRunner, name: string, definition: string): Promise<void> {
+  // It cannot run in a transaction, so behind a pooler the role's own lock_timeout applies.
+  return againOnLock(async () => {
+    await runner.query(`DROP INDEX CONCURRENTLY IF EXISTS ${name}`);
+    await runner.query(`CREATE INDEX CONCURRENTLY ${name} ON ${definition}`);
+  });
 }
