@@ -14,7 +14,7 @@ export async function serveCommand({ role }: { role: Role }, env: Environment): 
   log.info({ role, url: service.url }, 'listening');
 
   await Promise.race([stopping, service.failed]).catch((err: unknown) => {
-    log.fatal({ err }, 'The worker died, so the process ends');
+    log.fatal({ err }, 'The process cannot go on, and ends');
     throw err;
   });
   log.info('stopping');

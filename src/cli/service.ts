@@ -29,7 +29,7 @@ import type { Settings } from './settings.js';
 
 export interface Service {
   url: string;
-  /** Rejects if the worker dies, and otherwise stays pending until the service stops. */
+  /** Rejects if the worker dies or the task queue is another's, and otherwise stays pending until the service stops. */
   failed: Promise<void>;
   /** Lets requests and sends under way finish, for as long as one attempt can take. */
   stop: () => Promise<void>;
@@ -73,7 +73,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     Math.ceil(leaseMs(sendTimeoutMs) / 1000),
   );
   installRuntime(log);
-  const link = new TemporalLink(settings.temporal);
+  const link = new TemporalLink(settings.temporal, await stores.installation.id());
   cleanup.add(() => link.close());
   await link.refuseIfUnfit();
 
@@ -116,7 +116,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const declared = { isSender: hasWorker, isDirect: firstAttempt === 'direct', keyId: keyring.currentKeyId };
   status = new ProcessStatus(stores.processes, () => ({ ...declared, fault: egress.fault }), log);
   cleanup.add(() => status.stop());
-  const failed = hasWorker ? worker.run() : new Promise<void>(() => undefined);
+  const failed = hasWorker ? Promise.race([worker.run(), link.refused]) : link.refused;
   const workflows = new DeliveryWorkflows(link, { retry, sendTimeoutMs, hasWorker: () => worker.isRunning });
   const steps = createActivities(stores, tools, { inWorkflow: false });
   const stopBackground = startBackground({

@@ -3,6 +3,7 @@ import { Client } from '@temporalio/client';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import { GRPC, hasCode, within } from './grpc.js';
 import { registerSearchAttributes, TemporalSetupError, TemporalUnfitError } from './search-attributes.js';
+import { requireOwnTaskQueue, TaskQueueTakenError } from './task-queue-claim.js';
 
 export interface TemporalSettings {
   connection: NativeConnectionOptions;
@@ -39,10 +40,18 @@ export class TemporalLink {
   /** Present while the last check of the set-up has passed. */
   private checked?: Connected;
   private lastFailure?: unknown;
+  private refuse!: (error: TaskQueueTakenError) => void;
+  /** Rejects if the task queue turns out to be another installation's. The caller must then end the process. */
+  readonly refused = new Promise<never>((_, reject) => (this.refuse = reject));
 
-  constructor(readonly settings: TemporalSettings) {}
+  constructor(
+    readonly settings: TemporalSettings,
+    private readonly installationId: string,
+  ) {
+    this.refused.catch(() => undefined);
+  }
 
-  /** Resolves once the namespace exists, and none of its search attributes is known to be missing. */
+  /** Resolves once the namespace exists, the task queue is ours, and no search attribute is known to be missing. */
   ready(): Promise<Connected> {
     return this.checked ? Promise.resolve(this.checked) : this.check(CALL_TIMEOUT_MS);
   }
@@ -68,12 +77,9 @@ export class TemporalLink {
     }
   }
 
+  /** It asks by reading the task queue's claim, so one that Temporal has lost is soon made again. */
   async state(): Promise<TemporalState> {
-    const { namespace } = this.settings;
-    const probe = this.call(
-      (client) => client.workflowService.describeNamespace({ namespace }),
-      PROBE_TIMEOUT_MS,
-    );
+    const probe = this.call((client) => this.requireOwnTaskQueue(client), PROBE_TIMEOUT_MS);
     const timeout = new Promise<never>((_, reject) => setTimeout(reject, PROBE_TIMEOUT_MS).unref());
     return Promise.race([probe, timeout]).then(
       () => 'up',
@@ -123,12 +129,22 @@ export class TemporalLink {
         `TEMPORAL_ADDRESS has a server of version ${serverVersion}. Use ${OLDEST_SERVER} or later.`,
       );
     }
+    await within(timeoutMs, connection, () => this.requireOwnTaskQueue(client));
     await registerSearchAttributes(
       client,
       connection,
       Object.values(config?.customSearchAttributeAliases ?? {}),
     );
     return { client, connection };
+  }
+
+  private async requireOwnTaskQueue(client: Client): Promise<void> {
+    try {
+      await requireOwnTaskQueue(client, this.settings.taskQueue, this.installationId);
+    } catch (error) {
+      if (error instanceof TaskQueueTakenError) this.refuse(error);
+      throw hasCode(error, GRPC.permissionDenied, GRPC.unauthenticated) ? denied(error) : error;
+    }
   }
 
   private async connect(): Promise<Connected> {

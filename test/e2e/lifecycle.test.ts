@@ -67,7 +67,7 @@ test('a worker that dies ends its process', async () => {
     expect(stack.service.isRunning).toBe(false);
   });
   expect(await stack.service.exited).toBe(1);
-  expect(stack.service.output).toContain('The worker died');
+  expect(stack.service.output).toContain('The process cannot go on');
 });
 
 test('a terminated workflow makes its delivery cancelled, and a lost one resumes with the attempts it has left', async () => {

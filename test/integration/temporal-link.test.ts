@@ -39,7 +39,7 @@ beforeEach(async () => {
   await workflowService.registerNamespace({ namespace, workflowExecutionRetentionPeriod: A_DAY });
   await eventually(() => workflowService.countWorkflowExecutions({ namespace }));
   const address = `127.0.0.1:${(front.address() as AddressInfo).port}`;
-  link = new TemporalLink({ connection: { address }, namespace, taskQueue: 'unpolled' });
+  link = new TemporalLink({ connection: { address }, namespace, taskQueue: 'unpolled' }, randomUUID());
 });
 afterEach(() => link.close());
 afterAll(async () => {
