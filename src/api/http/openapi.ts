@@ -62,8 +62,12 @@ function describeBody(body: RequestBodyObject, schemas: Record<string, SchemaObj
 function allowNulls({ properties = {}, required = [] }: SchemaObject): void {
   for (const [name, field] of Object.entries(properties)) {
     if (required.includes(name) || JSON.stringify(field).includes('"null"')) continue;
-    const { description, default: byDefault, ...values } = field as SchemaObject;
-    properties[name] = { description, default: byDefault as unknown, anyOf: [values, { type: 'null' }] };
+    const {
+      description,
+      default: byDefault,
+      ...values
+    } = field as { description?: string; default?: unknown };
+    properties[name] = { description, default: byDefault, anyOf: [values, { type: 'null' }] };
   }
 }
 
