@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import getPort from 'get-port';
 import { verifyWebhook } from '../../packages/receiver/src/index.js';
+import { requestHeaders } from '../../packages/receiver/src/request-headers.js';
 import * as testing from '../../packages/receiver/src/testing.js';
 import { bodyOf } from '../support/api.js';
+import { EXACT_EVENTS, startFeed } from '../support/exact-feed.js';
 import { cli, type Program, runCli } from '../support/process.js';
 import { post, sampleEvent, SECRET, signed } from '../support/signed.js';
 import { Stack } from '../support/stack.js';
@@ -134,6 +136,21 @@ test('listen forwards a test event, and once only what a handler takes and never
   expect(handler.requests.map(({ headers }) => headers['x-olesa-event-id'])).toEqual(
     events.map(({ event_id }) => event_id),
   );
+});
+
+test('listen keeps the order of keys and the spelling of numbers, from the feed and from a POST', async () => {
+  const listener = await listen(['--port', '0', '--secret', SECRET]);
+  const flags = ['--service', await startFeed(stack), '--forward-to', listener.url, '--secret', SECRET];
+  const follower = cli(['listen', ...flags], { OLESA_API_KEY: 'unused' });
+  listeners.push(follower);
+  for (const program of [follower, listener])
+    await eventually(() => expect(program.output.match(/^\{.*/gm)).toEqual(EXACT_EVENTS));
+
+  const body = '{\n "id": "a", "type": "b.c",\n "data": { "n": 1.0, "output" : "private \\" text" }\n}';
+  expect(await post(listener.url, { headers: requestHeaders('a', Buffer.from(body), SECRET), body })).toBe(
+    204,
+  );
+  await listener.printed(/^\{"id":"a","type":"b.c","data":\{"n":1\.0,"output":"\(hidden[^"]*"\}\}$/m);
 });
 
 test.each([

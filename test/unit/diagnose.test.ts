@@ -60,6 +60,16 @@ test.each<[string, object, RegExp]>([
   ['another secret', { secret: SECRET.replace('c2l4', 'AAAA') }, /another receiver's/],
   ['a secret without its last character', { secret: SECRET.slice(0, -1) }, /cut short: a whole one has 50/],
   ['a placeholder', { secret: 'whsec_…' }, /character that no secret has/],
+  [
+    'a body that was read as KOI8-R',
+    { body: new TextDecoder('koi8-r').decode(Buffer.from(body)) },
+    /another encoding.*base64.*raw bytes/,
+  ],
+  [
+    "an API gateway's whole event",
+    { body: JSON.stringify({ isBase64Encoded: true, body: Buffer.from(body).toString('base64') }) },
+    /another encoding.*base64.*raw bytes/,
+  ],
   ['no body', { body: '' }, /not a JSON object/],
   ['a body that a log quoted', { body: JSON.stringify(body) }, /not a JSON object/],
   ['a whole request as the body', { body: `POST / HTTP/1.1\n\n${body}` }, /not a JSON object/],

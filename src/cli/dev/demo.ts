@@ -74,8 +74,9 @@ export class Demo {
       port,
       secrets: () => [this.state.receiver?.secret ?? ''],
       onRefusal: (why) => console.log(`The demo receiver refused a request. ${why}`),
-      onEvent: (event) => {
-        if (!this.isQuiet) console.log(`\nDelivered and verified: ${event.type}\n${printable(event)}\n`);
+      onEvent: (event, body) => {
+        if (!this.isQuiet)
+          console.log(`\nDelivered and verified: ${event.type}\n${printable(body.toString())}\n`);
         this.onDelivered?.();
         return 204;
       },

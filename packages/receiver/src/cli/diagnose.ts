@@ -7,6 +7,9 @@ import { guessBodies, guessKeys, guessTimestamps, IN_MILLISECONDS, isInMilliseco
 import { faultOfSecret } from './secrets.js';
 
 const SECRET_LENGTH = newSecret().length;
+const CAPTURE_ADVICE =
+  "A body changes when it is read as text in another encoding, or left in a wrapper, such as the base64 in an API gateway's " +
+  'event. Capture the raw bytes: decode any such wrapper, and write the body to a file in binary mode before anything reads it as text.';
 
 export interface Capture {
   secrets: string[];
@@ -65,12 +68,12 @@ function whyNothingMatches({ secrets, body }: Capture, signature: string, timest
   const fault = secrets.map(faultOfSecret).find(Boolean);
   if (fault) return fault;
   if (!/^\{.*\}$/s.test(body.toString().trim())) {
-    return 'The body is not a JSON object: it is empty, cut short, quoted by a log, or has more than the body in it.';
+    return `The body is not a JSON object: it is empty, cut short, quoted by a log, or has more than the body in it. ${CAPTURE_ADVICE}`;
   }
   return secrets.some((secret) => secret.trim().length !== SECRET_LENGTH)
-    ? `The signature does not match, and the secret may be cut short: a whole one has ${SECRET_LENGTH} characters.`
+    ? `The signature does not match, and the secret may be cut short: a whole one has ${SECRET_LENGTH} characters. ${CAPTURE_ADVICE}`
     : "The signature does not match. The secret is another receiver's or was rotated, or the body was changed, or " +
-        'the headers are those of another attempt.';
+        `the headers are those of another attempt. ${CAPTURE_ADVICE}`;
 }
 
 function whyOutOfRange(timestamp: string, now: Date): string {

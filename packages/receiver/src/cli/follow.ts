@@ -1,9 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { newSecret } from '../signing.js';
-import type { WebhookEvent } from '../index.js';
 import { UsageError } from './user-error.js';
 import { followFeed } from './feed-reader.js';
-import { post } from './post.js';
+import { post, type RawEvent } from './post.js';
 
 const TRY_AGAIN_MS = 1_000;
 const PROXY_ADVICE =
@@ -19,11 +18,11 @@ export interface Following {
   secret: string | undefined;
   /** Whether the environment names one, which Node uses only when told to. */
   hasProxy: boolean;
-  print: (event: WebhookEvent) => void;
+  print: (body: Buffer) => void;
 }
 
 /** It waits while nothing listens, so that a restart leaves no gap. What a handler has taken is not sent again. */
-async function forward(event: WebhookEvent, url: string, secret: string): Promise<void> {
+async function forward(event: RawEvent, url: string, secret: string): Promise<void> {
   for (let tries = 0; ; tries++) {
     const posted = await post(event, url, secret);
     if ('status' in posted) {
@@ -59,9 +58,9 @@ export async function follow({
   const onTrouble = (why: string): void =>
     console.error(`Cannot read ${service}: ${why}. Trying again.${hasProxy ? PROXY_ADVICE : ''}`);
   let shown: string | undefined;
-  for await (const { data, next_cursor } of followFeed({ service, apiKey, after, types, onTrouble })) {
-    for (const event of data) {
-      print(event);
+  for await (const { events, next_cursor } of followFeed({ service, apiKey, after, types, onTrouble })) {
+    for await (const event of events) {
+      print(event.body);
       if (forwardTo) await forward(event, forwardTo, secret);
     }
     if (next_cursor !== shown)

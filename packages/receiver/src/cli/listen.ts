@@ -1,11 +1,10 @@
 import type { AddressInfo } from 'node:net';
-import type { WebhookEvent } from '../index.js';
 import { listenError } from './listen-error.js';
 import { type Environment, stopRequested } from './process.js';
 import { UsageError } from './user-error.js';
 import { follow } from './follow.js';
 import { startLocalReceiver } from './local-receiver.js';
-import { printable } from './printable.js';
+import { printable, withoutOutput } from './printable.js';
 import { usableSecrets } from './secrets.js';
 
 export interface ListenOptions {
@@ -21,15 +20,13 @@ export interface ListenOptions {
 
 const HOST = '127.0.0.1';
 
-function hideOutput(key: string, value: unknown): unknown {
-  return key === 'output' && value ? '(hidden: --show-output prints it)' : value;
-}
-
 /** Events go to standard output, one line of JSON each, and all else to standard error. */
 export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
   const { port, status, showOutput, service, forwardTo, after, types } = options;
-  const print = (event: WebhookEvent): void =>
-    console.log(printable(event, showOutput ? undefined : hideOutput));
+  const print = (body: Buffer): void => {
+    const line = printable(body.toString());
+    console.log(showOutput ? line : withoutOutput(line));
+  };
   if (service) {
     const [secret] =
       (options.secret ?? env.OLESA_WEBHOOK_SECRET?.trim()) ? usableSecrets(options.secret, env) : [];
@@ -49,9 +46,9 @@ export async function listenCommand(options: ListenOptions, env: Environment): P
     port,
     secrets: () => secrets,
     onRefusal: (why) => console.error(`Refused a request. ${why}`),
-    onEvent: (event) => {
+    onEvent: (_event, body) => {
       console.error(`Verified an event at ${new Date().toLocaleTimeString()}, and answered ${status}.`);
-      print(event);
+      print(body);
       return status;
     },
   }).catch((error: unknown) => {

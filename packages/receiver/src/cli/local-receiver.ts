@@ -9,7 +9,7 @@ export interface LocalReceiverOptions {
   port: number;
   secrets: () => string[];
   /** Returns the status to answer with. */
-  onEvent: (event: WebhookEvent) => number;
+  onEvent: (event: WebhookEvent, body: Buffer) => number;
   onRefusal: (why: string) => void;
 }
 
@@ -25,7 +25,7 @@ export async function startLocalReceiver(options: LocalReceiverOptions): Promise
     const body = await readCapped(request);
     if (!body) return refuse(413, `The body is ${TOO_LARGE}.`);
     const verdict = diagnose({ secrets: options.secrets(), headers: request.headers, body, now: new Date() });
-    return 'event' in verdict ? options.onEvent(verdict.event) : refuse(401, verdict.mistake);
+    return 'event' in verdict ? options.onEvent(verdict.event, body) : refuse(401, verdict.mistake);
   }
 
   const server = createServer((request, response) => {

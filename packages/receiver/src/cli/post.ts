@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import { signWebhook } from '../testing.js';
+import { requestHeaders } from '../request-headers.js';
 import { UserError } from './user-error.js';
 
 /** As long as the service waits. */
@@ -9,6 +9,12 @@ const SEND_TIMEOUT_MS = 15_000;
 /** `unreached` is why nothing was sent, and `unanswered` what became of a request that the server may have acted on. */
 export type Posted = { status: number } | { unreached: string } | { unanswered: string };
 
+/** An event as the bytes that receivers get. */
+export interface RawEvent {
+  id: string;
+  body: Buffer;
+}
+
 /** What to set, if an error is a certificate's. */
 export function certificateAdvice({ code = '' }: NodeJS.ErrnoException): string | undefined {
   if (!/CERT|UNABLE_TO_VERIFY/.test(code)) return undefined;
@@ -16,8 +22,8 @@ export function certificateAdvice({ code = '' }: NodeJS.ErrnoException): string 
 }
 
 /** POSTs an event once, as the service would. */
-export function post(event: { id: string }, url: string, secret: string): Promise<Posted> {
-  const { headers, body } = signWebhook({ secret, event });
+export function post({ id, body }: RawEvent, url: string, secret: string): Promise<Posted> {
+  const headers = requestHeaders(id, body, secret.trim());
   const isSecure = new URL(url).protocol === 'https:';
   const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
   let isConnected = false;

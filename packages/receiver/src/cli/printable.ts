@@ -1,7 +1,24 @@
-/** One line of JSON, with the characters that could steer a terminal written as escapes. */
-export function printable(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
-  return JSON.stringify(value, replacer).replace(
-    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
+const STRING_OR_SPACE = new RegExp(String.raw`(${STRING})|\s+`, 'g');
+/** Other strings are matched too, so that no match begins inside one. */
+const OUTPUT_OR_STRING = new RegExp(`("output":)(?!"")${STRING}|${STRING}`, 'g');
+
+/**
+ * JSON text on one line, with the characters that could steer a terminal written as escapes. It is not parsed, so its
+ * keys keep their order and its numbers their spelling.
+ */
+export function printable(json: string): string {
+  return json
+    .replace(STRING_OR_SPACE, '$1')
+    .replace(
+      /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+}
+
+/** Hides the text of each `output` in a line that `printable` gave. */
+export function withoutOutput(line: string): string {
+  return line.replace(OUTPUT_OR_STRING, (whole, key?: string) =>
+    key ? `${key}"(hidden: --show-output prints it)"` : whole,
   );
 }

@@ -8,7 +8,7 @@ const TYPES = ['agent.run.succeeded', 'agent.run.failed', 'agent.run.no_signal',
 export async function sendCommand(url: string, secret: string, type = 'agent.run.succeeded'): Promise<void> {
   if (!TYPES.includes(type)) throw new UsageError(`--type takes one of: ${TYPES.join(', ')}.`);
   const event = sampleEvent({ type } as SampleOverrides);
-  const posted = await post(event, url, secret);
+  const posted = await post({ id: event.id, body: Buffer.from(JSON.stringify(event)) }, url, secret);
   if ('unreached' in posted) throw new UserError(`Cannot reach ${url}: ${posted.unreached}.`);
   if ('unanswered' in posted) throw new UserError(`Sent ${event.id}, but ${posted.unanswered}.`);
   console.log(`Sent ${event.id}, and got ${posted.status}.`);
