@@ -1,6 +1,6 @@
 /** Acts on the stored events. Run as many instances as you like. */
 import { setTimeout } from 'node:timers/promises';
-import type { WebhookEvent } from 'olesa-receiver';
+import { act } from './act.js';
 import { database } from './database.js';
 
 /** Putting the event off first hides it from other processors, and brings it back if this one fails or dies. */
@@ -9,21 +9,11 @@ const TAKE_ONE = `
   WHERE id = (SELECT id FROM olesa_inbox WHERE due_at <= now() ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)
   RETURNING id, body`;
 
-/** Your own work goes here. It may run twice for one event, so key its effect by the event or the run. */
-async function act({ data }: WebhookEvent): Promise<void> {
-  if (data.kind === 'webhook_test') return;
-  await database.query('INSERT INTO finished_runs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING', [
-    data.run_id,
-    data.status,
-    data.cost,
-  ]);
-}
-
 /** Returns whether an event was due. */
 async function processOne(): Promise<boolean> {
   const [row] = (await database.query<{ id: string; body: Buffer }>(TAKE_ONE)).rows;
   if (!row) return false;
-  await act(JSON.parse(row.body.toString()) as WebhookEvent);
+  await act(database, row.body);
   await database.query('UPDATE olesa_inbox SET due_at = NULL WHERE id = $1', [row.id]);
   console.log(`Processed ${row.id}`);
   return true;

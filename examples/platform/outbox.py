@@ -10,22 +10,30 @@ import time
 import urllib.error
 import urllib.request
 from datetime import datetime, timezone
+from decimal import Decimal
 from http.client import HTTPException
 from typing import Any
+from uuid import UUID
 
 import psycopg
 
 IDLE_SECONDS = 0.5
 AFTER_FAILURE_SECONDS = 2
 
-# The report is json, since jsonb refuses the NUL that an output may hold.
+# The report is json, since jsonb refuses the NUL that an output may hold. CREATE INDEX IF NOT EXISTS would not do:
+# it locks the table even when the index exists, and runs that end would queue behind it.
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS webhook_outbox (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    report json NOT NULL,
-    refusal text  -- set once it has been refused for good
-);
-CREATE INDEX IF NOT EXISTS webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL
+DO $$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('webhook_outbox'));
+    IF to_regclass('webhook_outbox') IS NULL THEN
+        CREATE TABLE webhook_outbox (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            report json NOT NULL,
+            refusal text  -- set once it has been refused for good
+        );
+        CREATE INDEX webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL;
+    END IF;
+END $$
 """
 
 # No more once they make 4 MB.
@@ -38,11 +46,23 @@ SELECT id, report::text FROM (
 """
 
 
+def as_text(value: object) -> str:
+    """Writes the values that JSON has no type for."""
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, datetime):
+        # As elsewhere in Python, a time without a zone is local time.
+        return value.astimezone(timezone.utc).isoformat()
+    raise TypeError(f"A report cannot hold a {type(value).__name__}")
+
+
 def add_report(transaction: psycopg.Connection[Any], report: dict[str, Any]) -> None:
     """Call it in the transaction that marks the run as ended. Then both are stored, or neither."""
     # Without a time of its own, a run that waits here would count as finished when it is sent.
-    timed = {**report, "finished_at": report.get("finished_at") or datetime.now(timezone.utc).isoformat()}
-    transaction.execute("INSERT INTO webhook_outbox (report) VALUES (%s)", [json.dumps(timed)])
+    timed = {**report, "finished_at": report.get("finished_at") or datetime.now(timezone.utc)}
+    transaction.execute("INSERT INTO webhook_outbox (report) VALUES (%s)", [json.dumps(timed, default=as_text)])
 
 
 def set_aside(database: psycopg.Connection[Any], row_id: int, refusal: str) -> None:
@@ -70,7 +90,7 @@ def send_batch(database: psycopg.Connection[Any], most: int = 500) -> float:
                 return send_batch(database, len(rows) // 2)
             set_aside(database, rows[0][0], "body_too_large")
             return 0
-        # Any other refusal of a whole batch, such as a wrong token, says nothing of its reports.
+        # Any other refusal of a whole batch, such as a 408, a 5xx or a wrong token, says nothing of its reports.
         logging.warning("The service answered %s. Will try again.", refusal.code)
         seconds = refusal.headers.get("Retry-After", "")
         return int(seconds) if seconds.isdigit() else AFTER_FAILURE_SECONDS

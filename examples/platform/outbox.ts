@@ -4,14 +4,22 @@ import type { components } from './openapi.js';
 
 export type Report = components['schemas']['Report'];
 
-/** The report is `json`, since `jsonb` refuses the NUL that an output may hold. */
+/**
+ * The report is `json`, since `jsonb` refuses the NUL that an output may hold. `CREATE INDEX IF NOT EXISTS` would not
+ * do: it locks the table even when the index exists, and runs that end would queue behind it.
+ */
 export const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS webhook_outbox (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    report json NOT NULL,
-    refusal text -- set once it has been refused for good
-  );
-  CREATE INDEX IF NOT EXISTS webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL`;
+  DO $$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('webhook_outbox'));
+    IF to_regclass('webhook_outbox') IS NULL THEN
+      CREATE TABLE webhook_outbox (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        report json NOT NULL,
+        refusal text -- set once it has been refused for good
+      );
+      CREATE INDEX webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL;
+    END IF;
+  END $$`;
 
 /** Call it in the transaction that marks the run as ended. Then both are stored, or neither. */
 export async function addReport(transaction: pg.ClientBase, report: Report): Promise<void> {

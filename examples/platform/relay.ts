@@ -41,7 +41,7 @@ async function sendBatch(most = 500): Promise<number> {
     if (rows.length > 1) return sendBatch(Math.floor(rows.length / 2));
     return setAside(rows[0]?.id, 'body_too_large').then(() => 0);
   }
-  // Any other refusal of a whole batch, such as a wrong token, says nothing of its reports.
+  // Any other refusal of a whole batch, such as a 408, a 5xx or a wrong token, says nothing of its reports.
   if (!data) {
     console.error(`The service answered ${response.status}. Will try again.`);
     return Number(response.headers.get('Retry-After')) * 1_000 || AFTER_FAILURE_MS;
@@ -57,7 +57,7 @@ async function sendBatch(most = 500): Promise<number> {
   return 0;
 }
 
-await database.query(`SELECT pg_advisory_xact_lock(hashtext('webhook_outbox')); ${SCHEMA}`);
+await database.query(SCHEMA);
 for (;;) {
   const waitMs = await sendBatch().catch((error: unknown) => {
     console.error(`Will try again: ${String(error)}`);

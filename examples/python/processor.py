@@ -8,6 +8,8 @@ from typing import Any
 
 from database import connect
 
+RUN_TYPES = ("agent.run.succeeded", "agent.run.failed", "agent.run.no_signal")
+
 # Putting the event off first brings it back in a minute if this process fails or dies.
 TAKE_ONE = """
 UPDATE olesa_inbox SET due_at = :now + 60
@@ -18,7 +20,8 @@ RETURNING id, body
 
 def act(database: sqlite3.Connection, event: dict[str, Any]) -> None:
     """Your own work goes here. It may run twice for one event, so key its effect by the event or the run."""
-    if event["data"]["kind"] != "webhook_test":
+    # Notices, declared events and tests stay in the inbox, and are passed over.
+    if event["type"] in RUN_TYPES and event["data"]["kind"] != "webhook_test":
         database.execute("INSERT OR IGNORE INTO finished_runs VALUES (:run_id, :status, :cost)", event["data"])
 
 

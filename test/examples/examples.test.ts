@@ -1,6 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import getPort from 'get-port';
+import { signWebhook } from '../../packages/receiver/src/testing.js';
 import { bodyOf } from '../support/api.js';
+import { EXACT_EVENTS, startFeed } from '../support/exact-feed.js';
 import type { Program } from '../support/process.js';
 import { nowInSeconds, post, signed } from '../support/signed.js';
 import { Stack } from '../support/stack.js';
@@ -57,6 +60,15 @@ test.each([
 
   await bodyOf(202, account.api.post(`${hook.path}/test`, { event_type: 'agent.run.failed' }));
   await hook.entry({ trigger: 'test', status: 'succeeded' });
+  const others = [
+    { type: 'balance.low', data: { balance: '3.75' } },
+    { type: 'order.paid', data: genuine.event.data },
+    { type: 'balance.low', data: {}, test: true },
+    { type: 'receiver.failing', data: { host: 'example.com' } },
+  ];
+  for (const other of others)
+    expect(await post(url, signWebhook({ secret, event: { id: randomUUID(), ...other } }))).toBe(204);
+  expect(await example.query('SELECT id FROM olesa_inbox')).toHaveLength(2 + others.length);
   programs.push(example.processor(env), example.processor(env));
   const processed = () =>
     eventually(async () =>
@@ -67,7 +79,7 @@ test.each([
   await example.query(`UPDATE olesa_inbox SET due_at = ${example.longAgo}`);
   await processed();
   expect(await example.query('SELECT * FROM finished_runs')).toEqual([[run_id, 'succeeded', '0.10']]);
-  expect(programs.map(({ output }) => output).join()).not.toContain('private');
+  expect(programs.map(({ output }) => output).join()).not.toMatch(/private|Will try again/);
 });
 
 test('two feed readers act on each event once, and a failed page is read again', async () => {
@@ -120,4 +132,34 @@ test('the feed reader outlives a connection that drops in a transaction, and a c
   await account.report();
   await reader.printed(/cursor has expired/);
   await stored(3);
+});
+
+test('the feed reader stores events of any type as they were sent, and acts only on real runs', async () => {
+  const [example, { account, hook }] = [await nodeExample(), await stack.customer()];
+  const declaration = { description: { en: 'Low', ru: 'Мало' }, example: {} };
+  await bodyOf(200, stack.platform.call('PUT', '/v1/platform/event-types/balance.low', declaration));
+  await stack.platform.post('/v1/platform/events', {
+    account_id: account.id,
+    type: 'balance.low',
+    key: 'a',
+    data: {},
+  });
+  await bodyOf(202, account.api.post(`${hook.path}/test`, { event_type: 'agent.run.failed' }));
+  const { run_id } = await account.report();
+  const stored = async () =>
+    (await example.query('SELECT body FROM olesa_inbox WHERE due_at IS NULL')).map(([body]) => String(body));
+
+  const reader = runNodeExample('feed-reader', {
+    ...example.env,
+    OLESA_URL: stack.service.url,
+    OLESA_API_KEY: account.key,
+  });
+  programs.push(reader);
+  await eventually(async () => expect(await stored()).toHaveLength(3));
+  await reader.stop();
+
+  const feed = await startFeed(stack);
+  programs.push(runNodeExample('feed-reader', { ...example.env, OLESA_URL: feed }));
+  await eventually(async () => expect(await stored()).toEqual(expect.arrayContaining(EXACT_EVENTS)));
+  expect(await example.query('SELECT run_id FROM finished_runs')).toEqual([[run_id]]);
 });

@@ -94,6 +94,7 @@ test.each(Object.entries(LANGUAGES))(
     unanswered.response.destroy();
     await stack.serve();
 
+    (await next()).response.writeHead(408).end();
     const turnedAway = await next();
     const turnedAwayAt = Date.now();
     turnedAway.response.writeHead(503, { 'Retry-After': '3' }).end();
@@ -125,6 +126,71 @@ test.each(Object.entries(LANGUAGES))(
   },
   150_000,
 );
+
+test.each(Object.entries(LANGUAGES))(
+  'while the service is down, the relay in %s holds up no transaction of the platform',
+  async (_, { relay, add }) => {
+    const url = await createDatabase();
+    await sql(url, SCHEMA);
+    await add(url, [reportFor('acme')], 'commits');
+    const open = new pg.Client(url);
+    await open.connect();
+    try {
+      await open.query('BEGIN');
+      await addReport(open, reportFor('acme'));
+      const down = await stack.endpoint((_request, response) => response.destroy(), { tls: undefined });
+      const program = relay({
+        DATABASE_URL: url,
+        OLESA_URL: `http://127.0.0.1:${down.port}`,
+        OLESA_PLATFORM_TOKEN: 'unused',
+      });
+      programs.push(program);
+      await program.printed(/Will try again[^]*Will try again/);
+      await add(url, [reportFor('acme')], 'commits');
+      expect(await sql(url, 'SELECT id FROM webhook_outbox')).toHaveLength(2);
+    } finally {
+      await open.end();
+    }
+  },
+);
+
+const ADD_PYTHON_VALUES = `
+import datetime, decimal, os, sys, uuid, psycopg, outbox
+with psycopg.connect(os.environ["DATABASE_URL"]) as platform:
+    platform.execute(outbox.SCHEMA)
+    outbox.add_report(platform, {
+        "account_id": sys.argv[1], "run_id": uuid.UUID(sys.argv[2]), "kind": "research", "status": "succeeded",
+        "cost": decimal.Decimal("1.234567890123456780E-7"),
+        "finished_at": datetime.datetime.fromtimestamp(int(sys.argv[3]), datetime.timezone(datetime.timedelta(hours=3))),
+    })`;
+
+test('the Python outbox takes a UUID, a Decimal and a datetime', async () => {
+  const [DATABASE_URL, { account, hook }] = [await createDatabase(), await stack.customer()];
+  // A receiver gets only the runs that finish after it was connected.
+  const [run_id, seconds] = [randomUUID(), Math.ceil(Date.now() / 1000)];
+  const args = ['-B', '-c', ADD_PYTHON_VALUES, account.id, run_id, String(seconds)];
+  const adding = new Program(PYTHON, args, { DATABASE_URL }, { cwd: pathOf('.') });
+  expect([await adding.exited, adding.output]).toEqual([0, '']);
+  programs.push(
+    LANGUAGES.Python.relay({
+      DATABASE_URL,
+      OLESA_URL: stack.service.url,
+      OLESA_PLATFORM_TOKEN: stack.platformToken,
+    }),
+  );
+  const left = await eventually(async () => {
+    const rows = await sql(DATABASE_URL, 'SELECT refusal FROM webhook_outbox');
+    if (rows.some(({ refusal }) => !refusal)) throw new Error(programs[0]!.output);
+    return rows;
+  });
+  expect(left).toEqual([]);
+  const { created_at, data } = eventIn((await hook.received(1))[0]);
+  expect([data.run_id, data.cost, Date.parse(created_at)]).toEqual([
+    run_id,
+    '0.0000001234567890123456780',
+    seconds * 1000,
+  ]);
+});
 
 test("an agent's workflow that ends or is cancelled while the service is dead loses no run", async () => {
   const [{ account, hook }, temporal] = [await stack.customer(), new Temporal()];
