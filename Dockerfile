@@ -1,5 +1,5 @@
-# .ci/run reads this Node version, and tests on it too. Debian, not Alpine: Temporal's native module needs glibc.
-FROM node:24.16.0-trixie-slim AS base
+# .ci/run reads this major version of Node, and tests on it too. Debian, not Alpine: Temporal's native module needs glibc.
+FROM node:26.15.1-trixie-slim AS base
 WORKDIR /app
 
 FROM base AS build

@@ -7,7 +7,7 @@ x-logging: &logging
 
 x-temporal-job: &temporal-job
   logging: *logging
-  image: temporalio/admin-tools:1.31.2
+  image: temporalio/admin-tools:1.31.7
   entrypoint: [/bin/sh]
   restart: 'no'
   networks: [backend]
@@ -74,7 +74,7 @@ services:
       OLESA_RETENTION_DAYS: ${OLESA_RETENTION_DAYS:-}
 
   postgres:
-    image: postgres:17.10-bookworm
+    image: postgres:17.12-bookworm
     command: [postgres, -c, max_connections=300]
     restart: unless-stopped
     logging: *logging
@@ -109,7 +109,7 @@ services:
       SQL_PASSWORD: ${TEMPORAL_DB_PASSWORD:?see .env.example}
 
   temporal:
-    image: temporalio/server:1.31.2
+    image: temporalio/server:1.31.7
     restart: unless-stopped
     logging: *logging
     depends_on:
