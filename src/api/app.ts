@@ -25,6 +25,7 @@ import type { FeedReaders } from './events/feed-readers.js';
 import { HealthModule } from './health/health.module.js';
 import type { Readiness } from './health/readiness.js';
 import { HoldsModule } from './holds/holds.module.js';
+import { logChangesBeforeReplying } from './http/audit-logging.js';
 import { createAdapter } from './http/adapter.js';
 import { connectionLimits, descriptorLimit, limitConnections } from './http/connection-limit.js';
 import type { MemoryBudget } from './http/memory-budget.js';
@@ -127,6 +128,7 @@ export async function createApp(dependencies: AppDependencies): Promise<NestFast
     services.budget,
   );
   shareDescriptors(adapter.getInstance<FastifyInstance>().server, dependencies);
+  logChangesBeforeReplying(adapter.getInstance<FastifyInstance>(), services.stores.auditLogger);
   const hasApi = role !== 'worker';
   const app = await NestFactory.create<NestFastifyApplication>(
     {

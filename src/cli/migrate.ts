@@ -3,8 +3,8 @@ import { type Connection, type DatabaseAddress, findConnection } from '../db/con
 import { Database } from '../db/connection/database.js';
 import { HoldStore } from '../db/receivers/hold-store.js';
 import { migrate } from '../db/migrations/migrate.js';
+import { PLATFORM } from '../domain/audit.js';
 import { holdReason } from '../domain/hold.js';
-import { createLogger, trailTo } from '../telemetry/logger.js';
 import { type DatabaseSettings, type Environment, readDatabaseSettings } from './settings.js';
 import { UsageError, UserError } from '#receiver/cli/user-error.js';
 
@@ -35,8 +35,8 @@ export async function prepareDatabase(settings: DatabaseSettings): Promise<Prepa
 async function holdAll(connection: Connection, reason: string): Promise<void> {
   const db = await Database.open(connection);
   try {
-    const holds = new HoldStore(db, new Announcer(db), trailTo(createLogger('info')));
-    const { id } = await holds.place({ reason, accountId: null, host: null });
+    const holds = new HoldStore(db, new Announcer(db));
+    const { id } = await holds.place({ reason, accountId: null, host: null }, PLATFORM);
     console.log(`Nothing is sent until the hold is lifted: DELETE /v1/platform/holds/${id}`);
   } finally {
     await db.close();

@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import pTimeout from 'p-timeout';
 import { AttemptLog } from '../activities/attempt-log.js';
 import { createActivities } from '../activities/index.js';
 import { createApp } from '../api/app.js';
@@ -15,7 +16,7 @@ import { ProcessStatus } from '../dispatch/process-status.js';
 import { leaseMs } from '../domain/deadlines.js';
 import type { Role } from '../domain/role.js';
 import { Egress } from '../egress/egress.js';
-import { type Logger, trailTo } from '../telemetry/logger.js';
+import { type Logger, auditLinesTo } from '../telemetry/logger.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { NO_TRACING } from '../telemetry/tracing.js';
 import { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
@@ -57,7 +58,9 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   }
   const db = await Database.open(main, settings.poolSize);
   cleanup.add(() => db.close());
-  const stores = new Stores(db, settings, trailTo(log));
+  const stores = new Stores(db, settings, auditLinesTo(log));
+  // The last line says how far the audit log had come. Without the database there is nothing to say.
+  cleanup.add(() => pTimeout(stores.auditLogger.keepUp(), { milliseconds: 1_000 }).catch(() => undefined));
   const keyring = new Keyring(settings.encryptionKeys);
   keyring.assertHas(await new SecretStore(db).keyIdsInUse());
   let status: ProcessStatus | undefined = undefined;

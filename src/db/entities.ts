@@ -160,12 +160,16 @@ export class Hold {
 export class AuditEntry {
   @PrimaryColumn('bigint') id!: string;
   @Column('timestamptz') at!: Date;
-  @Column('text') accountId!: string;
-  @Column('uuid') receiverId!: string;
+  @Column('text') accountId!: string | null;
+  /** Null in an entry of 0.3.0 or earlier, whose subject is its receiver. */
+  @Column('text') subjectId!: string | null;
+  @Column('uuid') receiverId!: string | null;
+  @Column('text') host!: string | null;
+  @Column('text') reason!: string | null;
   @Column('text') action!: AuditAction;
   @Column('text') actorType!: Actor['type'];
   @Column('text') actorId!: string | null;
-  /** A link's is stored with the entry. A key's never changes, and is looked up. */
+  /** A key's name never changes, and is looked up. Any other is stored with the entry. */
   @VirtualColumn({
     type: 'text',
     query: (entry) => `SELECT CASE ${entry}.actor_type

@@ -1,12 +1,13 @@
 import { leaseMs } from '../domain/deadlines.js';
 import type { SendCaps } from '../domain/delivery.js';
+import type { AuditLine } from '../domain/audit.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
-import type { Trail } from '../domain/trail.js';
 import { ErasureStore } from './accounts/erasure-store.js';
 import { ReportWorkflowStore } from './accounts/report-workflow-store.js';
 import { Announcer } from './connection/announcer.js';
 import { ApiKeyStore } from './accounts/api-key-store.js';
-import { AuditStore } from './accounts/audit-store.js';
+import { AuditLogger } from './audit/audit-logger.js';
+import { AuditStore } from './audit/audit-store.js';
 import type { Database } from './connection/database.js';
 import { EventErasureStore } from './events/event-erasure-store.js';
 import { EventTypeStore } from './events/event-type-store.js';
@@ -46,6 +47,7 @@ export class Stores {
   readonly apiKeys: ApiKeyStore;
   readonly attempts: AttemptStore;
   readonly audit: AuditStore;
+  readonly auditLogger: AuditLogger;
   readonly cancellations: CancellationStore;
   readonly claims: ClaimStore;
   readonly endings: EndingStore;
@@ -72,8 +74,11 @@ export class Stores {
   readonly surveys: SurveyStore;
   readonly traffic: TrafficStore;
 
-  constructor(db: Database, { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings, write: Trail) {
-    const trail: Trail = (entry) => db.afterCommit(() => write(entry));
+  constructor(
+    db: Database,
+    { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings,
+    log: (line: AuditLine) => void,
+  ) {
     // Only for stores that run nothing slow for an API request, which could then hold up the sends.
     const sending = db.forSending();
     const announcer = new Announcer(sending);
@@ -81,14 +86,15 @@ export class Stores {
     this.announcer = announcer;
     this.installation = new InstallationStore(db);
 
-    this.apiKeys = new ApiKeyStore(db, trail);
+    this.apiKeys = new ApiKeyStore(db);
     this.audit = new AuditStore(db);
-    this.erasures = new ErasureStore(db, announcer, trail);
-    this.portalSessions = new PortalSessionStore(db, trail);
+    this.auditLogger = new AuditLogger(db, log);
+    this.erasures = new ErasureStore(db, announcer);
+    this.portalSessions = new PortalSessionStore(db);
     this.replies = new ReplyStore(db);
     this.reportWorkflows = new ReportWorkflowStore(db);
 
-    this.eventErasures = new EventErasureStore(db, announcer, trail);
+    this.eventErasures = new EventErasureStore(db, announcer);
     this.eventTypes = new EventTypeStore(db);
     this.events = new EventStore(db);
     this.feed = new FeedStore(db);
@@ -109,8 +115,8 @@ export class Stores {
     this.redeliveries = new RedeliveryStore(db, announcer);
 
     this.followUps = new FollowUpStore(db, health, this.redeliveries);
-    this.holds = new HoldStore(db, announcer, trail);
-    this.imports = new ImportStore(db, announcer, trail);
-    this.receivers = new ReceiverStore(db, announcer, this.cancellations, trail);
+    this.holds = new HoldStore(db, announcer);
+    this.imports = new ImportStore(db, announcer);
+    this.receivers = new ReceiverStore(db, announcer, this.cancellations);
   }
 }

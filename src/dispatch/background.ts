@@ -53,7 +53,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
       dispatching.wake();
     },
     leaseEnded: () => dispatching.wake(),
-    holdLifted: () => surveying.wake(),
+    gatesChanged: () => surveying.wake(),
     cancelled: () => upkeep?.cancelling.wake(),
     stored: (accountId) => readers.wake(accountId),
   });

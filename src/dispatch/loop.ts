@@ -29,7 +29,7 @@ export function allOrAWhile(work: Promise<unknown>[], ms: number): Promise<void>
 export class Loop {
   private stopped = false;
   private woken = false;
-  private endRest?: () => void;
+  private endCooldown?: () => void;
   private readonly report: (err: unknown) => void;
   private readonly finished: Promise<void>;
 
@@ -45,7 +45,7 @@ export class Loop {
   /** Cuts the rest short. During a step, it makes sure of one more. */
   wake(): void {
     this.woken = true;
-    this.endRest?.();
+    this.endCooldown?.();
   }
 
   async stop(): Promise<void> {
@@ -70,7 +70,7 @@ export class Loop {
     if (this.woken || ms === 0) return;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, ms);
-      this.endRest = () => {
+      this.endCooldown = () => {
         clearTimeout(timer);
         resolve();
       };

@@ -1,5 +1,5 @@
 import { type DestinationStream, type Logger, pino } from 'pino';
-import type { Trail } from '../domain/trail.js';
+import type { AuditLine } from '../domain/audit.js';
 
 export type { Logger };
 
@@ -26,8 +26,8 @@ export function createLogger(level: string, destination?: DestinationStream): Lo
   );
 }
 
-/** Its lines are written whatever the log's level, since a restore depends on them. */
-export function trailTo(log: Logger): Trail {
+/** The audit log's lines are written whatever the log's level, since a restore depends on them. */
+export function auditLinesTo(log: Logger): (line: AuditLine) => void {
   const always = log.child({}, { level: 'info' });
-  return (entry) => always.info(entry, 'trail');
+  return (line) => always.info(line, 'action' in line ? 'trail' : 'trail position');
 }

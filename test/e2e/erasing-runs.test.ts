@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { eventIdOf } from '../../src/domain/event.js';
+import { PLATFORM } from '../../src/domain/audit.js';
 import { bodyOf, reportFor } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
 import { answering, Stack } from '../support/stack.js';
@@ -107,7 +108,7 @@ test('an old run is known for a whole retention period from its erasure', async 
     );
   await rig.stores.reports.accept([erased, other]);
   await age(29);
-  await rig.stores.eventErasures.eraseRun('a', erased.run_id);
+  await rig.stores.eventErasures.eraseRun('a', erased.run_id, PLATFORM);
   await age(29);
   await rig.stores.purge.purgeBatch();
   expect(await rig.stores.reports.accept([erased, other])).toMatchObject([

@@ -105,3 +105,15 @@ test('listen --service forwards signed events, and leaves no gap when its connec
   await refused.printed(/answered 401: This API key is unknown/);
   await Promise.all([refused.stop(), network.close(), laptop.close()]);
 });
+
+test('a cursor is refused when its event has been lost and reported again onto the same position', async () => {
+  const account = await stack.account();
+  const [, second] = [await account.report(), await account.report()];
+  const { next_cursor } = await bodyOf(200, account.api.get('/v1/events'));
+  for (const table of ['feed', 'events', 'feed_ends'])
+    await stack.sql(`DELETE FROM ${table} WHERE account_id = $1`, [account.id]);
+
+  await account.report();
+  await account.report({ run_id: second.run_id });
+  await bodyOf(410, account.api.get(`/v1/events?after=${next_cursor}`));
+});

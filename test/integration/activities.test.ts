@@ -94,7 +94,7 @@ test('an old DNS answer, a changed host or a lapsed lease means resolving again'
 test('nothing is sent after DELETE or erasure, though DNS was checked before', async () => {
   await d.stores.receivers.disable({ id: d.receiverId, accountId: 'acme' }, PLATFORM);
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
-  await d.stores.erasures.erase('acme');
+  await d.stores.erasures.erase('acme', PLATFORM);
   expect(await d.post()).toEqual({ next: 'stop', status: 'cancelled' });
   expect(d.server.connections).toBe(0);
 });

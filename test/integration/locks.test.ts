@@ -123,14 +123,18 @@ test('DELETE and erasure get through sharers that overlap without a gap, each sl
     ).toHaveLength(3),
   );
   await rig.stores.receivers.disable(receiver, PLATFORM);
-  await rig.stores.erasures.erase(receiver.accountId);
+  await rig.stores.erasures.erase(receiver.accountId, PLATFORM);
   isDone = true;
   expect(await Promise.all(streams)).toEqual([true, true, true]);
   expect(await rig.db.query('SELECT FROM receivers WHERE id = $1', [receiver.id])).toEqual([]);
 });
 
 test('an import takes as many round trips for 150 accounts as for one', async () => {
-  const options = { overwrite: true, isSameSecret: (_: string, one: string, other: string) => one === other };
+  const options = {
+    actor: PLATFORM,
+    overwrite: true,
+    isSameSecret: (_: string, one: string, other: string) => one === other,
+  };
   async function roundTripsToOverwrite(count: number) {
     const items = times(count, () => ({
       id: randomUUID(),

@@ -8,7 +8,8 @@ import { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
 import { EventErasureStore } from '../../db/events/event-erasure-store.js';
 import { printable, wholeNumber, yesOrNo } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
-import { Id, NamedAccount, Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Id, NamedAccount, Route } from '../http/route.js';
 import { optionalBody, timeReply } from '../http/schemas.js';
 import { Links } from '../links.js';
 
@@ -65,9 +66,13 @@ export class AccountsController {
     @NamedAccount() accountId: string,
     @Body({ schema: newSession }) { read_only, expires_in, actor_name }: z.output<typeof newSession>,
     @Req() request: FastifyRequest,
+    @ByPlatform() actor: Actor,
   ): Promise<SessionReply> {
     const token = newToken(read_only ? READ_ONLY_TOKEN_PREFIX : PORTAL_TOKEN_PREFIX);
-    const { expiresAt } = await this.portalSessions.open(accountId, hashToken(token), expires_in, actor_name);
+    const { expiresAt } = await this.portalSessions.open(
+      { accountId, hash: hashToken(token), seconds: expires_in, actorName: actor_name },
+      actor,
+    );
     const url = this.links.settingsPage(token, `${request.protocol}://${request.host}`);
     return { url, expires_at: formatTime(expiresAt), read_only };
   }
@@ -79,8 +84,8 @@ export class AccountsController {
     summary: "End all of an account's links, at once",
     status: 204,
   })
-  endPortalSessions(@NamedAccount() accountId: string): Promise<void> {
-    return this.portalSessions.endAll(accountId);
+  endPortalSessions(@NamedAccount() accountId: string, @ByPlatform() actor: Actor): Promise<void> {
+    return this.portalSessions.endAll(accountId, actor);
   }
 
   @Delete('runs/:run_id')
@@ -88,9 +93,10 @@ export class AccountsController {
   async eraseRun(
     @NamedAccount() accountId: string,
     @Id('run_id', 'run') runId: string,
+    @ByPlatform() actor: Actor,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<ErasureReply> {
-    return answerErasure(reply, await this.eventErasures.eraseRun(accountId, runId));
+    return answerErasure(reply, await this.eventErasures.eraseRun(accountId, runId, actor));
   }
 
   @Delete('events/:event_id')
@@ -102,17 +108,19 @@ export class AccountsController {
   async eraseEvent(
     @NamedAccount() accountId: string,
     @Id('event_id', 'event') id: string,
+    @ByPlatform() actor: Actor,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<ErasureReply> {
-    return answerErasure(reply, await this.eventErasures.eraseEvent(accountId, id));
+    return answerErasure(reply, await this.eventErasures.eraseEvent(accountId, id, actor));
   }
 
   @Delete()
   @Route({ ...ERASURE, id: 'eraseAccount', summary: "Stop an account's deliveries and erase its data" })
   async erase(
     @NamedAccount() accountId: string,
+    @ByPlatform() actor: Actor,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<ErasureReply> {
-    return answerErasure(reply, await this.erasures.erase(accountId));
+    return answerErasure(reply, await this.erasures.erase(accountId, actor));
   }
 }

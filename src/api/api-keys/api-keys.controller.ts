@@ -7,7 +7,8 @@ import type { ApiKey } from '../../db/entities.js';
 import type { PageRequest } from '../../db/connection/page.js';
 import { NOT_AN_OBJECT, printable } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
-import { Id, NamedAccount, Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Id, NamedAccount, Route } from '../http/route.js';
 import { pageParameters, type PageReply, pageReply, presentPage, timeReply } from '../http/schemas.js';
 
 const SCOPES_MESSAGE = 'Give a list of at most 100 scope names, such as ["agents"].';
@@ -76,14 +77,15 @@ export class ApiKeysController {
   async issue(
     @NamedAccount() accountId: string,
     @Body({ schema: newKey }) body: NewKey,
+    @ByPlatform() actor: Actor,
   ): Promise<IssuedReply> {
     const { scopes, name = null, key_sha256 } = body;
     if (key_sha256) {
       const keyHash = Buffer.from(key_sha256, 'hex');
-      return presentKey(await this.apiKeys.create({ accountId, keyHash, scopes, name }));
+      return presentKey(await this.apiKeys.create({ accountId, keyHash, scopes, name }, actor));
     }
     const key = newToken(API_KEY_PREFIX);
-    const stored = await this.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name });
+    const stored = await this.apiKeys.create({ accountId, keyHash: hashToken(key), scopes, name }, actor);
     return { ...presentKey(stored), key };
   }
 
@@ -103,7 +105,11 @@ export class ApiKeysController {
 
   @Delete(':id')
   @Route({ id: 'revokeApiKey', access: 'platform', summary: 'Revoke an API key, at once', status: 204 })
-  revoke(@NamedAccount() accountId: string, @Id('id', 'API key') id: string): Promise<void> {
-    return this.apiKeys.revoke(accountId, id);
+  revoke(
+    @NamedAccount() accountId: string,
+    @Id('id', 'API key') id: string,
+    @ByPlatform() actor: Actor,
+  ): Promise<void> {
+    return this.apiKeys.revoke(accountId, id, actor);
   }
 }

@@ -2,9 +2,10 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { hashToken, isOneOf, PORTAL_TOKEN_PREFIX, READ_ONLY_TOKEN_PREFIX } from '../../crypto/tokens.js';
 import type { ApiKeyStore } from '../../db/accounts/api-key-store.js';
 import type { PortalSessionStore } from '../../db/accounts/portal-session-store.js';
-import { type Actor, linkIdOf, PLATFORM } from '../../domain/audit.js';
+import { type Actor, linkIdOf } from '../../domain/audit.js';
 import { anyAccountId } from '../../domain/fields.js';
 import { invalidInput, Problem } from '../../domain/problem.js';
+import { platformActorOf } from './platform-actor.js';
 import { RateLimit } from './rate-limit.js';
 
 /** Who may use a route. The platform's token opens all of them, and `account` ones for the account it names. */
@@ -65,7 +66,7 @@ export class Authenticator {
     }
 
     const caller: Caller = isPlatform
-      ? { accountId: accountNamedIn(headers), actor: PLATFORM }
+      ? { accountId: accountNamedIn(headers), actor: platformActorOf(token, headers) }
       : await this.holderOf(token);
     await this.requests.consume(caller.accountId);
     if (caller.isReadOnly && !['GET', 'HEAD'].includes(method)) {

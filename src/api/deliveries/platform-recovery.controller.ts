@@ -2,10 +2,10 @@ import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import { type Recovered, RedeliveryStore } from '../../db/journal/redelivery-store.js';
-import { PLATFORM } from '../../domain/audit.js';
 import { anyAccountId, IS_PERIOD, NOT_AN_OBJECT, oneOf, time, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
-import { Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Route } from '../http/route.js';
 
 /** Strict, since a misspelt filter or `dry_run` would send more than was meant. */
 const recovery = z
@@ -43,10 +43,11 @@ export class PlatformRecoveryController {
   })
   recoverAll(
     @Body({ schema: recovery }) { account_id, dry_run, period_of, ...filter }: z.output<typeof recovery>,
+    @ByPlatform() actor: Actor,
   ): Promise<Recovered> {
     return this.redeliveries.recoverAll(
       { ...filter, accountId: account_id, dryRun: dry_run, goesByCreation: period_of === 'creation' },
-      PLATFORM,
+      actor,
     );
   }
 }

@@ -30,6 +30,7 @@ export class RecoveryController {
   @Route({
     id: 'sendTestEvent',
     access: 'account',
+    addsEvents: true,
     summary: 'Send a test event, with one attempt',
     status: 202,
     reply: entryReply,
@@ -55,11 +56,11 @@ export class RecoveryController {
     errors: ['receiver_disabled', 'delivery_pending', 'event_erased'],
   })
   async redeliver(
-    @Account() account: string,
+    @By() caller: Caller,
     @Id('id', 'receiver') id: string,
     @Id('delivery_id', 'delivery') deliveryId: string,
   ): Promise<EntryReply> {
-    return presentEntry(await this.service.redeliver(account, id, deliveryId), this.limits);
+    return presentEntry(await this.service.redeliver(caller, id, deliveryId), this.limits);
   }
 
   @Post('recover')

@@ -33,8 +33,8 @@ export class RecoveryService {
     return this.redeliveries.sendTest(receiver, event);
   }
 
-  async redeliver(accountId: string, id: string, deliveryId: string): Promise<Delivery> {
-    return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId);
+  async redeliver({ accountId, actor }: Caller, id: string, deliveryId: string): Promise<Delivery> {
+    return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId, actor);
   }
 
   async recover({ accountId, actor }: Caller, id: string, request: RecoverRequest): Promise<number> {

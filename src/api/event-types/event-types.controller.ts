@@ -7,7 +7,8 @@ import { declaration, declaredName } from '../../domain/declared-event.js';
 import { writeJson } from '../../domain/json.js';
 import { RUN_TYPES_INFO } from '../../domain/sample-event.js';
 import { MemoryBudget } from '../http/memory-budget.js';
-import { Named, Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Named, Route } from '../http/route.js';
 import { anyObjectReply, inBothLanguages } from '../http/schemas.js';
 
 const namedDeclaration = declaration.meta({ id: 'EventTypeDeclaration' });
@@ -52,9 +53,10 @@ export class EventTypesController {
   async declare(
     @Named('name', declaredName) name: string,
     @Body({ schema: namedDeclaration }) body: z.output<typeof declaration>,
+    @ByPlatform() actor: Actor,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<string> {
-    await this.types.declare({ name, ...body });
+    await this.types.declare({ name, ...body }, actor);
     reply.type('application/json');
     return writeJson({ name, ...body });
   }
@@ -67,7 +69,7 @@ export class EventTypesController {
     summary: 'Take no more events or subscriptions of a type',
     status: 204,
   })
-  delete(@Named('name', declaredName) name: string): Promise<void> {
-    return this.types.delete(name);
+  delete(@Named('name', declaredName) name: string, @ByPlatform() actor: Actor): Promise<void> {
+    return this.types.delete(name, actor);
   }
 }

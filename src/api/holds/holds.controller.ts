@@ -7,7 +7,8 @@ import type { PageRequest } from '../../db/connection/page.js';
 import { anyAccountId, host, NOT_AN_OBJECT } from '../../domain/fields.js';
 import { holdReason } from '../../domain/hold.js';
 import { formatTime } from '../../domain/time.js';
-import { Id, Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Id, Route } from '../http/route.js';
 import { pageParameters, type PageReply, pageReply, presentPage, timeReply } from '../http/schemas.js';
 
 const newHold = z
@@ -65,8 +66,9 @@ export class HoldsController {
   })
   async place(
     @Body({ schema: newHold }) { reason, account_id = null, host = null }: z.output<typeof newHold>,
+    @ByPlatform() actor: Actor,
   ): Promise<HoldReply> {
-    return present(await this.holds.place({ reason, accountId: account_id, host }));
+    return present(await this.holds.place({ reason, accountId: account_id, host }, actor));
   }
 
   @Get()
@@ -84,7 +86,7 @@ export class HoldsController {
 
   @Delete(':id')
   @Route({ id: 'liftHold', access: 'platform', summary: 'Lift a hold, and send what waited', status: 204 })
-  lift(@Id('id', 'hold') id: string): Promise<void> {
-    return this.holds.lift(id);
+  lift(@Id('id', 'hold') id: string, @ByPlatform() actor: Actor): Promise<void> {
+    return this.holds.lift(id, actor);
   }
 }

@@ -10,6 +10,7 @@ import {
 } from '@nestjs/swagger';
 import type { FastifyInstance } from 'fastify';
 import type { z } from 'zod';
+import { ACTOR_NAME_HEADER } from '../auth/platform-actor.js';
 import { VERSION } from '../../telemetry/version.js';
 import { WEBHOOKS } from '../events/events.webhooks.js';
 import { mountPublic } from './access.js';
@@ -27,6 +28,14 @@ const TAGS = {
   Platform: 'Report runs, and manage accounts.',
   Operations: 'Look into the service, across accounts.',
 };
+
+const ACTOR_NAME = {
+  name: ACTOR_NAME_HEADER,
+  in: 'header',
+  description:
+    'With the platform token: who makes this change, for the audit log. Percent-encoded, of up to 100 characters.',
+  schema: { type: 'string' },
+} as const;
 
 const HEAD: Omit<OpenAPIObject, 'paths'> = {
   openapi: '3.1.0',
@@ -79,7 +88,8 @@ function createDocument(app: INestApplication): OpenAPIObject {
     { standardSchemaConverter: (schema) => ({ schema: describe(schema as z.ZodType) }) },
   );
   for (const [path, operations] of Object.entries(document.paths)) {
-    for (const operation of Object.values(operations as Record<string, OperationObject>)) {
+    for (const [method, operation] of Object.entries(operations as Record<string, OperationObject>)) {
+      if (method !== 'get') (operation.parameters ??= []).push(ACTOR_NAME);
       describeErrors(path, operation);
       if (operation.requestBody) describeBody(operation.requestBody as RequestBodyObject, schemas);
     }

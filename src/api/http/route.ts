@@ -13,7 +13,8 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { accountId, uuid } from '../../domain/fields.js';
 import { invalidInput, notFound, type ProblemCode } from '../../domain/problem.js';
-import { type Access, ACCOUNT_HEADER, type Caller } from '../auth/authenticator.js';
+import { type Access, ACCOUNT_HEADER, type Caller, tokenIn } from '../auth/authenticator.js';
+import { platformActorOf } from '../auth/platform-actor.js';
 import { type Idempotency, IDEMPOTENCY_HEADER, IdempotencyInterceptor } from './idempotency.js';
 import { ERROR_CODES, ERRORS_FOR, IDEMPOTENCY_ERRORS } from './openapi-errors.js';
 import { SCHEMES_FOR } from './openapi-security.js';
@@ -32,6 +33,8 @@ interface RouteOptions {
   errors?: ProblemCode[];
   /** For a route that takes an `Idempotency-Key`. */
   idempotency?: Idempotency;
+  /** For a route that adds events. Any other that is not a GET must record its change in the audit log. */
+  addsEvents?: boolean;
 }
 
 /** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
@@ -49,7 +52,11 @@ export function Route(options: RouteOptions): MethodDecorator {
   });
   const configure: MethodDecorator = (controller, method, handler) => {
     const validated = partsValidatedBy(controller, method);
-    RouteConfig({ access, idempotency, validated })(controller, method, handler);
+    RouteConfig({ access, idempotency, validated, addsEvents: options.addsEvents })(
+      controller,
+      method,
+      handler,
+    );
   };
   return applyDecorators(
     configure,
@@ -80,6 +87,12 @@ const callerOf = (context: ExecutionContext): unknown =>
 
 /** The `Caller` of a route with `account` access. */
 export const By = createParamDecorator((_: unknown, context) => callerOf(context));
+
+/** The `Actor` of a route with `platform` access. */
+export const ByPlatform = createParamDecorator((_: unknown, context) => {
+  const { headers } = context.switchToHttp().getRequest<FastifyRequest>();
+  return platformActorOf(tokenIn(headers) ?? '', headers);
+});
 
 /** The account that the caller acts for, on such a route. */
 export const Account = createParamDecorator((_: unknown, context) => (callerOf(context) as Caller).accountId);

@@ -9,7 +9,8 @@ import { anyAccountId, NOT_AN_OBJECT, time, uuid, yesOrNo } from '../../domain/f
 import { readInput } from '../../domain/input.js';
 import { Problem } from '../../domain/problem.js';
 import { answerEach, batchReply, type BatchReply, listOf } from '../http/batch.js';
-import { Route } from '../http/route.js';
+import type { Actor } from '../../domain/audit.js';
+import { ByPlatform, Route } from '../http/route.js';
 import { newReceiver, presentReceiver, receiverReply } from './receivers.schemas.js';
 import { ReceiversService } from './receivers.service.js';
 
@@ -72,12 +73,13 @@ export class ImportController {
   })
   async importReceivers(
     @Body({ schema: batch }) { receivers, overwrite, dry_run }: z.output<typeof batch>,
+    @ByPlatform() actor: Actor,
   ): Promise<BatchReply<z.output<typeof importedReply>>> {
     const prepared = await pMap(receivers, (item) => this.prepare(item), { concurrency: LOOK_UPS_AT_ONCE });
     const isSameSecret = (id: string, one: string, other: string): boolean =>
       this.keyring.open(one, id) === this.keyring.open(other, id);
     return answerEach(prepared, async (good) =>
-      (await this.imports.import(good, { overwrite, dryRun: dry_run, isSameSecret })).map((each) =>
+      (await this.imports.import(good, { overwrite, dryRun: dry_run, isSameSecret, actor })).map((each) =>
         each instanceof Problem
           ? each
           : { ...presentReceiver(each.receiver, this.keyring), kept: each.kept || undefined },

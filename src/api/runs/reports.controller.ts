@@ -35,6 +35,7 @@ export class ReportsController {
   @Route({
     id: 'reportRun',
     access: 'platform',
+    addsEvents: true,
     summary: 'Report a finished run',
     status: 202,
     reply: acceptanceReply,
@@ -51,6 +52,7 @@ export class ReportsController {
   @Route({
     id: 'reportRuns',
     access: 'platform',
+    addsEvents: true,
     summary: 'Report many runs; a bad one fails alone',
     reply: batchReply(acceptanceReply).meta({ id: 'ReportBatchResult' }),
   })

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { IsNull } from 'typeorm';
-import { PLATFORM } from '../../domain/audit.js';
+import type { Actor } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
-import type { Trail } from '../../domain/trail.js';
+import { record } from '../audit/record.js';
 import { enterAccount } from './account-lock.js';
 import { BatchedLookUp } from '../connection/batched-look-up.js';
 import type { Database } from '../connection/database.js';
@@ -18,26 +18,29 @@ type UsableKey = Pick<ApiKey, 'id' | 'accountId' | 'scopes'> & { hash: Buffer };
 export class ApiKeyStore {
   private readonly usable = new BatchedLookUp((hashes) => this.db.query<UsableKey>(FIND_USABLE, [hashes]));
 
-  constructor(
-    private readonly db: Database,
-    private readonly trail: Trail,
-  ) {}
+  constructor(private readonly db: Database) {}
 
   /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
-  async create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>): Promise<ApiKey> {
+  create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>, actor: Actor): Promise<ApiKey> {
     const { accountId, keyHash } = key;
-    const created = await this.db.forAccount(accountId).transaction(async (session) => {
+    return this.db.forAccount(accountId).transaction(async (session) => {
       const { manager } = session;
-      await enterAccount(session, accountId, PLATFORM);
-      const values = { id: randomUUID(), ...key };
-      await manager.createQueryBuilder().insert().into(ApiKey).values(values).orIgnore().execute();
+      await enterAccount(session, accountId, actor);
+      const id = randomUUID();
+      await manager
+        .createQueryBuilder()
+        .insert()
+        .into(ApiKey)
+        .values({ id, ...key })
+        .orIgnore()
+        .execute();
       const stored = await manager.findOneBy(ApiKey, { accountId, keyHash, revokedAt: IsNull() });
       if (!stored)
         throw new Problem('already_exists', "This key is revoked, or another account's. Use another.");
+      if (stored.id === id)
+        await record(session, actor, { action: 'api_key.created', accountId, subjectId: id });
       return stored;
     });
-    this.trail({ action: 'api_key.created', account_id: accountId, id: created.id });
-    return created;
   }
 
   list(accountId: string, page: PageRequest): Promise<Page<ApiKey>> {
@@ -50,13 +53,16 @@ export class ApiKeyStore {
     return this.usable.find(keyHash);
   }
 
-  async revoke(accountId: string, id: string): Promise<void> {
-    const { affected } = await this.db
-      .forAccount(accountId)
-      .transaction(({ manager }) =>
-        manager.update(ApiKey, { accountId, id }, { revokedAt: () => 'coalesce(revoked_at, now())' }),
+  revoke(accountId: string, id: string, actor: Actor): Promise<void> {
+    return this.db.forAccount(accountId).transaction(async (session) => {
+      const { manager } = session;
+      const { affected } = await manager.update(
+        ApiKey,
+        { accountId, id, revokedAt: IsNull() },
+        { revokedAt: () => 'now()' },
       );
-    if (!affected) throw notFound('API key');
-    this.trail({ action: 'api_key.revoked', account_id: accountId, id });
+      if (affected) await record(session, actor, { action: 'api_key.revoked', accountId, subjectId: id });
+      else if (!(await manager.existsBy(ApiKey, { accountId, id }))) throw notFound('API key');
+    });
   }
 }

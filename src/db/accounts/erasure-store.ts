@@ -1,5 +1,6 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
-import type { Trail } from '../../domain/trail.js';
+import type { Actor } from '../../domain/audit.js';
+import { recordIf } from '../audit/record.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database } from '../connection/database.js';
 import { WAS_STORED } from '../events/event-erasure-store.js';
@@ -19,20 +20,27 @@ const SHUT = [
    WHERE account_id = $1 OR receiver_ids && ARRAY(SELECT id FROM receivers WHERE account_id = $1)`,
 ];
 
-/** Whether the account has anything to erase, or had at an earlier erasure. What an erasure leaves behind does not count. */
-const HAD_DATA = [
-  'api_keys WHERE account_id = $1',
-  'portal_sessions WHERE account_id = $1',
-  'holds WHERE account_id = $1',
-  'receivers WHERE account_id = $1',
-  'feed_ends WHERE account_id = $1',
-  'audit_log WHERE account_id = $1 AND receiver_id IS NOT NULL',
-  `events WHERE account_id = $1 AND ${WAS_STORED}`,
-  'erasures WHERE account_id = $1 AND had_data',
-  `tombstones WHERE hash = sha256(convert_to($1, 'UTF8')) AND had_data`,
-]
-  .map((rows) => `EXISTS (SELECT FROM ${rows})`)
-  .join(' OR ');
+const anyOf = (...rows: string[]): string => rows.map((each) => `EXISTS (SELECT FROM ${each})`).join(' OR ');
+
+/** Whether the account has anything to erase. What an erasure leaves behind does not count. */
+const hasData = (id: string): string =>
+  anyOf(
+    ...['api_keys', 'portal_sessions', 'holds', 'receivers', 'feed_ends'].map(
+      (table) => `${table} WHERE account_id = ${id}`,
+    ),
+    `audit_log WHERE account_id = ${id} AND action NOT LIKE '%.erased'`,
+    `events WHERE account_id = ${id} AND ${WAS_STORED}`,
+  );
+
+const tombstoneOf = (id: string): string => `tombstones WHERE hash = sha256(convert_to(${id}, 'UTF8'))`;
+
+/** Now, or at an earlier erasure. */
+const HAD_DATA = `${hasData('$1')} OR ${anyOf('erasures WHERE account_id = $1 AND had_data', `${tombstoneOf('$1')} AND had_data`)}`;
+
+/** Joining in an erasure, or repeating one, is no change. */
+const IS_CHANGE = `
+  NOT ${anyOf('erasures WHERE account_id = change.account_id')}
+  AND (${hasData('change.account_id')} OR NOT ${anyOf(tombstoneOf('change.account_id'))})`;
 
 /** Whoever erases an account that is being erased joins in. */
 const BEGIN = `
@@ -87,7 +95,10 @@ const SWEEPS = [
   `UPDATE report_workflows SET delete_at = now(), account_hash = NULL WHERE run_id = ${some(`
      SELECT run_id FROM report_workflows WHERE account_hash = sha256(convert_to(${ACCOUNT}, 'UTF8')) AND delete_at IS NULL`)}
    RETURNING 1`,
-  `DELETE FROM audit_log WHERE id = ${some(`SELECT id FROM audit_log WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
+  `DELETE FROM audit_log WHERE id = ${some(`
+     SELECT id FROM audit_log WHERE account_id = ${ACCOUNT} AND id IS DISTINCT FROM (
+       SELECT max(id) FROM audit_log WHERE account_id = ${ACCOUNT} AND action = 'account.erased'
+     )`)} RETURNING 1`,
   `DELETE FROM receivers WHERE id = ${some(`SELECT id FROM receivers WHERE account_id = ${ACCOUNT}`)} RETURNING 1`,
   `WITH ended AS (DELETE FROM erasures WHERE id = $1 RETURNING account_id, had_data),
    forgotten AS (DELETE FROM feed_ends WHERE account_id = (SELECT account_id FROM ended))
@@ -100,17 +111,18 @@ export class ErasureStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
-    private readonly trail: Trail,
   ) {}
 
   /** Says whether this call, or an earlier one, erased anything. */
-  async erase(accountId: string): Promise<boolean> {
-    const [[{ id, hadData }]] = await withAccountAlone<[[{ id: string; hadData: boolean }], ...unknown[][]]>(
+  async erase(accountId: string, actor: Actor): Promise<boolean> {
+    const [, [{ id, hadData }]] = await withAccountAlone<
+      [unknown[], [{ id: string; hadData: boolean }], ...unknown[][]]
+    >(
       this.db,
       accountId,
+      recordIf(IS_CHANGE, actor, { action: 'account.erased', accountId, subjectId: null }),
       ...[BEGIN, ...SHUT].map((sql): Bound => [sql, [accountId]]),
     );
-    this.trail({ action: 'account.erased', account_id: accountId });
     await this.sweep(id, accountId);
     return hadData;
   }

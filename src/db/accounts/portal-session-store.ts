@@ -1,5 +1,5 @@
-import { linkIdOf, PLATFORM } from '../../domain/audit.js';
-import type { Trail } from '../../domain/trail.js';
+import { type Actor, linkIdOf } from '../../domain/audit.js';
+import { record } from '../audit/record.js';
 import { enterAccount } from './account-lock.js';
 import { BatchedLookUp } from '../connection/batched-look-up.js';
 import type { Database } from '../connection/database.js';
@@ -9,6 +9,13 @@ export interface PortalSession {
   accountId: string;
   expiresAt: Date;
   actorName: string | null;
+}
+
+interface NewSession {
+  accountId: string;
+  hash: Buffer;
+  seconds: number;
+  actorName?: string | null;
 }
 
 const SESSION =
@@ -21,31 +28,24 @@ export class PortalSessionStore {
     this.db.query<PortalSession>(FIND_CURRENT, [hashes]),
   );
 
-  constructor(
-    private readonly db: Database,
-    private readonly trail: Trail,
-  ) {}
+  constructor(private readonly db: Database) {}
 
-  async open(
-    accountId: string,
-    tokenHash: Buffer,
-    seconds: number,
-    actorName?: string | null,
-  ): Promise<PortalSession> {
+  open({ accountId, hash, seconds, actorName }: NewSession, actor: Actor): Promise<PortalSession> {
     const sql = `INSERT INTO portal_sessions VALUES ($1, $2, now() + $3 * interval '1 second', $4) RETURNING ${SESSION}`;
-    const [opened] = await this.db.forAccount(accountId).transaction(async (session) => {
-      await enterAccount(session, accountId, PLATFORM);
-      return session.query(sql, [tokenHash, accountId, seconds, actorName]);
+    return this.db.forAccount(accountId).transaction(async (session) => {
+      await enterAccount(session, accountId, actor);
+      await record(session, actor, { action: 'link.created', accountId, subjectId: linkIdOf(hash) });
+      return (await session.query(sql, [hash, accountId, seconds, actorName]))[0] as PortalSession;
     });
-    this.trail({ action: 'link.created', account_id: accountId, id: linkIdOf(tokenHash) });
-    return opened as PortalSession;
   }
 
-  async endAll(accountId: string): Promise<void> {
-    await this.db
-      .forAccount(accountId)
-      .query('DELETE FROM portal_sessions WHERE account_id = $1', [accountId]);
-    this.trail({ action: 'links.ended', account_id: accountId });
+  endAll(accountId: string, actor: Actor): Promise<void> {
+    const sql = 'DELETE FROM portal_sessions WHERE account_id = $1 AND expires_at > now() RETURNING 1';
+    return this.db.forAccount(accountId).transaction(async (session) => {
+      const ended = await session.query(sql, [accountId]);
+      if (ended.length > 0)
+        await record(session, actor, { action: 'links.ended', accountId, subjectId: null });
+    });
   }
 
   find(tokenHash: Buffer): Promise<PortalSession | undefined> {

@@ -11,7 +11,7 @@ const BETWEEN_LEASE_ENDS_MS = 40;
 export interface Listener {
   offered: (offer: Offer) => void;
   leaseEnded: () => void;
-  holdLifted: () => void;
+  gatesChanged: () => void;
   /** Workflows are owed a cancellation. */
   cancelled: () => void;
   /** This account has a new event. */
@@ -59,8 +59,8 @@ export class Announcer {
     );
   }
 
-  holdLifted(): void {
-    this.tell(['holdLifted']);
+  gatesChanged(): void {
+    this.tell(['gatesChanged']);
   }
 
   cancelled(): void {

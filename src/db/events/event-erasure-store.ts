@@ -1,7 +1,8 @@
+import type { Actor } from '../../domain/audit.js';
 import { eventIdOf, RUN_EVENT_TYPES } from '../../domain/event.js';
 import { notFound } from '../../domain/problem.js';
-import type { Trail } from '../../domain/trail.js';
 import { enterAccounts } from '../accounts/account-lock.js';
+import { record } from '../audit/record.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database, Session } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
@@ -18,15 +19,15 @@ const addPlaceholder = statement(`
   INSERT INTO events (id, account_id, run_id, type, finished_at) SELECT $id::uuid, $accountId, $runId, '', now()
   WHERE NOT EXISTS (SELECT FROM tombstones WHERE hash = sha256(uuid_send($id)))
   ON CONFLICT (id) DO UPDATE SET account_id = excluded.account_id, run_id = excluded.run_id
-  WHERE events.type = '' AND excluded.run_id IS NOT NULL`);
+  WHERE events.type = '' AND excluded.run_id IS NOT NULL AND events.run_id IS NULL RETURNING 1`);
 
 /** Takes a placeholder's place while the account is being erased, when no row may be added to it. */
 const addTombstone = statement(`
   INSERT INTO tombstones SELECT sha256(uuid_send($id)), now(), false
-  WHERE NOT EXISTS (SELECT FROM events WHERE id = $id) ON CONFLICT (hash) DO NOTHING`);
+  WHERE NOT EXISTS (SELECT FROM events WHERE id = $id) ON CONFLICT (hash) DO NOTHING RETURNING 1`);
 
 /** It waits for whoever is adding a delivery of the event, and those who come after find it erased. */
-const LOCK_EVENT = 'SELECT FROM events WHERE id = $1 FOR UPDATE';
+const LOCK_EVENT = 'SELECT body IS NOT NULL AS "hasText" FROM events WHERE id = $1 FOR UPDATE';
 
 /** `mistaken` means that the id is only another account's, or is an event's given as a run's, or the reverse. */
 type Finding = 'found' | 'mistaken' | 'unknown';
@@ -77,29 +78,27 @@ export class EventErasureStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
-    private readonly trail: Trail,
   ) {}
 
   /** Two accounts may use one run id, so even an id that looks mistaken keeps this account's late report out. */
-  async eraseRun(accountId: string, runId: string): Promise<boolean> {
-    const finding = await this.erase({ accountId, id: eventIdOf(accountId, runId), runId });
-    this.trail({ action: 'run.erased', account_id: accountId, id: runId });
+  async eraseRun(accountId: string, runId: string, actor: Actor): Promise<boolean> {
+    const finding = await this.erase({ accountId, id: eventIdOf(accountId, runId), runId }, actor);
     if (finding === 'mistaken') throw notFound('run');
     return finding === 'found';
   }
 
-  async eraseEvent(accountId: string, id: string): Promise<boolean> {
-    const finding = await this.erase({ accountId, id });
-    this.trail({ action: 'event.erased', account_id: accountId, id });
-    return finding === 'found';
+  async eraseEvent(accountId: string, id: string, actor: Actor): Promise<boolean> {
+    return (await this.erase({ accountId, id }, actor)) === 'found';
   }
 
-  private async erase({ accountId, id, runId }: Target): Promise<Finding> {
+  private async erase({ accountId, id, runId }: Target, actor: Actor): Promise<Finding> {
     const finding = await this.db.forAccount(accountId).transaction(async (session) => {
       const { query } = session;
       const isAccountErased = (await enterAccounts(session, [accountId])).size > 0;
-      await query(...(isAccountErased ? addTombstone({ id }) : addPlaceholder({ id, accountId, runId })));
-      await query(LOCK_EVENT, [id]);
+      const added = await query(
+        ...(isAccountErased ? addTombstone({ id }) : addPlaceholder({ id, accountId, runId })),
+      );
+      const [event] = await query<{ hasText: boolean }>(LOCK_EVENT, [id]);
       const finding = await find(session, { accountId, id, runId });
       // Throwing takes the placeholder back, so a mistaken event id changes nothing.
       if (finding === 'mistaken' && !runId) throw notFound('event');
@@ -107,6 +106,12 @@ export class EventErasureStore {
       const entries = await query<{ id: string }>('SELECT id FROM deliveries WHERE event_id = $1', [id]);
       await query(...cancel({ ids: entries.map((entry) => entry.id) }));
       await query(ERASE, [id]);
+      if (added.length > 0 || event?.hasText)
+        await record(session, actor, {
+          action: runId ? 'run.erased' : 'event.erased',
+          accountId,
+          subjectId: runId ?? id,
+        });
       return finding;
     });
     this.announcer.cancelled();

@@ -1,6 +1,8 @@
+import type { Actor } from '../../domain/audit.js';
 import type { EventTypeInfo } from '../../domain/declared-event.js';
 import { JsonText } from '../../domain/json.js';
 import { invalid } from '../../domain/problem.js';
+import { record } from '../audit/record.js';
 import type { Database } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 
@@ -13,10 +15,15 @@ const declare = statement(`
   WHERE (SELECT count(*) FROM event_types WHERE name <> $name) < ${MOST_TYPES}
   ON CONFLICT (name) DO UPDATE SET description = excluded.description, example = excluded.example RETURNING 1`);
 
+const isDeclaredSo = statement(
+  'SELECT FROM event_types WHERE name = $name AND description::text = $description AND example::text = $example',
+);
+
 /** The name is remembered, so that a feed reader which still asks for it is not refused. */
 const DELETE = `
-  WITH deleted AS (DELETE FROM event_types WHERE name = $1 RETURNING name)
-  INSERT INTO deleted_event_types TABLE deleted ON CONFLICT DO NOTHING`;
+  WITH deleted AS (DELETE FROM event_types WHERE name = $1 RETURNING name),
+  remembered AS (INSERT INTO deleted_event_types TABLE deleted ON CONFLICT DO NOTHING)
+  TABLE deleted`;
 
 const READ = 'SELECT name, description, example::text FROM event_types';
 
@@ -24,20 +31,25 @@ const READ = 'SELECT name, description, example::text FROM event_types';
 export class EventTypeStore {
   constructor(private readonly db: Database) {}
 
-  async declare({ name, description, example }: EventTypeInfo): Promise<void> {
-    const [, declared] = await this.db.atOnce<[unknown[], unknown[]]>(
-      [LOCK_TYPES, []],
-      declare({ name, description: JSON.stringify(description), example: example.text }),
-    );
-    if (declared.length === 0)
-      throw invalid({
-        field: 'name',
-        message: `There can be ${MOST_TYPES} declared types. Delete one first.`,
-      });
+  declare({ name, description, example }: EventTypeInfo, actor: Actor): Promise<void> {
+    const type = { name, description: JSON.stringify(description), example: example.text };
+    return this.db.transaction(async (session) => {
+      const [, same] = await Promise.all([session.query(LOCK_TYPES), session.query(...isDeclaredSo(type))]);
+      if (same.length > 0) return;
+      if ((await session.query(...declare(type))).length === 0)
+        throw invalid({
+          field: 'name',
+          message: `There can be ${MOST_TYPES} declared types. Delete one first.`,
+        });
+      await record(session, actor, { action: 'event_type.declared', accountId: null, subjectId: name });
+    });
   }
 
-  async delete(name: string): Promise<void> {
-    await this.db.query(DELETE, [name]);
+  delete(name: string, actor: Actor): Promise<void> {
+    return this.db.transaction(async (session) => {
+      if ((await session.query(DELETE, [name])).length > 0)
+        await record(session, actor, { action: 'event_type.deleted', accountId: null, subjectId: name });
+    });
   }
 
   list(): Promise<EventTypeInfo[]> {

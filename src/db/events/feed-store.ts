@@ -52,8 +52,8 @@ const number = (where: string): string => `
   )
   SELECT count(*) = ${NUMBER_BATCH} AS "hasMore" FROM batch`;
 
-const eventAt = (position: string): string =>
-  `(SELECT event_id FROM feed WHERE account_id = $accountId AND position = ${position})`;
+const tagAt = (position: string): string =>
+  `(SELECT coalesce(tag, event_id) FROM feed WHERE account_id = $accountId AND position = ${position})`;
 
 /** Positions follow the commits, which are only roughly in the order of acceptance. */
 const BEFORE_SINCE = `
@@ -62,7 +62,7 @@ const BEFORE_SINCE = `
   ) first` as const;
 
 /**
- * Where reading begins, and the events from there, in one snapshot. A cursor names the event at its position, so one
+ * Where reading begins, and the events from there, in one snapshot. A cursor names the tag of the row at its position, so one
  * from another account, or from before an erasure or a restore, is told from a good one. Events can outlive later ones,
  * so a cursor among such survivors names how far the purge had come instead, and is good until it moves on.
  * A page that is not full ends in a row with no event, which takes the cursor past those that were passed over.
@@ -88,9 +88,9 @@ const readPage = statement(`
   )
   SELECT place, body, place < last_position AS "hasMore",
          CASE WHEN place < purged_through THEN purged_through::text
-              ELSE coalesce(event_id::text, ${eventAt('place')}::text, '') END AS id,
+              ELSE coalesce(${tagAt('place')}::text, '') END AS id,
          $place IS NULL OR start.position = purged_through OR $id = purged_through::text
-           OR start.position > purged_through AND coalesce(${eventAt('start.position')}::text = $id, false) AS "isKept"
+           OR start.position > purged_through AND coalesce(${tagAt('start.position')}::text = $id, false) AS "isKept"
   FROM start, page WHERE bytes <= ${PAGE_BYTES} ORDER BY place`);
 
 const FIND_WITH_NEWS = `

@@ -1,17 +1,17 @@
-import { type Actor, SERVICE } from '../../domain/audit.js';
+import { type Actor, receiverChange, SERVICE } from '../../domain/audit.js';
 import type { NewEvent } from '../../domain/event.js';
 import type { AttemptError } from '../../domain/outcome.js';
 import { eventErased, notFound, Problem } from '../../domain/problem.js';
 import { gateChanged, type Offer } from '../../scheduling/agenda.js';
 import { withAccountAlone } from '../accounts/account-lock.js';
-import { audit } from '../accounts/audit-store.js';
+import { record, recordIf } from '../audit/record.js';
 import type { Announcer } from '../connection/announcer.js';
 import type { Database, Query, Session } from '../connection/database.js';
 import { WALK_START, type WalkPlace } from '../connection/page.js';
 import { Delivery } from '../entities.js';
 import { cancel } from '../queue/cancellation-store.js';
-import { endRest, forgetPace } from '../receivers/health-store.js';
-import { takeOver } from '../receivers/owed-runs.js';
+import { endCooldown, forgetThrottle } from '../receivers/health-store.js';
+import { takeOver, wouldInherit } from '../receivers/owed-runs.js';
 import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import {
   findProbe,
@@ -75,11 +75,12 @@ export class RedeliveryStore {
     return test;
   }
 
-  redeliver(to: ReceiverRef, id: string): Promise<Delivery> {
+  redeliver(to: ReceiverRef, id: string, actor: Actor): Promise<Delivery> {
     return this.addOne(to, async ({ query, manager }) => {
       if (!(await manager.existsBy(Delivery, { id, receiverId: to.id }))) throw notFound('delivery');
       const made = await query<Made>(...repeat({ ids: [id], to: to.id, trigger: 'manual', counts: false }));
       if (made.length === 0 && (await manager.findOneBy(Delivery, { id }))?.isErased) throw eventErased();
+      await record({ query }, actor, { ...receiverChange('delivery.redelivered', to), subjectId: id });
       return made;
     });
   }
@@ -89,10 +90,9 @@ export class RedeliveryStore {
     const { from = to, dryRun, includePending } = recovery;
     if (dryRun) return this.repeatAll(to, recovery, 'customer');
     // First, so that a run is either reported in time to be selected, or owed to the taker.
-    if (from.id !== to.id)
-      await withAccountAlone(this.db, to.accountId, takeOver({ to: to.id, from: from.id }));
-    await this.noteRecovery(to, actor, includePending ? forgetPace : endRest);
-    return this.repeatAll(to, recovery, 'customer');
+    const isRecorded = from.id !== to.id && (await this.takeOver(to, from, actor));
+    await this.tryAtOnce(to, includePending ? forgetThrottle : endCooldown);
+    return this.repeatAll(to, recovery, 'customer', isRecorded ? undefined : actor);
   }
 
   /** `recover` for every active receiver that has something to recover, one after another. */
@@ -103,9 +103,8 @@ export class RedeliveryStore {
         ...findReceiversToRecover({ accountId: recovery.accountId, after }),
       );
       for (const receiver of receivers.filter(({ hasUndelivered }) => hasUndelivered)) {
-        const made = await this.repeatAll(receiver, recovery, 'platform').catch(unlessRefused);
-        if (made > 0 && !recovery.dryRun)
-          await this.noteRecovery(receiver, actor, endRest).catch(unlessRefused);
+        const made = await this.repeatAll(receiver, recovery, 'platform', actor).catch(unlessRefused);
+        if (made > 0 && !recovery.dryRun) await this.tryAtOnce(receiver, endCooldown).catch(unlessRefused);
         total.deliveries += made;
         total.receivers += Math.sign(made);
       }
@@ -116,7 +115,7 @@ export class RedeliveryStore {
 
   /** Repeats what failed in a spell of failures that has ended. */
   async recoverSpell(to: ReceiverRef, since: Date): Promise<void> {
-    if ((await this.repeatAll(to, { since }, 'service')) > 0) await this.noteRecovery(to, SERVICE);
+    await this.repeatAll(to, { since }, 'service', SERVICE);
   }
 
   /** Repeats one event that failed in this spell, unless something is pending. It is none of that event's recoveries. */
@@ -127,16 +126,31 @@ export class RedeliveryStore {
     });
   }
 
-  private async noteRecovery(to: ReceiverRef, actor: Actor, retry?: typeof endRest): Promise<void> {
+  /** Says whether that changed anything, and so was recorded. */
+  private async takeOver(to: ReceiverRef, from: ReceiverRef, actor: Actor): Promise<boolean> {
+    const change = { ...receiverChange('receiver.recovered', to), subjectId: from.id };
+    const entry = recordIf(wouldInherit('change.receiver_id', 'change.id::uuid'), actor, change);
+    const [recorded] = await withAccountAlone(
+      this.db,
+      to.accountId,
+      entry,
+      takeOver({ to: to.id, from: from.id }),
+    );
+    return Boolean(recorded?.length);
+  }
+
+  private async tryAtOnce(to: ReceiverRef, release: typeof endCooldown): Promise<void> {
     await this.adding(to, async (session) => {
-      await audit(session, to, 'receiver.recovered', actor);
-      await retry?.(session, to.id);
-      return { made: retry ? [gateChanged({ receiverId: to.id, accountId: to.accountId })] : [] };
+      await release(session, to.id);
+      return { made: [gateChanged({ receiverId: to.id, accountId: to.accountId })] };
     });
   }
 
-  /** Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. */
-  private async repeatAll(to: ReceiverRef, recovery: Recovery, asker: Asker): Promise<number> {
+  /**
+   * Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. The first that
+   * repeats anything records the recovery, if there is an `actor`.
+   */
+  private async repeatAll(to: ReceiverRef, recovery: Recovery, asker: Asker, actor?: Actor): Promise<number> {
     const {
       since = '-infinity',
       until = 'infinity',
@@ -170,7 +184,13 @@ export class RedeliveryStore {
         this.adding(to, async ({ query }) => {
           const { ids, last } = await select(query, place);
           if (walk === walkPending) await query(...cancel({ ids }));
-          return { made: await query<Made>(...repeat({ ids, to: to.id, trigger, counts })), last };
+          const made = await query<Made>(...repeat({ ids, to: to.id, trigger, counts }));
+          if (actor && total === 0 && made.length > 0)
+            await record({ query }, actor, {
+              ...receiverChange('receiver.recovered', to),
+              subjectId: ends.from,
+            });
+          return { made, last };
         });
 
       // No entry has changed before it was created, so either kind of period bounds the walk through the undelivered.

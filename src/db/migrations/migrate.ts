@@ -14,6 +14,7 @@ import { AddVersions1799000000000 } from './1799000000000-add-versions.js';
 import { AddThrottles1799100000000 } from './1799100000000-add-throttles.js';
 import { AddInstallation1799200000000 } from './1799200000000-add-installation.js';
 import { AddDeletedTypes1799300000000 } from './1799300000000-add-deleted-types.js';
+import { AddRecord1799400000000 } from './1799400000000-add-record.js';
 import { liftTimeouts } from './online.js';
 
 const MIGRATIONS = [
@@ -29,6 +30,7 @@ const MIGRATIONS = [
   AddThrottles1799100000000,
   AddInstallation1799200000000,
   AddDeletedTypes1799300000000,
+  AddRecord1799400000000,
 ];
 
 const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('migrations')) AS locked`;

@@ -83,7 +83,7 @@ export class ProcessStore {
   /** Stands for fifteen seconds. */
   async declare({ fault, ...process }: Declaration): Promise<Declared> {
     const [declared] = await this.db.query<Declared>(...renew({ id: this.id, fault, ...process }));
-    if (fault !== this.fault) this.announcer.holdLifted();
+    if (fault !== this.fault) this.announcer.gatesChanged();
     this.fault = fault;
     return declared as Declared;
   }

@@ -1,6 +1,6 @@
-import { SERVICE } from '../../domain/audit.js';
+import { receiverChange, SERVICE } from '../../domain/audit.js';
 import { noticesDue, probeDue } from '../../scheduling/health.js';
-import { audit } from '../accounts/audit-store.js';
+import { record } from '../audit/record.js';
 import type { Database } from '../connection/database.js';
 import { type RedeliveryStore, unlessRefused } from '../journal/redelivery-store.js';
 import type { HealthStore } from './health-store.js';
@@ -79,7 +79,11 @@ export class FollowUpStore {
   endPauses(): Promise<boolean> {
     return this.db.transaction(async (session) => {
       const receivers = await session.query<ReceiverRef>(END_PAUSES);
-      for (const receiver of receivers) await audit(session, receiver, 'receiver.resumed', SERVICE);
+      await record(
+        session,
+        SERVICE,
+        ...receivers.map((receiver) => receiverChange('receiver.resumed', receiver)),
+      );
       return receivers.length === BATCH;
     });
   }

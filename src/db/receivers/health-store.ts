@@ -51,12 +51,12 @@ const SAVE_THROTTLE = `
   ON CONFLICT (receiver_id) DO UPDATE SET throttle = excluded.throttle`;
 
 /** For a server that is said to be mended, or is another. Announce that its gate has changed. */
-export async function forgetPace({ query }: Pick<Session, 'query'>, receiverId: string): Promise<void> {
+export async function forgetThrottle({ query }: Pick<Session, 'query'>, receiverId: string): Promise<void> {
   await query('UPDATE throttles SET throttle = NULL WHERE receiver_id = $1', [receiverId]);
 }
 
 /** Has a receiver in a cooldown tried at once. Announce that too. */
-export async function endRest({ query }: Session, receiverId: string): Promise<void> {
+export async function endCooldown({ query }: Session, receiverId: string): Promise<void> {
   const sql = 'SELECT throttle FROM throttles WHERE receiver_id = $1 FOR NO KEY UPDATE';
   const [row] = await query<{ throttle: Throttle | null }>(sql, [receiverId]);
   if (row?.throttle) await query(SAVE_THROTTLE, [receiverId, withoutCooldown(row.throttle)]);

@@ -1,11 +1,10 @@
 import { In } from 'typeorm';
-import { PLATFORM } from '../../domain/audit.js';
+import { type Actor, receiverChange } from '../../domain/audit.js';
 import { Problem } from '../../domain/problem.js';
-import type { Trail } from '../../domain/trail.js';
 import { gateChanged } from '../../scheduling/agenda.js';
 import { beingErased, enterAccounts } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
-import { audit } from '../accounts/audit-store.js';
+import { record } from '../audit/record.js';
 import type { Database, Session } from '../connection/database.js';
 import { statement } from '../connection/statement.js';
 import { Receiver } from '../entities.js';
@@ -17,9 +16,10 @@ import {
   roomFor,
   tooManyReceivers,
 } from './new-receivers.js';
-import { forgetPace } from './health-store.js';
+import { forgetThrottle } from './health-store.js';
 
 export interface ImportOptions {
+  actor: Actor;
   overwrite: boolean;
   /** Gives the same answers, and stores nothing. */
   dryRun?: boolean;
@@ -94,11 +94,11 @@ function replacedBy({ url, sealedSecret, headerNames, sealedHeaders }: NewReceiv
 }
 
 /** Its statements are sent without waiting for one another, as are those of the other items. */
-async function overwrite(session: Session, { item, fields }: Replacement): Promise<void> {
+async function overwrite(session: Session, { item, fields }: Replacement, actor: Actor): Promise<void> {
   await Promise.all([
     session.query(...replace({ headerNames: null, sealedHeaders: null, ...item })),
-    audit(session, item, 'receiver.imported', PLATFORM, fields),
-    fields.includes('url') && forgetPace(session, item.id),
+    record(session, actor, receiverChange('receiver.imported', item, fields)),
+    fields.includes('url') && forgetThrottle(session, item.id),
   ]);
 }
 
@@ -107,7 +107,6 @@ export class ImportStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
-    private readonly trail: Trail,
   ) {}
 
   /** Answers each in order, as if they came one after another. It takes the same few round trips for any number. */
@@ -115,8 +114,8 @@ export class ImportStore {
     const { answers, replacements } = await this.db.transaction(async (session) => {
       const { verdicts, added, replacements } = await plan(session, items, options);
       if (options.dryRun) await session.query('SAVEPOINT planned');
-      await addReceivers(session, added, 'receiver.imported', PLATFORM);
-      await Promise.all(replacements.map((replacement) => overwrite(session, replacement)));
+      await addReceivers(session, added, 'receiver.imported', options.actor);
+      await Promise.all(replacements.map((replacement) => overwrite(session, replacement, options.actor)));
 
       const found = await session.manager.findBy(Receiver, { id: In(items.map(({ id }) => id)) });
       const stored = new Map(found.map((receiver) => [receiver.id, receiver]));
@@ -129,10 +128,6 @@ export class ImportStore {
       return { answers, replacements: options.dryRun ? [] : replacements };
     });
 
-    for (const { item, fields } of replacements) {
-      const action = fields.includes('secret') ? 'receiver.secret_rotated' : 'receiver.moved';
-      this.trail({ action, account_id: item.accountId, id: item.id });
-    }
     this.announcer.offered(replacements.map(({ item }) => gateChanged({ ...item, receiverId: item.id })));
     return answers;
   }

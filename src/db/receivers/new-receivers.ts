@@ -1,8 +1,8 @@
 /** What connecting one receiver and importing many have in common. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Actor, AuditAction } from '../../domain/audit.js';
+import { type Actor, type AuditAction, receiverChange } from '../../domain/audit.js';
 import { invalid, Problem } from '../../domain/problem.js';
-import { audit } from '../accounts/audit-store.js';
+import { record } from '../audit/record.js';
 import type { Session } from '../connection/database.js';
 import { Receiver, snakeCase } from '../entities.js';
 import { inheritFromSameUrl } from './owed-runs.js';
@@ -102,8 +102,12 @@ export async function addReceivers(
   await Promise.all([
     session.query(...inheritFromSameUrl({ ids })),
     session.query('INSERT INTO receiver_health (receiver_id) SELECT unnest($1::uuid[])', [ids]),
-    ...receivers.map(({ id, accountId, sealedSecret, createdAt, ...fields }) =>
-      audit(session, { id, accountId }, action, actor, changedFields(fields)),
+    record(
+      session,
+      actor,
+      ...receivers.map(({ id, accountId, sealedSecret, createdAt, ...fields }) =>
+        receiverChange(action, { id, accountId }, changedFields(fields)),
+      ),
     ),
   ]);
 }

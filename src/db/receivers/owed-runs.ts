@@ -22,3 +22,9 @@ export const inheritFromSameUrl = statement(`
 export const takeOver = statement(`
   UPDATE receivers taker SET inherited = taker.inherited + ${owedTo('giver')} FROM receivers giver
   WHERE taker.id = $to AND taker.disabled_at IS NULL AND giver.id = $from AND giver.account_id = taker.account_id`);
+
+/** SQL for whether a takeover would give the taker more than it has. */
+export const wouldInherit = (to: string, from: string): string => `EXISTS (
+  SELECT FROM receivers taker, receivers giver
+  WHERE taker.id = ${to} AND taker.disabled_at IS NULL AND giver.id = ${from} AND NOT taker.inherited @> ${owedTo('giver')}
+)`;

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IsNull, Not } from 'typeorm';
-import type { Actor, AuditAction } from '../../domain/audit.js';
+import { type Actor, type Change, receiverChange } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
-import type { Trail } from '../../domain/trail.js';
 import { gateChanged } from '../../scheduling/agenda.js';
 import { enterAccount, withAccountAlone } from '../accounts/account-lock.js';
 import type { Announcer } from '../connection/announcer.js';
-import { audit } from '../accounts/audit-store.js';
+import { record, recordIf } from '../audit/record.js';
 import type { Database, Session } from '../connection/database.js';
 import { Receiver } from '../entities.js';
 import {
@@ -20,8 +19,7 @@ import {
 } from './new-receivers.js';
 import { type Page, type PageRequest, readPage } from '../connection/page.js';
 import type { CancellationStore } from '../queue/cancellation-store.js';
-import { endRest, forgetPace } from './health-store.js';
-import { statement } from '../connection/statement.js';
+import { endCooldown, forgetThrottle } from './health-store.js';
 
 export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 
@@ -31,14 +29,11 @@ export const DISABLED = `
   previous_sealed_secret = NULL, grace_ends_at = NULL, sealed_headers = NULL, header_names = '{}'`;
 
 /** `FOR UPDATE` waits for every transaction that is adding deliveries, as those hold a lock on the row. */
-const disable = statement(`
-  WITH disabled AS (
-    UPDATE receivers SET ${DISABLED}, is_cancelling = true
-    WHERE id = (SELECT id FROM receivers WHERE id = $receiverId AND disabled_at IS NULL FOR UPDATE)
-    RETURNING id, account_id
-  )
-  INSERT INTO audit_log (account_id, receiver_id, action, actor_type, actor_id, actor_name, fields)
-  SELECT account_id, id, 'receiver.disabled', $type, $id, $name, '{}' FROM disabled`);
+const DISABLE = `
+  UPDATE receivers SET ${DISABLED}, is_cancelling = true
+  WHERE id = (SELECT id FROM receivers WHERE id = $1 AND disabled_at IS NULL FOR UPDATE)`;
+
+const IS_ACTIVE = 'EXISTS (SELECT FROM receivers WHERE id = change.id::uuid AND disabled_at IS NULL)';
 
 const END_STORED_REPLIES = `
   UPDATE stored_replies SET sealed_reply = NULL, ended_as = 'receiver_disabled' WHERE receiver_ids @> ARRAY[$1::uuid]`;
@@ -55,11 +50,6 @@ interface Rotation {
 }
 
 const WHERE_STATUS = { active: { disabledAt: IsNull() }, disabled: { disabledAt: Not(IsNull()) }, all: {} };
-
-/** What a change did, for the audit log. Undefined when it changed nothing. */
-type Trace = [AuditAction, fields: string[]] | undefined;
-
-const TRAILED = ['receiver.secret_rotated', 'receiver.paused', 'receiver.resumed'] as const;
 
 function requireActive<Found extends Pick<Receiver, 'disabledAt'>>(
   receiver: Found | null | undefined,
@@ -92,7 +82,6 @@ export class ReceiverStore {
     private readonly db: Database,
     private readonly announcer: Announcer,
     private readonly cancellations: CancellationStore,
-    private readonly trail: Trail,
   ) {}
 
   create(receiver: NewReceiver, actor: Actor): Promise<Receiver> {
@@ -142,8 +131,8 @@ export class ReceiverStore {
         { id },
         { ...changes, version: before.version + 1, isAltered: before.isAltered || isMoved },
       );
-      if (isMoved) await forgetPace({ query }, id);
-      return ['receiver.updated', fields];
+      if (isMoved) await forgetThrottle({ query }, id);
+      return receiverChange('receiver.updated', before, fields);
     });
   }
 
@@ -161,7 +150,7 @@ export class ReceiverStore {
         'UPDATE receivers SET sealed_secret = $2, is_altered = true, version = version + 1 WHERE id = $1',
         [id, sealedSecret],
       );
-      return ['receiver.secret_rotated', ['secret']];
+      return receiverChange('receiver.secret_rotated', before, ['secret']);
     });
   }
 
@@ -171,51 +160,45 @@ export class ReceiverStore {
       if (before.isPaused && isDeepStrictEqual(before.pausedUntil, pausedUntil)) return undefined;
       const pausedAt = (): string => (before.isPaused ? 'paused_at' : 'now()');
       await manager.update(Receiver, { id }, { pausedAt, pausedUntil });
-      return ['receiver.paused', pausedUntil || before.isPaused ? ['paused_until'] : []];
+      const fields = pausedUntil || before.isPaused ? ['paused_until'] : [];
+      return { ...receiverChange('receiver.paused', before, fields), until: pausedUntil };
     });
   }
 
   resume({ id, accountId }: ReceiverRef, actor: Actor): Promise<Receiver> {
     return this.change({ id, accountId }, actor, async (session, before) => {
-      await endRest(session, id);
+      await endCooldown(session, id);
       if (!before.isPaused) return undefined;
       await session.manager.update(Receiver, { id }, { pausedAt: null, pausedUntil: null });
-      return ['receiver.resumed', []];
+      return receiverChange('receiver.resumed', before);
     });
   }
 
   /** From its first commit nothing is added or sent, so a backlog of any size is cancelled at leisure. Safe to repeat. */
   async disable({ id, accountId, disabledAt }: ReceiverRef & Partial<Receiver>, actor: Actor): Promise<void> {
     if (!disabledAt) {
-      await withAccountAlone(this.db, accountId, disable({ receiverId: id, name: null, ...actor }), [
-        END_STORED_REPLIES,
-        [id],
-      ]);
+      const entry = recordIf(IS_ACTIVE, actor, receiverChange('receiver.disabled', { id, accountId }));
+      await withAccountAlone(this.db, accountId, entry, [DISABLE, [id]], [END_STORED_REPLIES, [id]]);
     }
-    this.trail({ action: 'receiver.disabled', account_id: accountId, id });
     await this.cancellations.cancelPending(id);
   }
 
-  /** Every change leaves its trace, and has the receiver's gate asked again. */
+  /** Records the change that `work` returns, if it has made one, and has the receiver's gate asked again. */
   private async change(
     { id, accountId }: ReceiverRef,
     actor: Actor,
-    work: (session: Session, before: Receiver) => Promise<Trace>,
+    work: (session: Session, before: Receiver) => Promise<Change | undefined>,
   ): Promise<Receiver> {
-    const { changed, trace } = await this.db.forAccount(accountId).transaction(async (session) => {
+    const changed = await this.db.forAccount(accountId).transaction(async (session) => {
       const read = (): Promise<Receiver> => session.manager.findOneByOrFail(Receiver, { id });
       await enterAccount(session, accountId, actor);
       await lockActive(session, { id, accountId });
       const before = await read();
-      const trace = await work(session, before);
-      if (!trace) return { changed: before, trace };
-      await audit(session, before, trace[0], actor, trace[1]);
-      return { changed: await read(), trace };
+      const change = await work(session, before);
+      if (!change) return before;
+      await record(session, actor, change);
+      return read();
     });
-    const action = trace?.[1].includes('url')
-      ? 'receiver.moved'
-      : TRAILED.find((each) => each === trace?.[0]);
-    if (action) this.trail({ action, account_id: accountId, id });
     this.announcer.offered([gateChanged({ receiverId: id, accountId })]);
     return changed;
   }

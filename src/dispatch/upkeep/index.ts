@@ -45,6 +45,7 @@ export function startUpkeep(
     every(2 * SECOND_MS, 'writing of notices', () => followUps.tell()),
     every(2 * SECOND_MS, 'probing', () => followUps.probe()),
     every(2 * SECOND_MS, 'automatic recovery', () => followUps.recover()),
+    every(5 * SECOND_MS, 'logging of changes', () => stores.auditLogger.keepUp()),
     every(5 * SECOND_MS, 'finishing of disablings', () => cancellations.finishInterrupted()),
     every(5 * SECOND_MS, 'finishing of erasures', () => erasures.finishInterrupted()),
     every(5 * SECOND_MS, 'counting of traffic', async () => {

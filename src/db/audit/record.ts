@@ -1,0 +1,58 @@
+/** The one place where entries of the audit log are written. */
+import { randomUUID } from 'node:crypto';
+import { type Actor, type Change, type LoggedEntry, REPLAY } from '../../domain/audit.js';
+import type { Session } from '../connection/database.js';
+import { type Bound, statement } from '../connection/statement.js';
+
+const insertIf = (condition: string): ((values: { rows: string; actorName: unknown }) => Bound) =>
+  statement(`
+    WITH given AS (
+      SELECT line, reason, place FROM jsonb_array_elements($rows::jsonb) WITH ORDINALITY rows (row, place),
+        jsonb_to_record(row) AS (line jsonb, reason text),
+        jsonb_to_record(line) AS change (account_id text, id text, receiver_id uuid)
+      WHERE ${condition}
+    ), stored AS (
+      INSERT INTO audit_log (
+        entry_id, action, account_id, subject_id, receiver_id, fields, host, reason, actor_type, actor_id, actor_name
+      )
+      SELECT entry, action, account_id, id, receiver_id, fields, host, reason, actor->>'type', actor->>'id', $actorName
+      FROM given, jsonb_to_record(line) AS (
+        entry uuid, action text, account_id text, id text, receiver_id uuid, fields text[], host text, actor jsonb
+      ) ORDER BY place
+      RETURNING id, entry_id, at
+    )
+    INSERT INTO unlogged_entries (id, line)
+    SELECT id, line || jsonb_build_object('at', at) FROM stored JOIN given ON entry_id = (line->>'entry')::uuid
+    RETURNING 1`);
+
+function lineOf(change: Change, { type, id, name }: Actor): Omit<LoggedEntry, 'at'> {
+  return {
+    entry: randomUUID(),
+    action: change.action,
+    account_id: change.accountId,
+    id: change.subjectId,
+    receiver_id: change.receiverId,
+    actor: { type, id, name: type === 'platform' ? name : undefined },
+    fields: change.fields ?? [],
+    until: change.until?.toISOString(),
+    host: change.host ?? undefined,
+  };
+}
+
+/**
+ * For a transaction that is sent whole, and so cannot wait to learn whether anything will change. `condition` is SQL that
+ * says so, and may use `change.account_id`, `change.id` and `change.receiver_id`. The statement returns a row for each entry.
+ */
+export function recordIf(condition: string, actor: Actor, ...changes: Change[]): Bound {
+  const rows = changes.map((change) => ({ line: lineOf(change, actor), reason: change.reason }));
+  return insertIf(condition)({ rows: JSON.stringify(actor === REPLAY ? [] : rows), actorName: actor.name });
+}
+
+/** Call it in the transaction that makes the changes. */
+export async function record(
+  { query }: Pick<Session, 'query'>,
+  actor: Actor,
+  ...changes: Change[]
+): Promise<void> {
+  if (changes.length > 0) await query(...recordIf('true', actor, ...changes));
+}
