@@ -145,7 +145,6 @@ test('the audit log says who changed what, and never to what', async () => {
       ['receiver.secret_rotated', 'platform', 'secret'],
       ['receiver.paused', 'platform', ''],
       ['receiver.resumed', 'platform', ''],
-      ['receiver.recovered', 'platform', ''],
       ['receiver.disabled', 'api_key', ''],
     ],
   );

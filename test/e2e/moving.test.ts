@@ -47,7 +47,9 @@ test('by the steps of "Moving existing receivers here", a deployed receiver veri
   expect(await isSignedWith(old.secret, server.requests[0]!)).toBe(true);
   expect(server.requests[0]!.headers).not.toHaveProperty('webhook-signature');
   expect((await stack.as(key).get('/v1/audit-log')).body.data).toMatchObject([
+    { action: 'hold.lifted' },
     { action: 'receiver.imported', receiver_id: old.id },
+    { action: 'hold.placed' },
   ]);
 });
 
