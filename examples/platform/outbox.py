@@ -1,11 +1,14 @@
 """An outbox for a platform in Python. Call add_report where a run ends, and run this file to send the reports on.
 
 A row goes only once the service has its report, and a repeat is harmless, so no crash loses a run.
+After the service's database is restored, `outbox.py resend TIME` queues again what was sent since that time.
 """
 
 import json
 import logging
 import os
+import re
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -19,9 +22,12 @@ import psycopg
 
 IDLE_SECONDS = 0.5
 AFTER_FAILURE_SECONDS = 2
+KEEP = "7 days"
+RFC_3339 = r"(?i)\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 # The report is json, since jsonb refuses the NUL that an output may hold. CREATE INDEX IF NOT EXISTS would not do:
-# it locks the table even when the index exists, and runs that end would queue behind it.
+# it locks the table even when the index exists, and runs that end would queue behind it. Sent reports have a
+# table of their own, so that the relay never reads past them.
 SCHEMA = """
 DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('webhook_outbox'));
@@ -33,8 +39,27 @@ DO $$ BEGIN
         );
         CREATE INDEX webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL;
     END IF;
+    IF to_regclass('webhook_outbox_sent') IS NULL THEN
+        CREATE TABLE webhook_outbox_sent (
+            id bigint PRIMARY KEY,
+            report json NOT NULL,
+            account_id text,
+            run_id text,
+            sent_at timestamptz NOT NULL DEFAULT now()
+        );
+        CREATE INDEX ON webhook_outbox_sent (sent_at);
+        CREATE INDEX ON webhook_outbox_sent (account_id, run_id);
+    END IF;
 END $$
 """
+
+# Keeps a resend from moving a report out of an erasure's sight. add_report never waits for it.
+LOCK = "SELECT pg_advisory_xact_lock(hashtext('webhook_outbox'))"
+
+# PostgreSQL reads no field of JSON that holds an escaped NUL, so this masks such escapes. Ids have none.
+READABLE = r"replace(report::text, '\u', '\/')::json"
+ACCOUNT_ID = f"{READABLE} ->> 'account_id'"
+RUN_ID = f"lower({READABLE} ->> 'run_id')"
 
 # No more once they make 4 MB.
 NEXT_BATCH = """
@@ -43,6 +68,23 @@ SELECT id, report::text FROM (
         SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT %s
     ) oldest
 ) counted WHERE total <= 4e6 OR place = 1 ORDER BY id
+"""
+
+MARK_SENT = f"""
+WITH sent AS (DELETE FROM webhook_outbox WHERE id = ANY (%s) RETURNING id, report)
+INSERT INTO webhook_outbox_sent (id, report, account_id, run_id) SELECT id, report, {ACCOUNT_ID}, {RUN_ID} FROM sent
+"""
+
+DELETE_EXPIRED = f"""
+DELETE FROM webhook_outbox_sent WHERE id = ANY (ARRAY(
+    SELECT id FROM webhook_outbox_sent WHERE sent_at < now() - interval '{KEEP}'
+    ORDER BY sent_at LIMIT 1000 FOR UPDATE SKIP LOCKED
+))
+"""
+
+RESEND = """
+WITH kept AS (DELETE FROM webhook_outbox_sent WHERE sent_at >= %s RETURNING id, report)
+INSERT INTO webhook_outbox (report) SELECT report FROM kept ORDER BY id
 """
 
 
@@ -60,9 +102,20 @@ def as_text(value: object) -> str:
 
 def add_report(transaction: psycopg.Connection[Any], report: dict[str, Any]) -> None:
     """Call it in the transaction that marks the run as ended. Then both are stored, or neither."""
-    # Without a time of its own, a run that waits here would count as finished when it is sent.
+    # Without a time of its own, a run that waits here would count as finished when it is sent, or sent again.
     timed = {**report, "finished_at": report.get("finished_at") or datetime.now(timezone.utc)}
     transaction.execute("INSERT INTO webhook_outbox (report) VALUES (%s)", [json.dumps(timed, default=as_text)])
+
+
+def erase_reports(transaction: psycopg.Connection[Any], account_id: str, run_id: UUID | str | None = None) -> None:
+    """Call it in the transaction that erases an account, or one of its runs. It deletes their reports, sent or not."""
+    transaction.execute(LOCK)
+    # Unsent reports go first, so that one which the relay moves meanwhile is found in the second table.
+    for rows in (
+        f"webhook_outbox WHERE {ACCOUNT_ID} = %(account)s AND (%(run)s::text IS NULL OR {RUN_ID} = %(run)s)",
+        "webhook_outbox_sent WHERE account_id = %(account)s AND (%(run)s::text IS NULL OR run_id = %(run)s)",
+    ):
+        transaction.execute(f"DELETE FROM {rows}", {"account": account_id, "run": run_id and str(run_id).lower()})
 
 
 def set_aside(database: psycopg.Connection[Any], row_id: int, refusal: str) -> None:
@@ -72,6 +125,7 @@ def set_aside(database: psycopg.Connection[Any], row_id: int, refusal: str) -> N
 
 def send_batch(database: psycopg.Connection[Any], most: int = 500) -> float:
     """Returns how many seconds to wait before the next."""
+    database.execute(DELETE_EXPIRED)
     rows = database.execute(NEXT_BATCH, [most]).fetchall()
     if not rows:
         return IDLE_SECONDS
@@ -95,15 +149,17 @@ def send_batch(database: psycopg.Connection[Any], most: int = 500) -> float:
         seconds = refusal.headers.get("Retry-After", "")
         return int(seconds) if seconds.isdigit() else AFTER_FAILURE_SECONDS
 
-    done = []
+    sent = []
     for (row_id, _), result in zip(rows, results):
         error = result.get("error")
-        # An erased account's text must not be kept here either.
-        if not error or error["code"] == "account_erased":
-            done.append(row_id)
+        if not error:
+            sent.append(row_id)
+        elif error["code"] == "account_erased":
+            # An erased account's text must not be kept here either.
+            database.execute("DELETE FROM webhook_outbox WHERE id = %s", [row_id])
         else:
             set_aside(database, row_id, f"{error['code']}: {error['detail']}")
-    database.execute("DELETE FROM webhook_outbox WHERE id = ANY (%s)", [done])
+    database.execute(MARK_SENT, [sent])
     return 0
 
 
@@ -119,5 +175,26 @@ def relay() -> None:
             time.sleep(AFTER_FAILURE_SECONDS)
 
 
+def resend(since: str) -> None:
+    if not re.fullmatch(RFC_3339, since):
+        sys.exit("Give a time with an offset, such as 2030-01-31T09:00:00Z.")
+    try:
+        with psycopg.connect(os.environ["DATABASE_URL"], connect_timeout=5) as transaction:
+            transaction.execute(LOCK)
+            transaction.execute(SCHEMA)
+            if transaction.execute(f"SELECT 1 WHERE %s < now() - interval '{KEEP}'", [since]).fetchone():
+                sys.exit(f"Reports are kept for only {KEEP}. Give a later time.")
+            count = transaction.execute(RESEND, [since]).rowcount
+    except psycopg.Error as error:
+        sys.exit(str(error))
+    print(f"Reports queued for the relay to send again: {count}")
+
+
 if __name__ == "__main__":
-    relay()
+    match sys.argv[1:]:
+        case []:
+            relay()
+        case ["resend", since]:
+            resend(since)
+        case _:
+            sys.exit("Usage: outbox.py [resend TIME]")

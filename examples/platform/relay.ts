@@ -1,12 +1,17 @@
-/** Sends the outbox on. A row goes only once the service has its report, and a repeat is harmless, so no crash loses a run. */
+/**
+ * Sends the outbox on. A row goes only once the service has its report, and a repeat is harmless, so no crash loses a run.
+ * After the service's database is restored, `relay.ts resend TIME` queues again what was sent since that time.
+ */
 import { setTimeout } from 'node:timers/promises';
 import createClient from 'openapi-fetch';
 import pg from 'pg';
 import type { paths } from './openapi.js';
-import { type Report, SCHEMA } from './outbox.js';
+import { ACCOUNT_ID, LOCK, type Report, RUN_ID, SCHEMA } from './outbox.js';
 
 const IDLE_MS = 500;
 const AFTER_FAILURE_MS = 2_000;
+const KEEP = '7 days';
+const RFC_3339 = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i;
 
 /** No more once they make 4 MB. */
 const NEXT_BATCH = `
@@ -14,6 +19,20 @@ const NEXT_BATCH = `
     SELECT *, sum(bytes) OVER (ORDER BY id) AS total, row_number() OVER (ORDER BY id) AS place
     FROM (SELECT *, octet_length(report::text) AS bytes FROM webhook_outbox WHERE refusal IS NULL ORDER BY id LIMIT $1) oldest
   ) counted WHERE total <= 4e6 OR place = 1 ORDER BY id`;
+
+const MARK_SENT = `
+  WITH sent AS (DELETE FROM webhook_outbox WHERE id = ANY ($1) RETURNING id, report)
+  INSERT INTO webhook_outbox_sent (id, report, account_id, run_id) SELECT id, report, ${ACCOUNT_ID}, ${RUN_ID} FROM sent`;
+
+const DELETE_EXPIRED = `
+  DELETE FROM webhook_outbox_sent WHERE id = ANY (ARRAY(
+    SELECT id FROM webhook_outbox_sent WHERE sent_at < now() - interval '${KEEP}'
+    ORDER BY sent_at LIMIT 1000 FOR UPDATE SKIP LOCKED
+  ))`;
+
+const RESEND = `
+  WITH kept AS (DELETE FROM webhook_outbox_sent WHERE sent_at >= $1 RETURNING id, report)
+  INSERT INTO webhook_outbox (report) SELECT report FROM kept ORDER BY id`;
 
 const database = new pg.Pool({ connectionString: process.env.DATABASE_URL, connectionTimeoutMillis: 5_000 });
 database.on('error', (error) => console.error(`An idle connection broke: ${error.message}`));
@@ -30,6 +49,7 @@ async function setAside(id: string | undefined, refusal: string): Promise<void> 
 
 /** Returns how long to wait before the next. */
 async function sendBatch(most = 500): Promise<number> {
+  await database.query(DELETE_EXPIRED);
   const { rows } = await database.query<{ id: string; report: Report }>(NEXT_BATCH, [most]);
   if (rows.length === 0) return IDLE_MS;
 
@@ -47,17 +67,42 @@ async function sendBatch(most = 500): Promise<number> {
     return Number(response.headers.get('Retry-After')) * 1_000 || AFTER_FAILURE_MS;
   }
 
-  const done: (string | undefined)[] = [];
+  const sent: (string | undefined)[] = [];
   for (const [n, result] of data.results.entries()) {
+    const id = rows[n]?.id;
+    if (!('error' in result)) sent.push(id);
     // An erased account's text must not be kept here either.
-    if (!('error' in result) || result.error.code === 'account_erased') done.push(rows[n]?.id);
-    else await setAside(rows[n]?.id, `${result.error.code}: ${result.error.detail}`);
+    else if (result.error.code === 'account_erased')
+      await database.query('DELETE FROM webhook_outbox WHERE id = $1', [id]);
+    else await setAside(id, `${result.error.code}: ${result.error.detail}`);
   }
-  await database.query('DELETE FROM webhook_outbox WHERE id = ANY ($1)', [done]);
+  await database.query(MARK_SENT, [sent]);
   return 0;
 }
 
+async function resend(since: string): Promise<void> {
+  if (!RFC_3339.test(since)) throw new Error('Give a time with an offset, such as 2030-01-31T09:00:00Z.');
+  const transaction = await database.connect();
+  await transaction.query(`BEGIN; ${LOCK}`);
+  const tooOld = await transaction.query(`SELECT WHERE $1 < now() - interval '${KEEP}'`, [since]);
+  if (tooOld.rowCount) throw new Error(`Reports are kept for only ${KEEP}. Give a later time.`);
+  const { rowCount } = await transaction.query(RESEND, [since]);
+  await transaction.query('COMMIT');
+  console.log(`Reports queued for the relay to send again: ${rowCount ?? 0}`);
+}
+
+function fail(message: string): never {
+  console.error(message);
+  process.exit(1);
+}
+
+const [command, since, ...extra] = process.argv.slice(2);
+if (command && (command !== 'resend' || !since || extra.length > 0)) fail('Usage: relay.ts [resend TIME]');
 await database.query(SCHEMA);
+if (since) {
+  await resend(since).catch((error: unknown) => fail(String(error)));
+  process.exit(0);
+}
 for (;;) {
   const waitMs = await sendBatch().catch((error: unknown) => {
     console.error(`Will try again: ${String(error)}`);

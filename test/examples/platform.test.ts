@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import pg from 'pg';
-import { addReport, SCHEMA } from '../../examples/platform/outbox.js';
+import { addReport, eraseReports, SCHEMA } from '../../examples/platform/outbox.js';
 import { reportFor } from '../support/api.js';
 import { createDatabase, sql } from '../support/database.js';
 import { type Env, Program } from '../support/process.js';
@@ -28,9 +28,22 @@ with psycopg.connect(os.environ["DATABASE_URL"]) as platform:
     for report in json.load(sys.stdin): outbox.add_report(platform, report)
     if sys.argv[1] == "dies": os._exit(0)`;
 
+const ERASE_IN_PYTHON = `
+import os, sys, psycopg, outbox
+with psycopg.connect(os.environ["DATABASE_URL"]) as platform: outbox.erase_reports(platform, *sys.argv[1:])`;
+
 const LANGUAGES = {
   TypeScript: {
-    relay: (env: Env) => new Program(process.execPath, ['--import', 'tsx', pathOf('relay.ts')], env),
+    relay: (env: Env, ...args: string[]) =>
+      new Program(process.execPath, ['--import', 'tsx', pathOf('relay.ts'), ...args], env),
+    erase: async (url: string, ...ids: [string, string?]) => {
+      const platform = new pg.Client(url);
+      await platform.connect();
+      await platform.query('BEGIN');
+      await eraseReports(platform, ...ids);
+      await platform.query('COMMIT');
+      await platform.end();
+    },
     add: async (url: string, reports: any[], end: 'commits' | 'dies') => {
       const platform = new pg.Client(url);
       await platform.connect();
@@ -41,7 +54,16 @@ const LANGUAGES = {
     },
   },
   Python: {
-    relay: (env: Env) => new Program(PYTHON, ['-B', pathOf('outbox.py')], env),
+    relay: (env: Env, ...args: string[]) => new Program(PYTHON, ['-B', pathOf('outbox.py'), ...args], env),
+    erase: async (DATABASE_URL: string, ...ids: string[]) => {
+      const program = new Program(
+        PYTHON,
+        ['-B', '-c', ERASE_IN_PYTHON, ...ids],
+        { DATABASE_URL },
+        { cwd: pathOf('.') },
+      );
+      expect([await program.exited, program.output]).toEqual([0, '']);
+    },
     add: async (DATABASE_URL: string, reports: any[], end: 'commits' | 'dies') => {
       const program = new Program(
         PYTHON,
@@ -154,6 +176,127 @@ test.each(Object.entries(LANGUAGES))(
   },
 );
 
+/** What the example made before it kept sent reports. */
+const EARLIER_SCHEMA = `
+  CREATE TABLE webhook_outbox (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, report json NOT NULL, refusal text);
+  CREATE INDEX webhook_outbox_unsent ON webhook_outbox (id) WHERE refusal IS NULL`;
+
+const daysAgo = (days: number) => new Date(Date.now() - days * 86_400_000).toISOString();
+const envFor = (DATABASE_URL: string) => ({
+  DATABASE_URL,
+  OLESA_URL: stack.service.url,
+  OLESA_PLATFORM_TOKEN: stack.platformToken,
+});
+const holdsRows = (url: string, table: string, count: number) =>
+  eventually(async () => expect(await sql(url, `SELECT id FROM ${table}`)).toHaveLength(count));
+
+test.each(Object.entries(LANGUAGES))(
+  'the outbox in %s takes over an earlier table, keeps reports for seven days and sends them again',
+  async (_, { relay, add }) => {
+    const url = await createDatabase();
+    const run = async (...args: string[]) => {
+      const program = relay(envFor(url), ...args);
+      programs.push(program);
+      return [await program.exited, program.output];
+    };
+    const queued = (count: number) => [0, `Reports queued for the relay to send again: ${count}\n`];
+    const [expired, old, recent] = [
+      reportFor('acme'),
+      reportFor('acme'),
+      reportFor('acme', { output: 'a\0😀' }),
+    ];
+    await sql(url, EARLIER_SCHEMA);
+    await add(url, [expired, old, recent], 'commits');
+
+    // The new table is made while a transaction of the platform is open.
+    const open = new pg.Client(url);
+    await open.connect();
+    try {
+      await open.query('BEGIN');
+      await addReport(open, reportFor('acme'));
+      programs.push(relay(envFor(url)));
+      await holdsRows(url, 'webhook_outbox_sent', 3);
+    } finally {
+      await open.end();
+    }
+    const age = 'UPDATE webhook_outbox_sent SET sent_at = $2 WHERE run_id = $1';
+    await sql(url, age, [old.run_id, daysAgo(6.9)]);
+    await sql(url, age, [expired.run_id, daysAgo(7.1)]);
+    await holdsRows(url, 'webhook_outbox_sent', 2);
+    await programs[0]!.stop();
+
+    for (const [args, message] of [
+      [['resend', daysAgo(1).replace('Z', '')], 'with an offset'],
+      [['resend', daysAgo(7.1)], 'kept for only 7 days'],
+      [['resend', '2999-02-30T00:00:00Z'], 'out of range'],
+      [['resend'], 'Usage'],
+    ] as const) {
+      expect(await run(...args)).toEqual([1, expect.stringContaining(message)]);
+    }
+
+    // A service with an empty database stands for one that was restored.
+    const finishedAt = () => stack.sql('SELECT finished_at FROM events WHERE run_id = $1', [recent.run_id]);
+    const atFirst = await finishedAt();
+    await stack.stop();
+    await (stack = new Stack()).start();
+    const since = daysAgo(1).replace('Z', '+03:00');
+    expect(await run('resend', since)).toEqual(queued(1));
+    expect(await run('resend', since)).toEqual(queued(0));
+    programs.push(relay(envFor(url)));
+    await holdsRows(url, 'webhook_outbox_sent', 2);
+    expect(await stack.sql('SELECT finished_at FROM events')).toEqual([atFirst[0]]);
+
+    for (let time = 0; time < 2; time++) {
+      expect(await run('resend', daysAgo(6.95))).toEqual(queued(2));
+      await holdsRows(url, 'webhook_outbox_sent', 2);
+    }
+    await holdsRows(url, 'webhook_outbox', 0);
+    expect(await stack.sql('SELECT id FROM events')).toHaveLength(2);
+    expect(await finishedAt()).toEqual(atFirst);
+  },
+  150_000,
+);
+
+test.each(Object.entries(LANGUAGES))(
+  "an erasure in %s deletes a run's or an account's reports, sent or not, and no others",
+  async (_, { relay, add, erase }) => {
+    const url = await createDatabase();
+    const run_id = randomUUID();
+    const output = 'NUL \0, half a pair \ud83d, and \\u0000 as text';
+    const reports = [
+      reportFor('acme', { run_id: run_id.toUpperCase(), output }),
+      reportFor('acme', { output }),
+      reportFor('other', { run_id, output }),
+    ];
+    await sql(url, SCHEMA);
+    await add(url, reports, 'commits');
+    programs.push(relay(envFor(url)));
+    await holdsRows(url, 'webhook_outbox_sent', 3);
+    await programs[0]!.stop();
+    await add(url, reports, 'commits');
+
+    const leaves = async (left: object[]) => {
+      for (const table of ['webhook_outbox', 'webhook_outbox_sent']) {
+        const rows = await sql(url, `SELECT report FROM ${table} ORDER BY id`);
+        expect(rows.map(({ report }) => report)).toMatchObject(left);
+      }
+    };
+    await erase(url, 'acme', '');
+    await leaves(reports);
+    await erase(url, 'acme', run_id);
+    await leaves(reports.slice(1));
+    await erase(url, 'acme');
+    await erase(url, 'acme');
+    await leaves(reports.slice(2));
+
+    // The relay does not keep a report that the service refuses as erased.
+    await stack.platform.delete('/v1/platform/accounts/other');
+    programs.push(relay(envFor(url)));
+    await holdsRows(url, 'webhook_outbox', 0);
+    await holdsRows(url, 'webhook_outbox_sent', 1);
+  },
+);
+
 const ADD_PYTHON_VALUES = `
 import datetime, decimal, os, sys, uuid, psycopg, outbox
 with psycopg.connect(os.environ["DATABASE_URL"]) as platform:
@@ -171,13 +314,7 @@ test('the Python outbox takes a UUID, a Decimal and a datetime', async () => {
   const args = ['-B', '-c', ADD_PYTHON_VALUES, account.id, run_id, String(seconds)];
   const adding = new Program(PYTHON, args, { DATABASE_URL }, { cwd: pathOf('.') });
   expect([await adding.exited, adding.output]).toEqual([0, '']);
-  programs.push(
-    LANGUAGES.Python.relay({
-      DATABASE_URL,
-      OLESA_URL: stack.service.url,
-      OLESA_PLATFORM_TOKEN: stack.platformToken,
-    }),
-  );
+  programs.push(LANGUAGES.Python.relay(envFor(DATABASE_URL)));
   const left = await eventually(async () => {
     const rows = await sql(DATABASE_URL, 'SELECT refusal FROM webhook_outbox');
     if (rows.some(({ refusal }) => !refusal)) throw new Error(programs[0]!.output);
