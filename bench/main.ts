@@ -12,6 +12,7 @@ import { consoleRequests } from './console.js';
 import { direct } from './direct.js';
 import { fairness } from './fairness.js';
 import { feed } from './feed.js';
+import { importReceivers } from './import.js';
 import { Lab } from './lab.js';
 import { load } from './load.js';
 import { type Figure, progress } from './measure.js';
@@ -38,6 +39,7 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   load,
   commits,
   upgrade,
+  import: importReceivers,
   'age-snapshot': snapshot,
   'age-graphile': graphile,
   'age-journal': journal,
