@@ -1,6 +1,13 @@
-import { QueryClient, useMutation, useQuery, type UseQueryResult } from '@tanstack/preact-query';
+import {
+  QueryClient,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+  type UseQueryResult,
+} from '@tanstack/preact-query';
 import { createContext } from 'preact';
 import { useContext, useId, useRef } from 'preact/hooks';
+import type { PageReply } from '../../src/api/http/schemas.js';
 import { type ApiError, newKey } from './http.js';
 
 declare module '@tanstack/preact-query' {
@@ -59,6 +66,32 @@ export function useResource<T>(
       return typeof everyMs === 'function' ? data !== undefined && everyMs(data) : everyMs;
     },
   });
+}
+
+/**
+ * A list that grows by a page at each `loadMore`, which is there while more can be had. A refresh reads all of its pages again in
+ * order, so that a new item at the top leaves no gap further down. A longer list is therefore refreshed less often.
+ */
+export function usePages<T>(
+  key: unknown[],
+  load: (cursor: string) => Promise<PageReply<T>>,
+  everyMs?: number,
+): Resource<T[]> & { loadMore?: () => void } {
+  const { id, isOpen } = useContext(Scope);
+  const { data, error, hasNextPage, fetchNextPage } = useInfiniteQuery({
+    queryKey: [...key, id],
+    queryFn: ({ pageParam }) => load(pageParam),
+    initialPageParam: '',
+    getNextPageParam: (page) => page.next_cursor,
+    enabled: isOpen,
+    refetchInterval: ({ state }) =>
+      state.error ? againAfter(state.error) : everyMs && everyMs * (state.data?.pages.length ?? 1),
+  });
+  return {
+    data: data?.pages.flatMap((page) => page.data),
+    error,
+    loadMore: hasNextPage ? () => void fetchNextPage() : undefined,
+  };
 }
 
 export interface Action {

@@ -1,8 +1,11 @@
+import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { Browser } from 'playwright-core';
 import { en } from '../../portal/src/console/texts/en.js';
 import { ru } from '../../portal/src/console/texts/ru.js';
+import { bodyOf } from '../support/api.js';
 import { answering, Stack } from '../support/stack.js';
+import { eventually } from '../support/wait.js';
 import { launch, Tab } from './browser.js';
 import { LOOKS } from './page-rig.js';
 
@@ -94,7 +97,7 @@ test.each(LOOKS.map((look) => [look[0], look] as const))(
   240_000,
 );
 
-test('the platform holds, lifts and recovers, each after seeing what it would touch', async () => {
+test('the platform holds, lifts and recovers, each after seeing what it would touch, under the name that was given', async () => {
   const { stack, tab, t } = await open(LOOKS[0], 'platformToken');
   const { account, hook } = await stack.customer(answering(500));
   await account.report();
@@ -109,6 +112,13 @@ test('the platform holds, lifts and recovers, each after seeing what it would to
   await tab.page.getByLabel(t.hold.scope).selectOption('host');
   await tab.page.getByLabel(t.hold.name).fill(hook.server.url);
   await tab.sees(t.hold.touches('1'));
+  const name = tab.page.getByLabel(t.actorName.label);
+  for (const blank of ['', '  ']) {
+    await name.fill(blank);
+    await tab.press(t.hold.action);
+    expect(await tab.page.locator('dialog input:invalid').count()).toBe(1);
+  }
+  await name.fill(' Анна\t100% ');
   await tab.audit('7-hold');
   await tab.press(t.hold.action);
   await tab.page.getByRole('dialog').waitFor({ state: 'detached' });
@@ -121,10 +131,81 @@ test('the platform holds, lifts and recovers, each after seeing what it would to
   await tab.press(LOOKS[0][1].close);
   await hook.entry({ waiting_for: 'hold' });
 
+  await tab.page.reload();
   await tab.press(t.lift.action);
   await tab.sees(t.hold.touches('1'));
+  expect(await name.inputValue()).toContain('Анна');
+  await name.fill('Анна Ли');
   await tab.press(t.lift.action);
   await hook.entry({ status: 'succeeded' });
   await tab.sees(t.hold.none);
+  const { data } = await bodyOf(200, stack.platform.get('/v1/platform/audit-log?limit=3'));
+  expect(data.map(({ action, actor }: any) => [action, actor.name])).toEqual([
+    ['hold.lifted', 'Анна Ли'],
+    ['receiver.recovered', 'Анна 100%'],
+    ['hold.placed', 'Анна 100%'],
+  ]);
+
+  await tab.press(LOOKS[0][1].signOut);
+  await tab.page.getByLabel(t.signIn.token).fill(stack.platformToken);
+  await tab.press(t.signIn.submit);
+  await tab.press(t.hold.action);
+  expect(await name.inputValue()).toBe('');
   expect(tab.complaints).toEqual([]);
 }, 120_000);
+
+test.each(LOOKS.map((look) => [look[0], look] as const))(
+  "%s: the audit log shows who did what, by page and by action, and an account's view shows its own",
+  async (_, look) => {
+    const { stack, tab, t } = await open(look, 'operatorToken');
+    const { page } = tab;
+    const [markup, { actions }] = ['<img src=x onerror=alert(1)>', t.audit];
+    const tokenId = createHash('sha256').update(stack.platformToken).digest('hex').slice(0, 8);
+    const hold = (target: object) =>
+      bodyOf(
+        201,
+        stack.platform.call(
+          'POST',
+          '/v1/platform/holds',
+          { reason: markup, ...target },
+          { 'X-Olesa-Actor-Name': encodeURIComponent(markup + 'Я'.repeat(70)) },
+        ),
+      );
+    const account = await stack.account('acme');
+    const hook = await account.connect(await stack.endpoint());
+    await bodyOf(200, account.api.call('PATCH', hook.path, { description: 'Ours' }));
+    await hold({ account_id: 'acme' });
+    for (let n = 0; n < 20; n++) await hold({ host: `h${n}.test` });
+
+    const rows = page.locator('.items li', { has: page.locator('time') });
+    const shows = (count: number) => eventually(async () => expect(await rows.count()).toBe(count));
+    await page.getByRole('link', { name: t.audit.title }).click();
+    await shows(20);
+    for (const text of [actions['hold.placed'], 'h19.test', t.audit.reason(markup), `${markup}Я`, tokenId])
+      expect(await rows.first().innerText()).toContain(text);
+    await tab.press(look[1].audit.more);
+    await shows(24);
+    await hold({ all: true });
+    await shows(25);
+    expect(await rows.first().innerText()).toContain(t.hold.scopes.all);
+    expect(await rows.last().innerText()).toContain(actions['api_key.created']);
+    expect(await page.getByRole('button', { name: look[1].audit.more }).count()).toBe(0);
+    await tab.audit('8-audit-log');
+
+    await page.getByLabel(t.audit.action).selectOption('receiver.updated');
+    await page.waitForURL('**/console?audit=receiver.updated');
+    await page.reload();
+    await shows(1);
+    expect(await rows.innerText()).toContain(
+      `${actions['receiver.updated']}: ${look[1].audit.fields.description}`,
+    );
+    await tab.audit('9-audit-filter');
+    await rows.getByRole('link').click();
+    await page.waitForURL('**/console?account=acme');
+    await shows(4);
+    await tab.audit('10-account-audit');
+    expect(await page.locator('main img').count()).toBe(0);
+    expect(tab.complaints).toEqual([]);
+  },
+  120_000,
+);

@@ -10,7 +10,7 @@ import { launch, Tab } from './browser.js';
 
 export const LOOKS = [
   ['en-desktop-light', en, { locale: 'en-GB', colorScheme: 'light', viewport: { width: 1180, height: 800 } }],
-  ['ru-phone-dark', ru, { locale: 'ru-RU', colorScheme: 'dark', viewport: { width: 375, height: 740 } }],
+  ['ru-phone-dark', ru, { locale: 'ru-RU', colorScheme: 'dark', viewport: { width: 360, height: 740 } }],
 ] as const;
 
 /** A service and a browser for one file of tests. `embedder` is an origin that may embed the page. */

@@ -188,3 +188,31 @@ test("by the docs' lines, a dark Russian site embeds the page at its own height,
   }
   expect(await frame.getByLabel(ru.signIn.key).count()).toBe(0);
 });
+
+test.each(LOOKS)(
+  "%s: a firewall's bot check is not called a success, and a redelivery is in the audit log",
+  async (name, t, look) => {
+    const customer = await stack.customer(answering(202, { 'SG-Captcha': 'challenge' }));
+    const tab = await visit(customer, name, look);
+    const [what, advice] = t.hints.firewall_challenge;
+    await tab.press(t.test.action);
+    const result = await tab.page.locator('.notice', { hasText: t.test.doubtful }).innerText();
+    for (const text of [`${what} (HTTP 202).`, advice]) expect(result).toContain(text);
+    expect(await tab.page.getByText(t.test.succeeded, { exact: true }).count()).toBe(0);
+    await tab.audit('26-challenge');
+
+    await customer.account.report();
+    await tab.page.locator('tbody a', { hasNotText: 'webhook.test' }).first().click();
+    const dialog = tab.page.getByRole('dialog');
+    for (const text of [`${what} (HTTP 202).`, advice]) await dialog.getByText(text).waitFor();
+    expect(await dialog.getByText(t.delivery.accepted).count()).toBe(0);
+    await tab.audit('27-challenge-delivery');
+
+    await tab.press(t.delivery.redeliver);
+    await dialog.getByRole('link', { name: t.delivery.original }).waitFor();
+    await tab.press(t.close);
+    await tab.page.getByText(t.audit.title).click();
+    await tab.sees(t.audit.actions['delivery.redelivered']);
+    expect(tab.complaints).toEqual([]);
+  },
+);

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { Heading } from '../ui/heading.js';
 import { ActionButton, HoldDialog } from './actions.js';
 import { api, type Hold, type Target } from './api.js';
+import { AccountAuditLog } from './audit-log.js';
 import { Holds } from './holds.js';
 import { useLive } from './live.js';
 import { ReceiverList } from './receiver-list.js';
@@ -52,6 +53,7 @@ export function AccountView({ id }: { id: string }): VNode {
       <Section title={t.runs.title} of={runs}>
         {({ data }) => (data.length > 0 ? <RunList runs={data} /> : <p class="muted">{t.runs.none}</p>)}
       </Section>
+      <AccountAuditLog id={id} />
     </>
   );
 }

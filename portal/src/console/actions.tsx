@@ -6,6 +6,7 @@ import { type Resource, useAction, useResource } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { dateOf, SelectField, TextField } from '../ui/field.js';
 import { ErrorNotice, Notice, Progress } from '../ui/notice.js';
+import { ActorNameField } from './actor-name.js';
 import { api, type Hold, type Receiver, type Target } from './api.js';
 import { MayAct } from './live.js';
 import { termIn } from './pasted.js';
@@ -79,6 +80,7 @@ export function HoldDialog({ target: given = {}, onClose }: { target?: Target; o
       )}
       <TextField label={t.reason} value={reason} onChange={setReason} required />
       <div role="status">{isNamed && !isBadName && <Touches touched={touched} />}</div>
+      <ActorNameField />
       <ErrorNotice error={action.error} />
     </Dialog>
   );
@@ -98,6 +100,7 @@ export function LiftDialog({
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action, isBlocked: !touched.data }}>
       <p class="muted">{t.text}</p>
       <Touches touched={touched} />
+      <ActorNameField />
       <ErrorNotice error={action.error} />
     </Dialog>
   );
@@ -136,6 +139,7 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
         {since && <Progress of={count} />}
         {count.data && <Notice tone="neutral">{t.would(...figures(count.data))}</Notice>}
       </div>
+      <ActorNameField />
       <ErrorNotice error={action.error} />
     </Dialog>
   );

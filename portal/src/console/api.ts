@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals';
+import type { PlatformAuditReply } from '../../../src/api/audit/audit.controller.js';
 import type { ReadinessReply } from '../../../src/api/health/readiness.js';
 import type { HoldReply } from '../../../src/api/holds/holds.controller.js';
 import type { PageReply } from '../../../src/api/http/schemas.js';
@@ -6,9 +7,11 @@ import type { ReceiverSummary, TraceReply } from '../../../src/api/operations/in
 import type { HoursReply, StatusReply, TokenReply } from '../../../src/api/operations/status.controller.js';
 import { ApiError, request } from '../http.js';
 import { remembered } from '../storage.js';
+import { actorNameHeader } from './actor-name.js';
 
 export type {
   HoldReply as Hold,
+  PlatformAuditReply as AuditEntry,
   ReadinessReply as Readiness,
   ReceiverSummary as Receiver,
   StatusReply as Status,
@@ -33,10 +36,10 @@ async function call<T>(
   method: string,
   path: string,
   fields?: object,
-  { key, changes }: { key?: string; changes?: boolean } = {},
+  { key, changes = method !== 'GET' }: { key?: string; changes?: boolean } = {},
 ): Promise<T> {
   const [sent = '', timeoutMs] = [token.peek(), method === 'GET' ? READ_TIMEOUT_MS : ACT_TIMEOUT_MS];
-  const headers = key ? { 'Idempotency-Key': key } : undefined;
+  const headers = { ...(key && { 'Idempotency-Key': key }), ...(changes && actorNameHeader()) };
   try {
     return JSON.parse(
       (await request({
@@ -80,6 +83,8 @@ export const api = {
   receivers: (query: Record<string, string>) => list<ReceiverSummary>('receivers', query),
   runs: (query: Record<string, string>) => list<TraceReply>('runs', query),
   run: (id: string) => call<{ data: TraceReply[] }>('GET', `runs/${encodeURIComponent(id)}`),
+  auditLog: (query: Record<string, string>) =>
+    list<PlatformAuditReply>('audit-log', { ...query, limit: '20' }),
   hold: (target: Target, reason: string, key: string) =>
     call('POST', 'holds', { reason, ...target, all: !target.account_id && !target.host }, { key }),
   lift: (id: string) => call('DELETE', `holds/${encodeURIComponent(id)}`),

@@ -6,7 +6,9 @@ import { Scope, useResource } from '../requests.js';
 import { submitting, TextField } from '../ui/field.js';
 import { LanguageSwitch } from '../ui/language-switch.js';
 import { AccountView, HostView } from './account-view.js';
+import { keepActorName } from './actor-name.js';
 import { api, keepToken, token, wasRefused } from './api.js';
+import { AuditView } from './audit-log.js';
 import { MayAct, useLive } from './live.js';
 import { NowView } from './now-view.js';
 import { RunView } from './run-view.js';
@@ -34,15 +36,22 @@ function SignIn(): VNode {
   );
 }
 
+/** The next person at this tab must not act under the last one's name. */
+function leave(): void {
+  keepToken('');
+  keepActorName('');
+}
+
 function Header({ mayAct }: { mayAct?: boolean }): VNode {
   const [t, { signOut, readOnly }] = [useConsoleTexts(), useTexts()];
   return (
     <header class="top">
       <ViewLink to={{}}>{t.title}</ViewLink>
       <div class="row">
+        {token.value && <ViewLink to={{ audit: 'all' }}>{t.audit.title}</ViewLink>}
         {mayAct === false && <span class="badge neutral">{readOnly}</span>}
         {token.value && (
-          <button class="quiet" onClick={() => keepToken('')}>
+          <button class="quiet" onClick={leave}>
             {signOut}
           </button>
         )}
@@ -53,10 +62,11 @@ function Header({ mayAct }: { mayAct?: boolean }): VNode {
 }
 
 function CurrentView(): VNode {
-  const { account, host, event, q } = view.value;
+  const { account, host, event, audit, q } = view.value;
   if (event) return <RunView key={event} eventId={event} />;
   if (account) return <AccountView key={account} id={account} />;
   if (host) return <HostView key={host} host={host} />;
+  if (audit !== undefined) return <AuditView action={audit} />;
   return q ? <SearchView key={q} term={q} /> : <NowView />;
 }
 

@@ -5,18 +5,7 @@ import { api, type Hold } from './api.js';
 import { useLive } from './live.js';
 import { Section } from './section.js';
 import { useConsoleTexts } from './texts/index.js';
-import { ViewLink } from './view.js';
-
-function Whom({ hold: { account_id, host } }: { hold: Hold }): VNode {
-  const t = useConsoleTexts().hold;
-  if (account_id)
-    return <ViewLink to={{ account: account_id }}>{`${t.scopes.account_id}: ${account_id}`}</ViewLink>;
-  return host ? (
-    <ViewLink to={{ host }}>{`${t.scopes.host}: ${host}`}</ViewLink>
-  ) : (
-    <strong>{t.scopes.all}</strong>
-  );
-}
+import { Whom } from './whom.js';
 
 /** The holds in force, or those of them that concern one view. */
 export function Holds({
@@ -37,7 +26,7 @@ export function Holds({
               {data.filter(concerns).map((hold) => (
                 <li key={hold.id}>
                   <div class="spread">
-                    <Whom hold={hold} />
+                    <Whom account_id={hold.account_id} host={hold.host} />
                     <ActionButton
                       label={t.lift.action}
                       dialog={(close) => <LiftDialog hold={hold} onClose={close} />}

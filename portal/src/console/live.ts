@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import { createContext } from 'preact';
 import { type Resource, useResource } from '../requests.js';
 
-const EVERY_MS = 5_000;
+export const EVERY_MS = 5_000;
 /** A tab that was hidden, or a machine that slept, has read nothing meanwhile. */
 const CURRENT_FOR_MS = 15_000;
 

@@ -279,6 +279,9 @@ export const en = {
       'receiver.resumed': 'Resumed',
       'receiver.recovered': 'Events recovered',
       'receiver.disabled': 'Disabled',
+      'delivery.redelivered': 'Event redelivered',
+      'hold.placed': 'Sending put on hold',
+      'hold.lifted': 'Hold lifted',
     },
     fields: {
       url: 'URL',

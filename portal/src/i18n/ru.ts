@@ -287,6 +287,9 @@ export const ru: Texts = {
       'receiver.resumed': 'Снят с паузы',
       'receiver.recovered': 'Восстановлены события',
       'receiver.disabled': 'Отключён',
+      'delivery.redelivered': 'Событие отправлено повторно',
+      'hold.placed': 'Отправка приостановлена',
+      'hold.lifted': 'Приостановка снята',
     },
     fields: {
       url: 'адрес',

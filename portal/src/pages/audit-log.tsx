@@ -1,24 +1,21 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { api } from '../api.js';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { useResource } from '../requests.js';
+import { usePages } from '../requests.js';
 import { Progress } from '../ui/notice.js';
 
-/** One page of who changed a receiver, and the next ones when they are asked for. */
-export function AuditLog({ receiverId, cursor = '' }: { receiverId: string; cursor?: string }): VNode {
+/** Who changed a receiver, newest first. */
+export function AuditLog({ receiverId }: { receiverId: string }): VNode {
   const t = useTexts().audit;
   const labels: Partial<Record<string, string>> = t.fields;
-  const page = useResource(['audit', receiverId, cursor], () => api.auditLog(receiverId, cursor));
-  const [showsMore, setShowsMore] = useState(false);
-  const next = page.data?.next_cursor;
+  const entries = usePages(['audit', receiverId], (cursor) => api.auditLog(receiverId, cursor));
 
   return (
     <>
-      <Progress of={page} />
-      {page.data?.data.length === 0 && <p class="muted">{t.empty}</p>}
+      <Progress of={entries} />
+      {entries.data?.length === 0 && <p class="muted">{t.empty}</p>}
       <ul class="stack">
-        {page.data?.data.map(({ at, action, actor, fields }, index) => (
+        {entries.data?.map(({ at, action, actor, fields }, index) => (
           <li key={index} class="spread">
             <span>
               {t.actions[action]}{' '}
@@ -30,12 +27,7 @@ export function AuditLog({ receiverId, cursor = '' }: { receiverId: string; curs
           </li>
         ))}
       </ul>
-      {next &&
-        (showsMore ? (
-          <AuditLog receiverId={receiverId} cursor={next} />
-        ) : (
-          <button onClick={() => setShowsMore(true)}>{t.more}</button>
-        ))}
+      {entries.loadMore && <button onClick={entries.loadMore}>{t.more}</button>}
     </>
   );
 }

@@ -12,7 +12,7 @@ type TextFieldProps = FieldProps & {
   error?: string | false;
   type?: 'text' | 'password' | 'datetime-local';
   isMultiline?: boolean;
-} & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required'>;
+} & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required' | 'maxLength' | 'pattern'>;
 
 /** An input that takes the focus when it has a fault, and shows that until it is edited, and again at the next submit. */
 export function TextField({
