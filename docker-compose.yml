@@ -1,6 +1,7 @@
 # The service with its PostgreSQL and Temporal, on one machine. Secrets come from .env: see .env.example.
 name: olesa-webhooks
 
+# A restore needs the service's log, and Docker deletes it with its container. docs/backup.md says how to keep it.
 x-logging: &logging
   driver: json-file
   options: { max-size: 20m, max-file: '5' }

@@ -15,6 +15,7 @@ const MAY_IMPORT = {
   telemetry: ['domain'],
   activities: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'telemetry'],
   dispatch: ['domain', 'scheduling', 'db', 'temporal', 'telemetry'],
+  restore: ['domain', 'db'],
   api: ['domain', 'scheduling', 'crypto', 'egress', 'db', 'temporal', 'telemetry'],
 };
 

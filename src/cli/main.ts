@@ -7,6 +7,7 @@ import { type Role, ROLES } from '../domain/role.js';
 import { messageOf } from '../local/local-error.js';
 import { VERSION } from '../telemetry/version.js';
 import type { DevOptions } from './dev/dev.js';
+import type { RestoreOptions } from './restore.js';
 
 const port = (text: string): number => between('--port', text, 0, 65_535);
 
@@ -51,9 +52,22 @@ program
 program
   .command('migrate')
   .description('apply migrations to DATABASE_URL')
-  .option('--hold <reason>', 'also place a hold on all sending, as after a restore')
+  .option('--hold <reason>', 'also place a hold on all sending')
   .action(async (options: { hold?: string }) =>
     (await import('./migrate.js')).migrateCommand(options, process.env),
+  );
+
+program
+  .command('restore')
+  .description(
+    'finish a restore before any process starts: hold all sending, and repeat what was ended since',
+  )
+  .requiredOption('--log <files...>', 'the logs of all processes since the backup; - is standard input')
+  .option('--accept-gaps', 'go on even if the log may lack changes')
+  .option('--since <time>', 'the time just before the backup, if it is of an earlier release')
+  .option('--no-migrate', "keep an earlier release's schema, and print the calls that are left to make")
+  .action(async (options: RestoreOptions) =>
+    (await import('./restore.js')).restoreCommand(options, process.env),
   );
 
 program

@@ -7,7 +7,7 @@ import { VERSION } from '../../src/telemetry/version.js';
 import { createDatabase, dumpOf } from '../support/database.js';
 import { runCli } from '../support/process.js';
 
-test.each(['dev', 'serve', 'migrate', 'rekey', 'listen', 'verify', 'send'])(
+test.each(['dev', 'serve', 'migrate', 'restore', 'rekey', 'listen', 'verify', 'send'])(
   '%s has help',
   async (command) => {
     expect(await runCli([command, '--help'])).toEqual({
@@ -38,6 +38,8 @@ test.each([
   ['verify --secret s --body - -H a --at 09:00', 2, '--at'],
   ['send --secret whsec_a', 2, 'takes a URL'],
   ['migrate', 1, 'DATABASE_URL'],
+  ['restore', 2, '--log'],
+  ['restore --log a --since yesterday', 2, '--since'],
 ])('"%s" exits with %i and one line', async (line, code, cause) => {
   const result = await runCli(line.split(' '));
   expect(result).toEqual({ code, output: expect.stringMatching(/^olesa-webhooks: .*\n$/) });

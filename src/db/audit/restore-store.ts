@@ -1,0 +1,140 @@
+import type { LoggedEntry, LogPosition } from '../../domain/audit.js';
+import type { Database } from '../connection/database.js';
+
+/** The release whose schema a database has. */
+export type Schema = '0.1.0' | '0.2.0' | '0.3.0' | 'current';
+
+/** What a restored database knows. */
+export interface Backup {
+  /** It is empty in an earlier release's schema, which has no position either. */
+  installation: string;
+  position?: LogPosition;
+  follows?: LogPosition;
+  /** Whether a restore has begun, and no process has started since. */
+  isRestored: boolean;
+  /** Whether it had a restore's hold before this run of the command. */
+  isHeld: boolean;
+  /** The ids that an upgrade could have given to this installation. */
+  derivedInstallations: Set<string>;
+  keys: Set<string>;
+  /** The account of each. */
+  receivers: Map<string, string>;
+  lastAcceptedAt?: Date;
+}
+
+export interface StandingHold {
+  id: string;
+  accountId: string | null;
+  host: string | null;
+  reason: string;
+}
+
+const BATCH = 1_000;
+
+const READ_SCHEMA = `
+  SELECT CASE
+    WHEN to_regclass('installation') IS NOT NULL THEN 'current'
+    WHEN to_regclass('event_types') IS NOT NULL THEN '0.3.0'
+    WHEN to_regclass('holds') IS NOT NULL THEN '0.2.0'
+    WHEN to_regclass('receivers') IS NOT NULL THEN '0.1.0' END AS schema`;
+
+const READ_POSITION = `
+  SELECT json_strip_nulls(json_build_object(
+    'installation', (TABLE installation), 'position', json_build_object('generation', generation, 'number', last_number),
+    'follows', follows, 'isRestored', is_restored
+  )) AS known FROM audit_position`;
+
+/** `derived` is what the migration AddInstallation makes of the row. */
+const READ_KEYS = `
+  SELECT id, md5(id::text)::uuid AS derived FROM api_keys WHERE id >= $1 ORDER BY id LIMIT ${BATCH}`;
+const READ_RECEIVERS = `
+  SELECT id, account_id AS "accountId", md5(id::text || extract(epoch FROM created_at))::uuid AS derived
+  FROM receivers WHERE id >= $1 ORDER BY id LIMIT ${BATCH}`;
+
+/** A row with no body may be a placeholder that an earlier run of the restore has added. */
+const LAST_ACCEPTED =
+  'SELECT accepted_at AS at FROM events WHERE body IS NOT NULL ORDER BY accepted_at DESC LIMIT 1';
+
+const PUT_BACK = `
+  INSERT INTO audit_log (entry_id, at, action, account_id, subject_id, receiver_id, fields, host, actor_type, actor_id, actor_name)
+  SELECT entry, at, action, account_id, id, receiver_id, fields, host, actor->>'type', actor->>'id', actor->>'name'
+  FROM jsonb_array_elements($1::jsonb) WITH ORDINALITY lines (line, place), jsonb_to_record(line) AS (
+    entry uuid, at timestamptz, action text, account_id text, id text, receiver_id uuid, fields text[], host text, actor jsonb
+  )
+  WHERE NOT EXISTS (SELECT FROM audit_log WHERE entry_id = entry) ORDER BY place`;
+
+interface Row {
+  id: string;
+  accountId: string;
+  derived: string;
+}
+
+/** What only a restore reads and writes. Reading the backup, and all that concerns holds, also works on the schemas since 0.2.0. */
+export class RestoreStore {
+  constructor(private readonly db: Database) {}
+
+  /** There is none in a database that nothing has been restored into. */
+  async schema(): Promise<Schema | undefined> {
+    return (await this.db.query<{ schema: Schema | null }>(READ_SCHEMA))[0]?.schema ?? undefined;
+  }
+
+  async readBackup(): Promise<Omit<Backup, 'isHeld'>> {
+    const isCurrent = (await this.schema()) === 'current';
+    const [row] = isCurrent ? await this.db.query<{ known: Partial<Backup> }>(READ_POSITION) : [];
+    const [keys, receivers] = [await this.readAll(READ_KEYS), await this.readAll(READ_RECEIVERS)];
+    return {
+      installation: '',
+      isRestored: false,
+      ...row?.known,
+      derivedInstallations: new Set([...keys, ...receivers].map(({ derived }) => derived)),
+      keys: new Set(keys.map(({ id }) => id)),
+      receivers: new Map(receivers.map(({ id, accountId }) => [id, accountId])),
+      lastAcceptedAt: (await this.db.query<{ at: Date }>(LAST_ACCEPTED))[0]?.at,
+    };
+  }
+
+  /** The position itself stays, so that a repeat plans from the same one. The first process to start begins a generation. */
+  async markRestored(follows: LogPosition | undefined): Promise<void> {
+    const sql = 'UPDATE audit_position SET is_restored = true, follows = $1';
+    await this.db.query(sql, [follows ? JSON.stringify(follows) : null]);
+  }
+
+  /** The lost database's id also owns the task queue. */
+  async adoptInstallation(id: string): Promise<void> {
+    await this.db.query('UPDATE installation SET id = $1 WHERE id <> $1', [id]);
+  }
+
+  /** They keep their times and actors, and are not logged again. */
+  async putBack(entries: LoggedEntry[]): Promise<void> {
+    for (let start = 0; start < entries.length; start += BATCH)
+      await this.db.query(PUT_BACK, [JSON.stringify(entries.slice(start, start + BATCH))]);
+  }
+
+  holds(): Promise<StandingHold[]> {
+    return this.db.query(
+      'SELECT id, account_id AS "accountId", host, reason FROM holds ORDER BY created_at, id',
+    );
+  }
+
+  async placeHold({ id, accountId, host, reason }: StandingHold): Promise<void> {
+    const sql =
+      'INSERT INTO holds (id, account_id, host, reason) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING';
+    await this.db.query(sql, [id, accountId, host, reason]);
+  }
+
+  async liftHold(id: string): Promise<void> {
+    await this.db.query('DELETE FROM holds WHERE id = $1', [id]);
+  }
+
+  /** Each batch begins with the last row of the one before, which the sets that are made of them drop. */
+  private async readAll(sql: string): Promise<Row[]> {
+    const rows: Row[] = [];
+    for (;;) {
+      const batch = await this.db.query<Row>(sql, [
+        rows.at(-1)?.id ?? '00000000-0000-0000-0000-000000000000',
+      ]);
+      rows.push(...batch);
+      if (batch.length < BATCH) return rows;
+    }
+  }
+}
