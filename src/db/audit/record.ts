@@ -6,23 +6,20 @@ import { type Bound, statement } from '../connection/statement.js';
 
 const insertIf = (condition: string): ((values: { rows: string; actorName: unknown }) => Bound) =>
   statement(`
-    WITH given AS (
-      SELECT line, reason, place FROM jsonb_array_elements($rows::jsonb) WITH ORDINALITY rows (row, place),
-        jsonb_to_record(row) AS (line jsonb, reason text),
-        jsonb_to_record(line) AS change (account_id text, id text, receiver_id uuid)
+    WITH given AS MATERIALIZED (
+      SELECT nextval(pg_get_serial_sequence('audit_log', 'id')) AS row_id, clock_timestamp() AS at, line, reason, change.*
+      FROM jsonb_to_recordset($rows::jsonb) AS (line jsonb, reason text), jsonb_to_record(line) AS change (
+        entry uuid, action text, account_id text, id text, receiver_id uuid, fields text[], host text, actor jsonb
+      )
       WHERE ${condition}
     ), stored AS (
       INSERT INTO audit_log (
-        entry_id, action, account_id, subject_id, receiver_id, fields, host, reason, actor_type, actor_id, actor_name
-      )
-      SELECT entry, action, account_id, id, receiver_id, fields, host, reason, actor->>'type', actor->>'id', $actorName
-      FROM given, jsonb_to_record(line) AS (
-        entry uuid, action text, account_id text, id text, receiver_id uuid, fields text[], host text, actor jsonb
-      ) ORDER BY place
-      RETURNING id, entry_id, at
+        id, at, entry_id, action, account_id, subject_id, receiver_id, fields, host, reason, actor_type, actor_id, actor_name
+      ) OVERRIDING SYSTEM VALUE
+      SELECT row_id, at, entry, action, account_id, id, receiver_id, fields, host, reason, actor->>'type', actor->>'id', $actorName
+      FROM given
     )
-    INSERT INTO unlogged_entries (id, line)
-    SELECT id, line || jsonb_build_object('at', at) FROM stored JOIN given ON entry_id = (line->>'entry')::uuid
+    INSERT INTO unlogged_entries (id, line) SELECT row_id, line || jsonb_build_object('at', at) FROM given
     RETURNING 1`);
 
 function lineOf(change: Change, { type, id, name }: Actor): Omit<LoggedEntry, 'at'> {
