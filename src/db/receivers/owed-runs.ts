@@ -10,14 +10,15 @@ export const owedTo = (receiver: string): string => `(
   * tstzmultirange(tstzrange(NULL, ${receiver}.disabled_at, '(]'))
 )`;
 
-/** New receivers inherit from their accounts' other active ones at the same URL. */
+/** New receivers inherit from their accounts' other active ones at the same URL. `OFFSET 0` keeps that a look-up by account. */
 export const inheritFromSameUrl = statement(`
   UPDATE receivers SET inherited = predecessors.owed FROM (
     SELECT heir.id, range_agg(period) AS owed
-    FROM receivers heir JOIN receivers older USING (account_id, url), unnest(${owedTo('older')}) period
-    WHERE heir.id = ANY ($ids) AND older.id <> ALL ($ids) AND older.disabled_at IS NULL
+    FROM receivers heir, LATERAL (SELECT * FROM receivers WHERE account_id = heir.account_id OFFSET 0) older,
+         unnest(${owedTo('older')}) period
+    WHERE heir.id = ANY ($ids) AND older.url = heir.url AND older.id <> ALL ($ids) AND older.disabled_at IS NULL
     GROUP BY heir.id
-  ) predecessors WHERE receivers.id = predecessors.id`);
+  ) predecessors WHERE receivers.id = ANY ($ids) AND receivers.id = predecessors.id`);
 
 export const takeOver = statement(`
   UPDATE receivers taker SET inherited = taker.inherited + ${owedTo('giver')} FROM receivers giver
