@@ -4,7 +4,7 @@ import { median, repeated } from './measure.js';
 const SAMPLES = 100;
 
 /** Has these stores' claims know what is queued, now and from now on, as a dispatcher's do. */
-export async function followQueue({ announcer, claims, surveys }: Stores): Promise<void> {
+export async function followQueue({ announcer, claims, scans }: Stores): Promise<void> {
   const ignore = (): void => undefined;
   announcer.listen({
     offered: (offer) => claims.offer(offer),
@@ -13,7 +13,7 @@ export async function followQueue({ announcer, claims, surveys }: Stores): Promi
     cancelled: ignore,
     stored: ignore,
   });
-  claims.learn(await surveys.take());
+  claims.learn(await scans.take());
 }
 
 /** The median milliseconds of a claim of 16. Each lease is given back, so that the queue keeps its size. */

@@ -18,7 +18,7 @@ export const OUTPUT = { output: randomBytes(1_400).toString('base64') };
 
 const WAIT_MS = 300_000;
 /** With less, the textbook form waits for Temporal to finish the previous delivery, and looks twice as slow. */
-const REST_MS = 300;
+const SLEEP_MS = 300;
 
 export async function until(isDone: () => boolean | Promise<boolean>, everyMs: number): Promise<void> {
   const deadline = Date.now() + WAIT_MS;
@@ -31,7 +31,7 @@ export async function until(isDone: () => boolean | Promise<boolean>, everyMs: n
 /** Milliseconds from sending a report to its POST's arrival, one at a time with a rest between. */
 export function delays(count: number, server: Endpoint, report: () => Promise<unknown>): Promise<number[]> {
   return repeated(count, async () => {
-    await setTimeout(REST_MS);
+    await setTimeout(SLEEP_MS);
     const start = performance.now();
     const arrived = new Promise<number>((resolve, reject) => {
       server.respond = (_, response) => {

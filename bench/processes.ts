@@ -97,7 +97,7 @@ async function underTheLock(lab: Lab): Promise<Figure[]> {
     },
     { concurrency: 2 },
   );
-  stores.claims.learn(await stores.surveys.take());
+  stores.claims.learn(await stores.scans.take());
 
   /** An error that neither slows the receiver nor waits. */
   const fail = (leases: Lease[], number: number, backoffMs: number | null): Promise<unknown> =>

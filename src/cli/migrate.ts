@@ -1,4 +1,4 @@
-import { Announcer } from '../db/connection/announcer.js';
+import { Announcer } from '../db/announcements/announcer.js';
 import { type Connection, type DatabaseAddress, findConnection } from '../db/connection/connection.js';
 import { Database } from '../db/connection/database.js';
 import { HoldStore } from '../db/receivers/hold-store.js';

@@ -3,11 +3,11 @@ import { Column, Entity, PrimaryColumn, PrimaryGeneratedColumn, VirtualColumn } 
 import type { Actor, AuditAction } from '../domain/audit.js';
 import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
-import type { Standing } from '../scheduling/gate.js';
+import type { JobFacts } from '../scheduling/gate.js';
 import { HEALTH_LAG_MS, type RecoveryFacts } from '../scheduling/health.js';
-import { msOf } from './connection/statement.js';
-import { entryToProbe } from './journal/redeliveries.sql.js';
-import { isHeld, isPaused, standingOf } from './queue/facts.js';
+import { msOf } from './statement.js';
+import { entryToTry } from './journal/redeliveries.sql.js';
+import { isHeld, isPaused, jobFactsOf } from './queue/facts.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
 
@@ -41,8 +41,8 @@ const lastEnded = (column: string, outcome: string): string => `greatest(${colum
 ))`;
 
 const RECOVERY_FACTS = `json_build_object(
-  'probeAt', ${msOf('probe_at')}, 'recoverAt', ${msOf('recover_at')},
-  'hasRecoverable', probe_at IS NOT NULL AND (${entryToProbe('receiver_health.receiver_id', 'failing_since')}) IS NOT NULL
+  'trialAt', ${msOf('probe_at')}, 'recoverAt', ${msOf('recover_at')},
+  'hasRecoverable', probe_at IS NOT NULL AND (${entryToTry('receiver_health.receiver_id', 'failing_since')}) IS NOT NULL
 )`;
 
 @Entity('receivers')
@@ -131,7 +131,7 @@ export class Delivery {
   })
   isErased!: boolean;
   /** Null once it has ended. */
-  @VirtualColumn({ type: 'json', query: standingOf }) standing!: Standing | null;
+  @VirtualColumn({ type: 'json', query: jobFactsOf }) job!: JobFacts | null;
 }
 
 @Entity('attempts')

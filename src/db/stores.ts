@@ -4,7 +4,7 @@ import type { AuditLine } from '../domain/audit.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 import { ErasureStore } from './accounts/erasure-store.js';
 import { ReportWorkflowStore } from './accounts/report-workflow-store.js';
-import { Announcer } from './connection/announcer.js';
+import { Announcer } from './announcements/announcer.js';
 import { ApiKeyStore } from './accounts/api-key-store.js';
 import { AuditLogger } from './audit/audit-logger.js';
 import { AuditStore } from './audit/audit-store.js';
@@ -28,7 +28,7 @@ import { ClaimStore } from './queue/claim-store.js';
 import { EndingStore } from './queue/ending-store.js';
 import { LeaseStore } from './queue/lease-store.js';
 import { ProcessStore } from './queue/process-store.js';
-import { SurveyStore } from './queue/survey-store.js';
+import { ScanStore } from './queue/scan-store.js';
 import { ReportStore } from './events/report-store.js';
 import { HealthStore } from './receivers/health-store.js';
 import { ReceiverStore } from './receivers/receiver-store.js';
@@ -71,7 +71,7 @@ export class Stores {
   readonly reports: ReportStore;
   readonly reportWorkflows: ReportWorkflowStore;
   readonly processes: ProcessStore;
-  readonly surveys: SurveyStore;
+  readonly scans: ScanStore;
   readonly traffic: TrafficStore;
 
   constructor(
@@ -106,7 +106,7 @@ export class Stores {
     this.endings = new EndingStore(sending, announcer, health, retry);
     this.leases = new LeaseStore(sending, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
     this.processes = new ProcessStore(sending, announcer);
-    this.surveys = new SurveyStore(db);
+    this.scans = new ScanStore(db);
 
     this.investigation = new InvestigationStore(db);
     this.journal = new JournalStore(db);

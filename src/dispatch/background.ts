@@ -1,5 +1,5 @@
 import type { Connection } from '../db/connection/connection.js';
-import { listenForWakeups } from '../db/connection/wakeups.js';
+import { listenForWakeups } from '../db/announcements/listen.js';
 import type { FirstAttempt, Role } from '../domain/role.js';
 import { Trouble } from '../telemetry/trouble.js';
 import { type DirectDependencies, DirectSender } from './direct-sender.js';
@@ -7,7 +7,7 @@ import { Dispatcher } from './dispatcher.js';
 import { failureLog, Loop } from './loop.js';
 import { RetryStarts } from './retry-starts.js';
 import { startUpkeep, type UpkeepDependencies } from './upkeep/index.js';
-import { Surveyor } from './upkeep/survey.js';
+import { QueueScanner } from './queue-scanner.js';
 import { WorkflowStarter } from './workflow-starter.js';
 
 const LOOK_EVERY_MS = 1_000;
@@ -41,9 +41,9 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
   const dispatch = (): Promise<number> =>
     sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts());
   const dispatching = new Loop('dispatcher', dispatch, log);
-  const surveyor = new Surveyor(stores, () => dispatching.wake());
-  const polling = new Loop('poll for new work', () => surveyor.poll().then(() => lookEveryMs), log);
-  const surveying = new Loop('survey', () => surveyor.survey(), log);
+  const scanner = new QueueScanner(stores, () => dispatching.wake());
+  const polling = new Loop('poll for new work', () => scanner.poll().then(() => lookEveryMs), log);
+  const scanning = new Loop('scan', () => scanner.scan(), log);
   const upkeep = role === 'worker' ? undefined : startUpkeep(uses, lookEveryMs);
 
   const hear = stores.announcer.listen({
@@ -53,7 +53,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
       dispatching.wake();
     },
     leaseEnded: () => dispatching.wake(),
-    gatesChanged: () => surveying.wake(),
+    gatesChanged: () => scanning.wake(),
     cancelled: () => upkeep?.cancelling.wake(),
     stored: (accountId) => readers.wake(accountId),
   });
@@ -70,7 +70,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
 
   return async () => {
     stopListening?.();
-    await Promise.all([dispatching, polling, surveying, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()));
+    await Promise.all([dispatching, polling, scanning, ...(upkeep?.loops ?? [])].map((loop) => loop.stop()));
     await Promise.all([starter.drain(), sender?.drain()]);
     await retries?.stop();
   };

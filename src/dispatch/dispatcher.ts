@@ -7,7 +7,7 @@ const DIRECT_BATCH = 64;
 /** A start that takes longer goes on by itself, and keeps no other waiting. */
 const WAIT_FOR_STARTS_MS = 500;
 /** In case an announcement is lost. */
-const LONGEST_REST_MS = 1_000;
+const LONGEST_SLEEP_MS = 1_000;
 
 /** How long a dispatcher that sends by itself puts off what needs Temporal. */
 const PUT_OFF_MS = { up: 0, busy: 50, down: 2_000 };
@@ -22,7 +22,7 @@ export class Dispatcher {
   /** The next leases are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
   async startWorkflows(leavesFirsts = false): Promise<number> {
     await this.starter.requireTemporal();
-    const { leases, restMs } = await this.claims.claim(STARTS_AT_ONCE, {
+    const { leases, sleepMs } = await this.claims.claim(STARTS_AT_ONCE, {
       startsWorkflows: true,
       leavesFirsts,
     });
@@ -30,18 +30,18 @@ export class Dispatcher {
       leases.map((lease) => this.starter.start(lease)),
       WAIT_FOR_STARTS_MS,
     );
-    return Math.min(restMs, LONGEST_REST_MS);
+    return Math.min(sleepMs, LONGEST_SLEEP_MS);
   }
 
   /** First attempts wait for nothing of Temporal's. */
   async sendFirsts(sender: DirectSender): Promise<number> {
-    if (sender.standsAside) return LONGEST_REST_MS;
+    if (sender.standsAside) return LONGEST_SLEEP_MS;
     const retriesInMs = PUT_OFF_MS[this.starter.state];
-    const { leases, restMs } = await this.claims.claim(DIRECT_BATCH, { sendsFirsts: true, retriesInMs });
+    const { leases, sleepMs } = await this.claims.claim(DIRECT_BATCH, { sendsFirsts: true, retriesInMs });
     for (const lease of leases) {
       if (lease.hasWorkflow || lease.attempts > 0) void this.starter.start(lease);
       else sender.send(lease);
     }
-    return Math.min(restMs, LONGEST_REST_MS);
+    return Math.min(sleepMs, LONGEST_SLEEP_MS);
   }
 }

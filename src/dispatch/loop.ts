@@ -1,6 +1,6 @@
 import type { Logger } from '../telemetry/logger.js';
 
-const REST_AFTER_FAILURE_MS = 1_000;
+const SLEEP_AFTER_FAILURE_MS = 1_000;
 const LOG_EVERY_MS = 30_000;
 
 /** Logs failures, but not the same one over and over. */
@@ -61,7 +61,7 @@ export class Loop {
         await this.rest(await this.step());
       } catch (err) {
         this.report(err);
-        await new Promise((resolve) => setTimeout(resolve, REST_AFTER_FAILURE_MS));
+        await new Promise((resolve) => setTimeout(resolve, SLEEP_AFTER_FAILURE_MS));
       }
     }
   }

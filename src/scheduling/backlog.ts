@@ -1,4 +1,4 @@
-/** What does a survey of the whole queue say: how much waits for us, how much for others, and what is overdue? */
+/** What does a scan of the whole queue say: how much waits for us, how much for others, and what is overdue? */
 import { type Backlog, HELD_FOR, type HeldFor, type JobState } from '../domain/delivery.js';
 import { type GateFacts, gateOf, type JobKind, reasonToWait } from './gate.js';
 

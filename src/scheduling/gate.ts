@@ -121,7 +121,7 @@ export function maySend(
 }
 
 /** A pending delivery, as the journal finds it. */
-export interface Standing extends JobKind {
+export interface JobFacts extends JobKind {
   now: number;
   state: JobState;
   availableAt: number;
@@ -132,9 +132,9 @@ export interface Standing extends JobKind {
 }
 
 /** An entry's `waiting_for`. */
-export function waitingFor(standing: Standing): WaitingFor | null {
-  const { now, state, availableAt, leaseUntil = 0, receiver, isStalled } = standing;
+export function waitingFor(job: JobFacts): WaitingFor | null {
+  const { now, state, availableAt, leaseUntil = 0, receiver, isStalled } = job;
   if (state === 'sending' && leaseUntil > now) return null;
   if (state === 'backoff' && availableAt > now) return 'retry';
-  return reasonToWait(gateOf(receiver, standing), now) ?? (isStalled ? 'service' : 'turn');
+  return reasonToWait(gateOf(receiver, job), now) ?? (isStalled ? 'service' : 'turn');
 }

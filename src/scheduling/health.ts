@@ -22,7 +22,7 @@ export interface Health {
   hasUntold: boolean;
   /** The next such notice is due an hour after this: the last one's time, or later if deliveries are being gathered. */
   undeliveredToldAt: number | null;
-  probeAt: number | null;
+  trialAt: number | null;
   /** When to recover what has failed since `recoverSince`. */
   recoverAt: number | null;
   recoverSince: number | null;
@@ -39,8 +39,8 @@ export const AUTO_RECOVERIES = 3;
 
 /** By default three minutes, an hour and three days. */
 const failingMsToTell = ({ initialMs }: RetrySettings): number => 3 * initialMs;
-const probeEveryMs = ({ initialMs }: RetrySettings): number => 60 * initialMs;
-const probeForMs = (retry: RetrySettings): number => 72 * probeEveryMs(retry);
+const trialEveryMs = ({ initialMs }: RetrySettings): number => 60 * initialMs;
+const trialsForMs = (retry: RetrySettings): number => 72 * trialEveryMs(retry);
 
 export interface Circumstances {
   now: number;
@@ -49,13 +49,13 @@ export interface Circumstances {
 }
 
 /** Null when that probe would come too late in the spell, so that `next_recovery_at` names none that will not be made. */
-function nextProbeAt(failingSince: number | null, now: number, retry: RetrySettings): number | null {
-  const at = now + probeEveryMs(retry);
-  return isProbed(failingSince, at, retry) ? at : null;
+function nextTrialAt(failingSince: number | null, now: number, retry: RetrySettings): number | null {
+  const at = now + trialEveryMs(retry);
+  return isTried(failingSince, at, retry) ? at : null;
 }
 
-const isProbed = (failingSince: number | null, at: number, retry: RetrySettings): boolean =>
-  failingSince !== null && at < failingSince + probeForMs(retry);
+const isTried = (failingSince: number | null, at: number, retry: RetrySettings): boolean =>
+  failingSince !== null && at < failingSince + trialsForMs(retry);
 
 const lagging = (stored: number | null, at: number): number =>
   stored === null || at >= stored + HEALTH_LAG_MS ? at : stored;
@@ -96,7 +96,7 @@ export function healthAfter(
       failingSince,
       failures: Math.min(health.failures + 1, FAILURES_TO_TELL),
       ...(isGivenUp &&
-        !health.hasGivenUp && { hasGivenUp: true, probeAt: nextProbeAt(failingSince, now, retry) }),
+        !health.hasGivenUp && { hasGivenUp: true, trialAt: nextTrialAt(failingSince, now, retry) }),
     };
   }
   const recoverSince = Math.min(health.recoverSince ?? Infinity, health.failingSince ?? now);
@@ -106,7 +106,7 @@ export function healthAfter(
     failingSince: null,
     failures: 0,
     hasGivenUp: false,
-    probeAt: null,
+    trialAt: null,
     ...(autoRecover && health.hasGivenUp && { recoverAt: now, recoverSince }),
   };
 }
@@ -148,26 +148,26 @@ export function noticesDue(
   return { notices, health };
 }
 
-/** For a health whose `probeAt` has come: whether to redeliver one event, and the health with the next such time. */
-export function probeDue(
+/** For a health whose `trialAt` has come: whether to redeliver one event, and the health with the next such time. */
+export function trialDue(
   health: Health,
   { now, retry, autoRecover }: Circumstances,
 ): { isWanted: boolean; health: Health } {
   return {
-    isWanted: autoRecover && isProbed(health.failingSince, now, retry),
-    health: { ...health, probeAt: nextProbeAt(health.failingSince, now, retry) },
+    isWanted: autoRecover && isTried(health.failingSince, now, retry),
+    health: { ...health, trialAt: nextTrialAt(health.failingSince, now, retry) },
   };
 }
 
-export interface RecoveryFacts extends Pick<Health, 'probeAt' | 'recoverAt'> {
+export interface RecoveryFacts extends Pick<Health, 'trialAt' | 'recoverAt'> {
   /** Whether an event has failed in this spell that has automatic recoveries left. */
   hasRecoverable: boolean;
 }
 
 /** A receiver's `next_recovery_at`. */
 export function nextRecoveryAt(
-  { probeAt, recoverAt, hasRecoverable }: RecoveryFacts,
+  { trialAt, recoverAt, hasRecoverable }: RecoveryFacts,
   autoRecover: boolean,
 ): number | null {
-  return autoRecover ? (recoverAt ?? (hasRecoverable ? probeAt : null)) : null;
+  return autoRecover ? (recoverAt ?? (hasRecoverable ? trialAt : null)) : null;
 }

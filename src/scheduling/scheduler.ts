@@ -1,5 +1,5 @@
 /** One dispatcher's decisions, from what it has heard and what it has just read. The simulation drives this class too. */
-import { Agenda, type Entry, type Offer } from './agenda.js';
+import { ReadyList, type Entry, type Offer } from './ready-list.js';
 import type { Waiting } from './backlog.js';
 import { gateOf, leaseAt } from './gate.js';
 import { type Busy, Load, type Rules } from './load.js';
@@ -33,7 +33,7 @@ export interface Shortlist {
 export type Grant = Offer & { id: string };
 
 export class Scheduler {
-  private readonly agenda = new Agenda();
+  private readonly readyList = new ReadyList();
   /** As of the last claim. */
   private load: Load;
   private turnsSoFar = 0;
@@ -45,11 +45,11 @@ export class Scheduler {
 
   /** Not between `shortlist` and its `decide`, whose rows may be older than the offer. */
   offer(offer: Offer): void {
-    this.agenda.offer(offer);
+    this.readyList.offer(offer);
   }
 
-  /** Takes in what a survey has found, under the same condition. */
-  survey(waiting: Waiting[], now: number): void {
+  /** Takes in what a scan has found, under the same condition. */
+  scan(waiting: Waiting[], now: number): void {
     const moment = { now, load: new Load([], now, this.rules), rules: this.rules };
     for (const { groups, ...receiver } of waiting) {
       const jobs = groups
@@ -58,14 +58,14 @@ export class Scheduler {
       const next = nextOf({ ...receiver, jobs }, 0, moment);
       if (!next || next.at === Infinity) continue;
       const offer = { ...receiver, from: earliestOf(jobs), priority: next.job.priority };
-      this.agenda.offer(offer, { lane: next.lane, at: next.at > now ? next.at : 0 });
+      this.readyList.offer(offer, { lane: next.lane, at: next.at > now ? next.at : 0 });
     }
   }
 
   /** What to read for a claim, if anything. It is empty when receivers wait for room, which the load may have by now. */
   shortlist(limit: number, now: number): Shortlist | undefined {
-    const entries = this.agenda.shortlist(limit, this.load, now);
-    if (!this.agenda.hasDue) return undefined;
+    const entries = this.readyList.shortlist(limit, this.load, now);
+    if (!this.readyList.hasDue) return undefined;
     const idle = entries.filter(
       ({ lane, accountId }) => lane === 'event' && this.load.ofAccount(accountId) === 0,
     );
@@ -122,7 +122,7 @@ export class Scheduler {
         from: earliestOf(candidate.jobs),
         newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
       };
-      this.agenda.settle(entry, outlook, taken);
+      this.readyList.settle(entry, outlook, taken);
     }
     this.load = moment.load;
     this.isCongested = grants.length < limit && isCongested();
@@ -130,10 +130,10 @@ export class Scheduler {
   }
 
   /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
-  restMs(now: number): number {
-    if (this.isCongested && this.agenda.hasDue) return BACKPRESSURE.lookAgainMs;
-    const canClaim = this.agenda.shortlist(1, this.load, now).length > 0;
-    return Math.max(canClaim ? 0 : this.agenda.wakeAt - now, 0);
+  sleepMs(now: number): number {
+    if (this.isCongested && this.readyList.hasDue) return BACKPRESSURE.lookAgainMs;
+    const canClaim = this.readyList.shortlist(1, this.load, now).length > 0;
+    return Math.max(canClaim ? 0 : this.readyList.wakeAt - now, 0);
   }
 }
 

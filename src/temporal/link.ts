@@ -3,7 +3,7 @@ import { Client } from '@temporalio/client';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import { GRPC, hasCode, within } from './grpc.js';
 import { registerSearchAttributes, TemporalSetupError, TemporalUnfitError } from './search-attributes.js';
-import { requireOwnTaskQueue, TaskQueueTakenError } from './task-queue-claim.js';
+import { requireOwnTaskQueue, TaskQueueTakenError } from './task-queue-owner.js';
 
 export interface TemporalSettings {
   connection: NativeConnectionOptions;

@@ -5,7 +5,7 @@ import { answering } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
 import { LOOKS, usePage } from './page-rig.js';
 
-const { stack, linkFor, newTab, visit, forgetPaces } = usePage();
+const { stack, linkFor, newTab, visit, forgetThrottles } = usePage();
 
 test.each(LOOKS)(
   '%s: options, a pause, a hold, "send now", the body, the audit log and a read-only link',
@@ -156,7 +156,7 @@ test('the badge goes by the latest attempt at the present URL, and a test notice
   expect(await tab.page.getByText(en.test.succeeded).count()).toBe(0);
 
   hook.server.respond = answering(204);
-  await forgetPaces();
+  await forgetThrottles();
   await tab.press(en.test.action);
   await tab.sees(en.health.mendedText);
   await bodyOf(200, account.api.call('PATCH', hook.path, { url: `${hook.server.url}/new` }));

@@ -46,6 +46,6 @@ export function usePage() {
   }
 
   /** As if a receiver's `Retry-After` had run out, which a test event waits for like any other. */
-  const forgetPaces = () => stack.sql('DELETE FROM throttles');
-  return { stack, started, linkFor, newTab, visit, forgetPaces };
+  const forgetThrottles = () => stack.sql('DELETE FROM throttles');
+  return { stack, started, linkFor, newTab, visit, forgetThrottles };
 }

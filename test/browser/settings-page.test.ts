@@ -6,7 +6,7 @@ import { answering } from '../support/stack.js';
 import { isSignedWith } from '../support/verify.js';
 import { LOOKS, usePage } from './page-rig.js';
 
-const { stack, linkFor, newTab, forgetPaces } = usePage();
+const { stack, linkFor, newTab, forgetThrottles } = usePage();
 
 test.each(LOOKS)(
   '%s: from adding a receiver, through a failure and its recovery, to disabling it',
@@ -65,10 +65,10 @@ test.each(LOOKS)(
       .filter({ hasText: t.journal.outOf(1, 6) })
       .filter({ hasText: '503' })
       .waitFor();
-    await forgetPaces();
+    await forgetThrottles();
     await tab.press(t.test.action);
     await tab.sees(t.test.failed);
-    await forgetPaces();
+    await forgetThrottles();
     await tab.sees(t.health.states.testFailed);
     await tab.audit('05-failing');
 

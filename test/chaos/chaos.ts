@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { Audit, type Totals } from './audit.js';
 import { FAULTS } from './faults.js';
-import { hangInSpells } from './hangs.js';
+import { hangAgainAndAgain } from './hangs.js';
 import { chance } from './random.js';
 import { stopAtRandom } from './stops.js';
 import { storyOf } from './story.js';
@@ -44,7 +44,7 @@ export async function runChaos(plan: Plan): Promise<Result> {
     await Promise.all([
       stream(world, plan, faults),
       stopAtRandom(world, faults),
-      ...world.unsteady.map((subscriber) => hangInSpells(world, subscriber, faults)),
+      ...world.unsteady.map((subscriber) => hangAgainAndAgain(world, subscriber, faults)),
       injectFaults(world, plan)
         .catch(async (error: unknown) =>
           world.violations.push(`${String(error)}\n${await storyOf(world, `status = 'pending'`, [])}`),

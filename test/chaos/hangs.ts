@@ -10,7 +10,7 @@ const LEAST_UP_MS = 15_000;
 const LONGEST_HANG_MS = 5 * SEND_TIMEOUT_MS;
 
 /** Makes a receiver hang and come back, again and again, for as long as the faults go on. */
-export async function hangInSpells(
+export async function hangAgainAndAgain(
   world: World,
   subscriber: Subscriber,
   faults: { ended: boolean },

@@ -109,7 +109,7 @@ test('an outcome that meets a dead database is written when that is back, and th
     response.writeHead(204).end();
   });
   await account.report();
-  await Promise.all([service.printed(/first attempt is held up/), service.printed(/The survey failed/)]);
+  await Promise.all([service.printed(/first attempt is held up/), service.printed(/The scan failed/)]);
   await stack.sql('UPDATE queue SET lease_until = now()');
   proxy.mend();
   await hook.entry({ status: 'succeeded', attempts: 1 });

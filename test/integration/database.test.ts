@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { Announcer } from '../../src/db/connection/announcer.js';
+import { Announcer } from '../../src/db/announcements/announcer.js';
 import { Database, type Session } from '../../src/db/connection/database.js';
 import { DatabaseBusyError, DatabaseUnavailableError } from '../../src/db/connection/outage.js';
-import { listenForWakeups } from '../../src/db/connection/wakeups.js';
+import { listenForWakeups } from '../../src/db/announcements/listen.js';
 import { connectionTo, createDatabase, sql } from '../support/database.js';
 import { Trouble } from '../../src/telemetry/trouble.js';
 import { eventually } from '../support/wait.js';

@@ -110,12 +110,12 @@ test("a 429's Retry-After closes the gate for a minute at most, to turns already
   await rig.stores.leases.stepBack(given!.id);
 
   expect(await rig.claim()).toEqual([]);
-  const { restMs } = await rig.stores.claims.claim(16);
-  expect(restMs).toBeGreaterThan(30_000);
-  expect(restMs).toBeLessThanOrEqual(60_000);
+  const { sleepMs } = await rig.stores.claims.claim(16);
+  expect(sleepMs).toBeGreaterThan(30_000);
+  expect(sleepMs).toBeLessThanOrEqual(60_000);
   expect(await rig.stores.leases.take(given!.id)).toBe('queued');
   expect(await rig.waitingFor(receiver!)).toEqual(['retry', 'rate_limit', 'rate_limit']);
-  expect(await rig.stores.surveys.backlog()).toMatchObject({ due: 0, held: { rate_limit: 2 } });
+  expect(await rig.stores.scans.backlog()).toMatchObject({ due: 0, held: { rate_limit: 2 } });
 });
 
 test('a receiver that has long been timing out cools down, until a test, a resume, a recover or a new URL tries it', async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
-import { SurveyStore } from '../../src/db/queue/survey-store.js';
+import { ScanStore } from '../../src/db/queue/scan-store.js';
 import { openStores } from '../support/stores.js';
 
 const RULES = {
@@ -44,10 +44,10 @@ test.each(['never', 'before', 'after'])(
       };
       const claims = new ClaimStore(db, RULES, 30_000);
       async function rowsReadByClaim(leases: number) {
-        claims.learn(await new SurveyStore(db).take());
+        claims.learn(await new ScanStore(db).take());
         await query('SET LOCAL enable_seqscan = off');
         const [before] = await query<any>(ROWS_READ);
-        expect(await new SurveyStore(db).findRecent(undefined)).toMatchObject({ hasLapsed: false });
+        expect(await new ScanStore(db).findRecent(undefined)).toMatchObject({ hasLapsed: false });
         expect((await claims.claim(leases)).leases).toHaveLength(leases);
         return (await query<any>(ROWS_READ))[0].rows - before.rows;
       }

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ProcessStore } from '../../src/db/queue/process-store.js';
-import { Surveyor } from '../../src/dispatch/upkeep/survey.js';
+import { QueueScanner } from '../../src/dispatch/queue-scanner.js';
 import { failure } from '../../src/domain/outcome.js';
 import { sampleEvent } from '../../src/domain/sample-event.js';
 import { PLATFORM } from '../../src/domain/audit.js';
@@ -120,14 +120,14 @@ test("a redelivery's retry does not go ahead of a new event, and no retry before
   expect(await rig.claim()).toMatchObject([{ id: redelivery.id }]);
 });
 
-test('what is announced is claimed with no survey', async () => {
+test('what is announced is claimed with no scan', async () => {
   const { claims, announcer } = rig.stores;
   announcer.listen({ offered: (offer: any) => claims.offer(offer), stored() {}, leaseEnded() {} } as any);
   const [receiver] = await rig.backlog('a', 1, 1);
   const [first] = (await claims.claim(16)).leases;
   await rig.stores.receivers.pause(receiver!, null, PLATFORM);
   await rig.stores.leases.stepBack(first!.id);
-  expect(await claims.claim(16)).toEqual({ leases: [], restMs: Infinity });
+  expect(await claims.claim(16)).toEqual({ leases: [], sleepMs: Infinity });
   await rig.stores.receivers.resume(receiver!, PLATFORM);
   expect((await claims.claim(16)).leases).toMatchObject([{ id: first!.id }]);
 });
@@ -186,7 +186,7 @@ test('the backlog follows every move', async () => {
   await rig.db.query(`UPDATE queue SET available_at = now() - interval '1 hour' WHERE seq = 10`);
 
   const expected = { due: 8, sending: 1, waiting_retry: 1, held: { hold: 0, rate_limit: 0, resume: 0 } };
-  const backlog = await rig.stores.surveys.backlog();
+  const backlog = await rig.stores.scans.backlog();
   expect(backlog).toMatchObject(expected);
   expect(backlog.oldest_due_seconds).toBeGreaterThanOrEqual(3_600);
 });
@@ -209,7 +209,7 @@ test('paused accounts are out of the way, and pausing rewrites none of their del
 
   await rig.backlog('z', 1, 1);
   expect(await rig.claim(1)).toMatchObject([{ accountId: 'z' }]);
-  expect(await rig.stores.claims.claim(1)).toEqual({ leases: [], restMs: Infinity });
+  expect(await rig.stores.claims.claim(1)).toEqual({ leases: [], sleepMs: Infinity });
 });
 
 test("a cancelled delivery's send counts until it ends", async () => {
@@ -240,10 +240,10 @@ test('while every sender doubts its network, only a receiver whose failure was e
   expect(await rig.claim()).toHaveLength(2);
 });
 
-test('a poll finds new work, a job that came back and a lapsed lease, with no survey and no announcement', async () => {
+test('a poll finds new work, a job that came back and a lapsed lease, with no scan and no announcement', async () => {
   const { claims, leases } = rig.stores;
-  const surveyor = new Surveyor(rig.stores, () => undefined);
-  const polled = async () => (await surveyor.poll(), (await claims.claim(16)).leases.map(({ id }) => id));
+  const scanner = new QueueScanner(rig.stores, () => undefined);
+  const polled = async () => (await scanner.poll(), (await claims.claim(16)).leases.map(({ id }) => id));
   expect(await polled()).toEqual([]);
   await rig.backlog('a', 1, 1);
   const [id] = await polled();
@@ -253,7 +253,7 @@ test('a poll finds new work, a job that came back and a lapsed lease, with no su
   expect(await polled()).toEqual([id]);
 
   await rig.db.query('UPDATE queue SET lease_until = now()');
-  await surveyor.poll();
+  await scanner.poll();
   expect(await polled()).toEqual([id]);
 });
 

@@ -1,5 +1,5 @@
 /** One dispatcher's loop around the real `Scheduler`. */
-import type { Offer } from '../../src/scheduling/agenda.js';
+import type { Offer } from '../../src/scheduling/ready-list.js';
 import type { Waiting } from '../../src/scheduling/backlog.js';
 import { type Grant, Scheduler } from '../../src/scheduling/scheduler.js';
 import type { Clock } from './clock.js';
@@ -10,7 +10,7 @@ import { type Delivery, RULES } from './rows.js';
 const BATCH = 16;
 const CLAIM_MS = 2;
 const LONGEST_WRITE_MS = 5;
-const LONGEST_REST_AFTER_RACE_MS = 10;
+const LONGEST_SLEEP_AFTER_RACE_MS = 10;
 
 export interface Surroundings {
   clock: Clock;
@@ -30,8 +30,8 @@ export class Dispatcher {
     private readonly counts: { claims: number; lostRaces: number },
   ) {}
 
-  get isResting(): boolean {
-    return !this.news && this.claimAt > this.around.clock.now + LONGEST_REST_AFTER_RACE_MS;
+  get isIdle(): boolean {
+    return !this.news && this.claimAt > this.around.clock.now + LONGEST_SLEEP_AFTER_RACE_MS;
   }
 
   offer(offer: Offer): void {
@@ -39,7 +39,7 @@ export class Dispatcher {
   }
 
   learn(waiting: Waiting[], now: number): void {
-    this.tell(() => this.scheduler.survey(waiting, now));
+    this.tell(() => this.scheduler.scan(waiting, now));
   }
 
   wake(): void {
@@ -106,12 +106,12 @@ export class Dispatcher {
     for (const each of news) each();
     if (hasLost) {
       this.counts.lostRaces++;
-      this.claimIn(dice.between(0, LONGEST_REST_AFTER_RACE_MS));
+      this.claimIn(dice.between(0, LONGEST_SLEEP_AFTER_RACE_MS));
     } else if (news.length > 0) this.claimIn(0);
     else this.rest();
   }
 
   private rest(): void {
-    this.claimIn(this.scheduler.restMs(this.around.clock.now));
+    this.claimIn(this.scheduler.sleepMs(this.around.clock.now));
   }
 }

@@ -1,5 +1,5 @@
 /** Two dispatchers, which hear the same news and race for the leases. */
-import type { Offer } from '../../src/scheduling/agenda.js';
+import type { Offer } from '../../src/scheduling/ready-list.js';
 import { backlogOf } from '../../src/scheduling/backlog.js';
 import { Dispatcher, type Surroundings } from './dispatcher.js';
 import type { Referee } from './referee.js';
@@ -23,16 +23,16 @@ export class Dispatchers {
     for (const dispatcher of this.all) dispatcher.wake();
   }
 
-  survey(waiting = this.around.queue.survey()): void {
+  scan(waiting = this.around.queue.scan()): void {
     for (const dispatcher of this.all) dispatcher.learn(waiting, this.around.clock.now);
   }
 
-  /** The referee looks first, since a survey would make up for whatever the agendas have lost. */
-  checkAndSurvey(): void {
+  /** The referee looks first, since a scan would make up for whatever the ready lists have lost. */
+  checkAndScan(): void {
     const { clock, queue } = this.around;
-    const waiting = queue.survey();
-    if (this.all.every(({ isResting }) => isResting))
+    const waiting = queue.scan();
+    if (this.all.every(({ isIdle }) => isIdle))
       this.referee.resting(queue, waiting, backlogOf(waiting, clock.now));
-    this.survey(waiting);
+    this.scan(waiting);
   }
 }

@@ -1,6 +1,6 @@
 /** What falls due for a receiver with no further attempt: notices, probes and automatic recoveries. */
 import type { NoticeType } from '../../src/domain/event.js';
-import { AUTO_RECOVERIES, type Health, noticeAt, noticesDue, probeDue } from '../../src/scheduling/health.js';
+import { AUTO_RECOVERIES, type Health, noticeAt, noticesDue, trialDue } from '../../src/scheduling/health.js';
 import type { Clock } from './clock.js';
 import type { Referee } from './referee.js';
 import { type Event, type Receiver, RULES } from './rows.js';
@@ -8,7 +8,7 @@ import { type Event, type Receiver, RULES } from './rows.js';
 const dueAt = (health: Health): number =>
   Math.min(
     noticeAt(health, RULES.retry) ?? Infinity,
-    health.probeAt ?? Infinity,
+    health.trialAt ?? Infinity,
     health.recoverAt ?? Infinity,
   );
 
@@ -43,8 +43,8 @@ export class FollowUps {
     const due = noticesDue(receiver.health, circumstances);
     let { health } = due;
 
-    if ((health.probeAt ?? Infinity) <= now) {
-      const probe = probeDue(health, circumstances);
+    if ((health.trialAt ?? Infinity) <= now) {
+      const probe = trialDue(health, circumstances);
       health = probe.health;
       if (probe.isWanted && receiver.pending.size === 0) {
         const [triedLongestAgo] = recoverable(receiver, health.failingSince!);

@@ -32,7 +32,7 @@ Delay runs from an event's acceptance to the send that succeeded, and notice fro
 receiver.failing. Workflows are the most that one receiver had open.
 
 Most sends at once: ${peaks.receiver} to a receiver, ${peaks.account} for an account, ${peaks.total} in all.
-Highest in a survey: due ${peaks.due}, oldest_due_seconds ${peaks.oldestDueSeconds}.
+Highest in a scan: due ${peaks.due}, oldest_due_seconds ${peaks.oldestDueSeconds}.
 ${attempts} attempts and ${claims} claims, of which ${lostRaces} lost a race. With the scenarios, the run took ${duration(performance.now() - startedAt)}.
 `);
 const { breaches, untried } = verdict;

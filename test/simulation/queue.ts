@@ -65,8 +65,8 @@ export class Queue {
     return { receiverId: receiver.receiverId, accountId: receiver.accountId, facts: receiver.facts, jobs };
   }
 
-  /** A survey of what is available. No lease lapses here, and no backoff is overdue. */
-  survey(): Waiting[] {
+  /** A scan of what is available. No lease lapses here, and no backoff is overdue. */
+  scan(): Waiting[] {
     return [...this.available].map(([{ receiverId, accountId, facts, health }, kinds]) => {
       const groups = [...kinds.values()].map((list): Group => {
         const { priority, isRetry, availableAt: since } = list[0]!;

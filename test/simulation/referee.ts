@@ -12,7 +12,7 @@ import { type Clock, HOUR, MINUTE, SECOND } from './clock.js';
 import { Figures } from './figures.js';
 import type { Queue } from './queue.js';
 import { type Delivery, type KindName, type Receiver, RULES, TIMEOUT_MS } from './rows.js';
-import { Spells } from './spells.js';
+import { FailureStreaks } from './failure-streaks.js';
 import { Timeouts } from './timeouts.js';
 import type { Judge, PromiseName } from './verdict.js';
 
@@ -48,7 +48,7 @@ class Seen {
 export class Referee {
   readonly figures = new Map<KindName, Figures>();
   readonly peaks = { receiver: 0, account: 0, total: 0, due: 0, oldestDueSeconds: 0 };
-  private readonly spells: Spells;
+  private readonly streaks: FailureStreaks;
   private readonly seen = new Map<Receiver, Seen>();
   private readonly accountSends = new Map<string, number>();
   private readonly deadlines = new Map<Delivery, { promise: PromiseName; withinMs: number }>();
@@ -58,7 +58,7 @@ export class Referee {
     private readonly clock: Clock,
     readonly judge: Judge,
   ) {
-    this.spells = new Spells(clock, judge);
+    this.streaks = new FailureStreaks(clock, judge);
   }
 
   watch(receiver: Receiver): void {
@@ -94,7 +94,7 @@ export class Referee {
     this.seen.get(receiver)!.holdLiftedAt = this.clock.now;
   }
 
-  restLifted(receiver: Receiver): void {
+  cooldownLifted(receiver: Receiver): void {
     this.seen.get(receiver)!.timeouts.liftCooldown();
   }
 
@@ -125,7 +125,7 @@ export class Referee {
     seen.counts[outcome.error ? 'failedAttempts' : 'successes']++;
     seen.lastEndAt = now;
     seen.timeouts.ended(delivery, outcome);
-    if (priority !== 'test') this.spells.attempted(delivery, outcome);
+    if (priority !== 'test') this.streaks.attempted(delivery, outcome);
 
     if (outcome.error) {
       this.judge.check('sixAttempts', attempts < 6 === (backoffMs !== null), receiver, attempts);
@@ -145,18 +145,18 @@ export class Referee {
     if (priority === 'test') return;
     const figures = this.figures.get(receiver.kind)!;
     if (status === 'succeeded') figures.arrived++;
-    else this.spells.leftUndelivered(receiver);
+    else this.streaks.leftUndelivered(receiver);
     if (status === 'cancelled') figures.expired++;
     if (WORKING.includes(receiver.kind))
       this.judge.check('arrival', status === 'succeeded', receiver, status);
   }
 
   told(receiver: Receiver, notice: NoticeType): void {
-    const afterMs = this.spells.told(receiver, notice);
+    const afterMs = this.streaks.told(receiver, notice);
     if (afterMs !== undefined) this.figures.get(receiver.kind)!.noticesMs.push(afterMs);
   }
 
-  /** While the dispatchers rest, a look at every row, without their agendas, must find nothing to send. */
+  /** While the dispatchers rest, a look at every row, without their ready lists, must find nothing to send. */
   resting(queue: Queue, waiting: Waiting[], backlog: Backlog): void {
     const [{ now }, { peaks }] = [this.clock, this];
     const moment = { now, load: new Load(queue.busy(), now, RULES), rules: RULES };
@@ -173,7 +173,7 @@ export class Referee {
   /** After a day without traffic. */
   close(): void {
     for (const receiver of this.seen.keys()) {
-      if (this.spells.isFailing(receiver) && !WORKING.includes(receiver.kind)) continue;
+      if (this.streaks.isFailing(receiver) && !WORKING.includes(receiver.kind)) continue;
       const left = [...receiver.pending].filter(({ createdAt }) => createdAt < this.clock.now - HOUR).length;
       this.judge.check('nothingLeft', left === 0, receiver, `${left} still pending`);
       for (const { autoRecoveries } of receiver.autoRecover ? receiver.failed : [])

@@ -27,7 +27,7 @@ export const NEW_HEALTH: Health = {
   isToldFailing: false,
   hasUntold: false,
   undeliveredToldAt: null,
-  probeAt: null,
+  trialAt: null,
   recoverAt: null,
   recoverSince: null,
 };

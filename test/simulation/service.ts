@@ -2,7 +2,7 @@
 import type { DeliveryStatus, Priority } from '../../src/domain/delivery.js';
 import type { TimedOutcome } from '../../src/domain/outcome.js';
 import { backoffAfter } from '../../src/domain/retry-policy.js';
-import { gateChanged, throttleChanged } from '../../src/scheduling/agenda.js';
+import { gateChanged, throttleChanged } from '../../src/scheduling/ready-list.js';
 import { endingOf } from '../../src/scheduling/ending.js';
 import { gateOf, LONGEST_WAIT_FOR_SLOT_MS, maySend, spacingFor } from '../../src/scheduling/gate.js';
 import { Load } from '../../src/scheduling/load.js';
@@ -51,7 +51,7 @@ export class Service {
     return this.create(receiver, event, 'redelivery');
   }
 
-  /** `scope` is an account's id, or `all`. Lifting a hold names no receiver, so the dispatchers survey the queue. */
+  /** `scope` is an account's id, or `all`. Lifting a hold names no receiver, so the dispatchers scan the queue. */
   setHold(scope: string, isHeld: boolean): void {
     this.holds[isHeld ? 'add' : 'delete'](scope);
     for (const receiver of this.queue.receivers.values()) {
@@ -59,7 +59,7 @@ export class Service {
       receiver.facts.isHeld = this.holds.has('all') || this.holds.has(receiver.accountId);
       if (wasHeld && !receiver.facts.isHeld) this.referee.holdLifted(receiver);
     }
-    if (!isHeld) this.dispatchers.survey();
+    if (!isHeld) this.dispatchers.scan();
   }
 
   pause({ facts }: Receiver): void {
@@ -89,12 +89,12 @@ export class Service {
 
   private egressChanged(): void {
     for (const { facts } of this.queue.receivers.values()) facts.isEgressDown = this.egress.isOutage;
-    this.dispatchers.survey();
+    this.dispatchers.scan();
   }
 
   private tryAtOnce(receiver: Receiver): void {
     receiver.facts.throttle &&= withoutCooldown(receiver.facts.throttle);
-    this.referee.restLifted(receiver);
+    this.referee.cooldownLifted(receiver);
     this.dispatchers.offer(gateChanged(receiver));
   }
 

@@ -32,9 +32,9 @@ export function simulate({ seed, accounts, days }: Plan): Result {
   populate(world, accounts - TWINS);
   addTwins(world);
 
-  // Surveys are rare, so that they hide no fault of the agenda's.
-  const surveyGap = (): number => dice.gap(clock.now < CROWDED_UNTIL ? 2 * MINUTE : HOUR);
-  clock.repeat(START, Infinity, surveyGap, () => service.dispatchers.checkAndSurvey());
+  // Scans are rare, so that they hide no fault of the ready list's.
+  const scanGap = (): number => dice.gap(clock.now < CROWDED_UNTIL ? 2 * MINUTE : HOUR);
+  clock.repeat(START, Infinity, scanGap, () => service.dispatchers.checkAndScan());
   clock.repeat(
     START,
     Infinity,

@@ -30,11 +30,11 @@ export class World {
     this.end = START + days * DAY;
   }
 
-  /** Lets time pass in a scenario. Surveys are rare, so that they hide no fault of the agenda's. */
+  /** Lets time pass in a scenario. Scans are rare, so that they hide no fault of the ready list's. */
   pass(ms: number): void {
     const [{ clock, dice, service }, until] = [this, this.clock.now + ms];
     const gap = (): number => dice.gap(2 * MINUTE);
-    clock.repeat(clock.now + gap(), until, gap, () => service.dispatchers.checkAndSurvey());
+    clock.repeat(clock.now + gap(), until, gap, () => service.dispatchers.checkAndScan());
     clock.runUntil(until);
   }
 

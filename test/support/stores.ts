@@ -61,14 +61,14 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
       return connected;
     },
 
-    /** Claims as a dispatcher would that has just surveyed the queue. */
+    /** Claims as a dispatcher would that has just scanned the queue. */
     async claim(limit = 16, claims = stores.claims) {
-      claims.learn(await stores.surveys.take());
+      claims.learn(await stores.scans.take());
       const leases: Lease[] = [];
-      for (let restMs = 0; restMs === 0 && leases.length < limit;) {
+      for (let sleepMs = 0; sleepMs === 0 && leases.length < limit;) {
         const claimed = await claims.claim(limit - leases.length);
         leases.push(...claimed.leases);
-        restMs = claimed.restMs;
+        sleepMs = claimed.sleepMs;
       }
       return leases;
     },
@@ -99,7 +99,7 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
     /** Of each entry, oldest first. */
     async waitingFor(receiver: Receiver) {
       const { items } = await stores.journal.list(receiver, {}, { limit: 200, offset: 0 });
-      return items.map(({ standing }) => standing && waitingFor(standing)).reverse();
+      return items.map(({ job }) => job && waitingFor(job)).reverse();
     },
   };
 }

@@ -6,7 +6,7 @@ import {
   leaseAt,
   maySend,
   reasonToWait,
-  type Standing,
+  type JobFacts,
   waitingFor,
 } from '../../src/scheduling/gate.js';
 import { dead, EVENT, excused, MINUTE, NOW, slowed } from './scheduling-fixtures.js';
@@ -121,7 +121,7 @@ describe.each<[string, GateFacts]>([
   });
 });
 
-test.each<[string, Partial<Standing>, WaitingFor | null]>([
+test.each<[string, Partial<JobFacts>, WaitingFor | null]>([
   ['in the queue', {}, 'turn'],
   ['being sent', { state: 'sending', leaseUntil: SOON }, null],
   ['whose lease has lapsed', { state: 'sending', leaseUntil: NOW }, 'turn'],
@@ -132,6 +132,6 @@ test.each<[string, Partial<Standing>, WaitingFor | null]>([
   ['stalled by our own fault', { isStalled: true }, 'service'],
   ['stalled during a hold', { isStalled: true, receiver: { isHeld: true } }, 'hold'],
 ])('waiting_for of a delivery %s', (_, changes, expected) => {
-  const standing = { now: NOW, availableAt: NOW, ...EVENT, isStalled: false, receiver: {} };
-  expect(waitingFor({ ...standing, state: 'available', ...changes })).toBe(expected);
+  const job = { now: NOW, availableAt: NOW, ...EVENT, isStalled: false, receiver: {} };
+  expect(waitingFor({ ...job, state: 'available', ...changes })).toBe(expected);
 });

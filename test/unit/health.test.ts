@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { type Outcome, outcomeOfStatus } from '../../src/domain/outcome.js';
 import { type EndedAttempt, endingOf, type ReceiverState } from '../../src/scheduling/ending.js';
-import { nextRecoveryAt, noticeAt, noticesDue, probeDue } from '../../src/scheduling/health.js';
+import { nextRecoveryAt, noticeAt, noticesDue, trialDue } from '../../src/scheduling/health.js';
 import { dead, HOUR, MINUTE, NEW_HEALTH, NOW, RULES, SECOND, timed, TIMEOUT } from './scheduling-fixtures.js';
 
 const [OK, BROKEN] = [outcomeOfStatus(204), outcomeOfStatus(500)];
@@ -121,7 +121,7 @@ describe('auto_recover', () => {
   ])('is %s, and a success follows a failure with %j', (autoRecover, changes, expected) => {
     const { ends } = receiver(autoRecover);
     ends(0, BROKEN, changes);
-    expect(ends(HOUR, OK).health).toMatchObject({ ...expected, probeAt: null });
+    expect(ends(HOUR, OK).health).toMatchObject({ ...expected, trialAt: null });
   });
 
   test('that is still owed keeps its period through a second outage', () => {
@@ -134,11 +134,11 @@ describe('auto_recover', () => {
 
   test('probes each hour for three days, and names no probe that it will not make', () => {
     let { health } = receiver().ends(0, BROKEN, LAST);
-    expect(probeDue(health, at(HOUR, false)).isWanted).toBe(false);
+    expect(trialDue(health, at(HOUR, false)).isWanted).toBe(false);
     const hours: number[] = [];
-    while (health.probeAt !== null) {
-      hours.push((health.probeAt - NOW) / HOUR);
-      const due = probeDue(health, at(health.probeAt - NOW));
+    while (health.trialAt !== null) {
+      hours.push((health.trialAt - NOW) / HOUR);
+      const due = trialDue(health, at(health.trialAt - NOW));
       expect(due.isWanted).toBe(true);
       health = due.health;
     }
@@ -148,14 +148,14 @@ describe('auto_recover', () => {
   test('names no probe when the first delivery is given up after those three days', () => {
     const { ends } = receiver();
     ends(0, TIMEOUT);
-    expect(ends(80 * HOUR, TIMEOUT, LAST).health.probeAt).toBeNull();
+    expect(ends(80 * HOUR, TIMEOUT, LAST).health.trialAt).toBeNull();
   });
 
   test.each([
-    [{ probeAt: 1, recoverAt: null, hasRecoverable: true }, true, 1],
-    [{ probeAt: 1, recoverAt: null, hasRecoverable: false }, true, null],
-    [{ probeAt: 1, recoverAt: 2, hasRecoverable: false }, true, 2],
-    [{ probeAt: 1, recoverAt: 2, hasRecoverable: true }, false, null],
+    [{ trialAt: 1, recoverAt: null, hasRecoverable: true }, true, 1],
+    [{ trialAt: 1, recoverAt: null, hasRecoverable: false }, true, null],
+    [{ trialAt: 1, recoverAt: 2, hasRecoverable: false }, true, 2],
+    [{ trialAt: 1, recoverAt: 2, hasRecoverable: true }, false, null],
   ])('with %j, set to %s, shows next_recovery_at %s', (facts, autoRecover, expected) => {
     expect(nextRecoveryAt(facts, autoRecover)).toBe(expected);
   });

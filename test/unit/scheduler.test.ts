@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { gateChanged, throttleChanged } from '../../src/scheduling/agenda.js';
+import { gateChanged, throttleChanged } from '../../src/scheduling/ready-list.js';
 import type { Busy } from '../../src/scheduling/load.js';
 import type { Candidate } from '../../src/scheduling/order.js';
 import { Scheduler, type View } from '../../src/scheduling/scheduler.js';
@@ -40,8 +40,8 @@ const withEvents = (receiverId: string, count: number, facts = {}) =>
 
 test('a backlog is claimed in order, and then there is nothing to read', () => {
   const { scheduler, claim } = queueOf(withEvents('a1', 3));
-  expect([claim(2), scheduler.restMs(NOW), claim(2)]).toEqual([['a1.0', 'a1.1'], 0, ['a1.2']]);
-  expect([scheduler.shortlist(2, NOW), scheduler.restMs(NOW)]).toEqual([undefined, Infinity]);
+  expect([claim(2), scheduler.sleepMs(NOW), claim(2)]).toEqual([['a1.0', 'a1.1'], 0, ['a1.2']]);
+  expect([scheduler.shortlist(2, NOW), scheduler.sleepMs(NOW)]).toEqual([undefined, Infinity]);
 });
 
 test('accounts take turns, however many receivers they have', () => {
@@ -62,7 +62,7 @@ test('beside many sends, backlogs get workflows only as fast as workers begin th
   const { scheduler, claim } = queueOf(withEvents('a1', 99), withEvents('b1', 1));
   const inDefaultMode = (sends: number, starting: number, now: number) =>
     claim(4, { busy: [busy('c1', sends)], starting, now }, { startsWorkflows: true }).length;
-  expect([inDefaultMode(64, 2, NOW + 1_000), scheduler.restMs(NOW)]).toEqual([0, 50]);
+  expect([inDefaultMode(64, 2, NOW + 1_000), scheduler.sleepMs(NOW)]).toEqual([0, 50]);
   expect(inDefaultMode(64, 0, NOW + 1_000)).toBe(2);
   expect(inDefaultMode(10, 9, NOW + 1_000)).toBe(4);
   expect(inDefaultMode(64, 9, NOW)).toBe(4);
@@ -73,9 +73,9 @@ test('receivers in a cooldown are not read again until their times, soonest firs
     withEvents(`a${minutes}`, 1, { throttle: dead({ cooldownUntil: NOW + minutes * MINUTE }) }),
   );
   const { scheduler, claim, read } = queueOf(...cooling);
-  expect([claim(16), claim(16), read.length, scheduler.restMs(NOW)]).toEqual([[], [], 3, MINUTE]);
+  expect([claim(16), claim(16), read.length, scheduler.sleepMs(NOW)]).toEqual([[], [], 3, MINUTE]);
   expect(claim(16, { now: NOW + 2 * MINUTE })).toEqual(['a1.0', 'a2.0']);
-  expect(scheduler.restMs(NOW + 2 * MINUTE)).toBe(MINUTE);
+  expect(scheduler.sleepMs(NOW + 2 * MINUTE)).toBe(MINUTE);
 });
 
 test('a changed throttle ends one cooldown among those that end together, and leaves no alarm behind', () => {
@@ -85,18 +85,18 @@ test('a changed throttle ends one cooldown among those that end together, and le
   const { scheduler, claim } = queueOf(...rows);
   claim(16);
   for (const n of [1, 0, 2]) {
-    expect(scheduler.restMs(NOW)).toBe(MINUTE);
+    expect(scheduler.sleepMs(NOW)).toBe(MINUTE);
     rows[n]!.facts = {};
     scheduler.offer(throttleChanged(rows[n]!));
     expect(claim(16)).toEqual([`${rows[n]!.receiverId}.0`]);
   }
-  expect(scheduler.restMs(NOW)).toBe(Infinity);
+  expect(scheduler.sleepMs(NOW)).toBe(Infinity);
 });
 
 test('a paused receiver is forgotten until its gate changes, which a new throttle does not do', () => {
   const row = withEvents('a1', 1, { isPaused: true });
   const { scheduler, claim } = queueOf(row);
-  expect([claim(16), scheduler.restMs(NOW)]).toEqual([[], Infinity]);
+  expect([claim(16), scheduler.sleepMs(NOW)]).toEqual([[], Infinity]);
   row.facts = {};
   scheduler.offer(throttleChanged(row));
   expect(claim(16)).toEqual([]);
@@ -107,17 +107,17 @@ test('a paused receiver is forgotten until its gate changes, which a new throttl
 test('a receiver at its cap is not read, and goes on when a claim has seen a lease end', () => {
   const { scheduler, claim, read } = queueOf(withEvents('a1', 5));
   const sends = (count: number): { busy: Busy[] } => ({ busy: [busy('a1', count)] });
-  expect([claim(16, sends(28)), scheduler.restMs(NOW)]).toEqual([[], Infinity]);
-  expect([claim(16, sends(27)), read.length, scheduler.restMs(NOW)]).toEqual([[], 1, 0]);
+  expect([claim(16, sends(28)), scheduler.sleepMs(NOW)]).toEqual([[], Infinity]);
+  expect([claim(16, sends(27)), read.length, scheduler.sleepMs(NOW)]).toEqual([[], 1, 0]);
   expect(claim(16, sends(27))).toEqual(['a1.0']);
 });
 
-test('a survey brings back deliveries that nobody offered', () => {
+test('a scan brings back deliveries that nobody offered', () => {
   const row = candidate('a1', []);
   const { scheduler, claim } = queueOf(row);
   row.jobs = [job('lost', 'event', { availableAt: NOW - MINUTE })];
   const group = { ...EVENT, isOver: false, count: 1, since: NOW - MINUTE, waitingSince: 0 } as const;
-  scheduler.survey(
+  scheduler.scan(
     [{ ...named('a1'), facts: {}, lastAnswerAt: null, groups: [{ ...group, state: 'available' }] }],
     NOW,
   );

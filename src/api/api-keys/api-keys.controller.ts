@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { API_KEY_PREFIX, hashToken, newToken } from '../../crypto/tokens.js';
 import { ApiKeyStore } from '../../db/accounts/api-key-store.js';
 import type { ApiKey } from '../../db/entities.js';
-import type { PageRequest } from '../../db/connection/page.js';
+import type { PageRequest } from '../../db/paging.js';
 import { NOT_AN_OBJECT, printable } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
 import type { Actor } from '../../domain/audit.js';

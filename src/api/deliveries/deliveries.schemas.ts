@@ -102,7 +102,7 @@ export const entryReply = z
 export type EntryReply = z.output<typeof entryReply>;
 
 export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): EntryReply {
-  const standing = delivery.status === 'pending' ? delivery.standing : null;
+  const job = delivery.status === 'pending' ? delivery.job : null;
   return {
     id: delivery.id,
     event_id: delivery.eventId,
@@ -115,8 +115,8 @@ export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): Entry
     error: delivery.error,
     created_at: formatTime(delivery.createdAt),
     last_attempt_at: formatTime(delivery.lastAttemptAt),
-    next_attempt_at: formatTime(standing && new Date(standing.availableAt)),
-    waiting_for: standing && waitingFor(standing),
+    next_attempt_at: formatTime(job && new Date(job.availableAt)),
+    waiting_for: job && waitingFor(job),
     trigger: delivery.trigger,
     redelivery_of: delivery.redeliveryOf,
     redelivered_as: delivery.redeliveredAs,

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Delivery } from '../../db/entities.js';
-import { OneAtATime } from '../../db/connection/one-at-a-time.js';
+import { OneAtATime } from '../../db/batching/one-at-a-time.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import { type Recovery, RedeliveryStore } from '../../db/journal/redelivery-store.js';
 import { EventTypeStore } from '../../db/events/event-type-store.js';

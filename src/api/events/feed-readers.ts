@@ -1,6 +1,6 @@
 import type { FeedPage, FeedRequest, FeedStore } from '../../db/events/feed-store.js';
 import { Problem } from '../../domain/problem.js';
-import { OneAtATime } from '../../db/connection/one-at-a-time.js';
+import { OneAtATime } from '../../db/batching/one-at-a-time.js';
 import type { Caller } from '../auth/authenticator.js';
 import { ALL_TYPES, type FeedQuery } from './events.schemas.js';
 
@@ -64,7 +64,7 @@ export class FeedReaders {
         const woken = new Promise<void>((resolve) => (reader.wake = resolve));
         const page = await readFrom(from);
         if (page.bodies.length > 0 || page.hasMore || !wanted.still || this.isClosing) {
-          await this.feed.requireStanding(accountId, actor);
+          await this.feed.requireValidActor(accountId, actor);
           return page;
         }
         [from, reader.place] = [page.next, page.next.place];

@@ -3,7 +3,7 @@ import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
 import type { Hold } from '../../db/entities.js';
 import { HoldStore } from '../../db/receivers/hold-store.js';
-import type { PageRequest } from '../../db/connection/page.js';
+import type { PageRequest } from '../../db/paging.js';
 import { anyAccountId, host, NOT_AN_OBJECT } from '../../domain/fields.js';
 import { holdReason } from '../../domain/hold.js';
 import { formatTime } from '../../domain/time.js';

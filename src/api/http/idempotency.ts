@@ -4,7 +4,12 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { from, lastValueFrom, type Observable } from 'rxjs';
 import { stringify } from 'safe-stable-stringify';
 import { Keyring } from '../../crypto/keyring.js';
-import { ClaimLostError, type Earlier, ReplyStore, type StoredReply } from '../../db/accounts/reply-store.js';
+import {
+  ReservationLostError,
+  type Earlier,
+  ReplyStore,
+  type StoredReply,
+} from '../../db/accounts/reply-store.js';
 import { accountId as accountIdSchema, uuid } from '../../domain/fields.js';
 import { invalid, Problem } from '../../domain/problem.js';
 import { tokenIn } from '../auth/authenticator.js';
@@ -103,7 +108,7 @@ export class IdempotencyInterceptor implements NestInterceptor {
         stored,
       );
     } catch (error) {
-      if (error instanceof ClaimLostError) return this.once(response, given, handle);
+      if (error instanceof ReservationLostError) return this.once(response, given, handle);
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Page } from '../../db/connection/page.js';
+import type { Page } from '../../db/paging.js';
 import { cursor, encodeCursor } from '../../domain/cursor.js';
 import { NOT_AN_OBJECT, time } from '../../domain/fields.js';
 import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';

@@ -2,7 +2,7 @@ import { Controller, Get, Header, Inject } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import pTimeout from 'p-timeout';
 import { TrafficStore } from '../../db/journal/traffic-store.js';
-import { SurveyStore } from '../../db/queue/survey-store.js';
+import { ScanStore } from '../../db/queue/scan-store.js';
 import { LOG, type Logger } from '../../telemetry/logger.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
@@ -14,7 +14,7 @@ const PATIENCE_MS = 2_000;
 @Controller('metrics')
 export class MetricsController {
   constructor(
-    private readonly surveys: SurveyStore,
+    private readonly scans: ScanStore,
     private readonly traffic: TrafficStore,
     private readonly metrics: Metrics,
     private readonly readiness: Readiness,
@@ -27,7 +27,7 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, vitals, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
-      this.inTime(this.surveys.backlog()),
+      this.inTime(this.scans.backlog()),
       this.inTime(this.traffic.vitals()),
       this.readiness.check(),
     ]);

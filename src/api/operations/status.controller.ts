@@ -4,7 +4,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { TrafficStore } from '../../db/journal/traffic-store.js';
 import { ProcessStore } from '../../db/queue/process-store.js';
-import { SurveyStore } from '../../db/queue/survey-store.js';
+import { ScanStore } from '../../db/queue/scan-store.js';
 import { formatTime } from '../../domain/time.js';
 import { Authenticator } from '../auth/authenticator.js';
 import { Route } from '../http/route.js';
@@ -47,7 +47,7 @@ export type TokenReply = z.output<typeof tokenReply>;
 @Controller('v1/platform')
 export class StatusController {
   constructor(
-    private readonly surveys: SurveyStore,
+    private readonly scans: ScanStore,
     private readonly traffic: TrafficStore,
     private readonly processes: ProcessStore,
     private readonly authenticator: Authenticator,
@@ -62,7 +62,7 @@ export class StatusController {
   })
   async status(): Promise<StatusReply> {
     const [{ held, ...backlog }, { failingReceivers, ...last_hour }, senders] = await Promise.all([
-      this.surveys.backlog(),
+      this.scans.backlog(),
       this.traffic.lastHour(),
       this.processes.countSenders(),
     ]);

@@ -6,7 +6,7 @@
 import type { Actor } from '../../domain/audit.js';
 import { accountErased, Problem } from '../../domain/problem.js';
 import type { Database, Session } from '../connection/database.js';
-import { type Bound, statement } from '../connection/statement.js';
+import { type Bound, statement } from '../statement.js';
 
 /** As many locks as PostgreSQL's table by default has room for in each transaction. */
 export const ACCOUNTS_IN_A_TRANSACTION = 64;
@@ -41,7 +41,7 @@ export async function withAccountAlone<Rows extends unknown[][]>(
   return (await db.forAccount(accountId).atOncePatiently(lock, ...statements)).slice(1) as Rows;
 }
 
-const findStanding = statement(`
+const findIfValid = statement(`
   SELECT CASE $type::text
     WHEN 'api_key' THEN EXISTS (
       SELECT FROM api_keys WHERE account_id = $accountId AND id::text = $id AND revoked_at IS NULL
@@ -53,12 +53,12 @@ const findStanding = statement(`
     ELSE true END AS stands`);
 
 /** For a request that has waited since it was admitted. */
-export async function requireStanding(
+export async function requireValidActor(
   { query }: Pick<Session, 'query'>,
   accountId: string,
   actor: Actor,
 ): Promise<void> {
-  const [row] = await query<{ stands: boolean }>(...findStanding({ accountId, ...actor }));
+  const [row] = await query<{ stands: boolean }>(...findIfValid({ accountId, ...actor }));
   if (!row?.stands) throw new Problem('unauthorized', 'This key or link has ended. Use a current one.');
 }
 
@@ -77,6 +77,6 @@ export const beingErased = (): Problem =>
 /** Begins a change to an account. It then comes wholly before an erasure, or is refused. */
 export async function enterAccount(session: Session, accountId: string, actor: Actor): Promise<void> {
   const erasing = await enterAccounts(session, [accountId]);
-  await requireStanding(session, accountId, actor);
+  await requireValidActor(session, accountId, actor);
   if (erasing.size > 0) throw beingErased();
 }

@@ -4,10 +4,10 @@ import type { Actor } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
 import { record } from '../audit/record.js';
 import { enterAccount } from './account-lock.js';
-import { BatchedLookUp } from '../connection/batched-look-up.js';
+import { BatchedLookUp } from '../batching/batched-look-up.js';
 import type { Database } from '../connection/database.js';
 import { ApiKey } from '../entities.js';
-import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { type Page, type PageRequest, readPage } from '../paging.js';
 
 const FIND_USABLE = `
   SELECT key_hash AS hash, id, account_id AS "accountId", scopes FROM api_keys

@@ -1,12 +1,12 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Actor } from '../../domain/audit.js';
 import { recordIf } from '../audit/record.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
 import { WAS_STORED } from '../events/event-erasure-store.js';
 import { LOCK_FEED } from '../events/feed-store.js';
 import { DISABLED } from '../receivers/receiver-store.js';
-import type { Bound } from '../connection/statement.js';
+import type { Bound } from '../statement.js';
 import { withAccountAlone } from './account-lock.js';
 
 /** From the commit of these, nothing opens the account, nothing is added to it, and no send of it begins. */

@@ -1,7 +1,7 @@
 import { type Actor, linkIdOf } from '../../domain/audit.js';
 import { record } from '../audit/record.js';
 import { enterAccount } from './account-lock.js';
-import { BatchedLookUp } from '../connection/batched-look-up.js';
+import { BatchedLookUp } from '../batching/batched-look-up.js';
 import type { Database } from '../connection/database.js';
 
 export interface PortalSession {

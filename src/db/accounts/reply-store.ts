@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 
 /** A claim lapses this long after its process has died. */
 const CLAIM_END = `now() + interval '10 seconds'`;
@@ -47,8 +47,8 @@ const store = statement(`
   WHERE key = $key AND claim = $claim RETURNING 1`);
 
 /** The claim lapsed and another request has the key, or the account was erased. */
-export class ClaimLostError extends Error {
-  override readonly name = 'ClaimLostError';
+export class ReservationLostError extends Error {
+  override readonly name = 'ReservationLostError';
 }
 
 /** The first reply to each `Idempotency-Key`, for an hour. One request at a time works under a key. */
@@ -58,11 +58,11 @@ export class ReplyStore {
   /** Waits while another request is at work under the key. `accountId` is null where no one account is named. */
   async claim(key: string, accountId: string | null): Promise<Claim | Earlier> {
     const claim = { key, claim: randomUUID() };
-    for (let restMs = 10; ; restMs = Math.min(2 * restMs, LONGEST_LOOK_AGAIN_MS)) {
+    for (let sleepMs = 10; ; sleepMs = Math.min(2 * sleepMs, LONGEST_LOOK_AGAIN_MS)) {
       if ((await this.db.query(...takeKey({ ...claim, accountId }))).length > 0) return claim;
       const earlier = await this.find(key);
       if (earlier) return earlier;
-      await setTimeout(restMs);
+      await setTimeout(sleepMs);
     }
   }
 
@@ -89,7 +89,7 @@ export class ReplyStore {
     const stored = await this.db.transaction(({ query }) =>
       query(...store({ ...claim, ...replyOf(result) })),
     );
-    if (stored.length === 0) throw new ClaimLostError();
+    if (stored.length === 0) throw new ReservationLostError();
     return result;
   }
 

@@ -1,6 +1,6 @@
 import type { ReportWorkflow } from '../../domain/activities.js';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 
 const note = statement(`
   INSERT INTO report_workflows (run_id, workflow_id, account_hash, event_id)

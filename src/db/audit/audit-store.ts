@@ -1,7 +1,7 @@
 import { In, LessThan, MoreThanOrEqual } from 'typeorm';
 import { ACCOUNT_ACTIONS, type AuditAction } from '../../domain/audit.js';
 import type { Database } from '../connection/database.js';
-import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { type Page, type PageRequest, readPage } from '../paging.js';
 import { AuditEntry, Receiver } from '../entities.js';
 
 export interface AuditFilter {

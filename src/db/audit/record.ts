@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Actor, type Change, type LoggedEntry, REPLAY } from '../../domain/audit.js';
 import type { Session } from '../connection/database.js';
-import { type Bound, statement } from '../connection/statement.js';
+import { type Bound, statement } from '../statement.js';
 
 const insertIf = (condition: string): ((values: { rows: string; actorName: unknown }) => Bound) =>
   statement(`

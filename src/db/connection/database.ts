@@ -10,7 +10,7 @@ import type { Connection } from './connection.js';
 import { commitDurably } from './durability.js';
 import { ENTITIES, snakeCase } from '../entities.js';
 import { againOnConflict, againOnLock, LOCK_TIMEOUT_MS, type Try } from './lock-waits.js';
-import { OneAtATime } from './one-at-a-time.js';
+import { OneAtATime } from '../batching/one-at-a-time.js';
 import {
   DatabaseBusyError,
   type DatabaseState,
@@ -20,7 +20,7 @@ import {
   isOutage,
 } from './outage.js';
 import { type Admission, PoolShare } from './pool-share.js';
-import type { Bound } from './statement.js';
+import type { Bound } from '../statement.js';
 
 /** Two processes fit in PgBouncer's default pool of 20 sessions. */
 export const DEFAULT_POOL_SIZE = 8;

@@ -3,9 +3,9 @@ import { eventIdOf, RUN_EVENT_TYPES } from '../../domain/event.js';
 import { notFound } from '../../domain/problem.js';
 import { enterAccounts } from '../accounts/account-lock.js';
 import { record } from '../audit/record.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database, Session } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 import { cancel } from '../queue/cancellation-store.js';
 
 /** SQL that tells a row of `events` from a placeholder, which has no type. */

@@ -1,7 +1,7 @@
 import { BUILT_IN_TYPES, eventIdOf, type RunData } from '../../domain/event.js';
 import { eventErased, notFound } from '../../domain/problem.js';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 import { StoredEvent } from '../entities.js';
 
 interface Run {

@@ -4,7 +4,7 @@ import { JsonText } from '../../domain/json.js';
 import { invalid } from '../../domain/problem.js';
 import { record } from '../audit/record.js';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 
 const MOST_TYPES = 200;
 

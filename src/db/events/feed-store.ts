@@ -1,10 +1,10 @@
 import type { Actor } from '../../domain/audit.js';
 import type { Cursor } from '../../domain/cursor.js';
 import { Problem } from '../../domain/problem.js';
-import { requireStanding } from '../accounts/account-lock.js';
+import { requireValidActor } from '../accounts/account-lock.js';
 import type { Database } from '../connection/database.js';
 import { LOCK_TIMEOUT_MS } from '../connection/lock-waits.js';
-import { type Bound, statement } from '../connection/statement.js';
+import { type Bound, statement } from '../statement.js';
 
 const NUMBER_BATCH = 2_000;
 /** How many positions one read looks at, and how many reads a request makes to find an event of its types. */
@@ -152,8 +152,8 @@ export class FeedStore {
   }
 
   /** Refuses a reader whose key or link has ended while it waited. */
-  requireStanding(accountId: string, actor: Actor): Promise<void> {
-    return requireStanding(this.db, accountId, actor);
+  requireValidActor(accountId: string, actor: Actor): Promise<void> {
+    return requireValidActor(this.db, accountId, actor);
   }
 
   /** Keeps up for the accounts that nobody reads, and says whether there is more to do. */

@@ -1,7 +1,7 @@
 import type { NewEvent } from '../../domain/event.js';
 import { LOCKED_ACCOUNTS } from '../accounts/account-lock.js';
-import type { Announcer } from '../connection/announcer.js';
-import { type Bound, columnsOf, msOf, statement } from '../connection/statement.js';
+import type { Announcer } from '../announcements/announcer.js';
+import { type Bound, columnsOf, msOf, statement } from '../statement.js';
 import { owedTo } from '../receivers/owed-runs.js';
 
 /** Where a report came from. */

@@ -5,13 +5,13 @@ import { accountErased, invalid, Problem } from '../../domain/problem.js';
 import type { Acceptance, Report } from '../../domain/report.js';
 import { DAY_MS } from '../../domain/time.js';
 import { ACCOUNTS_IN_A_TRANSACTION, shareAccounts, tryToShareAccounts } from '../accounts/account-lock.js';
-import type { Announcer } from '../connection/announcer.js';
-import { Batcher } from '../connection/batcher.js';
+import type { Announcer } from '../announcements/announcer.js';
+import { Batcher } from '../batching/batcher.js';
 import type { Database } from '../connection/database.js';
-import { KeyedBatcher } from '../connection/keyed-batcher.js';
+import { KeyedBatcher } from '../batching/keyed-batcher.js';
 import { chunksOf, partsOf } from '../connection/lock-waits.js';
 import { isLockTimeout } from '../connection/outage.js';
-import { columnsOf } from '../connection/statement.js';
+import { columnsOf } from '../statement.js';
 import { announceInserted, findErased, insertEvents, type Inserted, type Origin } from './insert-events.js';
 
 /** An entry that was cancelled from the start was never a delivery. */

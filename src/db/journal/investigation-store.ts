@@ -3,7 +3,7 @@ import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Hint } from '../../domain/outcome.js';
 import type { Database, Session } from '../connection/database.js';
 import { Delivery, Receiver, StoredEvent } from '../entities.js';
-import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { type Page, type PageRequest, readPage } from '../paging.js';
 import { isPaused } from '../queue/facts.js';
 import { countUndelivered } from './undelivered.js';
 

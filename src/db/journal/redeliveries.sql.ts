@@ -1,5 +1,5 @@
 import { AUTO_RECOVERIES } from '../../scheduling/health.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 import { OFFER } from '../queue/facts.js';
 import { isWantedBy, wasCreatedIn } from './undelivered.js';
 
@@ -105,12 +105,12 @@ export const findReceiversToRecover = statement(`
   ORDER BY id LIMIT ${BATCH}`);
 
 /** SQL for the entry that a probe would repeat: of those that failed since then, the one that was tried longest ago. */
-export const entryToProbe = (receiverId: string, since: string): string => `
+export const entryToTry = (receiverId: string, since: string): string => `
   SELECT id FROM deliveries d WHERE is_undelivered AND receiver_id = ${receiverId} AND changed_at >= ${since} AND
     ${isAutoRecoverable('d')} AND ${isWantedBy('d.receiver_id', 'd')}
   ORDER BY changed_at, seq LIMIT 1`;
 
-export const findProbe = statement(`
+export const findTrial = statement(`
   SELECT id FROM (SELECT $to::uuid AS receiver, $since::timestamptz AS since) spell,
-  LATERAL (${entryToProbe('spell.receiver', 'spell.since')}) oldest
+  LATERAL (${entryToTry('spell.receiver', 'spell.since')}) oldest
   WHERE (SELECT true FROM deliveries WHERE receiver_id = $to AND status = 'pending' ORDER BY created_at DESC LIMIT 1) IS NULL`);

@@ -2,19 +2,19 @@ import { type Actor, receiverChange, SERVICE } from '../../domain/audit.js';
 import type { NewEvent } from '../../domain/event.js';
 import type { AttemptError } from '../../domain/outcome.js';
 import { eventErased, notFound, Problem } from '../../domain/problem.js';
-import { gateChanged, type Offer } from '../../scheduling/agenda.js';
+import { gateChanged, type Offer } from '../../scheduling/ready-list.js';
 import { withAccountAlone } from '../accounts/account-lock.js';
 import { record, recordIf } from '../audit/record.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database, Query, Session } from '../connection/database.js';
-import { WALK_START, type WalkPlace } from '../connection/page.js';
+import { WALK_START, type WalkPlace } from '../paging.js';
 import { Delivery } from '../entities.js';
 import { cancel } from '../queue/cancellation-store.js';
 import { endCooldown, forgetThrottle } from '../receivers/health-store.js';
 import { takeOver, wouldInherit } from '../receivers/owed-runs.js';
 import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import {
-  findProbe,
+  findTrial,
   findReceiversToRecover,
   insertTest,
   repeat,
@@ -114,14 +114,14 @@ export class RedeliveryStore {
   }
 
   /** Repeats what failed in a spell of failures that has ended. */
-  async recoverSpell(to: ReceiverRef, since: Date): Promise<void> {
+  async recoverStreak(to: ReceiverRef, since: Date): Promise<void> {
     await this.repeatAll(to, { since }, 'service', SERVICE);
   }
 
   /** Repeats one event that failed in this spell, unless something is pending. It is none of that event's recoveries. */
   async probe(to: ReceiverRef, since: Date): Promise<void> {
     await this.adding(to, async ({ query }) => {
-      const ids = (await query<{ id: string }>(...findProbe({ to: to.id, since }))).map(({ id }) => id);
+      const ids = (await query<{ id: string }>(...findTrial({ to: to.id, since }))).map(({ id }) => id);
       return { made: await query<Made>(...repeat({ ids, to: to.id, trigger: 'auto', counts: false })) };
     });
   }

@@ -1,7 +1,7 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { Counted, Traffic, Vitals } from '../../domain/traffic.js';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 
 /** A row is stamped when its transaction begins, so all before the oldest of ours that is open can be seen. */
 const FIND_HORIZON = `

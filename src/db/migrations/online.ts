@@ -5,7 +5,7 @@ import { commitDurably } from '../connection/durability.js';
 
 /** Requests queue behind a change that waits for its lock, so it waits no longer than this, and asks again. */
 const LOCK_TIMEOUT = '200ms';
-const REST_MS = 500;
+const SLEEP_MS = 500;
 const LOCK_NOT_AVAILABLE = '55P03';
 
 /** A managed server may limit how long a statement runs or waits. A migration takes as long as it must. */
@@ -21,7 +21,7 @@ async function againOnLock(work: () => Promise<unknown>): Promise<void> {
       return;
     } catch (error) {
       if ((error as { code?: string }).code !== LOCK_NOT_AVAILABLE) throw error;
-      await setTimeout(REST_MS);
+      await setTimeout(SLEEP_MS);
     }
   }
 }

@@ -1,9 +1,9 @@
 import type { AttemptId, AttemptResult } from '../../domain/activities.js';
 import type { DeliveryStatus, Trigger } from '../../domain/delivery.js';
 import { type GateFacts, LONGEST_WAIT_FOR_SLOT_MS } from '../../scheduling/gate.js';
-import { Batcher } from '../connection/batcher.js';
+import { Batcher } from '../batching/batcher.js';
 import type { Database } from '../connection/database.js';
-import { columnsOf, msOf, statement, timeAt } from '../connection/statement.js';
+import { columnsOf, msOf, statement, timeAt } from '../statement.js';
 import { gateFactsOf } from './facts.js';
 
 /** An attempt `a` as an `AttemptResult`. */

@@ -1,9 +1,9 @@
 import type { DeliveryIdentity } from '../../domain/delivery.js';
 import { noticesDue } from '../../scheduling/health.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
-import { WALK_START, type WalkPlace } from '../connection/page.js';
-import { statement } from '../connection/statement.js';
+import { WALK_START, type WalkPlace } from '../paging.js';
+import { statement } from '../statement.js';
 import { isMissed } from '../journal/undelivered.js';
 import type { HealthStore } from '../receivers/health-store.js';
 

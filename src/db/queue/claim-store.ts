@@ -1,22 +1,22 @@
 import { Mutex } from 'async-mutex';
 import type { Lease } from '../../domain/delivery.js';
-import type { Offer } from '../../scheduling/agenda.js';
+import type { Offer } from '../../scheduling/ready-list.js';
 import type { Rules } from '../../scheduling/load.js';
 import type { Reach } from '../../scheduling/order.js';
 import { Scheduler, type View } from '../../scheduling/scheduler.js';
 import type { Database } from '../connection/database.js';
-import { columnsOf } from '../connection/statement.js';
+import { columnsOf } from '../statement.js';
 import { lease, LOCK_LEASES, readForClaim } from './leases.sql.js';
-import type { Survey } from './survey-store.js';
+import type { Scan } from './scan-store.js';
 
 /** After losing a race for the leases, so that two processes do not stay in step. */
-const LONGEST_REST_AFTER_RACE_MS = 10;
+const LONGEST_SLEEP_AFTER_RACE_MS = 10;
 
 export interface Claimed {
   /** In the order they were given. */
   leases: Lease[];
   /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
-  restMs: number;
+  sleepMs: number;
 }
 
 /** A dispatcher's claims: it reads what its `Scheduler` asks for, and writes what that decides. */
@@ -40,9 +40,9 @@ export class ClaimStore {
     this.tell(() => this.scheduler.offer(offer));
   }
 
-  learn({ waiting, now }: Survey): void {
+  learn({ waiting, now }: Scan): void {
     this.clockOffset = now - performance.now();
-    this.tell(() => this.scheduler.survey(waiting, now));
+    this.tell(() => this.scheduler.scan(waiting, now));
   }
 
   claim(
@@ -52,7 +52,7 @@ export class ClaimStore {
     return this.claiming.runExclusive(async () => {
       this.passOnNews();
       const shortlist = this.scheduler.shortlist(limit, this.now());
-      if (!shortlist) return { leases: [], restMs: this.scheduler.restMs(this.now()) };
+      if (!shortlist) return { leases: [], sleepMs: this.scheduler.sleepMs(this.now()) };
 
       const listed = columnsOf(shortlist.entries, 'receiverId', 'accountId', 'from');
       const [view] = (await this.db.query(
@@ -72,11 +72,11 @@ export class ClaimStore {
         for (const grant of grants) if (!given.has(grant.id)) this.scheduler.offer(grant);
       }
       this.passOnNews();
-      const restMs =
+      const sleepMs =
         given.size < grants.length
-          ? Math.random() * LONGEST_REST_AFTER_RACE_MS
-          : this.scheduler.restMs(this.now());
-      return { leases: grants.flatMap(({ id }) => given.get(id) ?? []), restMs };
+          ? Math.random() * LONGEST_SLEEP_AFTER_RACE_MS
+          : this.scheduler.sleepMs(this.now());
+      return { leases: grants.flatMap(({ id }) => given.get(id) ?? []), sleepMs };
     });
   }
 

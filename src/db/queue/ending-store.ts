@@ -5,10 +5,10 @@ import type { AttemptError, TimedOutcome } from '../../domain/outcome.js';
 import type { RetrySettings } from '../../domain/retry-policy.js';
 import { type Ending, endingOf, type ReceiverState } from '../../scheduling/ending.js';
 import { throttleAfterExcuse } from '../../scheduling/throttle.js';
-import type { Announcer } from '../connection/announcer.js';
-import { Batcher } from '../connection/batcher.js';
+import type { Announcer } from '../announcements/announcer.js';
+import { Batcher } from '../batching/batcher.js';
 import type { Database, Query } from '../connection/database.js';
-import { columnsOf, msOf, statement, timeAt } from '../connection/statement.js';
+import { columnsOf, msOf, statement, timeAt } from '../statement.js';
 import { isMissed } from '../journal/undelivered.js';
 import { type HealthStore, receiverStateOf, type StoredState } from '../receivers/health-store.js';
 

@@ -1,5 +1,5 @@
 /** SQL for the facts that `src/scheduling` decides on. */
-import { msOf } from '../connection/statement.js';
+import { msOf } from '../statement.js';
 
 /** Most of the time there is no hold on any host, and so no need to take the URL apart. */
 export const isHeld = (receiver: string): string => `(
@@ -30,8 +30,8 @@ export const gateFactsOf = (receiverId: string): string => `coalesce((
   )) FROM receivers r LEFT JOIN throttles t ON t.receiver_id = ${receiverId} WHERE r.id = ${receiverId}
 ), '{"isDisabled": true}')`;
 
-/** A delivery's `Standing`, or null once it has ended. */
-export const standingOf = (delivery: string): string => `
+/** A delivery's `JobFacts`, or null once it has ended. */
+export const jobFactsOf = (delivery: string): string => `
   SELECT json_strip_nulls(json_build_object(
     'now', ${msOf('now()')}, 'state', job.state, 'availableAt', ${msOf('job.available_at')},
     'leaseUntil', ${msOf('job.lease_until')}, 'priority', job.priority, 'isRetry', job.is_retry,

@@ -1,15 +1,15 @@
 import type { AttemptId } from '../../domain/activities.js';
 import type { Lease } from '../../domain/delivery.js';
-import type { Offer } from '../../scheduling/agenda.js';
+import type { Offer } from '../../scheduling/ready-list.js';
 import { OVERDUE_AFTER_MS } from '../../scheduling/backlog.js';
 import { Load, type Rules } from '../../scheduling/load.js';
 import { admitRetry, type Candidate } from '../../scheduling/order.js';
 import type { View } from '../../scheduling/scheduler.js';
 import { stallDelayMs } from '../../scheduling/stall.js';
-import type { Announcer } from '../connection/announcer.js';
-import { Batcher } from '../connection/batcher.js';
+import type { Announcer } from '../announcements/announcer.js';
+import { Batcher } from '../batching/batcher.js';
 import type { Database } from '../connection/database.js';
-import type { Bound } from '../connection/statement.js';
+import type { Bound } from '../statement.js';
 import {
   joinQueue,
   lease,

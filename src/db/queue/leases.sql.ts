@@ -1,5 +1,5 @@
 /** The statements that give leases and take them back. `LIMIT 1` keeps a look-up by key from becoming a join of whole tables. */
-import { msOf, statement, timeAt } from '../connection/statement.js';
+import { msOf, statement, timeAt } from '../statement.js';
 import { gateFactsOf, IS_EGRESS_DOWN, OFFER } from './facts.js';
 
 /** Sets a job's columns as they are when it waits for a lease. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 import { isHeld, isPaused } from './facts.js';
 
 const renew = statement(`

@@ -1,5 +1,5 @@
 import { receiverChange, SERVICE } from '../../domain/audit.js';
-import { noticesDue, probeDue } from '../../scheduling/health.js';
+import { noticesDue, trialDue } from '../../scheduling/health.js';
 import { record } from '../audit/record.js';
 import type { Database } from '../connection/database.js';
 import { type RedeliveryStore, unlessRefused } from '../journal/redelivery-store.js';
@@ -20,7 +20,7 @@ const END_PAUSES = `
   RETURNING id, account_id AS "accountId"`;
 
 /** A spell of failures whose events are to be sent again. */
-interface Spell {
+interface FailureStreak {
   receiver: ReceiverRef;
   since: Date;
 }
@@ -43,10 +43,10 @@ export class FollowUpStore {
   /** Tries failing receivers that no new event comes to try. */
   probe(): Promise<boolean> {
     return this.forEachDue('probe_at', async (id) => {
-      let spell: Spell | undefined;
+      let spell: FailureStreak | undefined;
       await this.health.change(id, (_, { health, accountId }, circumstances) => {
-        if ((health.probeAt ?? Infinity) > circumstances.now) return {};
-        const due = probeDue(health, circumstances);
+        if ((health.trialAt ?? Infinity) > circumstances.now) return {};
+        const due = trialDue(health, circumstances);
         spell = due.isWanted
           ? { receiver: { id, accountId }, since: new Date(health.failingSince ?? 0) }
           : undefined;
@@ -59,7 +59,7 @@ export class FollowUpStore {
   /** Gives receivers that have come back what they missed. */
   recover(): Promise<boolean> {
     return this.forEachDue('recover_at', async (id) => {
-      let taken: { spell?: Spell; until: number } | undefined;
+      let taken: { spell?: FailureStreak; until: number } | undefined;
       await this.health.change(id, (_, { health, accountId }, { now, autoRecover }) => {
         if ((health.recoverAt ?? Infinity) > now) return {};
         const spell = { receiver: { id, accountId }, since: new Date(health.recoverSince ?? 0) };
@@ -68,7 +68,7 @@ export class FollowUpStore {
       });
       if (!taken) return;
       const { spell, until } = taken;
-      if (spell) await this.redeliveries.recoverSpell(spell.receiver, spell.since).catch(unlessRefused);
+      if (spell) await this.redeliveries.recoverStreak(spell.receiver, spell.since).catch(unlessRefused);
       // Another spell that has ended meanwhile has set a new time, which stays.
       await this.health.change(id, (_, { health }) =>
         health.recoverAt === until ? { health: { ...health, recoverAt: null, recoverSince: null } } : {},

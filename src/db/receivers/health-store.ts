@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NoticeType } from '../../domain/event.js';
 import type { RetrySettings } from '../../domain/retry-policy.js';
-import { throttleChanged } from '../../scheduling/agenda.js';
+import { throttleChanged } from '../../scheduling/ready-list.js';
 import type { ReceiverState } from '../../scheduling/ending.js';
 import { type Circumstances, noticeAt } from '../../scheduling/health.js';
 import { type Throttle, withoutCooldown } from '../../scheduling/throttle.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database, Session } from '../connection/database.js';
-import { OneAtATime } from '../connection/one-at-a-time.js';
-import { msOf, statement, timeAt } from '../connection/statement.js';
+import { OneAtATime } from '../batching/one-at-a-time.js';
+import { msOf, statement, timeAt } from '../statement.js';
 import { writeNotices } from './notices.js';
 
 export interface StoredState extends ReceiverState {
@@ -30,7 +30,7 @@ export const receiverStateOf = (receiverId: string): string => `(
       'lastSuccessAt', floor(${msOf('last_success_at')}), 'lastFailureAt', floor(${msOf('last_failure_at')}),
       'error', h.error, 'hint', h.hint, 'failingSince', floor(${msOf('failing_since')}), 'failures', failures,
       'hasGivenUp', has_given_up, 'isToldFailing', is_told_failing, 'hasUntold', has_untold,
-      'undeliveredToldAt', floor(${msOf('undelivered_told_at')}), 'probeAt', floor(${msOf('probe_at')}),
+      'undeliveredToldAt', floor(${msOf('undelivered_told_at')}), 'trialAt', floor(${msOf('probe_at')}),
       'recoverAt', floor(${msOf('recover_at')}), 'recoverSince', floor(${msOf('recover_since')})
     )
   ) FROM receivers r, receiver_health h WHERE r.id = ${receiverId} AND h.receiver_id = ${receiverId}
@@ -43,7 +43,7 @@ const saveHealth = statement(`
     error = $error, hint = $hint, failing_since = ${timeAt('$failingSince')}, failures = $failures,
     has_given_up = $hasGivenUp, is_told_failing = $isToldFailing, has_untold = $hasUntold,
     undelivered_told_at = ${timeAt('$undeliveredToldAt')}, notice_at = ${timeAt('$noticeAt')},
-    probe_at = ${timeAt('$probeAt')}, recover_at = ${timeAt('$recoverAt')}, recover_since = ${timeAt('$recoverSince')}
+    probe_at = ${timeAt('$trialAt')}, recover_at = ${timeAt('$recoverAt')}, recover_since = ${timeAt('$recoverSince')}
   WHERE receiver_id = $receiverId`);
 
 const SAVE_THROTTLE = `

@@ -2,10 +2,10 @@ import type { Actor, Change } from '../../domain/audit.js';
 import { notFound } from '../../domain/problem.js';
 import { enterAccount } from '../accounts/account-lock.js';
 import { record } from '../audit/record.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
 import { Hold } from '../entities.js';
-import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { type Page, type PageRequest, readPage } from '../paging.js';
 
 const changeOf = (action: Change['action'], { id, accountId, host, reason }: Hold): Change => ({
   action,

@@ -1,12 +1,12 @@
 import { In } from 'typeorm';
 import { type Actor, receiverChange } from '../../domain/audit.js';
 import { Problem } from '../../domain/problem.js';
-import { gateChanged } from '../../scheduling/agenda.js';
+import { gateChanged } from '../../scheduling/ready-list.js';
 import { beingErased, enterAccounts } from '../accounts/account-lock.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import { record } from '../audit/record.js';
 import type { Database, Session } from '../connection/database.js';
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 import { Receiver } from '../entities.js';
 import {
   addReceivers,
@@ -33,7 +33,7 @@ export interface Imported {
   kept: boolean;
 }
 
-type Standing = NewReceiver & Partial<Pick<Receiver, 'isAltered' | 'disabledAt'>>;
+type Existing = NewReceiver & Partial<Pick<Receiver, 'isAltered' | 'disabledAt'>>;
 
 /** Of a receiver's URL, secret and headers, the `fields` that an import replaces. */
 interface Replacement {
@@ -64,25 +64,25 @@ const purged = (): Problem =>
 /** What becomes of an item whose id is known. */
 function reconcile(
   item: NewReceiver,
-  standing: Standing,
+  existing: Existing,
   { overwrite, isSameSecret }: ImportOptions,
 ): Problem | Replacement | 'kept' | 'same' {
-  if (standing.accountId !== item.accountId) {
+  if (existing.accountId !== item.accountId) {
     return new Problem('already_exists', "Another account's receiver has this id. Give another.");
   }
-  if (standing.disabledAt || standing.isAltered) return 'kept';
+  if (existing.disabledAt || existing.isAltered) return 'kept';
 
-  const isRekeyed = !isSameSecret(item.id, item.sealedSecret, standing.sealedSecret);
-  if (!isRekeyed && item.url === standing.url) return 'same';
+  const isRekeyed = !isSameSecret(item.id, item.sealedSecret, existing.sealedSecret);
+  if (!isRekeyed && item.url === existing.url) return 'same';
   if (!overwrite) {
     return new Problem(
       'import_conflict',
       `This id exists with another ${isRekeyed ? 'secret' : 'URL'}. To replace it, send "overwrite": true beside "receivers".`,
     );
   }
-  const changed = changedFields({ url: item.url, headerNames: item.headerNames }, standing);
+  const changed = changedFields({ url: item.url, headerNames: item.headerNames }, existing);
   return (
-    headersLeftBehind(item, standing) ?? {
+    headersLeftBehind(item, existing) ?? {
       item,
       fields: [...changed, ...(isRekeyed ? ['secret'] : [])].sort(),
     }
@@ -148,26 +148,26 @@ async function plan(session: Session, items: NewReceiver[], options: ImportOptio
     session.query(LOCK_IMPORTS),
     enterAccounts(session, accountIds),
     roomFor(session, items),
-    session.query<Standing>(LOCK_KNOWN, [ids]),
+    session.query<Existing>(LOCK_KNOWN, [ids]),
     session.query<{ id: string }>(FIND_DISABLED, [ids]),
   ]);
-  const standings = new Map(known.map((standing) => [standing.id, standing]));
+  const existingById = new Map(known.map((existing) => [existing.id, existing]));
   const disabled = new Set(endings.map(({ id }) => id));
 
   const [added, replacements]: [NewReceiver[], Replacement[]] = [[], []];
   const verdicts = items.map((item) => {
     if (erasing.has(item.accountId)) return beingErased();
-    const standing = standings.get(item.id);
-    if (standing) {
-      const verdict = reconcile(item, standing, options);
+    const existing = existingById.get(item.id);
+    if (existing) {
+      const verdict = reconcile(item, existing, options);
       if (typeof verdict === 'string' || verdict instanceof Problem) return verdict;
-      standings.set(item.id, { ...standing, ...replacedBy(item) });
+      existingById.set(item.id, { ...existing, ...replacedBy(item) });
       replacements.push(verdict);
       return verdict;
     }
     if (disabled.has(item.id)) return purged();
     if (!room.take(item.accountId)) return tooManyReceivers();
-    standings.set(item.id, item);
+    existingById.set(item.id, item);
     added.push(item);
     return 'added';
   });

@@ -3,7 +3,7 @@ import type { NoticeType } from '../../domain/event.js';
 import { type NoticeFacts, noticeOf } from '../../domain/notice.js';
 import { formatTime } from '../../domain/time.js';
 import { HEALTH_LAG_MS } from '../../scheduling/health.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import type { Session } from '../connection/database.js';
 import { announceInserted, insertEvents, type Inserted } from '../events/insert-events.js';
 import { countUndelivered, presentUndelivered } from '../journal/undelivered.js';

@@ -2,7 +2,7 @@
  * A receiver is owed the runs that finish while it is active, and those that it has inherited. A run is always reported
  * some time after it finished, so without that, replacing a receiver would lose some.
  */
-import { statement } from '../connection/statement.js';
+import { statement } from '../statement.js';
 
 /** SQL for the finishing times of the runs that a receiver is owed. A report may give its time in whole seconds. */
 export const owedTo = (receiver: string): string => `(

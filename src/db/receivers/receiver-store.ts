@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { IsNull, Not } from 'typeorm';
 import { type Actor, type Change, receiverChange } from '../../domain/audit.js';
 import { notFound, Problem } from '../../domain/problem.js';
-import { gateChanged } from '../../scheduling/agenda.js';
+import { gateChanged } from '../../scheduling/ready-list.js';
 import { enterAccount, withAccountAlone } from '../accounts/account-lock.js';
-import type { Announcer } from '../connection/announcer.js';
+import type { Announcer } from '../announcements/announcer.js';
 import { record, recordIf } from '../audit/record.js';
 import type { Database, Session } from '../connection/database.js';
 import { Receiver } from '../entities.js';
@@ -17,7 +17,7 @@ import {
   roomFor,
   tooManyReceivers,
 } from './new-receivers.js';
-import { type Page, type PageRequest, readPage } from '../connection/page.js';
+import { type Page, type PageRequest, readPage } from '../paging.js';
 import type { CancellationStore } from '../queue/cancellation-store.js';
 import { endCooldown, forgetThrottle } from './health-store.js';
 

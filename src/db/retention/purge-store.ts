@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../domain/time.js';
 import type { Database } from '../connection/database.js';
-import { type Bound, statement } from '../connection/statement.js';
+import { type Bound, statement } from '../statement.js';
 
 /** Small enough that no statement holds its locks for long. */
 const BATCH = 1_000;

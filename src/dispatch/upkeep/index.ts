@@ -9,7 +9,7 @@ import { deleteHistories } from './delete-histories.js';
 
 const SECOND_MS = 1_000;
 const MINUTE_MS = 60_000;
-const REST_BETWEEN_BATCHES_MS = 50;
+const SLEEP_BETWEEN_BATCHES_MS = 50;
 
 export interface UpkeepDependencies {
   stores: Stores;
@@ -30,7 +30,7 @@ export function startUpkeep(
 
   /** A step that returns true has more to do. */
   const every = (ms: number, name: string, step: () => Promise<unknown>): Loop =>
-    new Loop(name, async () => ((await step()) === true ? REST_BETWEEN_BATCHES_MS : ms), log);
+    new Loop(name, async () => ((await step()) === true ? SLEEP_BETWEEN_BATCHES_MS : ms), log);
 
   const cancelling = every(2 * SECOND_MS, 'cancelling of workflows', async () => {
     await link.ready();

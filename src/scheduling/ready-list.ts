@@ -1,6 +1,6 @@
 /**
  * A dispatcher's memory of which receivers have something to send, so that a claim reads a few of them and never the rest.
- * It holds only hints. Each claim decides on rows that it has just read, and a survey of the queue brings back what is missing.
+ * It holds only hints. Each claim decides on rows that it has just read, and a scan of the queue brings back what is missing.
  */
 import type { Priority } from '../domain/delivery.js';
 import { type Lane, LANES, type Load } from './load.js';
@@ -24,7 +24,7 @@ export const gateChanged = ({ receiverId, accountId }: Named): Offer => ({
   priority: 'test',
 });
 
-/** The same for a new throttle, which concerns only a receiver that is on the agenda. */
+/** The same for a new throttle, which concerns only a receiver that is on the ready list. */
 export const throttleChanged = (receiver: Named): Offer => ({ ...gateChanged(receiver), from: Infinity });
 
 export interface Entry extends Omit<Offer, 'priority'> {
@@ -42,7 +42,7 @@ export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsA
 /** Entries by account. A `Map` keeps the order in which the accounts take turns. */
 type Ring = Map<string, Set<Entry>>;
 
-export class Agenda {
+export class ReadyList {
   private readonly entries = new Map<string, Entry>();
   /** The entries whose time has come. Those that have had no turn yet go before those that have a backlog. */
   private readonly due = new Map(LANES.map((lane): [Lane, [Ring, Ring]] => [lane, [new Map(), new Map()]]));
@@ -58,9 +58,9 @@ export class Agenda {
     return this.entries.size > this.later.length;
   }
 
-  /** Makes an entry no later and no less urgent than it was. Only a survey, which has asked the gate, gives `surveyed`. */
-  offer({ receiverId, accountId, from, priority }: Offer, surveyed?: Pick<Entry, 'lane' | 'at'>): void {
-    const at = surveyed?.at ?? 0;
+  /** Makes an entry no later and no less urgent than it was. Only a scan, which has asked the gate, gives `scanned`. */
+  offer({ receiverId, accountId, from, priority }: Offer, scanned?: Pick<Entry, 'lane' | 'at'>): void {
+    const at = scanned?.at ?? 0;
     const entry = this.entries.get(receiverId);
     if (!entry) {
       if (from < Infinity)
@@ -68,7 +68,7 @@ export class Agenda {
           receiverId,
           accountId,
           from,
-          lane: surveyed?.lane ?? priority,
+          lane: scanned?.lane ?? priority,
           at,
           limit: Infinity,
           newEventsAt: 0,
@@ -79,9 +79,9 @@ export class Agenda {
     const wasTimingOut = entry.lane === 'suspect' || entry.lane === 'dead';
     // A new event that may go does not wait behind the retries of all the dead receivers.
     const lane =
-      surveyed?.lane ??
+      scanned?.lane ??
       (wasTimingOut && priority !== 'test' && from >= entry.newEventsAt ? 'suspect' : priority);
-    const movesLane = (surveyed && wasTimingOut) || LANES.indexOf(lane) < LANES.indexOf(entry.lane);
+    const movesLane = (scanned && wasTimingOut) || LANES.indexOf(lane) < LANES.indexOf(entry.lane);
     const next = {
       from: Math.min(entry.from, from),
       lane: movesLane ? lane : entry.lane,

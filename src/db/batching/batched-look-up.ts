@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 
 /** After a key that is unknown, so that a flood of them makes fifty queries a second at most. */
-const REST_AFTER_MISS_MS = 20;
+const SLEEP_AFTER_MISS_MS = 20;
 
 /**
  * Finds rows by a token's hash, one query at a time for all who ask. Nothing is cached and each query begins after its
@@ -27,7 +27,7 @@ export class BatchedLookUp<Row extends { hash: Buffer }> {
     });
     this.free = rows.then(
       (found) =>
-        hashes.every((hash) => found.has(hash.toString('hex'))) ? undefined : setTimeout(REST_AFTER_MISS_MS),
+        hashes.every((hash) => found.has(hash.toString('hex'))) ? undefined : setTimeout(SLEEP_AFTER_MISS_MS),
       () => undefined,
     );
     return { hashes, rows };

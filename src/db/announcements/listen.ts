@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import pg from 'pg';
 import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
-import type { Connection } from './connection.js';
+import type { Connection } from '../connection/connection.js';
 
 const RECONNECT_MS = 1_000;
 /** A balancer may forget an idle connection, and tell neither end. */

@@ -1,6 +1,6 @@
 import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
-import { type Cursor, CURSOR_MESSAGE } from '../../domain/cursor.js';
-import { invalid } from '../../domain/problem.js';
+import { type Cursor, CURSOR_MESSAGE } from '../domain/cursor.js';
+import { invalid } from '../domain/problem.js';
 
 export interface PageRequest {
   limit: number;

@@ -1,7 +1,7 @@
-import type { Stores } from '../../db/stores.js';
-import { hasOverdue } from '../../scheduling/backlog.js';
+import type { Stores } from '../db/stores.js';
+import { hasOverdue } from '../scheduling/backlog.js';
 
-const SURVEY_EVERY_MS = 1_000;
+const SCAN_EVERY_MS = 1_000;
 /** After an outage of the database, senders get this long to write the outcomes that they hold before their leases are taken. */
 const GRACE_AFTER_OUTAGE_MS = 3_000;
 
@@ -9,21 +9,21 @@ const GRACE_AFTER_OUTAGE_MS = 3_000;
  * Tells the dispatcher what waits, in case an announcement was lost. Whatever is overdue goes back in the queue, where the
  * dispatcher learns what became of its workflow.
  */
-export class Surveyor {
+export class QueueScanner {
   private polledAt?: number;
   private hasLapsed = false;
   /** Infinity while the database fails. */
   private requeuesFrom = 0;
 
   constructor(
-    private readonly stores: Pick<Stores, 'surveys' | 'claims' | 'leases'>,
+    private readonly stores: Pick<Stores, 'scans' | 'claims' | 'leases'>,
     private readonly wakeDispatcher: () => void,
   ) {}
 
   /** Finds new work and lapsed leases, at a cost that does not depend on the backlog. */
   async poll(): Promise<void> {
-    const { surveys, claims, leases } = this.stores;
-    const { now, offers, hasLapsed } = await this.read(surveys.findRecent(this.polledAt));
+    const { scans, claims, leases } = this.stores;
+    const { now, offers, hasLapsed } = await this.read(scans.findRecent(this.polledAt));
     this.polledAt = now;
     for (const offer of offers) claims.offer(offer);
     this.wakeDispatcher();
@@ -35,9 +35,9 @@ export class Surveyor {
   }
 
   /** Reads the whole queue, and returns how long to wait before the next time. */
-  async survey(): Promise<number> {
-    const { surveys, claims, leases } = this.stores;
-    const found = await this.read(surveys.take());
+  async scan(): Promise<number> {
+    const { scans, claims, leases } = this.stores;
+    const found = await this.read(scans.take());
     claims.learn(found);
     this.wakeDispatcher();
 
@@ -45,7 +45,7 @@ export class Surveyor {
       .filter((waiting) => hasOverdue(waiting, found.now))
       .map(({ receiverId }) => receiverId);
     if (overdue.length > 0 && performance.now() >= this.requeuesFrom) await leases.requeueOverdue(overdue);
-    return Math.max(surveys.restMs, SURVEY_EVERY_MS);
+    return Math.max(scans.sleepMs, SCAN_EVERY_MS);
   }
 
   private async read<T>(reading: Promise<T>): Promise<T> {

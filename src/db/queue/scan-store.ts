@@ -1,12 +1,12 @@
 import type { Backlog } from '../../domain/delivery.js';
-import type { Offer } from '../../scheduling/agenda.js';
+import type { Offer } from '../../scheduling/ready-list.js';
 import { backlogOf, type Waiting } from '../../scheduling/backlog.js';
 import type { Database } from '../connection/database.js';
-import { msOf, statement, timeAt } from '../connection/statement.js';
+import { msOf, statement, timeAt } from '../statement.js';
 import { gateFactsOf, OFFER } from './facts.js';
 
 /** A row for each receiver that has unfinished deliveries. */
-const SURVEY = `
+const SCAN = `
   SELECT ${msOf('now()')} AS now, receiver_id AS "receiverId", account_id AS "accountId",
          ${gateFactsOf('alike.receiver_id')} AS facts,
          (SELECT ${msOf('last_answer_at')} FROM receiver_health WHERE receiver_id = alike.receiver_id) AS "lastAnswerAt",
@@ -38,13 +38,13 @@ const findRecent = statement(`
 /** It reads the whole queue, and so must be let do that in the order of its pages. */
 const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
 
-/** A survey that takes longer than this is not made afresh for each reader of the backlog. */
+/** A scan that takes longer than this is not made afresh for each reader of the backlog. */
 const CHEAP_MS = 100;
-/** So that surveys take a hundredth of the time at most, however large the queue or its dead rows. */
-const REST_FACTOR = 100;
-const LONGEST_REST_MS = 30_000;
+/** So that scans take a hundredth of the time at most, however large the queue or its dead rows. */
+const SLEEP_FACTOR = 100;
+const LONGEST_SLEEP_MS = 30_000;
 
-export interface Survey {
+export interface Scan {
   now: number;
   waiting: Waiting[];
 }
@@ -57,23 +57,23 @@ export interface Recent {
   offers: Offer[];
 }
 
-/** Surveys of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
-export class SurveyStore {
-  /** Its cost is the shorter of the last two surveys' times, so that one slow moment counts for nothing. */
+/** Scans of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
+export class ScanStore {
+  /** Its cost is the shorter of the last two scans' times, so that one slow moment counts for nothing. */
   private last?: { backlog: Backlog; tookMs: number; costMs: number; endedAt: number };
 
   constructor(private readonly db: Database) {}
 
   /** How long to leave before the next. */
-  get restMs(): number {
-    return Math.min(REST_FACTOR * (this.last?.costMs ?? 0), LONGEST_REST_MS);
+  get sleepMs(): number {
+    return Math.min(SLEEP_FACTOR * (this.last?.costMs ?? 0), LONGEST_SLEEP_MS);
   }
 
-  async take(): Promise<Survey & { backlog: Backlog }> {
+  async take(): Promise<Scan & { backlog: Backlog }> {
     const start = performance.now();
     const [, waiting] = await this.db.atOnce<[unknown[], (Waiting & { now: number })[]]>(
       [ALLOW_TABLE_SCAN, []],
-      [SURVEY, []],
+      [SCAN, []],
     );
     const now = waiting[0]?.now ?? Date.now();
     const [backlog, endedAt] = [backlogOf(waiting, now), performance.now()];
@@ -91,7 +91,7 @@ export class SurveyStore {
   async backlog(): Promise<Backlog> {
     const { last } = this;
     const isKept =
-      last && last.costMs > CHEAP_MS && performance.now() < last.endedAt + this.restMs + CHEAP_MS;
+      last && last.costMs > CHEAP_MS && performance.now() < last.endedAt + this.sleepMs + CHEAP_MS;
     return isKept ? last.backlog : (await this.take()).backlog;
   }
 }

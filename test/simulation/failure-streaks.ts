@@ -5,15 +5,15 @@ import { type Clock, HOUR, MINUTE, SECOND } from './clock.js';
 import type { Delivery, Receiver } from './rows.js';
 import type { Judge } from './verdict.js';
 
-interface Spell {
+interface FailureStreak {
   startedAt: number;
   firstFailureAt: number;
   failures: number;
   isTold: boolean;
 }
 
-export class Spells {
-  private readonly spells = new Map<Receiver, Spell>();
+export class FailureStreaks {
+  private readonly streaks = new Map<Receiver, FailureStreak>();
   private readonly succeededAt = new Map<Receiver, number>();
   private readonly owedRecovered = new Set<Receiver>();
   private readonly undeliveredToldAt = new Map<Receiver, number>();
@@ -24,36 +24,37 @@ export class Spells {
   ) {}
 
   isFailing(receiver: Receiver): boolean {
-    return this.spells.has(receiver);
+    return this.streaks.has(receiver);
   }
 
   attempted(
     { receiver, createdAt, attempts }: Delivery,
     { error, startedAt, durationMs }: TimedOutcome,
   ): void {
-    const { clock, judge, spells } = this;
+    const { clock, judge, streaks } = this;
     if (!error) {
-      if (spells.get(receiver)?.isTold) this.oweRecovered(receiver);
-      spells.delete(receiver);
+      if (streaks.get(receiver)?.isTold) this.oweRecovered(receiver);
+      streaks.delete(receiver);
       this.succeededAt.set(receiver, clock.now);
       return;
     }
-    const spell = spells.get(receiver) ?? {
+    const streak = streaks.get(receiver) ?? {
       startedAt,
       firstFailureAt: startedAt + durationMs,
       failures: 0,
       isTold: false,
     };
-    spells.set(receiver, spell);
+    streaks.set(receiver, streak);
     const expectNotice = (name: 'notices' | 'hangingTold', at: number): void =>
       clock.at(at, () => {
-        if (spells.get(receiver) === spell) judge.check(name, spell.isTold, receiver, 'no receiver.failing');
+        if (streaks.get(receiver) === streak)
+          judge.check(name, streak.isTold, receiver, 'no receiver.failing');
       });
-    // A spell that begins with a late attempt of a lone delivery has its third failure only after long backoffs.
-    if (++spell.failures === 1 && attempts === 1 && error === 'timeout')
+    // A failure streak that begins with a late attempt of a lone delivery has its third failure only after long backoffs.
+    if (++streak.failures === 1 && attempts === 1 && error === 'timeout')
       expectNotice('hangingTold', Math.max(createdAt, this.succeededAt.get(receiver) ?? 0) + 5 * MINUTE);
-    if (spell.failures === 3)
-      expectNotice('notices', Math.max(spell.firstFailureAt + 3 * MINUTE, clock.now) + SECOND);
+    if (streak.failures === 3)
+      expectNotice('notices', Math.max(streak.firstFailureAt + 3 * MINUTE, clock.now) + SECOND);
   }
 
   leftUndelivered(receiver: Receiver): void {
@@ -64,9 +65,9 @@ export class Spells {
     });
   }
 
-  /** For `receiver.failing`, gives the time since the spell's first attempt began. */
+  /** For `receiver.failing`, gives the time since the failure streak's first attempt began. */
   told(receiver: Receiver, notice: NoticeType): number | undefined {
-    const [{ now }, spell] = [this.clock, this.spells.get(receiver)];
+    const [{ now }, streak] = [this.clock, this.streaks.get(receiver)];
     if (notice === 'receiver.events_undelivered') {
       const gapMs = now - (this.undeliveredToldAt.get(receiver) ?? 0);
       this.judge.check('undelivered', gapMs >= HOUR, receiver, `notices ${gapMs} ms apart`);
@@ -76,11 +77,11 @@ export class Spells {
     const isDue =
       notice === 'receiver.recovered'
         ? this.owedRecovered.delete(receiver)
-        : spell?.isTold === false && spell.failures >= 3 && now >= spell.firstFailureAt + 3 * MINUTE;
+        : streak?.isTold === false && streak.failures >= 3 && now >= streak.firstFailureAt + 3 * MINUTE;
     this.judge.check('notices', isDue, receiver, `a ${notice} that was not due`);
-    if (!spell) return undefined;
-    spell.isTold = true;
-    return now - spell.startedAt;
+    if (!streak) return undefined;
+    streak.isTold = true;
+    return now - streak.startedAt;
   }
 
   private oweRecovered(receiver: Receiver): void {

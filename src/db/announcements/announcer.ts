@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Priority } from '../../domain/delivery.js';
-import type { Offer } from '../../scheduling/agenda.js';
-import type { Database } from './database.js';
+import type { Offer } from '../../scheduling/ready-list.js';
+import type { Database } from '../connection/database.js';
 
 /** Under load, leases end all the time. Telling of them this seldom lets each claim give several new ones. */
 const BETWEEN_LEASE_ENDS_MS = 40;
@@ -31,7 +31,7 @@ function hear(listener: Listener, message: string): void {
 
 /**
  * Tells this process, and the others by `NOTIFY`. Call it after the commit: a `NOTIFY` inside a transaction holds a lock on
- * the whole database until that is on disk. One that is lost only leaves the work to the next survey or sweep.
+ * the whole database until that is on disk. One that is lost only leaves the work to the next scan or sweep.
  */
 export class Announcer {
   private readonly name = randomUUID();

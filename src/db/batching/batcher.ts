@@ -1,5 +1,5 @@
-import { partsOf, withoutLockRetries } from './lock-waits.js';
-import { isLockTimeout } from './outage.js';
+import { partsOf, withoutLockRetries } from '../connection/lock-waits.js';
+import { isLockTimeout } from '../connection/outage.js';
 
 const LARGEST_BATCH = 100;
 /** No item waits longer than this for the batch before it, which may be held up by a slow or silent server. */

@@ -25,7 +25,7 @@ async function findOwner(client: Client, workflowId: string): Promise<string | u
 /** Returns the owner, which is another if that one was quicker. */
 async function claim(client: Client, workflowId: string, installation: string): Promise<string | undefined> {
   try {
-    await client.workflow.start('TaskQueueClaim', {
+    await client.workflow.start('TaskQueueOwner', {
       workflowId,
       taskQueue: 'olesa-webhooks-claims',
       memo: { installation },
