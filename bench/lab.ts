@@ -5,12 +5,14 @@ import { prepareDatabase } from '../src/cli/migrate.js';
 import { readSettings } from '../src/cli/settings.js';
 import { Database } from '../src/db/connection/database.js';
 import { Stores } from '../src/db/stores.js';
+import { Claimer } from '../src/dispatch/claimer.js';
 import type { Account, Endpoint } from '../test/support/account.js';
 import type { OwnServers } from '../test/support/own-servers.js';
 import { type Env, Program } from '../test/support/process.js';
 import { Stack } from '../test/support/stack.js';
 import { TcpProxy, type TcpProxyOptions } from '../test/support/tcp-proxy.js';
 import { Temporal } from '../test/support/temporal.js';
+import type { Claiming } from './claims.js';
 import { cpuMs, median, repeated, residentMb, timed } from './measure.js';
 
 /** Makes a report about 2 kB. It is random, so that PostgreSQL cannot compress it away. */
@@ -109,12 +111,13 @@ export class Lab {
   }
 
   /** A new database with no service on it, and its stores in this process, whose sessions have these options. */
-  async stores(PGOPTIONS?: string): Promise<{ stack: Stack; stores: Stores }> {
+  async stores(PGOPTIONS?: string): Promise<Claiming & { stack: Stack }> {
     const stack = await this.stack();
     const settings = readSettings({ ...stack.env, PGOPTIONS });
     const db = await Database.open((await prepareDatabase(settings.database)).main);
     this.databases.push(db);
-    return { stack, stores: new Stores(db, settings, () => undefined) };
+    const stores = new Stores(db, settings, () => undefined);
+    return { stack, stores, claimer: new Claimer(stores.claims, settings) };
   }
 
   async baseline(name: string, env: Env): Promise<Program> {

@@ -79,7 +79,7 @@ async function fourOf(lab: Lab, mode: keyof typeof BACKLOG): Promise<Figure[]> {
 
 /** Times whole claims and takes, of which the lock is held for a part, so the rate is a lower bound. */
 async function underTheLock(lab: Lab): Promise<Figure[]> {
-  const { stores } = await lab.stores();
+  const { stores, claimer } = await lab.stores();
   const [accounts, each, atOnce] = [Array.from({ length: 50 }, (_, n) => `a${n}`), 60, 64];
   await pMap(
     accounts,
@@ -97,7 +97,7 @@ async function underTheLock(lab: Lab): Promise<Figure[]> {
     },
     { concurrency: 2 },
   );
-  stores.claims.learn(await stores.scans.take());
+  claimer.learn(await stores.scans.take());
 
   /** An error that neither slows the receiver nor waits. */
   const fail = (leases: Lease[], number: number, backoffMs: number | null): Promise<unknown> =>
@@ -110,7 +110,7 @@ async function underTheLock(lab: Lab): Promise<Figure[]> {
   const [claims, takes]: [number[], number[]] = [[], []];
   await repeated(30, async () => {
     const start = performance.now();
-    const { leases } = await stores.claims.claim(atOnce);
+    const { leases } = await claimer.claim(atOnce);
     claims.push((performance.now() - start) / leases.length);
     await fail(leases, 1, 0);
     takes.push(

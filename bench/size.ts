@@ -1,5 +1,4 @@
-import type { Stores } from '../src/db/stores.js';
-import { claimMs, followQueue } from './claims.js';
+import { type Claiming, claimMs, followQueue } from './claims.js';
 import { fill } from './fill.js';
 import type { Lab } from './lab.js';
 import { alternating, type Figure, median, progress, ratio, repeated, timed } from './measure.js';
@@ -7,7 +6,7 @@ import { alternating, type Figure, median, progress, ratio, repeated, timed } fr
 const SAMPLES = 100;
 const ROUNDS = { warmUp: 1, counted: 3 };
 
-async function firstPageMs({ journal, receivers }: Stores): Promise<number> {
+async function firstPageMs({ stores: { journal, receivers } }: Claiming): Promise<number> {
   const [receiver] = (await receivers.list('a0', 'active', { limit: 1, offset: 0 })).items;
   if (!receiver) throw new Error('No receiver was written');
   return median(
@@ -33,12 +32,12 @@ export async function size(lab: Lab): Promise<Figure[]> {
     receivers: number,
     events: number,
     queued: number,
-  ): Promise<Stores> {
+  ): Promise<Claiming> {
     progress(`Size: writing ${accounts * receivers * events} deliveries`);
-    const { stack, stores } = await lab.stores();
+    const { stack, ...claiming } = await lab.stores();
     await fill(stack, { prefix: 'a', accounts, receivers, events, queued });
-    await followQueue(stores);
-    return stores;
+    await followQueue(claiming);
+    return claiming;
   }
 
   const byRows = [await storesWith(20, 5, 10_000, 1_000), await storesWith(20, 5, 1_000, 100)] as const;

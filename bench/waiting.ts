@@ -60,14 +60,11 @@ async function besideWaiting(lab: Lab): Promise<Figure[]> {
 async function claimBesideWaiting(lab: Lab): Promise<Figure> {
   const [waiting, none] = [await lab.stores(), await lab.stores()];
   await addWaiting(waiting.stack);
-  for (const { stack, stores } of [waiting, none]) {
+  for (const { stack, ...claiming } of [waiting, none]) {
     await fill(stack, { prefix: 'a', accounts: 20, receivers: 1, events: 100, queued: 100 });
-    await followQueue(stores);
+    await followQueue(claiming);
   }
-  return flat('one claim of 16 beside 1,000 waiting accounts, against none', claimMs, [
-    waiting.stores,
-    none.stores,
-  ]);
+  return flat('one claim of 16 beside 1,000 waiting accounts, against none', claimMs, [waiting, none]);
 }
 
 async function pausing(lab: Lab): Promise<Figure> {

@@ -3,7 +3,7 @@ import type { Stores } from '../../src/db/stores.js';
 import type { Lease } from '../../src/domain/delivery.js';
 import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
-import { followQueue } from '../claims.js';
+import { type Claiming, followQueue } from '../claims.js';
 import { settle } from '../fill.js';
 import type { Lab } from '../lab.js';
 import { type Figure, progress } from '../measure.js';
@@ -25,14 +25,14 @@ async function succeed({ attempts, endings }: Stores, { id }: Lease): Promise<vo
 }
 
 /** Makes every write that these deliveries would, with no HTTP and no Temporal. */
-async function age(stores: Stores, accounts: Accounts): Promise<void> {
-  await followQueue(stores);
+async function age({ stores, claimer }: Claiming, accounts: Accounts): Promise<void> {
+  await followQueue({ stores, claimer });
   for (let done = 0; done < AGE; done += AT_ONCE) {
     if (done % 20_000 === 0) progress(`Age: ${done} of ${AGE} deliveries under a snapshot`);
     await stores.reports.accept(
       Array.from({ length: AT_ONCE }, () => reportSchema.parse(accounts.nextReport())),
     );
-    const { leases } = await stores.claims.claim(AT_ONCE);
+    const { leases } = await claimer.claim(AT_ONCE);
     if (leases.length !== AT_ONCE) throw new Error('The claim came back short');
     await Promise.all([stores.feed.numberAll(), ...leases.map((lease) => succeed(stores, lease))]);
   }
@@ -41,7 +41,7 @@ async function age(stores: Stores, accounts: Accounts): Promise<void> {
 /** The service on a new database, and on the same after 100,000 deliveries to 100 receivers under a held snapshot. */
 export async function snapshot(lab: Lab): Promise<Figure[]> {
   progress('Age: a fresh database');
-  const { stack, stores } = await lab.stores();
+  const { stack, stores, claimer } = await lab.stores();
   await settle(stack, stores);
   await stack.serve();
   const [accounts, server] = [new Accounts(stack, 'a', RECEIVERS), await stack.endpoint()];
@@ -55,7 +55,7 @@ export async function snapshot(lab: Lab): Promise<Figure[]> {
   await stack.service.stop('SIGTERM');
 
   const aged = await underSnapshot(stack, async () => {
-    await age(stores, accounts);
+    await age({ stores, claimer }, accounts);
     progress('Age: the aged database');
     await Promise.all([stack.serve(), setTimeout(RECENT_MS)]);
     return costOf(lab, sender);

@@ -125,6 +125,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const stopBackground = startBackground({
     role,
     firstAttempt,
+    rules: { caps: settings.caps, retry },
     // A direct URL is taken at its word, since a server behind it may make up its process id as a pooler does.
     listening: settings.database.direct || !main.isPooled ? direct : undefined,
     stores,
@@ -143,14 +144,12 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     return Promise.all([app.close(), stopBackground().then(() => worker.stop())]);
   });
 
-  async function stop(): Promise<void> {
-    const deadline = new Promise<'late'>((resolve) =>
-      setTimeout(resolve, leaseMs(sendTimeoutMs), 'late').unref(),
-    );
-    if ((await Promise.race([cleanup.run(), deadline])) === 'late') {
-      log.warn('Stopping with work unfinished. Another process, or the next start, takes it up.');
-    }
-  }
+  const stop = (): Promise<void> =>
+    pTimeout(cleanup.run(), {
+      milliseconds: leaseMs(sendTimeoutMs),
+      fallback: () =>
+        log.warn('Stopping with work unfinished. Another process, or the next start, takes it up.'),
+    });
 
   return { url: await app.getUrl(), failed, stop };
 }

@@ -23,9 +23,11 @@ import { TrafficStore } from './journal/traffic-store.js';
 import { PortalSessionStore } from './accounts/portal-session-store.js';
 import { PurgeStore } from './retention/purge-store.js';
 import { AttemptStore } from './queue/attempt-store.js';
+import { CancellationOutbox } from './queue/cancellation-outbox.js';
 import { CancellationStore } from './queue/cancellation-store.js';
 import { ClaimStore } from './queue/claim-store.js';
 import { EndingStore } from './queue/ending-store.js';
+import { ExpiryStore } from './queue/expiry-store.js';
 import { LeaseStore } from './queue/lease-store.js';
 import { ProcessStore } from './queue/process-store.js';
 import { ScanStore } from './queue/scan-store.js';
@@ -48,6 +50,7 @@ export class Stores {
   readonly attempts: AttemptStore;
   readonly audit: AuditStore;
   readonly auditLogger: AuditLogger;
+  readonly cancellationOutbox: CancellationOutbox;
   readonly cancellations: CancellationStore;
   readonly claims: ClaimStore;
   readonly endings: EndingStore;
@@ -55,6 +58,7 @@ export class Stores {
   readonly eventErasures: EventErasureStore;
   readonly eventTypes: EventTypeStore;
   readonly events: EventStore;
+  readonly expiry: ExpiryStore;
   readonly feed: FeedStore;
   readonly followUps: FollowUpStore;
   readonly holds: HoldStore;
@@ -101,9 +105,11 @@ export class Stores {
     this.reports = new ReportStore(db, announcer, retentionDays);
 
     this.attempts = new AttemptStore(sending);
-    this.cancellations = new CancellationStore(db, announcer, health, retentionDays);
-    this.claims = new ClaimStore(sending, { caps, retry }, leaseMs(sendTimeoutMs));
+    this.cancellations = new CancellationStore(db, announcer);
+    this.cancellationOutbox = new CancellationOutbox(db);
+    this.claims = new ClaimStore(sending, leaseMs(sendTimeoutMs));
     this.endings = new EndingStore(sending, announcer, health, retry);
+    this.expiry = new ExpiryStore(db, announcer, health, retentionDays);
     this.leases = new LeaseStore(sending, announcer, { caps, retry }, leaseMs(sendTimeoutMs));
     this.processes = new ProcessStore(sending, announcer);
     this.scans = new ScanStore(db);

@@ -1,7 +1,9 @@
 import type { Connection } from '../db/connection/connection.js';
 import { listenForWakeups } from '../db/announcements/listen.js';
 import type { FirstAttempt, Role } from '../domain/role.js';
+import type { Rules } from '../scheduling/load.js';
 import { Trouble } from '../telemetry/trouble.js';
+import { Claimer } from './claimer.js';
 import { type DirectDependencies, DirectSender } from './direct-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { failureLog, Loop } from './loop.js';
@@ -16,6 +18,7 @@ const POLL_EVERY_MS = 100;
 export interface BackgroundDependencies extends UpkeepDependencies {
   role: Role;
   firstAttempt: FirstAttempt;
+  rules: Rules;
   /** Where to `LISTEN`. Behind a pooler there may be nowhere. */
   listening: Connection | undefined;
   /** Whether no other process makes first attempts without a workflow. */
@@ -35,13 +38,14 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
   const sender =
     retries && new DirectSender({ ...uses.direct, leases: stores.leases, retries, onFailure: onSendFailure });
   const starter = new WorkflowStarter({ stores, link, workflows, onFailure: onStartFailure });
-  const dispatcher = new Dispatcher(stores.claims, starter);
+  const claimer = new Claimer(stores.claims, uses.rules);
+  const dispatcher = new Dispatcher(claimer, starter);
 
   const lookEveryMs = listening ? LOOK_EVERY_MS : POLL_EVERY_MS;
   const dispatch = (): Promise<number> =>
     sender ? dispatcher.sendFirsts(sender) : dispatcher.startWorkflows(leavesFirsts());
   const dispatching = new Loop('dispatcher', dispatch, log);
-  const scanner = new QueueScanner(stores, () => dispatching.wake());
+  const scanner = new QueueScanner(stores, claimer, () => dispatching.wake());
   const polling = new Loop('poll for new work', () => scanner.poll().then(() => lookEveryMs), log);
   const scanning = new Loop('scan', () => scanner.scan(), log);
   const upkeep = role === 'worker' ? undefined : startUpkeep(uses, lookEveryMs);
@@ -49,7 +53,7 @@ export function startBackground(uses: BackgroundDependencies): () => Promise<voi
   const hear = stores.announcer.listen({
     offered(offer) {
       if (leavesFirsts()) return;
-      stores.claims.offer(offer);
+      claimer.offer(offer);
       dispatching.wake();
     },
     leaseEnded: () => dispatching.wake(),

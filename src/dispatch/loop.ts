@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from '../telemetry/logger.js';
 
 const SLEEP_AFTER_FAILURE_MS = 1_000;
@@ -14,22 +15,11 @@ export function failureLog(log: Logger, message: string): (err: unknown) => void
   };
 }
 
-/** Waits for work that never rejects, but no longer than `ms`. What is not done by then goes on. */
-export function allOrAWhile(work: Promise<unknown>[], ms: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    void Promise.all(work).then(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
-}
-
 /** Repeats a step until stopped. The step says how long to rest, and a failure never ends the loop. */
 export class Loop {
   private stopped = false;
   private woken = false;
-  private endCooldown?: () => void;
+  private endSleep?: () => void;
   private readonly report: (err: unknown) => void;
   private readonly finished: Promise<void>;
 
@@ -45,7 +35,7 @@ export class Loop {
   /** Cuts the rest short. During a step, it makes sure of one more. */
   wake(): void {
     this.woken = true;
-    this.endCooldown?.();
+    this.endSleep?.();
   }
 
   async stop(): Promise<void> {
@@ -58,19 +48,19 @@ export class Loop {
     while (!this.stopped) {
       this.woken = false;
       try {
-        await this.rest(await this.step());
+        await this.sleep(await this.step());
       } catch (err) {
         this.report(err);
-        await new Promise((resolve) => setTimeout(resolve, SLEEP_AFTER_FAILURE_MS));
+        await delay(SLEEP_AFTER_FAILURE_MS);
       }
     }
   }
 
-  private async rest(ms: number): Promise<void> {
+  private async sleep(ms: number): Promise<void> {
     if (this.woken || ms === 0) return;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, ms);
-      this.endCooldown = () => {
+      this.endSleep = () => {
         clearTimeout(timer);
         resolve();
       };

@@ -1,5 +1,6 @@
 import type { Stores } from '../db/stores.js';
 import { hasOverdue } from '../scheduling/backlog.js';
+import type { Claimer } from './claimer.js';
 
 const SCAN_EVERY_MS = 1_000;
 /** After an outage of the database, senders get this long to write the outcomes that they hold before their leases are taken. */
@@ -16,16 +17,17 @@ export class QueueScanner {
   private requeuesFrom = 0;
 
   constructor(
-    private readonly stores: Pick<Stores, 'scans' | 'claims' | 'leases'>,
+    private readonly stores: Pick<Stores, 'scans' | 'leases'>,
+    private readonly claimer: Claimer,
     private readonly wakeDispatcher: () => void,
   ) {}
 
   /** Finds new work and lapsed leases, at a cost that does not depend on the backlog. */
   async poll(): Promise<void> {
-    const { scans, claims, leases } = this.stores;
+    const { scans, leases } = this.stores;
     const { now, offers, hasLapsed } = await this.read(scans.findRecent(this.polledAt));
     this.polledAt = now;
-    for (const offer of offers) claims.offer(offer);
+    for (const offer of offers) this.claimer.offer(offer);
     this.wakeDispatcher();
 
     this.hasLapsed ||= hasLapsed;
@@ -36,9 +38,9 @@ export class QueueScanner {
 
   /** Reads the whole queue, and returns how long to wait before the next time. */
   async scan(): Promise<number> {
-    const { scans, claims, leases } = this.stores;
+    const { scans, leases } = this.stores;
     const found = await this.read(scans.take());
-    claims.learn(found);
+    this.claimer.learn(found);
     this.wakeDispatcher();
 
     const overdue = found.waiting

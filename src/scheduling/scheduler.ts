@@ -1,15 +1,10 @@
 /** One dispatcher's decisions, from what it has heard and what it has just read. The simulation drives this class too. */
-import { ReadyList, type Entry, type Offer } from './ready-list.js';
+import { ReadyList, type Entry, type Offer, type Outlook } from './ready-list.js';
 import type { Waiting } from './backlog.js';
+import { CONGESTED_SLEEP_MS, isBacklog, isCongested } from './backpressure.js';
 import { gateOf, leaseAt } from './gate.js';
 import { type Busy, Load, type Rules } from './load.js';
 import { type Candidate, type Job, type Moment, type Next, nextOf, type Reach, whoseTurn } from './order.js';
-
-/**
- * Workflows wait for a worker in the order of their starts. So while many sends are under way, a backlog gets leases only
- * as fast as workers begin them, and a new event finds few workflows ahead of it.
- */
-const BACKPRESSURE = { fromSends: 64, starting: 2, backlogAfterMs: 1_000, lookAgainMs: 50 };
 
 /** The rows for one claim, all of one instant. */
 export interface View {
@@ -32,12 +27,22 @@ export interface Shortlist {
 /** A delivery that is to get a lease. It is its own `Offer`, should the lease not come about. */
 export type Grant = Offer & { id: string };
 
+/** A shortlisted receiver during one claim. */
+interface Contender {
+  entry: Entry;
+  /** Its jobs are those that this claim has not chosen yet. */
+  candidate: Candidate;
+  next: Next | undefined;
+  /** How many of its jobs this claim has chosen. */
+  taken: number;
+}
+
 export class Scheduler {
   private readonly readyList = new ReadyList();
   /** As of the last claim. */
   private load: Load;
   private turnsSoFar = 0;
-  private isCongested = false;
+  private wasCongested = false;
 
   constructor(private readonly rules: Rules) {
     this.load = new Load([], 0, rules);
@@ -73,68 +78,71 @@ export class Scheduler {
     return { entries, hasMoreIdle, depth: Math.min(limit, 2 * Math.ceil(limit / entries.length)) + 1 };
   }
 
-  /** Gives up to `limit` leases, in order. */
-  decide({ entries, depth, hasMoreIdle }: Shortlist, view: View, limit: number, reach: Reach = {}): Grant[] {
-    const { now } = view;
-    const moment: Moment = { ...reach, now, load: new Load(view.busy, now, this.rules), rules: this.rules };
-    const contenders = entries.map((entry, n) => {
-      const candidate = view.candidates[n] as Candidate;
+  /** Chooses up to `limit` jobs to lease, in order, and updates the ready list with what the rows showed. */
+  decide(shortlist: Shortlist, view: View, limit: number, reach: Reach = {}): Grant[] {
+    const { now, busy, candidates, starting } = view;
+    const moment: Moment = { ...reach, now, load: new Load(busy, now, this.rules), rules: this.rules };
+    const contenders = shortlist.entries.map((entry, n): Contender => {
+      const candidate = candidates[n] as Candidate;
       return { entry, candidate, taken: 0, next: nextOf(candidate, entry.turnsSoFar, moment) };
     });
 
     const grants: Grant[] = [];
-    const waitsForIdle = ({ lane, accountId }: Entry): boolean =>
-      hasMoreIdle && lane === 'event' && moment.load.ofAccount(accountId) > 0;
-
-    const isCongested = (): boolean =>
-      reach.startsWorkflows === true &&
-      moment.load.total >= BACKPRESSURE.fromSends &&
-      view.starting + grants.length >= BACKPRESSURE.starting;
-    const isBacklog = (next: Next | undefined): boolean =>
-      next !== undefined && next.lane !== 'test' && next.job.availableAt < now - BACKPRESSURE.backlogAfterMs;
-    const mayGo = ({ entry, next, taken }: (typeof contenders)[number]): boolean =>
-      taken < depth - 1 && !waitsForIdle(entry) && !(isCongested() && isBacklog(next));
-
     while (grants.length < limit) {
-      const winner = whoseTurn(contenders.filter(mayGo), this.turnsSoFar, moment);
+      const holdsBacklog = isCongested(moment, starting + grants.length);
+      const eligible = contenders.filter(
+        (each) => mayTakeMore(each, shortlist, moment) && !(holdsBacklog && isBacklog(each.next, now)),
+      );
+      const winner = whoseTurn(eligible, this.turnsSoFar, moment);
       if (!winner?.next) break;
-      const { entry, candidate, next } = winner;
-      const { id, priority, availableAt } = next.job;
-      grants.push({
-        id,
-        receiverId: entry.receiverId,
-        accountId: entry.accountId,
-        priority,
-        from: availableAt,
-      });
-      moment.load.add(candidate, next.lane);
+      grants.push(takeTurn(winner, winner.next, moment));
       this.turnsSoFar++;
-      winner.taken++;
-      winner.candidate = { ...candidate, jobs: candidate.jobs.filter((job) => job !== next.job) };
-      winner.next = nextOf(winner.candidate, entry.turnsSoFar + winner.taken, moment);
     }
 
-    for (const { entry, candidate, next, taken } of contenders) {
-      const outlook = next && {
-        lane: next.lane,
-        limit: next.limit,
-        at: next.at > now ? next.at : 0,
-        from: earliestOf(candidate.jobs),
-        newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
-      };
-      this.readyList.settle(entry, outlook, taken);
-    }
+    for (const each of contenders) this.readyList.settle(each.entry, outlookOf(each, now), each.taken);
     this.load = moment.load;
-    this.isCongested = grants.length < limit && isCongested();
+    this.wasCongested = grants.length < limit && isCongested(moment, starting + grants.length);
     return grants;
   }
 
   /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
   sleepMs(now: number): number {
-    if (this.isCongested && this.readyList.hasDue) return BACKPRESSURE.lookAgainMs;
+    if (this.wasCongested && this.readyList.hasDue) return CONGESTED_SLEEP_MS;
     const canClaim = this.readyList.shortlist(1, this.load, now).length > 0;
     return Math.max(canClaim ? 0 : this.readyList.wakeAt - now, 0);
   }
+}
+
+function mayTakeMore(
+  { entry, taken }: Contender,
+  { depth, hasMoreIdle }: Shortlist,
+  { load }: Moment,
+): boolean {
+  const yieldsToIdle = hasMoreIdle && entry.lane === 'event' && load.ofAccount(entry.accountId) > 0;
+  return taken < depth - 1 && !yieldsToIdle;
+}
+
+/** Counts the chosen job toward the load, and moves the contender on to its next job. */
+function takeTurn(contender: Contender, { job, lane }: Next, moment: Moment): Grant {
+  const { entry, candidate } = contender;
+  moment.load.add(candidate, lane);
+  contender.taken++;
+  contender.candidate = { ...candidate, jobs: candidate.jobs.filter((other) => other !== job) };
+  contender.next = nextOf(contender.candidate, entry.turnsSoFar + contender.taken, moment);
+  const { receiverId, accountId } = entry;
+  return { id: job.id, receiverId, accountId, priority: job.priority, from: job.availableAt };
+}
+
+/** Returns undefined if the receiver has no job left. */
+function outlookOf({ candidate, next }: Contender, now: number): Outlook | undefined {
+  if (!next) return undefined;
+  return {
+    lane: next.lane,
+    limit: next.limit,
+    at: next.at > now ? next.at : 0,
+    from: earliestOf(candidate.jobs),
+    newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
+  };
 }
 
 const earliestOf = (jobs: Job[]): number => Math.min(...jobs.map(({ availableAt }) => availableAt));

@@ -24,13 +24,13 @@ function dispatcherWith(start: (accountId: string) => Promise<unknown>, state = 
     } as any,
     onFailure: (error) => failures.push(error),
   });
-  return { dispatcher: new Dispatcher(rig.stores.claims, starter), starter, started, failures };
+  return { dispatcher: new Dispatcher(rig.claimer, starter), starter, started, failures };
 }
 
 test('a start that fails, or never ends, slows no other', async () => {
   for (const account of ['fails', 'hangs']) await rig.backlog(account, 1, 1);
   await rig.backlog('healthy', 1, 28);
-  rig.stores.claims.learn(await rig.stores.scans.take());
+  rig.claimer.learn(await rig.stores.scans.take());
   const { dispatcher, started, failures } = dispatcherWith((account) => {
     if (account === 'fails') return Promise.reject(new Error('refused'));
     return account === 'hangs' ? new Promise(() => undefined) : Promise.resolve();
@@ -43,7 +43,7 @@ test('a start that fails, or never ends, slows no other', async () => {
 
 test('while Temporal is down, the backlog is left alone', async () => {
   await rig.backlog('a', 1, 28);
-  rig.stores.claims.learn(await rig.stores.scans.take());
+  rig.claimer.learn(await rig.stores.scans.take());
   const { dispatcher, starter, failures } = dispatcherWith(
     () => Promise.reject(new Error('refused')),
     'down',

@@ -103,7 +103,7 @@ test('deliveries that expire are told of, counted by kind and with no body read'
   await rig.stores.receivers.update(receiver, { kinds: ['research'] }, PLATFORM);
   await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days'`);
   await rig.db.query('UPDATE events SET body = NULL');
-  await rig.stores.cancellations.cancelExpired();
+  await rig.stores.expiry.cancelExpired();
   expect(await told()).toEqual(['events_undelivered 2']);
 });
 

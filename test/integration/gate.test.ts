@@ -110,7 +110,7 @@ test("a 429's Retry-After closes the gate for a minute at most, to turns already
   await rig.stores.leases.stepBack(given!.id);
 
   expect(await rig.claim()).toEqual([]);
-  const { sleepMs } = await rig.stores.claims.claim(16);
+  const { sleepMs } = await rig.claimer.claim(16);
   expect(sleepMs).toBeGreaterThan(30_000);
   expect(sleepMs).toBeLessThanOrEqual(60_000);
   expect(await rig.stores.leases.take(given!.id)).toBe('queued');

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ScanStore } from '../../src/db/queue/scan-store.js';
+import { Claimer } from '../../src/dispatch/claimer.js';
 import { openStores } from '../support/stores.js';
 
 const RULES = {
@@ -42,13 +43,13 @@ test.each(['never', 'before', 'after'])(
         query,
         atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))),
       };
-      const claims = new ClaimStore(db, RULES, 30_000);
+      const claimer = new Claimer(new ClaimStore(db, 30_000), RULES);
       async function rowsReadByClaim(leases: number) {
-        claims.learn(await new ScanStore(db).take());
+        claimer.learn(await new ScanStore(db).take());
         await query('SET LOCAL enable_seqscan = off');
         const [before] = await query<any>(ROWS_READ);
         expect(await new ScanStore(db).findRecent(undefined)).toMatchObject({ hasLapsed: false });
-        expect((await claims.claim(leases)).leases).toHaveLength(leases);
+        expect((await claimer.claim(leases)).leases).toHaveLength(leases);
         return (await query<any>(ROWS_READ))[0].rows - before.rows;
       }
 

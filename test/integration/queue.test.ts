@@ -1,5 +1,4 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ProcessStore } from '../../src/db/queue/process-store.js';
 import { QueueScanner } from '../../src/dispatch/queue-scanner.js';
 import { failure } from '../../src/domain/outcome.js';
@@ -21,9 +20,6 @@ async function leasesBy(column: string) {
   return (await rig.db.query<any>(sql)).map(({ count }) => count);
 }
 
-/** Another process's. */
-const otherClaims = () =>
-  new ClaimStore(rig.db, { caps: CAPS, retry: { initialMs: 60_000, maxAttempts: 6 } }, 30_000);
 const inBackoff = () => rig.db.query<any>(`UPDATE queue SET state = 'backoff' RETURNING delivery_id AS id`);
 const queued = () =>
   rig.db.query<any>(`SELECT delivery_id AS id FROM queue WHERE state = 'available' ORDER BY seq`);
@@ -34,7 +30,7 @@ test.each([
   ['service, shared among the accounts', { a: 4, b: 1, c: 1 }, 'account_id', [2, 2, 3]],
 ])('the cap for a %s holds against concurrent claims and retries', async (_, accounts, column, expected) => {
   for (const [account, receivers] of Object.entries(accounts)) await rig.backlog(account, receivers, 10);
-  await Promise.all(Array.from({ length: 8 }, () => rig.claim(16, otherClaims())));
+  await Promise.all(Array.from({ length: 8 }, () => rig.claim(16, rig.newClaimer())));
   await rig.claim();
   const answers = await Promise.all((await queued()).map(({ id }) => rig.stores.leases.take(id)));
   expect(new Set(answers)).toEqual(new Set(['queued']));
@@ -89,7 +85,7 @@ test('an account at its cap is passed over for one further round the ring', asyn
   await rig.backlog('a', 3, 10);
   await rig.claim();
   await rig.backlog('b', 1, 1);
-  expect(await rig.claim(1, otherClaims())).toMatchObject([{ accountId: 'b' }]);
+  expect(await rig.claim(1, rig.newClaimer())).toMatchObject([{ accountId: 'b' }]);
 });
 
 async function recovered(count: number) {
@@ -121,15 +117,19 @@ test("a redelivery's retry does not go ahead of a new event, and no retry before
 });
 
 test('what is announced is claimed with no scan', async () => {
-  const { claims, announcer } = rig.stores;
-  announcer.listen({ offered: (offer: any) => claims.offer(offer), stored() {}, leaseEnded() {} } as any);
+  const { announcer } = rig.stores;
+  announcer.listen({
+    offered: (offer: any) => rig.claimer.offer(offer),
+    stored() {},
+    leaseEnded() {},
+  } as any);
   const [receiver] = await rig.backlog('a', 1, 1);
-  const [first] = (await claims.claim(16)).leases;
+  const [first] = (await rig.claimer.claim(16)).leases;
   await rig.stores.receivers.pause(receiver!, null, PLATFORM);
   await rig.stores.leases.stepBack(first!.id);
-  expect(await claims.claim(16)).toEqual({ leases: [], sleepMs: Infinity });
+  expect(await rig.claimer.claim(16)).toEqual({ leases: [], sleepMs: Infinity });
   await rig.stores.receivers.resume(receiver!, PLATFORM);
-  expect((await claims.claim(16)).leases).toMatchObject([{ id: first!.id }]);
+  expect((await rig.claimer.claim(16)).leases).toMatchObject([{ id: first!.id }]);
 });
 
 test("a crashed process's leases lapse, and their deliveries go first", async () => {
@@ -162,18 +162,18 @@ test('what has been pending for the whole retention period is cancelled', async 
   await rig.backlog('a', 1, 3);
   const [started] = await rig.claim(1);
   await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days' WHERE seq < 3`);
-  await rig.stores.cancellations.cancelExpired();
+  await rig.stores.expiry.cancelExpired();
   const statuses = await rig.db.query<any>('SELECT status FROM deliveries ORDER BY seq');
   expect(statuses.map(({ status }) => status)).toEqual(['cancelled', 'cancelled', 'pending']);
-  expect(await rig.stores.cancellations.takeOwed(10)).toMatchObject([{ id: started!.id }]);
+  expect(await rig.stores.cancellationOutbox.takeDue(10)).toMatchObject([{ id: started!.id }]);
 });
 
 test("a workflow that cannot be cancelled stands in no other's way", async () => {
   const [receiver] = await rig.backlog('a', 1, 2);
   await rig.claim();
   await rig.stores.receivers.disable(receiver!, PLATFORM);
-  const [failing] = await rig.stores.cancellations.takeOwed(1);
-  const [next] = await rig.stores.cancellations.takeOwed(1);
+  const [failing] = await rig.stores.cancellationOutbox.takeDue(1);
+  const [next] = await rig.stores.cancellationOutbox.takeDue(1);
   expect(next!.id).not.toBe(failing!.id);
   expect(await rig.db.query('SELECT FROM owed_cancellations')).toHaveLength(2);
 });
@@ -209,7 +209,7 @@ test('paused accounts are out of the way, and pausing rewrites none of their del
 
   await rig.backlog('z', 1, 1);
   expect(await rig.claim(1)).toMatchObject([{ accountId: 'z' }]);
-  expect(await rig.stores.claims.claim(1)).toEqual({ leases: [], sleepMs: Infinity });
+  expect(await rig.claimer.claim(1)).toEqual({ leases: [], sleepMs: Infinity });
 });
 
 test("a cancelled delivery's send counts until it ends", async () => {
@@ -219,7 +219,7 @@ test("a cancelled delivery's send counts until it ends", async () => {
   await rig.db.query(`UPDATE deliveries SET created_at = now() - interval '31 days' WHERE id = $1`, [
     expired!.id,
   ]);
-  await rig.stores.cancellations.cancelExpired();
+  await rig.stores.expiry.cancelExpired();
   expect(await rig.claim()).toEqual([]);
   await rig.end(expired!, failure('server_error', 500));
   expect(await rig.claim()).toHaveLength(1);
@@ -241,9 +241,9 @@ test('while every sender doubts its network, only a receiver whose failure was e
 });
 
 test('a poll finds new work, a job that came back and a lapsed lease, with no scan and no announcement', async () => {
-  const { claims, leases } = rig.stores;
-  const scanner = new QueueScanner(rig.stores, () => undefined);
-  const polled = async () => (await scanner.poll(), (await claims.claim(16)).leases.map(({ id }) => id));
+  const { leases } = rig.stores;
+  const scanner = new QueueScanner(rig.stores, rig.claimer, () => undefined);
+  const polled = async () => (await scanner.poll(), (await rig.claimer.claim(16)).leases.map(({ id }) => id));
   expect(await polled()).toEqual([]);
   await rig.backlog('a', 1, 1);
   const [id] = await polled();

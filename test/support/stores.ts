@@ -3,6 +3,7 @@ import { Database } from '../../src/db/connection/database.js';
 import type { Receiver } from '../../src/db/entities.js';
 import { migrate } from '../../src/db/migrations/migrate.js';
 import { Stores } from '../../src/db/stores.js';
+import { Claimer } from '../../src/dispatch/claimer.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import type { Lease } from '../../src/domain/delivery.js';
 import { outcomeOfStatus } from '../../src/domain/outcome.js';
@@ -22,16 +23,10 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
   const connection = await connectionTo(url);
   await migrate(connection);
   const db = await Database.open(connection);
-  const stores = new Stores(
-    db,
-    {
-      retentionDays: 30,
-      caps,
-      retry: { initialMs: 60_000, maxAttempts: 6 },
-      sendTimeoutMs: 15_000,
-    },
-    () => undefined,
-  );
+  const rules = { caps, retry: { initialMs: 60_000, maxAttempts: 6 } };
+  const stores = new Stores(db, { ...rules, retentionDays: 30, sendTimeoutMs: 15_000 }, () => undefined);
+  const newClaimer = () => new Claimer(stores.claims, rules);
+  const ownClaimer = newClaimer();
   const connect = (accountId: string, fields: object = {}) =>
     stores.receivers.create(
       {
@@ -50,6 +45,9 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
     url,
     db,
     stores,
+    claimer: ownClaimer,
+    /** Another process's claimer. */
+    newClaimer,
     connect,
     accept,
 
@@ -62,11 +60,11 @@ export async function openStores(caps = { perReceiver: 32, perAccount: 64, total
     },
 
     /** Claims as a dispatcher would that has just scanned the queue. */
-    async claim(limit = 16, claims = stores.claims) {
-      claims.learn(await stores.scans.take());
+    async claim(limit = 16, claimer = ownClaimer) {
+      claimer.learn(await stores.scans.take());
       const leases: Lease[] = [];
       for (let sleepMs = 0; sleepMs === 0 && leases.length < limit;) {
-        const claimed = await claims.claim(limit - leases.length);
+        const claimed = await claimer.claim(limit - leases.length);
         leases.push(...claimed.leases);
         sleepMs = claimed.sleepMs;
       }

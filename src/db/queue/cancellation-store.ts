@@ -1,14 +1,11 @@
-import type { DeliveryIdentity } from '../../domain/delivery.js';
-import { noticesDue } from '../../scheduling/health.js';
 import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
 import { WALK_START, type WalkPlace } from '../paging.js';
 import { statement } from '../statement.js';
 import { isMissed } from '../journal/undelivered.js';
-import type { HealthStore } from '../receivers/health-store.js';
 
 /** Few enough that a send which needs one of their rows hardly waits. */
-const BATCH = 500;
+export const CANCEL_BATCH = 500;
 
 /**
  * Cancels those of these deliveries that are pending, and leaves their workflows to the canceller. A send under way keeps
@@ -52,29 +49,13 @@ const CANCEL_STOPPED = `
 const walkPending = statement(`
   SELECT id, created_at::text AS at, seq FROM deliveries
   WHERE receiver_id = $receiverId AND status = 'pending' AND (created_at, seq) > ($at, $seq)
-  ORDER BY created_at, seq LIMIT ${BATCH}`);
-
-const FIND_EXPIRED = `
-  SELECT receiver_id AS "receiverId", array_agg(id) AS ids FROM (
-    SELECT id, receiver_id FROM deliveries WHERE status = 'pending' AND created_at < now() - $1 * interval '1 day'
-    ORDER BY created_at LIMIT ${BATCH}
-  ) expired GROUP BY receiver_id`;
-
-/** Taking a row puts it back by a while, so that one which keeps failing stands in no other's way. */
-const TAKE_OWED = `
-  UPDATE owed_cancellations SET due_at = now() + interval '15 seconds'
-  WHERE delivery_id = ANY (ARRAY(
-    SELECT delivery_id FROM owed_cancellations WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
-  ))
-  RETURNING delivery_id AS id, event_id AS "eventId", receiver_id AS "receiverId", trigger`;
+  ORDER BY created_at, seq LIMIT ${CANCEL_BATCH}`);
 
 /** Cancels deliveries: first their rows, then their workflows. Both steps survive a crash. */
 export class CancellationStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
-    private readonly health: HealthStore,
-    private readonly retentionDays: number,
   ) {}
 
   /** Only for a disabled receiver, to which nothing is added any more. */
@@ -105,29 +86,5 @@ export class CancellationStore {
       `SELECT id FROM receivers WHERE is_cancelling AND disabled_at < now() - interval '10 seconds'`,
     );
     for (const { id } of receivers) await this.cancelPending(id);
-  }
-
-  /** Ends a batch of the deliveries that have waited through the whole retention period, and says whether there were any. */
-  async cancelExpired(): Promise<boolean> {
-    const expired = await this.db.query<{ receiverId: string; ids: string[] }>(FIND_EXPIRED, [
-      this.retentionDays,
-    ]);
-    for (const { receiverId, ids } of expired) {
-      await this.health.change(receiverId, async ({ query }, { health }, circumstances) => {
-        await query(...cancel({ ids }));
-        return noticesDue({ ...health, hasUntold: true }, circumstances);
-      });
-      this.announcer.cancelled();
-    }
-    return expired.length > 0;
-  }
-
-  /** The workflows that Temporal has yet to be told to cancel. A row stays until it has been told. */
-  takeOwed(limit: number): Promise<DeliveryIdentity[]> {
-    return this.db.query(TAKE_OWED, [limit]);
-  }
-
-  async settle(deliveryId: string): Promise<void> {
-    await this.db.query('DELETE FROM owed_cancellations WHERE delivery_id = $1', [deliveryId]);
   }
 }

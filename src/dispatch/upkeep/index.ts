@@ -34,7 +34,7 @@ export function startUpkeep(
 
   const cancelling = every(2 * SECOND_MS, 'cancelling of workflows', async () => {
     await link.ready();
-    return cancelWorkflows(cancellations, workflows, onCancelFailure);
+    return cancelWorkflows(stores.cancellationOutbox, workflows, onCancelFailure);
   });
   const loops = [
     cancelling,
@@ -54,7 +54,7 @@ export function startUpkeep(
       return hasMore;
     }),
     every(MINUTE_MS, 'counting of attempts', () => journal.countAttempts()),
-    every(MINUTE_MS, 'expiry', () => cancellations.cancelExpired()),
+    every(MINUTE_MS, 'expiry', () => stores.expiry.cancelExpired()),
     every(MINUTE_MS, 'purge', () => purge.purgeBatch()),
   ];
   return { loops, cancelling };
