@@ -37,7 +37,7 @@ export class EventTypesController {
     reply: z.object({ data: z.array(typeReply) }).meta({ id: 'EventTypeList' }),
   })
   async list(@Res({ passthrough: true }) reply: FastifyReply): Promise<string> {
-    await this.budget.holdReply(reply, await this.types.listBytes());
+    await this.budget.reserveReply(reply, await this.types.listBytes());
     reply.type('application/json');
     return writeJson({ data: [...RUN_TYPES_INFO, ...(await this.types.list())] });
   }

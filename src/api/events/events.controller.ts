@@ -49,7 +49,7 @@ export class EventsController {
     await this.requireKnownTypes(caller.accountId, query.types);
     const page = await this.readers.read(caller, query, {
       hungUp: hungUp.signal,
-      hold: (bytes) => this.budget.holdReply(reply, bytes),
+      reserveMemory: (bytes) => this.budget.reserveReply(reply, bytes),
     });
     reply.type('application/json');
     return present(page);

@@ -4,12 +4,12 @@ import { OneAtATime } from '../../db/batching/one-at-a-time.js';
 import type { Caller } from '../auth/authenticator.js';
 import { ALL_TYPES, type FeedQuery } from './events.schemas.js';
 
-const MOST_WAITING = 20;
+const MAX_READERS_PER_ACCOUNT = 20;
 
-interface Asker {
+interface ReadOptions {
   hungUp: AbortSignal;
   /** Waits for room in memory for a page of this size. */
-  hold: (bytes: number) => Promise<void>;
+  reserveMemory: (bytes: number) => Promise<void>;
 }
 
 interface Reader {
@@ -24,28 +24,28 @@ export class FeedReaders {
   private readonly reads = new OneAtATime();
   /** Those that have found nothing to read, and so keep their sockets for long. */
   private readonly parked = new Set<Reader>();
-  private mostParked = Infinity;
+  private maxParked = Infinity;
   private isClosing = false;
 
   constructor(private readonly feed: FeedStore) {}
 
   /** Sets how many may wait in this process, of all accounts. */
   limitTo(readers: number): void {
-    this.mostParked = readers;
+    this.maxParked = readers;
   }
 
   /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
   async read(
     { accountId, actor }: Caller,
     { after, since, wait, types: names, ...request }: FeedQuery,
-    { hungUp, hold }: Asker,
+    { hungUp, reserveMemory }: ReadOptions,
   ): Promise<FeedPage> {
     const types = names.includes(ALL_TYPES) ? undefined : names;
     // One at a time, so that an account has at most one page in memory for which there is no room yet.
     const readFrom = (from: FeedRequest['from']): Promise<FeedPage> =>
       this.reads.run(accountId, async () => {
         const page = await this.feed.read(accountId, { ...request, types, from });
-        await hold(page.bodies.reduce((bytes, { length }) => bytes + length, 0));
+        await reserveMemory(page.bodies.reduce((bytes, { length }) => bytes + length, 0));
         return page;
       });
     if (wait === 0) return readFrom(after ?? since);
@@ -97,10 +97,10 @@ export class FeedReaders {
 
   private join(accountId: string): Reader {
     const readers = this.waiting.get(accountId) ?? new Set();
-    if (readers.size >= MOST_WAITING) {
+    if (readers.size >= MAX_READERS_PER_ACCOUNT) {
       throw new Problem(
         'rate_limited',
-        `An account can have ${MOST_WAITING} readers waiting at once. Use fewer.`,
+        `An account can have ${MAX_READERS_PER_ACCOUNT} readers waiting at once. Use fewer.`,
         {
           retryAfterSeconds: 5,
         },
@@ -112,7 +112,7 @@ export class FeedReaders {
   }
 
   private park(reader: Reader): void {
-    if (!this.parked.has(reader) && this.parked.size >= this.mostParked) {
+    if (!this.parked.has(reader) && this.parked.size >= this.maxParked) {
       throw new Problem('overloaded', 'Too many readers are waiting. Send the same request again shortly.', {
         retryAfterSeconds: 5,
       });

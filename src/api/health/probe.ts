@@ -1,4 +1,4 @@
-import { setTimeout } from 'node:timers/promises';
+import pTimeout from 'p-timeout';
 
 const WAIT_MS = 100;
 const SILENT_AFTER_MS = 2_000;
@@ -19,10 +19,10 @@ export class Probe<State> {
   /** A fresh answer if one comes in time, and otherwise the last. */
   async read(): Promise<State> {
     const { since, answered } = (this.asking ??= { since: performance.now(), answered: this.refresh() });
-    const isFresh = await Promise.race([
+    const isFresh = await pTimeout(
       answered.then(() => true),
-      setTimeout(WAIT_MS, false, { ref: false }),
-    ]);
+      { milliseconds: WAIT_MS, fallback: () => false },
+    );
     return isFresh || performance.now() - since < SILENT_AFTER_MS ? this.last : this.silent;
   }
 

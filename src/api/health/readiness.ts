@@ -20,12 +20,12 @@ export const readinessReply = z.object({
 export type ReadinessReply = z.output<typeof readinessReply>;
 
 /** So that the last known state is a recent one when a dependency stops answering. */
-const LOOK_EVERY_MS = 2_000;
+const CHECK_INTERVAL_MS = 2_000;
 
 export class Readiness {
   private readonly postgres: Probe<DatabaseState>;
   private readonly temporal: Probe<TemporalState>;
-  private readonly timer = setInterval(() => void this.check(), LOOK_EVERY_MS).unref();
+  private readonly timer = setInterval(() => void this.check(), CHECK_INTERVAL_MS).unref();
 
   constructor(
     private readonly process: { role: Role; firstAttempt: FirstAttempt },

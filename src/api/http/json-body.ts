@@ -5,7 +5,6 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { readJson } from '../../domain/json.js';
 import { Problem } from '../../domain/problem.js';
 import { HeavyWork } from './heavy-work.js';
-import type { Claim } from './large-requests.js';
 import { type MemoryBudget, SMALL_BYTES } from './memory-budget.js';
 import { isApiRoute } from './paths.js';
 
@@ -35,16 +34,17 @@ async function read(request: FastifyRequest, reply: FastifyReply, budget: Memory
   raw.once('error', (error) => decoder.destroy(error));
   const chunks: Buffer[] = [];
   let size = 0;
-  let claim: Claim | undefined;
+  let setSize: ((bytes: number) => Promise<void>) | undefined;
   try {
     for await (const chunk of decoder as AsyncIterable<Buffer>) {
       // Only now is a chunked body known not to be empty, and an empty one may have any type.
       if (mediaType !== 'application/json') throw notJson();
+      const wasSmall = size <= SMALL_BYTES;
       size += chunk.length;
       if (size > bodyLimit) throw tooLarge();
-      if (size > SMALL_BYTES) {
-        claim ??= budget.claimLargeRequest(reply, length);
-        await claim.cover(size);
+      if (wasSmall && size > SMALL_BYTES) {
+        if (length) await budget.reserveRequest(reply, length);
+        else setSize = await budget.reserveUnknownSize(reply);
       }
       chunks.push(chunk);
     }
@@ -54,8 +54,8 @@ async function read(request: FastifyRequest, reply: FastifyReply, budget: Memory
     if (error instanceof Problem) throw error;
     throw new Problem('bad_request', `The body is cut short, or is not in the Content-Encoding ${encoding}.`);
   }
-  if (claim) claim.settle(size);
-  else if (size > 0) await budget.holdSmallRequest(reply, size);
+  if (size > SMALL_BYTES) await setSize?.(size);
+  else if (size > 0) await budget.reserveRequest(reply, size);
   return Buffer.concat(chunks);
 }
 

@@ -8,7 +8,7 @@ import { Metrics } from '../../telemetry/metrics.js';
 import { Readiness } from '../health/readiness.js';
 import { Route } from '../http/route.js';
 
-const PATIENCE_MS = 2_000;
+const TIMEOUT_MS = 2_000;
 
 @ApiTags('Operations')
 @Controller('metrics')
@@ -27,15 +27,15 @@ export class MetricsController {
   @Route({ access: 'operator', summary: 'Prometheus metrics' })
   async scrape(): Promise<string> {
     const [backlog, vitals, { postgres, temporal, worker, resolver, postgres_fault }] = await Promise.all([
-      this.inTime(this.scans.backlog()),
-      this.inTime(this.traffic.vitals()),
+      this.withTimeout(this.scans.backlog()),
+      this.withTimeout(this.traffic.vitals()),
       this.readiness.check(),
     ]);
     return this.metrics.render({ backlog, vitals }, { postgres, temporal, worker, resolver }, postgres_fault);
   }
 
-  private inTime<T>(figures: Promise<T>): Promise<T | undefined> {
-    return pTimeout(figures, { milliseconds: PATIENCE_MS }).catch((err: unknown) => {
+  private withTimeout<T>(figures: Promise<T>): Promise<T | undefined> {
+    return pTimeout(figures, { milliseconds: TIMEOUT_MS }).catch((err: unknown) => {
       this.log.error({ err }, 'Some figures cannot be read, so their gauges are left out');
       return undefined;
     });

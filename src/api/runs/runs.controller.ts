@@ -45,7 +45,7 @@ export class RunsController {
     @Id('run_id', 'run') runId: string,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<RunReply> {
-    await this.budget.holdReply(reply, await this.events.outputBytes(account, runId));
+    await this.budget.reserveReply(reply, await this.events.outputBytes(account, runId));
     const { id, created_at, data } = await this.events.getRun(account, runId);
     const { run_id, kind, status, output, error, cost, metadata } = data;
     return { run_id, event_id: id, kind, status, output, error, cost, metadata, finished_at: created_at };
