@@ -51,7 +51,7 @@ export interface AppDependencies {
     retentionDays: number;
     frameAncestors: string[];
   };
-  /** What controllers and services may ask for, each by its class. Of `stores` they get the members, never the whole. */
+  /** Controllers and services inject these by class. They can inject each store, but not `stores` itself. */
   services: {
     stores: Stores;
     readers: FeedReaders;
@@ -84,7 +84,7 @@ const PROCESS_MODULES = [HealthModule, MetricsModule];
 @Module({})
 class AppModule {}
 
-/** Offers every module what the process has built. A store needs no wiring beyond its place in `Stores`. */
+/** Makes the process's services injectable in every module. A new store only needs to be added to `Stores`. */
 @Module({})
 class DependenciesModule {
   static of(
@@ -117,7 +117,7 @@ function shareDescriptors(server: Server, { settings, services, log }: AppDepend
   }
 }
 
-/** The HTTP side of a process, not yet listening. A worker answers only for its health and metrics. */
+/** Builds the HTTP application, which is not yet listening. A worker serves only health checks and metrics. */
 export async function createApp(dependencies: AppDependencies): Promise<NestFastifyApplication> {
   const { role, settings, services, log, tracing } = dependencies;
   const { apiKeys, portalSessions } = services.stores;

@@ -4,11 +4,11 @@ export interface LinkSettings {
   temporal: { namespace: string };
 }
 
-/** Makes the addresses that replies point to. */
+/** Builds the URLs that appear in replies. */
 export class Links {
   constructor(private readonly settings: LinkSettings) {}
 
-  /** The token travels in the fragment, which a browser sends to no server and so to no log. */
+  /** The token is in the fragment. Browsers never send the fragment, so the token stays out of server logs. */
   settingsPage(token: string, requestOrigin: string): string {
     return `${this.settings.publicUrl ?? requestOrigin}/settings/webhooks#token=${token}`;
   }

@@ -18,7 +18,7 @@ const HASH_MESSAGE = "Give the key's SHA-256 as 64 hex digits.";
 const newKey = z
   .strictObject(
     {
-      // The length comes first, so that a huge list is refused before each of its items is.
+      // Check the length first, so that a huge list gets one error instead of an error for each item.
       scopes: z
         .array(z.unknown().meta({ type: 'string', minLength: 1, maxLength: 128 }), SCOPES_MESSAGE)
         .max(100, SCOPES_MESSAGE)

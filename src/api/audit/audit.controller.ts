@@ -19,7 +19,7 @@ import {
 } from '../http/schemas.js';
 
 const accountQuery = z.strictObject({
-  // Any string: a malformed id gets the same 404 as an unknown one.
+  // Accept any string, so that a malformed id gets the same 404 as an unknown id.
   receiver_id: parameter(z.string("Give one receiver's id.").optional()),
   ...pageParameters,
 });
@@ -70,7 +70,7 @@ function presentToPlatform(entry: AuditEntry): PlatformAuditReply {
   };
 }
 
-/** A customer learns that the platform acted, and not who there did, or why. */
+/** A customer sees that the platform made a change, but not which person made it or why. */
 function presentToAccount(entry: AuditEntry): AuditReply {
   const { at, action, subject_id, receiver_id, actor, fields } = presentToPlatform(entry);
   const shown = actor.type === 'platform' ? { type: actor.type, id: null, name: null } : actor;

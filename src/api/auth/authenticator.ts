@@ -8,7 +8,7 @@ import { invalidInput, Problem } from '../../domain/problem.js';
 import { platformActorOf } from './platform-actor.js';
 import { RateLimit } from './rate-limit.js';
 
-/** Who may use a route. The platform's token opens all of them, and `account` ones for the account it names. */
+/** Who may use a route. The platform's token may use every route, but must name the account on an `account` route. */
 export type Access = 'public' | 'account' | 'operator' | 'platform';
 
 export interface Tokens {
@@ -20,7 +20,7 @@ export interface Tokens {
 export interface Caller {
   accountId: string;
   actor: Actor;
-  /** These two are a link's. */
+  /** `expiresAt` and `isReadOnly` are set only when the caller uses a link to the settings page. */
   expiresAt?: Date;
   isReadOnly?: boolean;
 }
@@ -33,7 +33,7 @@ export function tokenIn(headers: IncomingHttpHeaders): string | undefined {
   return /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
 }
 
-/** Decides who is calling. It runs before a body is read, so that a stranger cannot make us parse one. */
+/** Identifies the caller. This runs before the body is read, so a refused caller cannot make us parse a body. */
 export class Authenticator {
   private readonly requests = new RateLimit(REQUESTS_A_MINUTE, 'requests');
 
@@ -43,7 +43,7 @@ export class Authenticator {
     private readonly portalSessions: PortalSessionStore,
   ) {}
 
-  /** Throws a `Problem`, or returns the caller on an `account` route. */
+  /** Throws a `Problem` if access is denied. Returns the caller on an `account` route. */
   async admit(
     access: Access,
     { method, headers }: { method: string; headers: IncomingHttpHeaders },

@@ -9,9 +9,12 @@ export const ACTOR_NAME_HEADER = 'X-Olesa-Actor-Name';
 
 const actorName = printable(0, 100);
 
-/** Each person can have a token of their own, and is then known by it. The name is the caller's word. */
+/**
+ * Identifies a platform caller by token, so each person can have their own. The name comes from a header and is not
+ * verified.
+ */
 export function platformActorOf(token: string, headers: IncomingHttpHeaders): Actor {
-  // Node reads a header as Latin-1, and curl sends a name that is not percent-encoded as UTF-8.
+  // Node decodes headers as Latin-1, but curl sends UTF-8 when the name is not percent-encoded.
   const given = Buffer.from(String(headers[ACTOR_NAME_HEADER.toLowerCase()] ?? ''), 'latin1').toString();
   const { data: name, error } = actorName.safeParse(unescape(given).trim());
   if (error)

@@ -1,7 +1,7 @@
 import { RateLimiterMemory, RateLimiterRes } from 'rate-limiter-flexible';
 import { Problem } from '../../domain/problem.js';
 
-/** So many a minute for each account, counted in this process. */
+/** A per-minute limit for each account. Each process counts separately. */
 export class RateLimit {
   private readonly limiter: RateLimiterMemory;
 

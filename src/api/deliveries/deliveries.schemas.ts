@@ -48,7 +48,7 @@ export type TestRequest = z.output<typeof testRequest>;
 export const recoverRequest = optionalBody({
   since: time.optional(),
   until: time.optional(),
-  // Any string: a malformed id gets the same 404 as an unknown one.
+  // Accept any string, so that a malformed id gets the same 404 as an unknown id.
   from_receiver_id: z.string("Give a receiver's id.").optional(),
   period_of: oneOf(['change', 'creation'])
     .optional()

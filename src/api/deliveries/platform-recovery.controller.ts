@@ -7,7 +7,7 @@ import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import type { Actor } from '../../domain/audit.js';
 import { ByPlatform, Route } from '../http/route.js';
 
-/** Strict, since a misspelt filter or `dry_run` would send more than was meant. */
+/** Unknown fields are refused, because a misspelt filter or `dry_run` would send more than the caller meant to. */
 const recovery = z
   .strictObject(
     {

@@ -37,7 +37,7 @@ export class DeclaredEventsController {
     @Req() { traceparent }: FastifyRequest,
   ): Promise<Acceptance> {
     const isUndeclared = (await this.types.undeclaredAmong([event.type])).length > 0;
-    // A repeat is a duplicate even if its type has been deleted since.
+    // A repeated event counts as a duplicate, even if its type was deleted in the meantime.
     if (isUndeclared && !(await this.events.has(declaredIdOf(event))))
       throw invalid({
         field: 'type',

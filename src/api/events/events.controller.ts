@@ -12,7 +12,7 @@ import { Account, By, Id, Route } from '../http/route.js';
 import { ALL_TYPES, eventBody, type FeedQuery, feedQuery, feedReply } from './events.schemas.js';
 import { FeedReaders } from './feed-readers.js';
 
-/** The stored bytes go out as they are, unparsed. */
+/** Builds the reply from the events' stored bytes, without parsing them. */
 function present({ bodies, next, hasMore }: FeedPage): Buffer {
   const [head, tail] = [
     '{"data":[',
@@ -73,7 +73,7 @@ export class EventsController {
     return body;
   }
 
-  /** A misspelt type would match nothing, while the reader's cursor passed every event. */
+  /** Without this check, a misspelt type would match nothing, and the reader's cursor would skip every event. */
   private async requireKnownTypes(accountId: string, types: readonly string[]): Promise<void> {
     const unknown = await this.events.unknownTypesAmong(
       accountId,

@@ -101,7 +101,7 @@ export const noticeBody = z
       hint: hintReply,
       undelivered: z.int(),
       undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
-      // A notice that 0.2.0 stored lacks these three.
+      // Notices stored by version 0.2.0 lack the next three fields.
       description: z.string().nullish(),
       http_status: z.int().nullish(),
       advice: inBothLanguages.optional().describe('For a letter to the customer.'),

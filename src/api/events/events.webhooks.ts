@@ -1,4 +1,4 @@
-/** What the service sends, as the `webhooks` of the OpenAPI document. */
+/** Describes the requests that receivers get, for the `webhooks` section of the OpenAPI document. */
 import type { ParameterObject, PathItemObject } from '@nestjs/swagger';
 import type { z } from 'zod';
 import type { NoticeType } from '../../domain/event.js';

@@ -8,40 +8,40 @@ const MAX_READERS_PER_ACCOUNT = 20;
 
 interface ReadOptions {
   hungUp: AbortSignal;
-  /** Waits for room in memory for a page of this size. */
+  /** Waits until memory is reserved for a page of this size. */
   reserveMemory: (bytes: number) => Promise<void>;
 }
 
 interface Reader {
-  /** How far it has read, once it has. */
+  /** The reader's position in the feed. It is unset until the first read. */
   place?: string;
   wake: () => void;
 }
 
-/** The feed's long polls. While they wait they hold memory and their own sockets, and no database connection. */
+/** Serves the feed's long polls. A waiting reader keeps its socket open, but holds no database connection. */
 export class FeedReaders {
   private readonly waiting = new Map<string, Set<Reader>>();
   private readonly reads = new OneAtATime();
-  /** Those that have found nothing to read, and so keep their sockets for long. */
+  /** The readers that found no events and are waiting, so their sockets stay open for a long time. */
   private readonly parked = new Set<Reader>();
   private maxParked = Infinity;
   private isClosing = false;
 
   constructor(private readonly feed: FeedStore) {}
 
-  /** Sets how many may wait in this process, of all accounts. */
+  /** Sets how many readers may wait in this process, across all accounts. */
   limitTo(readers: number): void {
     this.maxParked = readers;
   }
 
-  /** Answers at the first page that is not empty, or when the wait is over or the caller has hung up. */
+  /** Returns the first page that has events. Returns an empty page if the wait ends or the client disconnects first. */
   async read(
     { accountId, actor }: Caller,
     { after, since, wait, types: names, ...request }: FeedQuery,
     { hungUp, reserveMemory }: ReadOptions,
   ): Promise<FeedPage> {
     const types = names.includes(ALL_TYPES) ? undefined : names;
-    // One at a time, so that an account has at most one page in memory for which there is no room yet.
+    // An account's reads run one at a time, so it has at most one page loaded without a memory reservation.
     const readFrom = (from: FeedRequest['from']): Promise<FeedPage> =>
       this.reads.run(accountId, async () => {
         const page = await this.feed.read(accountId, { ...request, types, from });
@@ -60,7 +60,7 @@ export class FeedReaders {
     hungUp.addEventListener('abort', end);
     try {
       for (let from: FeedRequest['from'] = after ?? since; ;) {
-        // Before the read, so that an event which comes during it is not slept through.
+        // Set this up before the read, so that an event that arrives during the read still wakes the reader.
         const woken = new Promise<void>((resolve) => (reader.wake = resolve));
         const page = await readFrom(from);
         if (page.bodies.length > 0 || page.hasMore || !wanted.still || this.isClosing) {
@@ -81,7 +81,7 @@ export class FeedReaders {
     for (const reader of this.waiting.get(accountId) ?? []) reader.wake();
   }
 
-  /** Wakes those whose announcement was lost, with one question for all. */
+  /** Wakes the readers whose notification was lost. One query checks all readers. */
   async sweep(): Promise<void> {
     const readers = [...this.waiting].flatMap(([accountId, each]) =>
       [...each].flatMap(({ place }) => (place ? { accountId, place } : [])),
@@ -89,7 +89,7 @@ export class FeedReaders {
     if (readers.length > 0) for (const accountId of await this.feed.withNews(readers)) this.wake(accountId);
   }
 
-  /** Answers all at once, so that the process can stop. */
+  /** Ends every wait now, so that the process can stop. */
   close(): void {
     this.isClosing = true;
     for (const accountId of this.waiting.keys()) this.wake(accountId);

@@ -3,12 +3,12 @@ import pTimeout from 'p-timeout';
 const WAIT_MS = 100;
 const SILENT_AFTER_MS = 2_000;
 
-/** A dependency's state, known within 100 ms however it fails. */
+/** Reports a dependency's state within 100 ms, even if the dependency hangs. */
 export class Probe<State> {
   private last: State;
   private asking?: { since: number; answered: Promise<void> };
 
-  /** `ask` never rejects. `silent` is the state of one that has not answered, ever or for two seconds. */
+  /** `ask` must never reject. `silent` is reported before the first answer, and after two seconds with no answer. */
   constructor(
     private readonly ask: () => Promise<State>,
     private readonly silent: State,
@@ -16,7 +16,7 @@ export class Probe<State> {
     this.last = silent;
   }
 
-  /** A fresh answer if one comes in time, and otherwise the last. */
+  /** Returns a new answer if it arrives in time, and otherwise the last known state. */
   async read(): Promise<State> {
     const { since, answered } = (this.asking ??= { since: performance.now(), answered: this.refresh() });
     const isFresh = await pTimeout(

@@ -19,7 +19,7 @@ export const readinessReply = z.object({
 });
 export type ReadinessReply = z.output<typeof readinessReply>;
 
-/** So that the last known state is a recent one when a dependency stops answering. */
+/** Dependencies are also checked in the background, so the last known state is recent when one of them hangs. */
 const CHECK_INTERVAL_MS = 2_000;
 
 export class Readiness {
@@ -39,7 +39,7 @@ export class Readiness {
     void this.check();
   }
 
-  /** An API needs only PostgreSQL to accept reports, so it stays ready while Temporal or DNS is down. */
+  /** An API process needs only PostgreSQL to accept reports, so it stays ready while Temporal or DNS is down. */
   async check(): Promise<ReadinessReply> {
     const [postgres, temporal] = await Promise.all([this.postgres.read(), this.temporal.read()]);
     const resolver = this.worker && this.egress.resolverState;

@@ -12,7 +12,7 @@ declare module 'fastify' {
 
 const PUBLIC_SCOPE = 'isPublicScope';
 
-/** Admits each request by its route's access. Mounting a route that declares none throws, whatever its path. */
+/** Checks each request against its route's access level. Registering any route without an access level throws. */
 export function enforceAccess(fastify: FastifyInstance, authenticator: Authenticator): void {
   fastify.addHook('onRoute', function (route) {
     if (this.hasDecorator(PUBLIC_SCOPE)) route.config = { access: 'public', ...route.config };
@@ -29,7 +29,7 @@ export function enforceAccess(fastify: FastifyInstance, authenticator: Authentic
   });
 }
 
-/** Declares public the routes that `mount` adds to its scope: for libraries, whose routes take no options. */
+/** Makes every route that `mount` adds public. Use this for libraries whose routes cannot be given options. */
 export function mountPublic(fastify: FastifyInstance, mount: (scope: FastifyInstance) => void): void {
   void fastify.register((scope, _options, done) => {
     mount(scope.decorate(PUBLIC_SCOPE, true));

@@ -17,7 +17,7 @@ import { refuseUnknownInput } from './unknown-input.js';
 const CUSTOMER_BODY_BYTES = 64 * 1024;
 const PLATFORM_BODY_BYTES = 16 * 1024 * 1024;
 
-/** Fastify does so itself except for bytes. Windows PowerShell 5.1 takes a reply with no charset for Latin-1. */
+/** Windows PowerShell 5.1 reads a reply with no charset as Latin-1, and Fastify adds no charset to a Buffer. */
 function nameCharset(fastify: FastifyInstance): void {
   fastify.addHook('onSend', (_request, reply, _payload, done) => {
     if (reply.getHeader('content-type') === 'application/json') reply.type('application/json; charset=utf-8');
@@ -25,7 +25,7 @@ function nameCharset(fastify: FastifyInstance): void {
   });
 }
 
-/** Fastify, with all that happens around a handler: the log, access, paths, the size limits and JSON. */
+/** Sets up Fastify with the hooks that run around every handler: logging, access, paths, size limits and JSON. */
 export function createAdapter(
   authenticator: Authenticator,
   requests: RequestLog,
@@ -37,7 +37,7 @@ export function createAdapter(
     return503OnClosing: false,
     genReqId: requestIdOf,
     rewriteUrl: withOneLeadingSlash,
-    // Long enough that an over-long id reaches its route, and is refused there by name.
+    // An id that is too long must still reach its route, so that the error can name the parameter.
     routerOptions: { maxParamLength: 16_384, ignoreTrailingSlash: true },
     clientErrorHandler: (error: Error, socket: Socket) => refuseConnection(error, socket, requests),
     frameworkErrors: (_: Error, request: FastifyRequest, reply: FastifyReply) => {
@@ -47,7 +47,7 @@ export function createAdapter(
   });
   const fastify = adapter.getInstance<FastifyInstance>();
 
-  // An injected tracing agent wraps every server's `emit`, and would put paths and queries in its spans.
+  // An injected tracing agent wraps every server's `emit`, and would leak paths and queries into its spans.
   fastify.server.emit = EventEmitter.prototype.emit.bind(fastify.server);
   fastify.decorateRequest('traceparent');
   fastify.addHook('onRequest', (request, reply, done) => {

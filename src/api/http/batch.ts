@@ -1,4 +1,4 @@
-/** Requests of many items, each of which succeeds or fails alone. */
+/** Helpers for batch requests, in which each item succeeds or fails on its own. */
 import { z } from 'zod';
 import { Problem } from '../../domain/problem.js';
 import { refTo } from './named-schemas.js';
@@ -6,7 +6,7 @@ import { problemReply } from './schemas.js';
 
 const MAX_BATCH = 500;
 
-/** Checks only the list. `item` describes its members for OpenAPI, and the handler checks each by itself. */
+/** Validates only the list. `item` is used for OpenAPI, and the handler must validate each item itself. */
 export function listOf(name: string, item: z.ZodType): z.ZodType<unknown[]> {
   return z
     .array(z.unknown().meta(refTo(item)), `Give a list of ${name}.`)
@@ -23,7 +23,7 @@ export function batchReply(result: z.ZodType): z.ZodType {
   return z.object({ results: z.array(z.union([result, refusalReply])) });
 }
 
-/** Has `work` answer the items that were not refused, and puts all answers in the items' order. */
+/** Passes the valid items to `work`, and returns a result for every item in the original order. */
 export async function answerEach<Item, Result>(
   items: (Item | Problem)[],
   work: (good: Item[]) => Promise<(Result | Problem)[]>,

@@ -1,4 +1,4 @@
-/** Answers what Node's HTTP server refuses by itself: a request that is malformed, too slow, or has too large a head. */
+/** Replies to requests that Node's HTTP server rejects: malformed, too slow, or with headers that are too large. */
 import { maxHeaderSize, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { Problem, PROBLEMS } from '../../domain/problem.js';

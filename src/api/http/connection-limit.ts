@@ -1,14 +1,14 @@
-/** Keeps incoming connections within the process's file descriptors. A process that has none left can abort. */
+/** Limits incoming connections, because a process that runs out of file descriptors can abort. */
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
-/** Node's own, the connections to Temporal, `LISTEN` and the DNS look-ups of requests. */
+/** Descriptors for Node itself, Temporal, `LISTEN` and the DNS look-ups that requests make. */
 const FOR_THE_PROCESS = 128;
 /** The idle connections that `egress/connection-pool.ts` keeps, for HTTP and for HTTPS. */
 const FOR_IDLE_SENDS = 2 * 512;
 /** A send may dial a second address before the first has answered. */
 const FOR_EACH_SEND = 2;
-/** Feed readers leave this many connections to other requests, or half of all if that is fewer. */
+/** Connections that feed readers must leave for other requests. At most half of all connections are kept back. */
 const NOT_FOR_READERS = 1_024;
 
 export interface ConnectionLimits {
@@ -18,16 +18,19 @@ export interface ConnectionLimits {
   descriptorsWanted: number;
 }
 
-/** Node has already raised its soft limit as far as it can. Windows has none. */
+/** The limit on open files. Node has already raised the soft limit as far as it can. Windows has no limit. */
 export function descriptorLimit(): number {
-  // Otherwise the report looks up the name of every socket's peer.
+  // Without this, the report makes a reverse DNS look-up for every open socket.
   Object.assign(process.report, { excludeNetwork: true });
   const { userLimits } = process.report.getReport() as { userLimits?: { open_files?: { soft: unknown } } };
   const limit = userLimits?.open_files?.soft;
   return typeof limit === 'number' ? limit : Infinity;
 }
 
-/** Incoming connections get what the rest leaves. Under a low limit they get a quarter, or nothing could be reported. */
+/**
+ * Incoming connections get the descriptors that nothing else needs. They always get at least a quarter, so that the
+ * platform can still report runs under a low limit.
+ */
 export function connectionLimits(descriptors: number, sends: number, poolSize: number): ConnectionLimits {
   const reserved = FOR_THE_PROCESS + poolSize + FOR_EACH_SEND * sends + FOR_IDLE_SENDS;
   const connections = Math.max(descriptors - reserved, Math.floor(descriptors / 4));
@@ -39,21 +42,22 @@ export function connectionLimits(descriptors: number, sends: number, poolSize: n
 }
 
 interface Activity {
-  /** The socket's count when it was last looked at. */
+  /** The socket's `bytesRead` at the last check. */
   bytesRead: number;
   replies: Set<ServerResponse>;
 }
 
-/** Otherwise it is the client's turn: to send a request, the rest of one, or to read a reply. */
+/** False when we are waiting for the client to send a request, finish a request or read a reply. */
 const awaitsOurReply = ({ replies }: Activity): boolean =>
   [...replies].some((reply) => reply.req.complete && !reply.writableEnded);
 
 /**
- * At the limit, a new connection takes the place of the one whose client has been silent longest, so that idle ones lock
- * nobody out, as they would under `server.maxConnections`. It is turned away only when all are waiting for our replies.
+ * At the limit, a new connection replaces the connection whose client has been silent longest. The new connection is
+ * refused only if every client is waiting for our reply. With `server.maxConnections`, idle clients could lock others
+ * out.
  */
 export function limitConnections(server: Server, limit: number): void {
-  /** The least recently active comes first. */
+  /** Ordered from the least to the most recently active. */
   const open = new Map<Socket, Activity>();
 
   function markActive(socket: Socket, activity: Activity): void {
@@ -62,7 +66,7 @@ export function limitConnections(server: Server, limit: number): void {
   }
 
   function closeQuietest(): boolean {
-    // One that is moved to the end is visited again.
+    // `markActive` moves a socket to the end of the map, so this loop visits that socket again.
     for (const [socket, activity] of open) {
       if (awaitsOurReply(activity)) continue;
       if (socket.bytesRead > activity.bytesRead) {

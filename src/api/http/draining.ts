@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 
-/** Makes closing the server end each connection as soon as it has no reply left to send, and no sooner. */
+/** When the server closes, each connection stays open until its replies have been sent, and is then closed. */
 export function drainOnClose(fastify: FastifyInstance): void {
   const { server } = fastify;
   const unsentReplies = new Map<Socket, Set<ServerResponse>>();
@@ -24,8 +24,8 @@ export function drainOnClose(fastify: FastifyInstance): void {
     });
   });
 
-  // `server.close()` calls this. Node's own version cuts a reply that is still in the socket's buffer, and keeps a
-  // connection that has sent nothing, or only part of a request's head.
+  // `server.close()` calls this. Node's own version cuts off a reply that is still in the socket's buffer. It also
+  // keeps a connection open that has sent nothing, or only some of its headers.
   server.closeIdleConnections = () => {
     for (const socket of unsentReplies.keys()) closeIfIdle(socket);
   };

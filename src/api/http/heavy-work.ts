@@ -2,8 +2,9 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import { Mutex } from 'async-mutex';
 
 /**
- * Runs work that blocks the event loop one piece at a time, and rests half as long after each. A single turn of the
- * loop would not do: Node accepts one connection in a turn, and a small request needs many turns.
+ * Runs tasks that block the event loop one at a time. After each task, it waits half as long as the task took, so that
+ * other requests can run. One turn of the loop would be too little: Node accepts one connection per turn, and even a
+ * small request needs many turns.
  */
 export class HeavyWork {
   private readonly mutex = new Mutex();
@@ -11,7 +12,7 @@ export class HeavyWork {
   async run<T>(work: () => T): Promise<T> {
     const release = await this.mutex.acquire();
     const start = performance.now();
-    // Timed to the end of the turn, which takes in what the caller does with the result.
+    // Measure until the end of this turn of the loop, to include the caller's work on the result.
     void setImmediate()
       .then(() => setTimeout((performance.now() - start) / 2))
       .then(release);

@@ -16,7 +16,10 @@ import { tokenIn } from '../auth/authenticator.js';
 
 export const IDEMPOTENCY_HEADER = 'Idempotency-Key';
 
-/** Whether a route's change is committed `with` its stored reply, or is safe to repeat and has it stored `after`. */
+/**
+ * `with` commits the change and its stored reply together. `after` stores the reply later, so the change must be safe
+ * to repeat.
+ */
 export type Idempotency = 'with' | 'after';
 
 declare module 'fastify' {
@@ -25,7 +28,9 @@ declare module 'fastify' {
   }
 }
 
-/** Sealed together, since a request may hold a password that its hash would let one guess. */
+/**
+ * The request's hash is encrypted with the reply, because the hash could be used to guess a password in the request.
+ */
 interface Exchange {
   request: string;
   status: number;
@@ -34,10 +39,12 @@ interface Exchange {
 
 const hashOf = (...parts: unknown[]): string => createHash('sha256').update(stringify(parts)).digest('hex');
 
-/** The header's draft standard writes a key as a quoted string. */
+/** The draft standard for this header puts the key in quotes. */
 const unquoted = (key: string): string => /^"(.+)"$/.exec(key)?.[1]?.replace(/\\(["\\])/g, '$1') ?? key;
 
-/** The ids by which a request and its reply can name receivers. One of another thing matches none. */
+/**
+ * Collects the ids in a request and its reply that may be receiver ids. Other ids are harmless: they match no receiver.
+ */
 function idsIn(params: { id?: unknown }, reply: { id?: unknown; results?: { id?: unknown }[] }): string[] {
   return [params, reply, ...(reply.results ?? [])].flatMap(({ id }) => uuid.safeParse(id).data ?? []);
 }
@@ -48,9 +55,11 @@ const ENDINGS = {
 };
 
 /**
- * Claims the key before any work begins, and answers a repeat of a request that succeeded with its first reply.
- * A refusal changes nothing, and frees the key. A key belongs to the account, or on the platform's own routes to the
- * platform, so any credential that the route admits gets the reply. A read-only link is admitted to no such route.
+ * Reserves the key before any work begins. If a request succeeded, a repeat gets the same reply. If it was refused,
+ * nothing changed and the key is free again.
+ *
+ * A key belongs to the account, or to the platform on platform routes. So any credential that may use the route can get
+ * the stored reply. Read-only links may not use these routes.
  */
 @Injectable()
 export class IdempotencyInterceptor implements NestInterceptor {
@@ -92,7 +101,7 @@ export class IdempotencyInterceptor implements NestInterceptor {
       return reply;
     };
 
-    // 0.3.0 stored its replies under a hash that included the token.
+    // Version 0.3.0 stored replies under a hash that included the token.
     const oldKey = hashOf(tokenIn(headers), caller?.accountId, given);
     const oldReply = await this.replies.find(oldKey);
     if (oldReply) return replay(oldReply, oldKey);

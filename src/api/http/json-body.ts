@@ -21,7 +21,7 @@ function decoderFor(encoding: string): Transform {
 const notJson = (): Problem =>
   new Problem('unsupported_media_type', 'Send JSON, with the header "Content-Type: application/json".');
 
-/** The unpacked bytes. A large body is read on only while the budget has room for it. */
+/** Reads and decompresses the body, and reserves memory for it. Reading a large body pauses until memory is free. */
 async function read(request: FastifyRequest, reply: FastifyReply, budget: MemoryBudget): Promise<Buffer> {
   const { raw, headers, mediaType } = request;
   const { bodyLimit } = request.routeOptions;
@@ -37,7 +37,7 @@ async function read(request: FastifyRequest, reply: FastifyReply, budget: Memory
   let setSize: ((bytes: number) => Promise<void>) | undefined;
   try {
     for await (const chunk of decoder as AsyncIterable<Buffer>) {
-      // Only now is a chunked body known not to be empty, and an empty one may have any type.
+      // An empty body may have any content type. A chunked body is only known to have content once a chunk arrives.
       if (mediaType !== 'application/json') throw notJson();
       const wasSmall = size <= SMALL_BYTES;
       size += chunk.length;
@@ -49,7 +49,7 @@ async function read(request: FastifyRequest, reply: FastifyReply, budget: Memory
       chunks.push(chunk);
     }
   } catch (error) {
-    // The rest is read and dropped, or a client that is still sending would not see the reply.
+    // Discard the remaining bytes. Otherwise a client that is still sending would not see the reply.
     raw.unpipe(decoder).resume();
     if (error instanceof Problem) throw error;
     throw new Problem('bad_request', `The body is cut short, or is not in the Content-Encoding ${encoding}.`);
@@ -65,15 +65,16 @@ function parse(bytes: Buffer): unknown {
   return bytes.length === 0 ? undefined : readJson(new TextDecoder().decode(bytes));
 }
 
-/** How Go and PHP write an empty set of options. */
+/** Go encodes an empty set of options as `null`, and PHP as `[]`. */
 const isNothing = (body: unknown): boolean => body === null || (Array.isArray(body) && body.length === 0);
 
 const hasBody = ({ headers }: FastifyRequest): boolean =>
   headers['transfer-encoding'] !== undefined || Number(headers['content-length']) > 0;
 
 /**
- * Makes JSON the API's one kind of body, with every method. An empty body of any content type, `null` and `[]` are
- * as none. Fastify's parsers get no reply to hold memory for and judge the type unread, so they are given no method.
+ * Reads every API request's body as JSON, whatever the method. An empty body, `null` and `[]` all count as no body.
+ * Fastify's own parsers are turned off: they cannot reach the reply, which a memory reservation needs, and they check
+ * the content type before they know whether the body is empty.
  */
 export function readJsonBodies(fastify: FastifyInstance, budget: MemoryBudget): void {
   const largeParses = new HeavyWork();

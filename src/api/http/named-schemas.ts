@@ -15,19 +15,21 @@ export function refTo(schema: z.ZodType): { $ref: string } {
   return { $ref: uri(nameOf(schema)) };
 }
 
-/** Drops what Zod adds to every integer and UUID, which a generator would turn into code. */
+/** Removes the constraints that Zod adds to every integer and UUID. Client generators would turn them into code. */
 function tidy({ jsonSchema }: { jsonSchema: JsonSchema }): void {
   if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
   if (jsonSchema.format === 'uuid') delete jsonSchema.pattern;
 }
 
-/** Replies are read as input too, which leaves them open: a client must put up with a later release's fields. */
+/**
+ * Reply schemas are converted as input too. That allows unknown fields, so clients accept fields that are added later.
+ */
 const CONVERSION = { io: 'input', override: tidy } as const;
 
 const embeddable = ({ $schema, $id, ...schema }: JsonSchema): JsonSchema => schema;
 
-/** A reference to a named schema, or else the schema itself. */
+/** Returns a reference if the schema has a name, and otherwise the inline schema. */
 export function describe(schema: z.ZodType): JsonSchema {
   return schema.meta()?.id ? refTo(schema) : embeddable(z.toJSONSchema(schema, CONVERSION));
 }

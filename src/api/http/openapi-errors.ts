@@ -1,4 +1,4 @@
-/** The errors that each route can give. */
+/** Lists each route's possible errors in the OpenAPI document. */
 import type { OperationObject, ResponseObject } from '@nestjs/swagger';
 import { type ProblemCode, PROBLEMS } from '../../domain/problem.js';
 import type { Access } from '../auth/authenticator.js';
@@ -7,7 +7,7 @@ import { isApiRoute } from './paths.js';
 import { PROBLEM_JSON } from './problem-filter.js';
 import { problemReply } from './schemas.js';
 
-/** Where `@Route` leaves a route's codes on its operation, until `describeErrors` turns them into responses. */
+/** `@Route` stores a route's error codes under this key. `describeErrors` later turns them into responses. */
 export const ERROR_CODES = 'x-error-codes';
 
 const ANYWHERE: ProblemCode[] = ['bad_request', 'request_timeout', 'headers_too_large', 'internal_error'];
@@ -27,7 +27,7 @@ export const IDEMPOTENCY_ERRORS: ProblemCode[] = [
   'account_erased',
 ];
 
-/** The API reads and checks a query and a body even where the handler takes neither. */
+/** Every API route can return these, because the query and body are checked even if the handler uses neither. */
 const INPUT_ERRORS: ProblemCode[] = [
   'invalid_json',
   'body_too_large',
@@ -49,7 +49,7 @@ function codesOf(path: string, operation: OperationObject): ProblemCode[] {
   ];
 }
 
-/** Adds a response for each status, which lists its codes. */
+/** Adds one response for each error status, with a list of that status's error codes. */
 export function describeErrors(path: string, operation: OperationObject): void {
   const codes = [...new Set(codesOf(path, operation))];
   Reflect.deleteProperty(operation, ERROR_CODES);

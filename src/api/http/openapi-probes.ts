@@ -1,4 +1,4 @@
-/** The routes that every process has, a worker too. Their replies do not fit `@Route`'s one JSON body. */
+/** Describes the routes that every process serves, including workers. `@Route` cannot describe their replies. */
 import type { OpenAPIObject, OperationObject, ResponseObject } from '@nestjs/swagger';
 import { z } from 'zod';
 import { readinessReply } from '../health/readiness.js';

@@ -13,7 +13,7 @@ export const SECURITY_SCHEMES = {
   operatorToken: bearer('Opens only the look-ups, the status and the metrics.'),
 };
 
-/** Any one of them opens the route. */
+/** The security schemes for each access level. A caller needs only one of them. */
 export const SCHEMES_FOR: Record<Access, (keyof typeof SECURITY_SCHEMES)[]> = {
   public: [],
   account: ['apiKey', 'platformToken'],

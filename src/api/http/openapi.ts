@@ -51,15 +51,15 @@ const HEAD: Omit<OpenAPIObject, 'paths'> = {
 };
 
 /**
- * Replaces Nest's start-up script, which embeds the document and so resolves its server against the origin. The
- * style sheet is in `<prefix>/docs/` whether or not the page's address ends in a slash.
+ * Replaces Nest's start-up script, which embeds the document and so loses a proxy's path prefix. The document's URL is
+ * derived from the style sheet's, which is in `<prefix>/docs/` whether or not the page's URL ends in a slash.
  */
 const START_UI = `window.onload = () => {
   const { href } = new URL('../openapi.json', document.querySelector('link[rel=stylesheet]').href);
   window.ui = SwaggerUIBundle({ dom_id: '#swagger-ui', url: href, deepLinking: true, validatorUrl: null });
 };`;
 
-/** Nest marks every body as required. One whose schema has a default is not. */
+/** Nest marks every body as required, but a body whose schema has a default is optional. */
 function describeBody(body: RequestBodyObject, schemas: Record<string, SchemaObject>): void {
   const { $ref } = body.content['application/json']?.schema as ReferenceObject;
   const schema = schemas[$ref.slice($ref.lastIndexOf('/') + 1)] ?? {};
@@ -67,7 +67,7 @@ function describeBody(body: RequestBodyObject, schemas: Record<string, SchemaObj
   allowNulls(schema);
 }
 
-/** The service takes null for any optional field of a body. */
+/** The API accepts null for any optional field of a body. */
 function allowNulls({ properties = {}, required = [] }: SchemaObject): void {
   for (const [name, field] of Object.entries(properties)) {
     if (required.includes(name) || JSON.stringify(field).includes('"null"')) continue;
@@ -98,7 +98,7 @@ function createDocument(app: INestApplication): OpenAPIObject {
   return document;
 }
 
-/** Serves `/openapi.json` and `/docs`, made at the first request from the same schemas that validate requests. */
+/** Serves `/openapi.json` and `/docs`. The document is built on first use, from the schemas that validate requests. */
 export function serveOpenApi(app: INestApplication, adapter: FastifyAdapter): void {
   const root = adapter.getInstance<FastifyInstance>();
   mountPublic(root, (scope) => {

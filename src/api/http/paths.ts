@@ -1,22 +1,22 @@
-/** How a request's path is read, beyond what the router does. */
+/** Rules for request paths, in addition to the router's own. */
 import type { IncomingMessage } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import { Problem } from '../../domain/problem.js';
 
-/** Whether a route's pattern is of the API, as opposed to the probes, the docs and the settings page. */
+/** Whether a route belongs to the API. Health probes, the docs and the settings page do not. */
 export const isApiRoute = (route: string | undefined): boolean => route?.startsWith('/v1/') ?? false;
 
 /**
- * A base URL that ends in a slash doubles the first one. Later ones are not merged: there the gap is an empty id, and
- * closing it would name another resource.
+ * Merges leading slashes, which a client sends when its base URL ends in a slash. A double slash later in the path is
+ * kept: it means an empty id, and removing it would name a different resource.
  */
 export function withOneLeadingSlash({ url = '/' }: IncomingMessage): string {
   return url.replace(/^\/{2,}/, '/');
 }
 
 /**
- * A client turns `DELETE /parent/children/..` into `DELETE /parent/` before it sends it. So a route that has another
- * DELETE route below it takes no trailing slash, or a bad id of a child would delete the parent.
+ * Refuses a trailing slash on a DELETE route that has another DELETE route below it. Clients normalize `DELETE
+ * /parent/children/..` to `DELETE /parent/`, so a bad child id could otherwise delete the parent.
  */
 export function protectParents(fastify: FastifyInstance): void {
   const deletable: string[] = [];
@@ -39,10 +39,10 @@ export function protectParents(fastify: FastifyInstance): void {
   });
 }
 
-/** Answers 405 with `Allow` where the path has a route, but not for this method. */
+/** Returns 405 with an `Allow` header when the path exists but does not support the method. */
 export function refuseWrongMethods(fastify: FastifyInstance): void {
   function takes(method: string, url: string): boolean {
-    // Fastify's types leave out the null for no match.
+    // `findRoute` returns null when nothing matches, although Fastify's types do not say so.
     const route = fastify.findRoute({ method, url }) as { params: object } | null;
     // The router matches an empty id, which Nest then treats as no route.
     return route !== null && !Object.values(route.params).includes('');

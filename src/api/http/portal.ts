@@ -7,7 +7,7 @@ import { mountPublic } from './access.js';
 
 const BUILT = new URL('../../../dist/portal/', import.meta.url);
 
-/** Serves the settings page and the console. They name their assets and the API by relative paths, so a proxy may add a prefix. */
+/** Serves the settings page and the console. Both use relative paths, so a proxy may add a path prefix. */
 export function servePortal(fastify: FastifyInstance, frameAncestors: string[]): void {
   const read = (name: string): string => readFileSync(new URL(name, BUILT), 'utf8');
   const headersFor = (ancestors: string[]): Record<string, string> => ({
@@ -50,7 +50,7 @@ export function servePortal(fastify: FastifyInstance, frameAncestors: string[]):
     void scope.register(fastifyStatic, {
       root: fileURLToPath(new URL('assets/', BUILT)),
       prefix: '/settings/assets/',
-      // A route for each built file, so that no other path reaches the disk.
+      // Register one route for each built file, so that no other path reaches the disk.
       wildcard: false,
       decorateReply: false,
       immutable: true,

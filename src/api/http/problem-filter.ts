@@ -16,16 +16,16 @@ export function sendProblem(reply: FastifyReply, problem: Problem): void {
   const { retryAfterSeconds } = problem.extras;
   if (retryAfterSeconds) reply.header('Retry-After', retryAfterSeconds);
   if (problem.status === 401) reply.header('WWW-Authenticate', 'Bearer');
-  // Hanging up on a client that is still sending would show it a broken pipe, and not this reply.
+  // Keep the connection open. Otherwise a client that is still sending would see a broken pipe instead of this reply.
   if (problem.status === 413 || problem.code === 'overloaded') reply.removeHeader('connection');
-  // As bytes, or Fastify would add a charset, which this media type does not have.
+  // Send a Buffer. For a string, Fastify would add a charset, which this media type does not define.
   void reply
     .status(problem.status)
     .type(PROBLEM_JSON)
     .send(Buffer.from(JSON.stringify(problem)));
 }
 
-/** The framework's own refusals, in our words. */
+/** Converts an error from Nest or Fastify to our own error format. */
 function problemOfStatus(status: number): Problem {
   return status === 404
     ? new Problem('not_found', 'No route has this path. They are listed at /docs.')

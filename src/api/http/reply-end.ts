@@ -13,8 +13,8 @@ function unfinishedOn(socket: Socket): Set<() => void> {
 }
 
 /**
- * Calls back once, when the reply has gone or the caller has. The connection is watched too, since Node never closes
- * a reply that was still in line behind another on it.
+ * Calls back once, when the reply has been sent or the client has disconnected. The socket is watched too, because Node
+ * never closes a pipelined reply that is still queued behind another reply.
  */
 export function whenOver({ raw, request }: FastifyReply, callback: () => void): void {
   const { socket } = request.raw;

@@ -10,17 +10,17 @@ import { whenOver } from './reply-end.js';
 
 export const REQUEST_ID_HEADER = 'X-Request-Id';
 
-/** The status that is logged when the caller hung up first, as nginx numbers it. */
+/** The status that is logged when the client disconnects before the reply. nginx uses the same number. */
 const HUNG_UP = 499;
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** Of this request's span, when tracing is on. */
+    /** The `traceparent` of this request's span, when tracing is on. */
     traceparent?: string;
   }
 }
 
-/** A proxy's own id is kept, so that one id runs through both logs. */
+/** Keeps a request id that a proxy has set, so that the proxy's log and ours show the same id. */
 export function requestIdOf({ headers }: IncomingMessage): string {
   const given = headers[REQUEST_ID_HEADER.toLowerCase()];
   return typeof given === 'string' && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
@@ -29,13 +29,13 @@ export function requestIdOf({ headers }: IncomingMessage): string {
 interface Exchange {
   id: string;
   response: ServerResponse;
-  /** The status that was written straight to the socket, when Node gave up on the request's body. */
+  /** The status that was written directly to the socket, if Node rejected the request's body. */
   refusedWith?: number;
 }
 
-/** Gives each request one log line, one measurement and one span. They name its route, never its path or query. */
+/** Records one log line, one measurement and one span per request. They name the route, never the path or query. */
 export class RequestLog {
-  /** Each connection's latest request, until it has both arrived and been answered in full. */
+  /** Each connection's latest request. It is kept until the request has fully arrived and the reply has been sent. */
   private readonly latest = new WeakMap<Socket, Exchange>();
 
   constructor(
@@ -74,7 +74,7 @@ export class RequestLog {
     });
   }
 
-  /** Whether a reply is under way on the connection, or the request that is still arriving has had its reply. */
+  /** Whether a reply is being sent on the connection, or was already sent for a request that is still arriving. */
   isAnswered(socket: Socket): boolean {
     const response = this.latest.get(socket)?.response;
     return (
@@ -82,7 +82,7 @@ export class RequestLog {
     );
   }
 
-  /** Logs that Node refused what was arriving on a connection, and returns that request's id. */
+  /** Logs that Node rejected the request arriving on this connection, and returns the request's id. */
   refused(socket: Socket, status: number): string {
     const exchange = this.latest.get(socket);
     if (exchange && !exchange.response.req.complete) {

@@ -21,23 +21,23 @@ import { SCHEMES_FOR } from './openapi-security.js';
 import { partsValidatedBy } from './unknown-input.js';
 
 interface RouteOptions {
-  /** Generated clients name a method after it, so it never changes. */
+  /** The OpenAPI operation id. Never change it: generated clients use it as a method name. */
   id?: string;
   access: Access;
   summary: string;
   status?: number;
   reply?: z.ZodType;
-  /** A second kind of success, whose status the handler sets. */
+  /** A second successful response. The handler must set this status itself. */
   otherwise?: { status: number; description: string; reply: z.ZodType };
-  /** Those that do not follow from the route's access, method and parameters. */
+  /** Error codes beyond those implied by the route's access, method and parameters. */
   errors?: ProblemCode[];
-  /** For a route that takes an `Idempotency-Key`. */
+  /** Set this if the route accepts an `Idempotency-Key`. */
   idempotency?: Idempotency;
-  /** For a route that adds events. Any other that is not a GET must record its change in the audit log. */
+  /** Set this if the route adds events. Every other route, except a GET, must record its change in the audit log. */
   addsEvents?: boolean;
 }
 
-/** Declares who may call a handler and what it answers, for the authenticator and for OpenAPI alike. */
+/** Declares who may call a handler and what it returns. Both the authenticator and the OpenAPI document use this. */
 export function Route(options: RouteOptions): MethodDecorator {
   const { id, access, summary, status = 200, reply, otherwise, errors = [], idempotency } = options;
   const actsForAccount = ApiHeader({
@@ -94,10 +94,10 @@ export const ByPlatform = createParamDecorator((_: unknown, context) => {
   return platformActorOf(tokenIn(headers) ?? '', headers);
 });
 
-/** The account that the caller acts for, on such a route. */
+/** The caller's account id, on a route with `account` access. */
 export const Account = createParamDecorator((_: unknown, context) => (callerOf(context) as Caller).accountId);
 
-/** A malformed id is as unknown as another account's. */
+/** A malformed id gets the same 404 as another account's id. */
 export function idOf(value: unknown, thing: string): string {
   const { data } = uuid.safeParse(value);
   if (!data) throw notFound(thing);
@@ -121,7 +121,7 @@ export function Id(name: string, thing: string): ParameterDecorator {
   return pathParameter(name, { transform: (value: unknown) => idOf(value, thing) }, { format: 'uuid' });
 }
 
-/** A name in the path, which is refused as a field would be. */
+/** A name in the path. An invalid name gets the same error as an invalid field. */
 export function Named(name: string, schema: z.ZodType<string>): ParameterDecorator {
   const pipe: PipeTransform = {
     transform(value: unknown): string {

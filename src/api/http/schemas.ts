@@ -6,7 +6,7 @@ import { PROBLEMS, type ProblemCode } from '../../domain/problem.js';
 import { URL_PROBLEMS } from '../../domain/url-problems.js';
 import { nameOf } from './named-schemas.js';
 
-/** Wire forms that several resources share. */
+/** Request and reply schemas that several resources share. */
 
 export const timeReply = z.string().meta({ format: 'date-time', example: '2026-09-22T09:00:00+00:00' });
 
@@ -35,7 +35,7 @@ export const problemReply = z
   })
   .meta({ id: 'Problem' });
 
-/** A query parameter that is left empty, as in `?status=&limit=`, counts as left out. */
+/** An empty query parameter, as in `?status=&limit=`, is treated as missing. */
 export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>> {
   return z
     .preprocess((value) => (value === '' ? undefined : value), schema)
@@ -43,7 +43,7 @@ export function parameter<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>
     .transform((value) => value ?? schema.parse(undefined));
 }
 
-/** A body whose fields are all optional, and which may therefore be left out. */
+/** A body whose fields are all optional, so the whole body may be omitted. */
 export function optionalBody<Shape extends z.ZodRawShape>(
   shape: Shape,
 ): z.ZodType<z.output<z.ZodObject<Shape>>> {
@@ -83,7 +83,7 @@ export interface PageReply<T> {
   next_cursor: string | null;
 }
 
-/** Named after its item, so make it once for each. */
+/** The schema is named after `item`, so call this only once for each item schema. */
 export function pageReply(item: z.ZodType): z.ZodType {
   return z
     .object({

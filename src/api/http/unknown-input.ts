@@ -1,6 +1,6 @@
 /**
- * What is not understood is refused, and does nothing. A handler's schemas are strict objects, and a route that has no
- * schema for its query or its body takes no field there.
+ * A request with an unknown field is refused and changes nothing. Handlers use strict schemas. A route with no schema
+ * for its query or body accepts no fields there.
  */
 import type { ArgumentMetadata, PipeTransform } from '@nestjs/common';
 import { ROUTE_ARGS_METADATA, RouteParamtypes } from '@nestjs/common/internal';
@@ -26,10 +26,10 @@ const PARAMETER_TYPES: Record<Part, RouteParamtypes> = {
   body: RouteParamtypes.BODY,
 };
 
-/** As Nest records a handler's parameters, under `<type>:<index>`. `data` names a single field. */
+/** Nest's metadata for a handler's parameters, keyed by `<type>:<index>`. `data` is set for a single field. */
 type HandlerParameters = Record<string, { schema?: unknown; data?: unknown }>;
 
-/** The parts that a controller's method takes whole, by `@Query({ schema })` or `@Body({ schema })`. */
+/** The parts of a request that a handler validates with `@Query({ schema })` or `@Body({ schema })`. */
 export function partsValidatedBy(controller: object, method: string | symbol): Part[] {
   const parameters = Reflect.getMetadata(ROUTE_ARGS_METADATA, controller.constructor, method) as
     HandlerParameters | undefined;
@@ -40,7 +40,7 @@ export function partsValidatedBy(controller: object, method: string | symbol): P
   );
 }
 
-/** Holds a handler's parameters to their schemas. */
+/** Validates a handler's parameters against their schemas. */
 export class SchemaPipe implements PipeTransform {
   transform(value: unknown, { schema }: ArgumentMetadata): unknown {
     const input = schema ? readInput(schema as z.ZodType, value) : value;
@@ -51,7 +51,7 @@ export class SchemaPipe implements PipeTransform {
 
 const nothing = optionalBody({});
 
-/** Refuses before any interceptor runs, so that such a request neither takes an `Idempotency-Key` nor gets its reply. */
+/** Runs before the interceptors, so a refused request neither reserves an `Idempotency-Key` nor gets a stored reply. */
 export function refuseUnknownInput(fastify: FastifyInstance): void {
   fastify.addHook('preHandler', (request, _reply, done) => {
     const { url, config } = request.routeOptions;

@@ -68,7 +68,7 @@ const receiversQuery = z.strictObject({
   ...pageParameters,
 });
 
-/** No path, query or description, any of which may hold a customer's secret. */
+/** Leaves out the URL's path and query and the description, because they may contain a customer's secret. */
 const receiverReply = z
   .object({
     id: z.guid(),

@@ -21,7 +21,7 @@ export class MetricsController {
     @Inject(LOG) private readonly log: Logger,
   ) {}
 
-  /** Answers during an outage too, which is when it is needed most. */
+  /** Still responds during an outage, when metrics are needed most. */
   @Get()
   @Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8')
   @Route({ access: 'operator', summary: 'Prometheus metrics' })

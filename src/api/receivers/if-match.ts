@@ -12,7 +12,7 @@ export const TakesIfMatch = (): MethodDecorator =>
     description: 'The receiver\'s version in quotes, such as "3". A stale one gets 412.',
   });
 
-/** The versions that the caller has seen, or undefined for any. The quotes may be missing, as a shell takes them off. */
+/** The versions in `If-Match`, or undefined if any version will do. Quotes are optional, because shells strip them. */
 export const SeenVersions = createParamDecorator((_: unknown, context): number[] | undefined => {
   const given = context.switchToHttp().getRequest<FastifyRequest>().headers['if-match']?.trim();
   if (!given || given === '*') return undefined;

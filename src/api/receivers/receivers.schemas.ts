@@ -100,7 +100,7 @@ export const receiversQuery = z.strictObject({
 });
 export type ReceiversQuery = z.output<typeof receiversQuery>;
 
-/** What an operator may see too. */
+/** The fields of a receiver that operators may also see. */
 export const conditionReply = z.object({
   last_success_at: timeReply.nullable(),
   last_failure_at: timeReply.nullable(),
@@ -157,7 +157,7 @@ export function presentCondition(receiver: Receiver): z.output<typeof conditionR
   };
 }
 
-/** Too little of a secret to help in guessing the rest. A process that lacks its key shows none. */
+/** Shows too few characters to help anyone guess the secret. Returns null if this process lacks the encryption key. */
 function hintOf(sealed: string | null, owner: string, keyring: Keyring): string | null {
   if (!sealed || !keyring.hasKeyOf(sealed)) return null;
   const rest = keyring.open(sealed, owner).slice(SECRET_PREFIX.length);

@@ -22,7 +22,7 @@ import {
   type Rotation,
 } from './receivers.schemas.js';
 
-/** The changes to a receiver that need more checking than a schema gives, or a secret. */
+/** Handles the changes to a receiver that involve a secret, or need checks that a schema cannot make. */
 @Injectable()
 export class ReceiversService {
   constructor(
@@ -42,7 +42,7 @@ export class ReceiversService {
     return { ...presentReceiver(receiver, this.keyring), secret };
   }
 
-  /** A new receiver as it is stored. */
+  /** Checks a new receiver and builds the form in which it is stored. */
   async prepare(
     accountId: string,
     id: string,
@@ -94,7 +94,7 @@ export class ReceiversService {
     return { secret, grace_ends_at: presentReceiver(rotated, this.keyring).grace_ends_at };
   }
 
-  /** A receiver may keep a type that has been deleted since. */
+  /** A receiver may stay subscribed to an event type that was deleted after it subscribed. */
   private async refuseUnknownTypes(
     accountId: string,
     { event_types = [] }: ReceiverPatch,

@@ -4,7 +4,7 @@ import { Problem } from '../../domain/problem.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import type { BatchReply } from '../http/batch.js';
 
-/** Counts the reports that are refused for what they say, alone or in a batch. */
+/** Counts the reports that are refused because of their content, whether sent alone or in a batch. */
 @Injectable()
 export class CountRefusals implements NestInterceptor {
   constructor(private readonly metrics: Metrics) {}
