@@ -5,13 +5,13 @@ import { retryFor, type RetrySettings, workflowRetryPolicy } from '../domain/ret
 import type { TemporalLink } from './link.js';
 import { searchAttributesOf } from './search-attributes.js';
 
-/** Local activities run inside the workflow task, so this is how long a dead worker's sends wait to resume. */
+/** Local activities run inside the workflow task, so a dead worker's sends resume only after this timeout. */
 const WORKFLOW_TASK_TIMEOUT = '30 s';
 
 export interface DeliveryWorkflowOptions {
   retry: RetrySettings;
   sendTimeoutMs: number;
-  /** Whether this process has a worker running, to which the first task can be handed straight. */
+  /** Whether this process runs a worker, which can take the first workflow task directly (eager start). */
   hasWorker: () => boolean;
 }
 
@@ -30,8 +30,8 @@ export class DeliveryWorkflows {
   ) {}
 
   /**
-   * Gets the delivery moving, whatever became of its workflow: one that is open is told of its turn, and one
-   * that is new, lost or failed is started with the attempts it has left. An operator's stop is final.
+   * Continues the delivery, whatever state its workflow is in. An open workflow is signalled. A new, lost or failed
+   * workflow is started with the remaining attempts. A workflow that an operator stopped is not restarted.
    */
   giveTurn(lease: Lease): Promise<'moving' | 'stopped_by_operator'> {
     return this.link.call(async (client) => {
@@ -49,7 +49,7 @@ export class DeliveryWorkflows {
     });
   }
 
-  /** For a delivery that has had an attempt with no workflow. The workflow waits out the backoff. */
+  /** For a delivery whose attempt was made without a workflow. The workflow starts after the backoff. */
   async startAfter(lease: Lease, backoffMs: number): Promise<void> {
     await this.link.call((client) => this.start(client, lease, Math.max(Math.ceil(backoffMs), 1)));
   }
@@ -60,7 +60,7 @@ export class DeliveryWorkflows {
     );
   }
 
-  /** False when the workflow is open already. */
+  /** Returns false if the workflow is already open. */
   private async start(client: Client, lease: Lease, delayMs = 0): Promise<boolean> {
     const { sendTimeoutMs, hasWorker } = this.options;
     const retry = retryFor(lease, this.options.retry);
@@ -79,7 +79,7 @@ export class DeliveryWorkflows {
         typedSearchAttributes: searchAttributesOf(lease),
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
         startDelay: delayMs || undefined,
-        // The fault that stalled it may be this process's.
+        // A stalled delivery does not start eagerly, because this process may be the one that stalled it.
         requestEagerStart: hasWorker() && !lease.isStalled && delayMs === 0,
       });
       return true;

@@ -1,5 +1,6 @@
 import { isGrpcServiceError } from '@temporalio/client';
 import type { NativeConnection } from '@temporalio/worker';
+import pTimeout from 'p-timeout';
 
 export const GRPC = {
   invalidArgument: 3,
@@ -15,25 +16,20 @@ export class NoAnswerError extends Error {
   override readonly name = 'NoAnswerError';
 }
 
-/** Looks through the client's own errors to the gRPC status that caused them. */
+/** Checks the gRPC status of an error, or of its cause if the client wrapped it. */
 export function hasCode(error: unknown, ...codes: number[]): boolean {
   const cause = error instanceof Error && !isGrpcServiceError(error) ? error.cause : error;
   return isGrpcServiceError(cause) && codes.includes(cause.code);
 }
 
-/** Bounds the whole wait. The connection's own deadline bounds one try, and it makes several. */
+/** Limits the total wait. The connection's own deadline limits only one try, and the connection retries. */
 export async function within<T>(
   ms: number,
   connection: NativeConnection,
   work: () => Promise<T>,
 ): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new NoAnswerError(`Temporal gave no answer in ${ms} ms`)), ms);
+  return pTimeout(connection.withDeadline(Date.now() + ms, work), {
+    milliseconds: ms,
+    message: new NoAnswerError(`Temporal gave no answer in ${ms} ms`),
   });
-  try {
-    return await Promise.race([connection.withDeadline(Date.now() + ms, work), late]);
-  } finally {
-    clearTimeout(timer);
-  }
 }

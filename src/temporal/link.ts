@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
+import pTimeout from 'p-timeout';
 import { GRPC, hasCode, within } from './grpc.js';
 import { registerSearchAttributes, TemporalSetupError, TemporalUnfitError } from './search-attributes.js';
 import { requireOwnTaskQueue, TaskQueueTakenError } from './task-queue-owner.js';
@@ -21,7 +21,7 @@ interface Connected {
 const CALL_TIMEOUT_MS = 10_000;
 const PROBE_TIMEOUT_MS = 2_000;
 
-/** The first that lets a failed run name its own backoff, which `Retry-After` needs. */
+/** The first version in which a failed run can set its own backoff, which `Retry-After` needs. */
 const OLDEST_SERVER = '1.24.2';
 
 const denied = (cause: unknown): Error =>
@@ -31,8 +31,8 @@ const denied = (cause: unknown): Error =>
   );
 
 /**
- * The process's one connection, shared by client and worker as eager start requires. It is made on first use,
- * so the service starts, and accepts reports, while Temporal is down.
+ * The process's only Temporal connection. The client and the worker share it, as eager start requires. It is opened on
+ * first use, so the service can start and accept reports while Temporal is down.
  */
 export class TemporalLink {
   private connecting?: Promise<Connected>;
@@ -41,7 +41,7 @@ export class TemporalLink {
   private checked?: Connected;
   private lastFailure?: unknown;
   private refuse!: (error: TaskQueueTakenError) => void;
-  /** Rejects if the task queue turns out to be another installation's. The caller must then end the process. */
+  /** Rejects if another installation owns the task queue. The caller must then end the process. */
   readonly refused = new Promise<never>((_, reject) => (this.refuse = reject));
 
   constructor(
@@ -56,16 +56,16 @@ export class TemporalLink {
     return this.checked ? Promise.resolve(this.checked) : this.check(CALL_TIMEOUT_MS);
   }
 
-  /** For the start of a process. A Temporal that is away, or not set up yet, is waited for instead. */
+  /** Called at start-up. Throws only if waiting cannot help, and not if Temporal is down or not set up yet. */
   async refuseIfUnfit(): Promise<void> {
-    await Promise.race([this.ready(), sleep(PROBE_TIMEOUT_MS)]).catch((error: unknown) => {
+    await pTimeout(this.ready(), { milliseconds: PROBE_TIMEOUT_MS }).catch((error: unknown) => {
       if (error instanceof TemporalUnfitError) throw error;
     });
   }
 
   /**
-   * A failed call has the set-up checked in the background, as Temporal may be down or have come back empty. Other
-   * calls go on meanwhile, and are held up only once that check has failed too.
+   * After a failed call, the set-up is checked in the background, because Temporal may be down or may have lost its
+   * data. Other calls continue meanwhile, and wait only if that check fails too.
    */
   async call<T>(work: (client: Client) => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {
     const { client, connection } = await this.ready();
@@ -77,11 +77,10 @@ export class TemporalLink {
     }
   }
 
-  /** It asks by reading the task queue's claim, so one that Temporal has lost is soon made again. */
+  /** Checks Temporal by reading the task queue's owner. If Temporal has lost that record, this also writes it again. */
   async state(): Promise<TemporalState> {
     const probe = this.call((client) => this.requireOwnTaskQueue(client), PROBE_TIMEOUT_MS);
-    const timeout = new Promise<never>((_, reject) => setTimeout(reject, PROBE_TIMEOUT_MS).unref());
-    return Promise.race([probe, timeout]).then(
+    return pTimeout(probe, { milliseconds: PROBE_TIMEOUT_MS }).then(
       () => 'up',
       () => (this.lastFailure instanceof TemporalSetupError ? 'not_set_up' : 'down'),
     );
@@ -94,7 +93,7 @@ export class TemporalLink {
     );
   }
 
-  /** One at a time: whoever asks meanwhile shares its result. */
+  /** Only one check runs at a time, and concurrent callers share its result. */
   private check(timeoutMs: number): Promise<Connected> {
     return (this.checking ??= this.prepare(timeoutMs).then(
       (connected) => {
@@ -153,7 +152,7 @@ export class TemporalLink {
       return { connection, client: new Client({ connection, namespace: this.settings.namespace }) };
     } catch (error) {
       this.connecting = undefined;
-      // The native client gives a refused greeting's status only as text.
+      // When the server refuses the first call, the native client gives the status only as text.
       throw /does not have (permission|valid authentication)/.test(String(error)) ? denied(error) : error;
     }
   }

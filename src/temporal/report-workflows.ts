@@ -9,7 +9,7 @@ async function findWorkflowId(client: Client, runId: string): Promise<string | u
   return undefined;
 }
 
-/** Deletes a `RunCompletion` workflow with its history. One that is gone already is as good. */
+/** Deletes a `RunCompletion` workflow and its history. A workflow that is already gone counts as deleted. */
 export function deleteReportWorkflow(link: TemporalLink, workflow: ReportWorkflow): Promise<void> {
   return link.call(async (client) => {
     const { runId } = workflow;

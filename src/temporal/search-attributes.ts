@@ -15,14 +15,16 @@ const NAMES = Object.keys(FIELDS);
 const INDEXED_VALUE_TYPE_KEYWORD = 2;
 const REGISTER_TIMEOUT_MS = 10_000;
 
-/** How long the link waits on a call that may need the visibility store, which starting a workflow does not. */
+/**
+ * The timeout for a call that may need the visibility store. It is short, since workflows can start without that store.
+ */
 const VISIBILITY_TIMEOUT_MS = 1_000;
 
 export class TemporalSetupError extends Error {
   override readonly name = 'TemporalSetupError';
 }
 
-/** A Temporal that the service cannot work with, and that waiting will not mend. */
+/** The service cannot work with this Temporal, and waiting will not help. */
 export class TemporalUnfitError extends TemporalSetupError {}
 
 export function searchAttributesOf(lease: Lease): SearchAttributePair[] {
@@ -32,7 +34,7 @@ export function searchAttributesOf(lease: Lease): SearchAttributePair[] {
   });
 }
 
-/** Asks by using the name in a query, since a hosted namespace lets no worker list its attributes. */
+/** Uses the attribute in a query, because a hosted namespace does not let a worker list its attributes. */
 async function lookUp(
   client: Client,
   connection: NativeConnection,
@@ -58,7 +60,9 @@ async function add(
   );
 }
 
-/** Those that exist with another type. Where they cannot be listed, such a one refuses a query for a string. */
+/**
+ * The attributes that exist with another type. If listing is not allowed, a refused query for a string reveals them.
+ */
 async function ofWrongType(
   client: Client,
   connection: NativeConnection,
@@ -81,8 +85,9 @@ async function ofWrongType(
 }
 
 /**
- * Throws only for an attribute that is known to be missing, or of another type. `aliases` are the names in the namespace's own record,
- * which needs no visibility store; with Elasticsearch the attributes belong to the cluster, and may not be there.
+ * Throws only for an attribute that is known to be missing or of another type. `aliases` are the names in the
+ * namespace's own record, which can be read without the visibility store. With Elasticsearch, the attributes belong to
+ * the cluster, and may not be in that record.
  */
 export async function registerSearchAttributes(
   client: Client,
@@ -102,7 +107,7 @@ export async function registerSearchAttributes(
   if (wanted.length === 0) return;
 
   if (!answers.includes('missing')) {
-    // They may well exist. If they do not, a start is refused, and that brings the link back here.
+    // The attributes probably exist. If not, Temporal refuses a workflow's start, and this check then runs again.
     await add(connection, namespace, wanted, VISIBILITY_TIMEOUT_MS).catch(() => undefined);
     return;
   }

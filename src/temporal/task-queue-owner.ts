@@ -1,11 +1,12 @@
 /**
- * A task queue serves one installation. Its claim is a workflow that stays open and never runs: Temporal admits one
- * open workflow of an id, keeps it past any retention, and asks for no right that a worker lacks.
+ * A task queue has one owner: the installation that it serves. The owner is recorded in a workflow that stays open and
+ * never runs. Temporal allows only one open workflow per id and keeps it regardless of retention, and a worker's
+ * permissions are enough to start it.
  */
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { TemporalUnfitError } from './search-attributes.js';
 
-/** Until then the workflow has no task. After that its task waits on a queue that nobody polls. */
+/** Until the delay ends, the workflow has no task. After that, its task waits on a queue that nobody polls. */
 const START_DELAY = '3650 days';
 
 export class TaskQueueTakenError extends TemporalUnfitError {}
@@ -22,8 +23,12 @@ async function findOwner(client: Client, workflowId: string): Promise<string | u
   }
 }
 
-/** Returns the owner, which is another if that one was quicker. */
-async function claim(client: Client, workflowId: string, installation: string): Promise<string | undefined> {
+/** Returns the owner, which is another installation if that installation registered first. */
+async function registerOwner(
+  client: Client,
+  workflowId: string,
+  installation: string,
+): Promise<string | undefined> {
   try {
     await client.workflow.start('TaskQueueOwner', {
       workflowId,
@@ -38,7 +43,9 @@ async function claim(client: Client, workflowId: string, installation: string): 
   }
 }
 
-/** Claims the queue if it is free, and throws if it is another installation's. For its owner this is one read. */
+/**
+ * Takes ownership of a free task queue, and throws if another installation owns it. For the owner, this is one read.
+ */
 export async function requireOwnTaskQueue(
   client: Client,
   taskQueue: string,
@@ -46,7 +53,7 @@ export async function requireOwnTaskQueue(
 ): Promise<void> {
   const workflowId = `task-queue-claim:${taskQueue}`;
   let owner = await findOwner(client, workflowId);
-  while (owner === undefined) owner = await claim(client, workflowId, installation);
+  while (owner === undefined) owner = await registerOwner(client, workflowId, installation);
   if (owner === installation) return;
 
   const { namespace } = client.options;

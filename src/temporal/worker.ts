@@ -7,21 +7,21 @@ import type { TemporalLink } from './link.js';
 
 const RECONNECT_MS = 1_000;
 const CHECK_EVERY_MS = 1_000;
-/** Starting again takes a while, so one failed check is not enough to stop. */
+/** Restarting the worker is slow, so one failed check does not stop it. */
 const FAILED_CHECKS_TO_STOP = 2;
 
 export interface WorkerOptions {
   activities: object;
-  /** The cap on all sends under way. */
+  /** The concurrency limit for all sends. */
   maxSends: number;
   sendTimeoutMs: number;
-  /** Whether this process could make and record an attempt now, or none other could make one. Never rejects. */
+  /** True if this process can make and record an attempt now, or if no other process could make one. Never rejects. */
   isFit: () => Promise<boolean>;
 }
 
 /**
- * The Temporal worker of this process. It waits for Temporal to come up, and then runs until stopped. While the
- * process is unfit it takes no work, which so goes to the others.
+ * The Temporal worker of this process. It waits for Temporal to come up, and then runs until stopped. While `isFit` is
+ * false, it takes no work, so the work goes to other processes.
  */
 export class DeliveryWorker {
   private worker?: Worker;
@@ -59,7 +59,7 @@ export class DeliveryWorker {
   }
 
   private async poll(connection: NativeConnection): Promise<void> {
-    // A send holds a workflow task and an activity slot for as long as it hangs, so both outnumber the sends.
+    // A hanging send holds a workflow task slot and an activity slot, so there must be more of each than sends.
     const slots = 2 * this.options.maxSends + 16;
     this.worker = await Worker.create({
       connection,
@@ -71,7 +71,7 @@ export class DeliveryWorker {
       maxCachedWorkflows: slots,
       maxConcurrentWorkflowTaskExecutions: slots,
       maxConcurrentLocalActivityExecutions: slots,
-      // Each attempt is a new run, so most tasks come from the shared queue. The default gives it one poller.
+      // Each attempt is a new run, so most tasks come from the shared queue. By default that queue has only one poller.
       maxConcurrentWorkflowTaskPolls: 16,
       nonStickyToStickyPollRatio: 0.75,
       shutdownGraceTime: leaseMs(this.options.sendTimeoutMs),
