@@ -9,7 +9,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # The pause before stopping, 30 s for sends under way, and a margin. Raise it with OLESA_SEND_TIMEOUT_MS.
+      # Covers the preStop pause, 30 s for sends under way, and a margin. Raise it if you raise OLESA_SEND_TIMEOUT_MS.
       terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
@@ -27,7 +27,7 @@ spec:
             - secretRef: { name: olesa-webhooks }
           ports:
             - { name: http, containerPort: 8080 }
-          # It listens only after its migrations, which may take minutes on a long journal.
+          # The service listens only after its migrations, which may take minutes on a large journal.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
@@ -40,11 +40,11 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5
             timeoutSeconds: 3
-          # So that the ingress has stopped sending before the port closes.
+          # Wait, so that the ingress stops sending requests before the port closes.
           lifecycle:
             preStop:
               exec: { command: [sleep, '5'] }
-          # No limit on CPU, which would only add to the delay.
+          # There is no CPU limit, because it would only delay deliveries.
           resources:
             requests: { cpu: 500m, memory: 512Mi }
             limits: { memory: 1536Mi }

@@ -1,4 +1,4 @@
-# docs/deployment.md says how to make the Secret that these need.
+# Create the Secret first, as docs/deployment.md describes.
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml]
 labels:
   - pairs: { app.kubernetes.io/name: olesa-webhooks }

@@ -1,4 +1,6 @@
-/** Undoes what was started, last first. Every step runs even when one fails; the first failure is then thrown. */
+/**
+ * Stops what was started, in reverse order. Every step runs even if one fails, and then the first failure is thrown.
+ */
 export class Cleanup {
   private readonly steps: (() => unknown)[] = [];
 

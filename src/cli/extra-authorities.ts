@@ -4,7 +4,10 @@ import { UserError } from '#receiver/cli/user-error.js';
 
 const CERTIFICATE = /^\uFEFF?-----BEGIN CERTIFICATE-----\s*$[^-]+^-----END CERTIFICATE-----\s*$/gm;
 
-/** Node only warns of a file that it cannot load, if that, and every receiver behind those authorities would then be blamed. */
+/**
+ * Node at most warns about a CA file that it cannot load. Every receiver whose certificate depends on that file would
+ * then be blamed for our mistake.
+ */
 export function refuseUnloadableAuthorities(path: string | undefined): void {
   if (!path) return;
   try {

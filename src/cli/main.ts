@@ -15,7 +15,7 @@ function complain(message: string): void {
   console.error(`olesa-webhooks: ${message}`);
 }
 
-// Each command is loaded when it is run, so that the small ones start at once.
+// Each command is imported only when it runs, so that the small commands start quickly.
 const program = new Command('olesa-webhooks')
   .description("Tells a customer's server, by signed HTTP POST, that an AI agent's run has ended.")
   .version(VERSION)
@@ -75,7 +75,7 @@ program
   .description('re-encrypt all stored secrets under the first of OLESA_ENCRYPTION_KEYS')
   .action(async () => (await import('./rekey.js')).rekeyCommand(process.env));
 
-// These are the receiver's package's, and read their own flags.
+// These commands come from the receiver package, and parse their own flags.
 for (const [name, { description, run }] of COMMANDS) {
   program
     .command(name)
@@ -90,7 +90,7 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
-    // It has printed the help, the version or its complaint.
+    // Commander has already printed the help, the version or the error.
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
     complain(messageOf(error));

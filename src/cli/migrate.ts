@@ -10,12 +10,12 @@ import { UsageError, UserError } from '#receiver/cli/user-error.js';
 
 export interface PreparedDatabase {
   main: Connection;
-  /** For migrations and `LISTEN`. It is `main` unless a way past the pooler was given. */
+  /** The connection for migrations and `LISTEN`. It is `main`, unless a URL that bypasses the pooler was given. */
   direct: Connection;
   applied: string[];
 }
 
-/** The first use of the database, and so the place to say that it cannot be reached. */
+/** This is the first use of the database, so it also reports a database that cannot be reached. */
 export async function prepareDatabase(settings: DatabaseSettings): Promise<PreparedDatabase> {
   const blaming =
     (variable: string) =>

@@ -7,8 +7,9 @@ const MAX_EDITS = 2;
 const OUR_NAMES = Object.keys(VARIABLES.shape).filter((name) => name.startsWith('OLESA_'));
 
 /**
- * A misspelt setting would leave its default in force, and the default may purge what was meant to be kept.
- * A name further from ours is somebody else's: Kubernetes adds `OLESA_WEBHOOKS_PORT`, for one.
+ * Refuses a variable whose name is close to one of ours. A misspelt setting would leave its default in force, and the
+ * default may purge data that was meant to be kept. Other names are ignored: Kubernetes, for example, adds
+ * `OLESA_WEBHOOKS_PORT`.
  */
 export function refuseMisspelt(names: string[]): void {
   for (const name of names.filter((each) => !OUR_NAMES.includes(each))) {

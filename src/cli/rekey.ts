@@ -8,7 +8,7 @@ import { VARIABLES } from './variables.js';
 
 const BATCH = 1_000;
 
-/** Safe beside a running service, and safe to interrupt and repeat. */
+/** Safe to run while the service is running, and safe to interrupt and repeat. */
 export async function rekeyCommand(env: Environment): Promise<void> {
   const values = readVariables(VARIABLES.pick({ OLESA_ENCRYPTION_KEYS: true }), env);
   const keyring = new Keyring(values.OLESA_ENCRYPTION_KEYS);

@@ -25,10 +25,10 @@ export interface RestoreOptions {
   migrate: boolean;
 }
 
-/** A repeat finds its hold by this reason. */
+/** A repeated restore finds its own hold by this reason. */
 const OWN_HOLD = { reason: 'Placed by olesa-webhooks restore', accountId: null, host: null };
 
-/** It waits for the write, since the process exits without waiting for a pipe to drain. */
+/** Waits for the write to finish, because the process exits without waiting for a pipe to drain. */
 function print(...parts: string[][]): Promise<void> {
   const text = parts.flat().map((line) => `${line}\n`);
   return new Promise((resolve) => process.stdout.write(text.join(''), () => resolve()));
@@ -71,7 +71,7 @@ async function prepareSchema(
   return schema;
 }
 
-/** Finds the hold of an earlier run of the command, or places one. */
+/** Finds the hold that an earlier run of this command placed, or places a new hold. */
 async function holdAll(store: RestoreStore, stores?: Stores): Promise<{ id: string; wasThere: boolean }> {
   const found = (await store.holds()).find(
     ({ reason, accountId, host }) => reason === OWN_HOLD.reason && !accountId && !host,
@@ -80,7 +80,7 @@ async function holdAll(store: RestoreStore, stores?: Stores): Promise<{ id: stri
 
   const hold = { ...OWN_HOLD, id: randomUUID() };
   if (stores) {
-    // Even if the restore stops here, a process must not give out numbers that the log already has.
+    // Even if the restore stops here, no process may reuse audit numbers that are already in the log.
     await store.markRestored(undefined);
     await stores.holds.place(hold, PLATFORM);
   } else await store.placeHold(hold);
@@ -145,7 +145,7 @@ export async function restoreCommand(options: RestoreOptions, env: Environment):
       throw new UserError(`DATABASE_URL: could not connect: ${messageOf(error)}`);
     });
   try {
-    // The hold's own entry is logged by the first process that starts.
+    // The first process that starts will log the hold's audit entry.
     const [store, stores] = [new RestoreStore(db), new Stores(db, settings, () => undefined)];
     const release = await prepareSchema(store, settings, options.migrate);
     const hold = await holdAll(store, release ? undefined : stores);

@@ -34,17 +34,17 @@ export interface Settings extends StoreSettings {
   temporal: TemporalSettings;
   egress: EgressOptions;
   logLevel: string;
-  /** OTLP's, when tracing is on. */
+  /** The OTLP protocol. Undefined when tracing is off. */
   tracingProtocol: string | undefined;
 }
 
-/** Values are trimmed, and an empty one counts as not set, as it arrives from Compose or a half-filled file. */
+/** Trims the values. An empty value counts as not set, because Compose and half-filled files pass empty values. */
 export function filledIn(env: Environment): Record<string, string> {
   const trimmed = Object.entries(env).map(([name, value = '']) => [name, value.trim()] as const);
   return Object.fromEntries(trimmed.filter(([, value]) => value));
 }
 
-/** The first misspelt or wrong variable stops the start. Its value is never repeated, as it may be a secret. */
+/** Throws at the first misspelt or invalid variable. The error never includes the value, which may be a secret. */
 export function readVariables<T>(schema: z.ZodType<T>, env: Environment): T {
   const given = filledIn(env);
   refuseMisspelt(Object.keys(given));
@@ -56,7 +56,7 @@ export function readVariables<T>(schema: z.ZodType<T>, env: Environment): T {
 
 function readTemporal(env: Environment, taskQueue: string): TemporalSettings {
   const overrideEnvVars = filledIn(env);
-  // The library looks for a profile in the home folder, and fails where it may not look.
+  // Temporal's library looks for a profile in the home folder, and fails if it may not read that folder.
   const { XDG_CONFIG_HOME, HOME } = overrideEnvVars;
   const disableFile =
     !overrideEnvVars.TEMPORAL_CONFIG_FILE && !existsSync(`${XDG_CONFIG_HOME ?? HOME ?? ''}/.`);

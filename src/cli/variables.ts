@@ -46,7 +46,7 @@ const webUrl = z
 const PERCENT_ENCODE =
   'has a character such as # % / or ? in its password; percent-encode it, as %23 %25 %2F or %3F';
 
-/** Whether the user name and password, which end at the last `@` of all, will be read as they were meant. */
+/** Whether a URL parser will read the user name and password as they were meant. They end at the last `@`. */
 function hasPlainCredentials(url: string): boolean {
   const credentials = /^\w+:\/\/(.*)@/s.exec(url.replace(/\?\w+=.*/s, ''))?.[1] ?? '';
   return !/[#/?]|%(?![\da-f]{2})/i.test(credentials);
@@ -74,7 +74,7 @@ const origin = z
   )
   .transform((text) => text.replace(/\/$/, ''));
 
-/** Every variable but Temporal's own. Each message completes a sentence that begins with the name. */
+/** All variables except Temporal's own. Each message completes a sentence that begins with the variable's name. */
 export const VARIABLES = z.object({
   DATABASE_URL: databaseUrl,
   OLESA_DATABASE_DIRECT_URL: databaseUrl.optional(),

@@ -8,14 +8,15 @@ class UnreadableSecretError extends Error {
   override readonly name = 'UnreadableSecretError';
 }
 
-/** Names a key without revealing it, and whatever its place in the list. */
+/** An id that does not reveal the key, and does not depend on the key's position in the list. */
 function keyIdOf(key: Buffer): string {
   return createHmac('sha256', key).update('olesa-webhooks key id').digest('hex').slice(0, 16);
 }
 
 /**
- * Seals receivers' secrets as `v1.<key id>.<base64 of nonce, ciphertext and tag>`. The owner, a receiver's id, is the
- * associated data, so a sealed secret copied to another row does not open. The first key seals; all open.
+ * Encrypts receivers' secrets as `v1.<key id>.<base64 of nonce, ciphertext and tag>`. The owner (a receiver's id) is
+ * the associated data, so a secret that is copied to another row cannot be decrypted. The first key encrypts, and every
+ * key can decrypt.
  */
 export class Keyring {
   private readonly sealingKey: Buffer;

@@ -8,7 +8,7 @@ export function newToken(prefix: string): string {
   return prefix + randomBytes(32).toString('base64url');
 }
 
-/** Tokens hold 256 random bits, so a fast unsalted hash is enough, and can be looked up. */
+/** A token has 256 random bits, so a fast unsalted hash is safe. It also lets us look a token up by its hash. */
 export function hashToken(token: string): Buffer {
   return createHash('sha256').update(token).digest();
 }

@@ -1,6 +1,6 @@
 /**
- * What passes between workflows and activities, and so stays in Temporal's history: ids, checked addresses and
- * outcome codes. Running workflows hold these shapes, so a field may be added but never changed.
+ * The data that workflows and activities exchange: ids, checked addresses and outcome codes. Temporal keeps it in the
+ * history of running workflows, so you may add a field but never change one.
  */
 import type { DeliveryStatus } from './delivery.js';
 import type { TimedOutcome } from './outcome.js';
@@ -25,7 +25,7 @@ export interface AttemptId {
 export interface AttemptResult extends TimedOutcome {
   /** Whether the database already holds this result. */
   recorded: boolean;
-  /** Where it went. Histories of 0.2.0 and earlier lack it. */
+  /** The host that the attempt was sent to. Histories of 0.2.0 and earlier lack it. */
   host?: string;
 }
 
@@ -35,7 +35,7 @@ export interface CheckedAddresses {
   addresses: string[];
   /** Unix milliseconds. */
   checkedAt: number;
-  /** How far apart the receiver's sends had to be at that time, if they were spaced. */
+  /** The required gap between the receiver's sends at the time of the check, if there was one. */
   spacingMs?: number;
 }
 
@@ -47,7 +47,7 @@ export type PostVerdict = AttemptEnd | { next: 'wait' } | { next: 'resolve' };
 
 export interface PostInput extends AttemptId {
   checked: CheckedAddresses;
-  /** The workflow's own, by which its activities time out. Workflows of 0.1.0 do not pass it. */
+  /** The send timeout from which the workflow derived its activity timeouts. Workflows of 0.1.0 do not pass it. */
   sendTimeoutMs?: number;
 }
 
@@ -58,11 +58,11 @@ export interface JournalInput extends AttemptId {
 
 export interface JournalState {
   status: DeliveryStatus;
-  /** What is left of the backoff before the next attempt; 0 unless pending. */
+  /** The remaining backoff before the next attempt. It is 0 unless the delivery is pending. */
   pauseMs: number;
 }
 
-/** Each is safe to repeat: a local activity runs again whenever its workflow task does. */
+/** Each activity must be safe to repeat, because a local activity runs again whenever its workflow task does. */
 export interface DeliveryActivities {
   checkDns: (attempt: AttemptId) => Promise<DnsVerdict>;
   postSigned: (input: PostInput) => Promise<PostVerdict>;
@@ -75,14 +75,14 @@ export interface ReportRefusal {
 }
 
 export interface ReportInput {
-  /** The report as it was sent. Absent if that was not as JSON. */
+  /** The report's original text. Absent if the report was not sent as JSON. */
   json?: string;
   reportedBy: string;
   workflowId: string;
 }
 
 export interface ReportActivities {
-  /** Repeated with the same `reportedBy`, it gives its first answer again. */
+  /** A repeated call with the same `reportedBy` returns the first call's result. */
   acceptReport: (input: ReportInput) => Promise<Acceptance | ReportRefusal>;
 }
 

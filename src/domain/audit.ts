@@ -1,6 +1,6 @@
 /** The record of who changed what. Each change is one entry, which is stored and also logged. */
 
-/** What an account may read of its own entries. */
+/** The actions that an account may see in its own audit log. */
 export const ACCOUNT_ACTIONS = [
   'receiver.created',
   'receiver.imported',
@@ -34,29 +34,31 @@ export const ACTOR_TYPES = ['api_key', 'link', 'platform', 'service'] as const;
 /** Who did something. */
 export interface Actor {
   type: (typeof ACTOR_TYPES)[number];
-  /** A key's or a link's id, or the start of the hash of the platform's token. */
+  /** The id of an API key or a link, or the start of the hash of the platform token. */
   id: string | null;
-  /** Whom a link was made for, or who used the platform's token. */
+  /** The person whom a link was made for, or who used the platform token. */
   name?: string | null;
 }
 
 /** The platform, on the command line. */
 export const PLATFORM: Actor = { type: 'platform', id: null };
 export const SERVICE: Actor = { type: 'service', id: null };
-/** A restore that repeats a change. That makes no new entry, since the restore puts the original one back. */
+/**
+ * The actor of a change that a restore repeats. No new entry is written, because the restore puts the original back.
+ */
 export const REPLAY: Actor = { type: 'service', id: null };
 
 export interface Change {
   action: AuditAction;
   accountId: string | null;
-  /** The id or name of what was changed. An account's own changes have none. */
+  /** The id or name of what was changed. Null for a change to the account itself. */
   subjectId: string | null;
   receiverId?: string;
-  /** What changed, by its names on the wire. Never values. */
+  /** The API names of the fields that changed. Their values are never recorded. */
   fields?: string[];
   /** The end of a pause. */
   until?: Date | null;
-  /** These two are a hold's. The reason is free text, and is not logged. */
+  /** `host` and `reason` describe a hold. The reason is free text, so it is not logged. */
   host?: string | null;
   reason?: string;
 }
@@ -76,10 +78,10 @@ export interface LoggedEntry {
   at: string;
   action: AuditAction;
   account_id: string | null;
-  /** The subject's. */
+  /** The id of what was changed. */
   id: string | null;
   receiver_id?: string;
-  /** Only the platform's staff are named, since the log outlives an account's erasure. */
+  /** Only the platform's staff are named, because the log remains after an account is erased. */
   actor: Actor;
   fields: string[];
   until?: string;
@@ -92,8 +94,8 @@ export interface LogPosition {
   number: number;
 }
 
-/** A line that has no entry gives the latest number, and how far the generation before had come. */
+/** A line without an entry gives only the latest number, and the last number of the previous generation. */
 export type AuditLine = { installation: string } & LogPosition & (LoggedEntry | { follows?: LogPosition });
 
-/** A link is known by the start of its token's hash. */
+/** A link's id is the start of its token's hash. */
 export const linkIdOf = (tokenHash: Buffer): string => tokenHash.toString('hex', 0, 8);

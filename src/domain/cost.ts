@@ -3,8 +3,8 @@ export const MAX_COST_DIGITS = 64;
 const DECIMAL = /^(-?)(\d{1,128})(?:\.(\d{1,128}))?(?:e([+-]?\d{1,3}))?$/i;
 
 /**
- * A decimal without its exponent, digit for digit: trailing zeros are the currency's precision, and stay.
- * Undefined when the text is no decimal, or is longer than the limit once written out.
+ * Writes a decimal without an exponent. Trailing zeros stay, because they show the currency's precision. Returns
+ * undefined if the text is not a decimal, or if the result is too long.
  */
 export function plainDecimal(text: string): string | undefined {
   const match = DECIMAL.exec(text);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 export const CURSOR_MESSAGE = 'Give a next_cursor from this same list, unchanged.';
 
-/** A place in a list: a number, and the id of the row there. It is opaque to callers, so its form may change. */
+/** A position in a list: a number, and the id of the row there. It is opaque to callers, so its format may change. */
 export interface Cursor {
   place: string;
   id: string;

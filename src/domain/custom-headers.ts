@@ -6,7 +6,7 @@ const MOST_BYTES = 4_096;
 const NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const VALUE = /^[\t -~]*$/;
 
-/** What the service sets itself, and what governs the connection or the message's framing. */
+/** Headers that the service sets itself, and headers that control the connection or the message's framing. */
 const RESERVED =
   /^(content-.*|proxy-.*|x-olesa-.*|webhook-.*|host|user-agent|transfer-encoding|connection|keep-alive|expect|upgrade|http2-settings|te|trailer|max-forwards|--proto--)$/;
 

@@ -1,4 +1,4 @@
-/** The types of event that the platform declares, and what it sends to make one. */
+/** The event types that the platform declares, and the request that creates such an event. */
 import { z } from 'zod';
 import { accountId, keptObject, NOT_AN_OBJECT, printable, recentTime } from './fields.js';
 import { RUN_STATUSES } from './report.js';
@@ -8,7 +8,7 @@ const NAME_MESSAGE =
   'Use up to 128 of a-z, 0-9 and _, in two or more parts joined by dots, such as balance.low.';
 const RESERVED = new RegExp(`^(receiver\\.|webhook\\.|agent\\.run\\.(${RUN_STATUSES.join('|')})$)`);
 
-/** Of any type, the service's own too. */
+/** The name of any event type, including the built-in types. */
 export const typeName = z
   .string(NAME_MESSAGE)
   .max(128, NAME_MESSAGE)

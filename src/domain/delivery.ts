@@ -1,17 +1,17 @@
 export const DELIVERY_STATUSES = ['pending', 'succeeded', 'failed', 'cancelled'] as const;
 export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 
-/** What made a delivery: an accepted event, a redelivery that was asked for, a test, or `auto_recover`. */
+/** What created a delivery: an accepted event, a requested redelivery, a test, or `auto_recover`. */
 export const TRIGGERS = ['event', 'manual', 'test', 'auto'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
-/** The states of a row in the queue. `cancelled` is a send that goes on though its delivery has been cancelled. */
+/** The states of a row in the queue. `cancelled` means that the delivery was cancelled while a send was under way. */
 export type JobState = 'available' | 'leased' | 'sending' | 'backoff' | 'cancelled';
 
-/** The order within a receiver. A delivery's retries keep its priority. */
+/** Sets the order of one receiver's deliveries. A retry keeps its delivery's priority. */
 export type Priority = 'test' | 'event' | 'redelivery';
 
-/** The reasons to wait that are the wish of a receiver, its customer or the platform, and no delay of ours. */
+/** The waits that a receiver, its customer or the platform asked for. They do not count as our delay. */
 export const HELD_FOR = ['resume', 'rate_limit', 'hold'] as const;
 export type HeldFor = (typeof HELD_FOR)[number];
 
@@ -19,14 +19,14 @@ export type HeldFor = (typeof HELD_FOR)[number];
 export const WAITING_FOR = ['retry', 'turn', ...HELD_FOR, 'service'] as const;
 export type WaitingFor = (typeof WAITING_FOR)[number];
 
-/** The most sends that may be under way at once, over all processes. */
+/** The concurrency limits for sends, counted over all processes. */
 export interface SendCaps {
   perReceiver: number;
   perAccount: number;
   total: number;
 }
 
-/** The pending deliveries, with our own delay told apart from what receivers wait for. */
+/** The pending deliveries. Delays that we cause are counted separately from waits that receivers cause. */
 export interface Backlog {
   due: number;
   oldest_due_seconds: number;
@@ -43,7 +43,7 @@ export interface DeliveryIdentity {
   trigger: Trigger;
 }
 
-/** A delivery that may send now, and counts toward the caps until its attempt ends. */
+/** A delivery that may be sent now. It counts toward the concurrency limits until its attempt ends. */
 export interface Lease extends DeliveryIdentity {
   accountId: string;
   runId: string | null;
@@ -52,7 +52,7 @@ export interface Lease extends DeliveryIdentity {
   attempts: number;
   /** Whether a workflow may already exist for it. */
   hasWorkflow: boolean;
-  /** Whether a fault of ours ended its last lease. */
+  /** Whether its last lease ended because of our own fault. */
   isStalled: boolean;
 }
 

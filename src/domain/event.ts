@@ -18,15 +18,15 @@ export type NoticeType = (typeof NOTICE_TYPES)[number];
 export const TEST_EVENT_TYPE = 'webhook.test';
 export const SAMPLE_TYPES = [...RUN_EVENT_TYPES, TEST_EVENT_TYPE] as const;
 
-/** What a feed reader gets unless it asks for more. */
+/** The types that a feed reader gets by default. */
 export const BUILT_IN_TYPES = [...SAMPLE_TYPES, ...NOTICE_TYPES] as const;
 
 const MAX_OUTPUT_CODE_POINTS = 32_000;
 
-/** Part of the stored format: with another namespace, a repeated report would make a second event. */
+/** Never change this. With another namespace, a repeated report would create a second event. */
 const EVENT_ID_NAMESPACE = '6f1d3c0a-8b52-4e77-9c14-52a7e0b9d3f6';
 
-/** The order of the keys is part of the promise. */
+/** Do not reorder these keys: their order is documented for receivers. */
 export interface RunData<Metadata = Record<string, string>> {
   run_id: string;
   kind: string;
@@ -38,15 +38,15 @@ export interface RunData<Metadata = Record<string, string>> {
   metadata?: Metadata;
 }
 
-/** An event as it is stored. Runs, notices and declared types differ only in how it is made. */
+/** An event as it is stored. Runs, notices and declared types all share this shape. */
 export interface NewEvent {
   id: string;
   accountId: string;
   type: string;
   finishedAt: Date;
-  /** A declared type has none. */
+  /** Absent for an event of a declared type. */
   runId?: string;
-  /** These two are a run's. The output is kept only when the body could not hold it all. */
+  /** `kind` and `output` belong to a run. The output is stored only when it did not fit in the body. */
   kind?: string;
   wholeOutput?: Buffer | null;
   /** The exact bytes of every POST. */
@@ -86,7 +86,7 @@ export function runDataOf({
   return { run_id, kind, status, output, output_truncated: output !== whole, error, cost, metadata };
 }
 
-/** `now` is the time of a run whose report gives none. */
+/** `now` is used when the report does not say when the run finished. */
 export function eventOf(report: Report, now: Date, type = `agent.run.${report.status}`): NewEvent {
   const { account_id: accountId, run_id: runId, kind, output, finished_at } = report;
   const data = runDataOf(report);

@@ -13,7 +13,7 @@ const ACCOUNT_ID_MESSAGE = 'Use 1 to 128 letters, digits and _ . : @ -, beginnin
 
 export const accountId = z.string('Give the account id as a string.').regex(ACCOUNT_ID, ACCOUNT_ID_MESSAGE);
 
-/** Where the platform may also name its own account. */
+/** An account id in a request that also accepts the platform's own account. */
 export const anyAccountId = z
   .string('Give the account id as a string.')
   .refine((id) => id === PLATFORM_ACCOUNT || ACCOUNT_ID.test(id), ACCOUNT_ID_MESSAGE);
@@ -21,7 +21,7 @@ export const anyAccountId = z
 const HOST_MESSAGE =
   'Give the host alone, such as hooks.example.com, with no scheme, port, path or "*". It covers its subdomains.';
 
-/** In the form that a stored URL has it, without a final dot. */
+/** A host name, normalised as in a stored URL and without a final dot. */
 export const host = z
   .string(HOST_MESSAGE)
   .trim()
@@ -80,13 +80,13 @@ export const time = z
 
 const CLOCK_TOLERANCE_MS = 5 * 60_000;
 
-/** Of something that has happened. */
+/** The time of something that has already happened. */
 export const recentTime = time.refine(
   (moment) => moment.getTime() <= Date.now() + CLOCK_TOLERANCE_MS,
   'This is more than five minutes ahead. Check the clock and the offset.',
 );
 
-/** An object that is passed on to customers as it came. PHP writes an empty one as `[]`. */
+/** An object that is passed on to customers unchanged. PHP writes an empty object as `[]`. */
 export const keptObject = z.unknown().transform((value, context): JsonText => {
   if (Array.isArray(value) && value.length === 0) return new JsonText('{}');
   if (value instanceof JsonText && !value.repeatedKey) return value;

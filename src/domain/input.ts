@@ -15,7 +15,7 @@ function mendEmptyValue(input: unknown, issue: z.core.$ZodIssue): boolean {
   return wantsObject && Array.isArray(value) && value.length === 0 && Reflect.set(holder, name, {});
 }
 
-/** Holds what a caller has sent to its schema. A null that the schema refuses counts as absent, and such a `[]` as `{}`. */
+/** Validates a caller's input. Where the schema refuses them, a null counts as absent and `[]` counts as `{}`. */
 export function readInput<T>(schema: z.ZodType<T>, input: unknown): T | Problem {
   let result = schema.safeParse(input);
   const mended = result.error?.issues.filter((issue) => mendEmptyValue(input, issue));

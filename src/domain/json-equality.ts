@@ -1,7 +1,7 @@
-/** Compares JSON by value: the order of keys and the spelling of numbers do not count, and no digit is lost. */
+/** Compares JSON by value. The order of keys and the notation of numbers are ignored, and numbers are not rounded. */
 import { findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
 
-/** As digits with no zero at either end, and a power of ten. */
+/** Normalises a number to its digits, with no zero at either end, and a power of ten. */
 function exactNumber(spelling: string): string {
   const [, sign = '', whole = '', fraction = '', exponent = '0'] =
     /^(-?)(\d+)(?:\.(\d+))?(?:e([+-]?\d+))?$/i.exec(spelling) ?? [];
@@ -26,6 +26,6 @@ function dataOf(body: Buffer): string | undefined {
   return data && canonical(data, text);
 }
 
-/** For the bodies of two events. */
+/** Compares the `data` of two event bodies. */
 export const haveSameData = (one: Buffer, other: Buffer): boolean =>
   one.equals(other) || dataOf(one) === dataOf(other);

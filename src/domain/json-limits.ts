@@ -5,7 +5,7 @@ const [QUOTE, BACKSLASH, COMMA, SPACE] = [0x22, 0x5c, 0x2c, 0x20];
 const isOpening = (code: number): boolean => code === 0x5b || code === 0x7b;
 const isClosing = (code: number): boolean => code === 0x5d || code === 0x7d;
 
-/** Says how a JSON text is too much to parse, if it is, in one pass and with no memory. It does not check the syntax. */
+/** Says which limit a JSON text exceeds, if any. It makes one pass, builds no values, and does not check the syntax. */
 export function excessInJson(text: string): string | undefined {
   let [depth, values, isFirstAwaited] = [0, 1, false];
   for (let at = 0; at < text.length; at++) {

@@ -1,6 +1,6 @@
 /**
- * JSON that is passed on to customers keeps its text. `JSON.parse` rounds numbers, sorts keys that look like integers,
- * and drops all but the last value of a repeated key.
+ * JSON that is passed on to customers keeps its original text. `JSON.parse` would round numbers, sort keys that look
+ * like integers, and drop all but the last value of a repeated key.
  */
 import { type JSONPath, parseTree, visit } from 'jsonc-parser';
 import { excessInJson } from './json-limits.js';
@@ -9,15 +9,15 @@ import { Problem } from './problem.js';
 /** The members whose text is kept, in a body or in the items of a batch. */
 const KEPT: unknown[] = ['data', 'example', 'webhook_metadata'];
 
-/** An object's tokens as they came. Only its white space is gone, and its strings are escaped in the shortest way. */
+/** An object's original tokens. White space is removed, and strings are escaped in the shortest way. */
 export class JsonText {
   constructor(
     readonly text: string,
-    /** The path within it of the first key that an object has twice. */
+    /** The path of the first key that appears twice in one object. */
     readonly repeatedKey?: JSONPath,
   ) {}
 
-  /** Its members in their order. Only strings, booleans and null are exact. */
+  /** The object's members in their original order. Only strings, booleans and null are exact. */
   entries(): [key: string, value: unknown][] {
     const members = parseTree(this.text)?.children ?? [];
     return members.map(({ children: [key, value] = [] }) => [
@@ -41,7 +41,7 @@ export function readJson(text: string): unknown {
   const holders = [body, ...Object.values(body).filter(Array.isArray).flat<unknown[][]>()].filter(isObject);
   if (!holders.some((holder) => KEPT.some((name) => isObject(holder[name as string])))) return body;
 
-  // Of members with one name, the last is the one that `parse` has kept.
+  // When several members have the same name, `parse` keeps the last.
   for (const [path, kept] of keptTexts(text).reverse()) {
     const holder = path
       .slice(0, -1)
@@ -57,7 +57,7 @@ function parse(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    // The message of `JSON.parse` quotes the text, and does not always give a place.
+    // The error of `JSON.parse` quotes the text, and does not always give a position.
     const onError = (...[, , , line, column]: number[]): never => {
       throw new Problem(
         'invalid_json',
@@ -107,7 +107,10 @@ function keptTexts(text: string): [JSONPath, JsonText][] {
   return found;
 }
 
-/** Like `JSON.stringify`, with each `JsonText` as it stands. Half a surrogate pair, which many readers refuse, becomes U+FFFD. */
+/**
+ * Like `JSON.stringify`, but writes each `JsonText` unchanged. A lone surrogate becomes U+FFFD, because many parsers
+ * refuse it.
+ */
 export function writeJson(value: unknown): string {
   if (value instanceof JsonText) return value.text;
   if (Array.isArray(value)) return `[${value.map(writeJson).join(',')}]`;

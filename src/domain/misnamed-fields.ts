@@ -2,14 +2,14 @@ import { z } from 'zod';
 
 const SEPARATORS = /[\s_.:/\p{Pd}\p{Cf}]/gu;
 
-/** No spelling of a field is longer, and the cost of a look stays bounded. */
+/** No field's name is longer than this, so longer keys are skipped. That bounds the cost of the check. */
 const LONGEST_NAME = 64;
 
 const plain = (name: string): string => name.toLowerCase().replace(SEPARATORS, '');
 
 /**
- * For an object that drops unknown fields. Refuses one that is an absent field of the object apart from letter case,
- * separators or a last `s`, since dropping it would put the default in place of what the sender meant.
+ * For a schema that drops unknown fields. Refuses an unknown field that differs from an absent field only in letter
+ * case, separators or a final `s`. Dropping it would silently replace the sender's value with the default.
  */
 export function refusingMisnamed<T extends z.ZodObject>(schema: T): z.ZodType<z.output<T>> {
   const fields = new Set(Object.keys(schema.shape));

@@ -4,12 +4,12 @@ import { type Advice, adviceOn, RECOVER_EVENTS, WORKS_AGAIN } from './advice/ind
 import { NOTICE_TYPES, type NewEvent, type NoticeType, RUN_EVENT_TYPES, withBody } from './event.js';
 import type { AttemptError, Hint } from './outcome.js';
 
-/** What an account's receiver gets unless it names others. */
+/** The event types that an account's receiver gets by default. */
 export function typesOf(accountId: string): readonly string[] {
   return accountId === PLATFORM_ACCOUNT ? NOTICE_TYPES : RUN_EVENT_TYPES;
 }
 
-/** What a notice says about a receiver. `error`, `hint` and `http_status` are of its last failure. */
+/** What a notice says about a receiver. `error`, `hint` and `http_status` describe its last failure. */
 export interface NoticeFacts {
   account_id: string;
   receiver_id: string;
@@ -23,13 +23,13 @@ export interface NoticeFacts {
   http_status: number | null;
 }
 
-/** The last failure's hint outlives the failure, so it is advice only while the receiver is still failing. */
+/** The last failure's hint remains after a success, so it is used as advice only while the receiver is failing. */
 function adviceFor({ failing_since, hint, undelivered }: NoticeFacts): Advice {
   if (failing_since && hint) return adviceOn(hint);
   return undelivered > 0 ? RECOVER_EVENTS : WORKS_AGAIN;
 }
 
-/** A notice has no run. Its receiver's id is stored in the run's place, by which it is found for erasing. */
+/** A notice has no run. The receiver's id is stored as the run id, so that an erasure can find the notice. */
 export function noticeOf(
   type: NoticeType,
   facts: NoticeFacts,

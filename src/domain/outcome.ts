@@ -1,4 +1,6 @@
-/** The general reasons for which an attempt fails. Never an address, a stack or the receiver's text. */
+/**
+ * The general reasons why an attempt fails. An error never includes an address, a stack trace or the receiver's text.
+ */
 export const ATTEMPT_ERRORS = [
   'http_status',
   'redirect',
@@ -46,13 +48,13 @@ export type FailureHint = keyof typeof FAILURE_HINTS;
 export const HINTS = { ...FAILURE_HINTS, firewall_challenge: null } as const;
 export type Hint = keyof typeof HINTS;
 
-/** How one attempt ended. A receiver's failure is this value; only the service's own faults are thrown. */
+/** How one attempt ended. A receiver's failure is returned as this value. Only the service's own faults are thrown. */
 export interface Outcome {
   httpStatus: number | null;
   /** Null on success, which may still have a `hint`. */
   error: AttemptError | null;
   hint: Hint | null;
-  /** The pause that a 429 or 503 asked for with `Retry-After`. */
+  /** The wait that a 429 or 503 asked for with `Retry-After`. */
   retryAfterMs?: number;
 }
 

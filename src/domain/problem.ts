@@ -34,7 +34,7 @@ export type ProblemCode = keyof typeof PROBLEMS;
 export interface FieldError {
   field: string;
   message: string;
-  /** A stable name for a URL's fault, for a client that words the message itself. */
+  /** A stable code for what is wrong with a URL, for clients that write their own message. */
   reason?: string;
 }
 

@@ -26,7 +26,7 @@ function isMetadata(entries: [string, unknown][]): boolean {
 
 const METADATA_MESSAGE = 'Give an object of up to 20 names with string values, 4 KiB in all.';
 
-/** The first check spares reading a large one. Escapes make a text six times as long at most. */
+/** The first check avoids parsing large metadata. Escapes make a text at most six times as long. */
 const metadata = keptObject
   .refine(({ text }) => text.length <= 8 * MOST_METADATA.bytes, METADATA_MESSAGE)
   .transform((given) => given.entries().filter(([, value]) => value !== null))
@@ -55,7 +55,7 @@ export const reportFields = z.object(
   NOT_AN_OBJECT,
 );
 
-/** What the platform sends when a run ends. Other fields are dropped unread, unless one is a field here misnamed. */
+/** What the platform sends when a run ends. Unknown fields are dropped, unless they look like a misnamed field. */
 export const reportSchema = refusingMisnamed(reportFields);
 export type Report = z.output<typeof reportSchema>;
 
@@ -67,7 +67,7 @@ export interface Acceptance {
   ignored_fields?: string[];
 }
 
-/** Names what was dropped of a report as it was sent. `error` is expected, and its text is never wanted. */
+/** Adds the names of the fields that were dropped from the report. `error` is not listed: it is dropped on purpose. */
 export function withIgnoredFields(acceptance: Acceptance, sent: unknown): Acceptance {
   const ignored_fields = Object.keys(sent as object)
     .filter((name) => name !== 'error' && !Object.hasOwn(reportFields.shape, name))

@@ -6,7 +6,7 @@ export interface RetrySettings {
 const LONGEST_BACKOFF_FACTOR = 16;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
-/** So that deliveries which failed together do not all wake together. */
+/** Jitter keeps deliveries that failed together from all retrying together. */
 const MOST_JITTER = 0.1;
 
 export const longestBackoffMs = ({ initialMs }: RetrySettings): number => initialMs * LONGEST_BACKOFF_FACTOR;
@@ -19,7 +19,10 @@ function nominalBackoff(attempt: number, retry: RetrySettings): number {
   return Math.min(retry.initialMs * 2 ** (attempt - 1), longestBackoffMs(retry));
 }
 
-/** The backoff after a failed attempt, or null after the last. `Retry-After` and `chance`, from 0 to 1, only lengthen it. */
+/**
+ * The backoff after a failed attempt, or null after the last attempt. `Retry-After` and the jitter (`chance`, from 0 to
+ * 1) can only make it longer.
+ */
 export function backoffAfter(
   attempt: number,
   retry: RetrySettings,
@@ -39,8 +42,8 @@ export interface WorkflowRetryPolicy {
 }
 
 /**
- * The policy of a workflow whose first run is attempt `firstAttempt`. Temporal caps even an explicit delay by
- * `maximumInterval`, so that leaves room for `Retry-After` and jitter; each run names its exact backoff when it fails.
+ * The retry policy of a workflow whose first run is attempt `firstAttempt`. Each run gives its exact backoff when it
+ * fails. Temporal caps even that by `maximumInterval`, so the interval leaves room for `Retry-After` and jitter.
  */
 export function workflowRetryPolicy(firstAttempt: number, retry: RetrySettings): WorkflowRetryPolicy {
   return {

@@ -32,7 +32,7 @@ export const RUN_TYPES_INFO: EventTypeInfo[] = RUN_STATUSES.map((status) => {
   };
 });
 
-/** Of a run that never was. */
+/** An event of a made-up run. */
 export function sampleEvent(accountId: string, type: string = TEST_EVENT_TYPE): NewEvent {
   return eventOf(sampleReport(accountId, randomUUID(), type), new Date(), type);
 }
@@ -43,7 +43,7 @@ export function sampleOfDeclared(accountId: string, { name, example }: EventType
   });
 }
 
-/** About a receiver that never was. */
+/** A notice about a made-up receiver. */
 export function sampleNotice(type: NoticeType): NewEvent {
   const now = new Date();
   const facts = {

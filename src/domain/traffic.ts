@@ -1,4 +1,4 @@
-/** Events that were accepted, and deliveries that ended so. */
+/** Counts of accepted events, and of deliveries that succeeded or failed. */
 export interface Traffic {
   accepted: number;
   succeeded: number;
@@ -9,7 +9,7 @@ export interface Counted extends Traffic {
   cancelled: number;
 }
 
-/** What is wrong slowly, if at all. */
+/** Signs of problems that build up slowly. */
 export interface Vitals {
   failingReceivers: number;
   databaseBytes: number;

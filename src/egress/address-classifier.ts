@@ -1,7 +1,7 @@
 import { BlockList, isIP, SocketAddress } from 'node:net';
 
 export interface AddressRules {
-  /** Admits 127.0.0.0/8 and ::1, and no IPv6 form that wraps them. */
+  /** Allows 127.0.0.0/8 and ::1, but no IPv6 form that wraps them. */
   allowLoopback: boolean;
   /** More ranges to forbid. They win over `allowLoopback`. */
   blockedCidrs: string[];
@@ -62,7 +62,7 @@ function forbidden(reason: string): Verdict {
   return { allowed: false, reason };
 }
 
-/** An address with a zone, such as `fe80::1%eth0`, has no family here: it names one of our own interfaces. */
+/** Returns undefined for an address with a zone, such as `fe80::1%eth0`, because it names one of our own interfaces. */
 function familyOf(text: string): Family | undefined {
   const version = text.includes('%') ? 0 : isIP(text);
   if (version === 0) return undefined;
@@ -76,7 +76,7 @@ function parseCidr(text: string): { network: string; prefix: number; family: Fam
   return family && prefix <= (family === 'ipv4' ? 32 : 128) ? { network, prefix, family } : undefined;
 }
 
-/** Each family has its own list, because in a shared one `::/0` would match every IPv4 address too. */
+/** Each family has its own list, because in a shared list `::/0` would also match every IPv4 address. */
 function matcher(cidrs: string[]): (address: SocketAddress) => boolean {
   const lists = { ipv4: new BlockList(), ipv6: new BlockList() };
   for (const text of cidrs) {

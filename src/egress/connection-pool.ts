@@ -13,10 +13,13 @@ const MAX_IDLE_PER_AGENT = 512;
 const MAX_TLS_SESSIONS = 1000;
 const MAX_HEAD_BYTES = 128 * 1024;
 
-/** Without the post-quantum one that Node 24 puts first. Its key makes the hello too large for some firewalls. */
+/**
+ * Leaves out the post-quantum key exchange that Node 24 prefers. Its key makes the TLS hello too large for some
+ * firewalls.
+ */
 const KEY_EXCHANGES = 'X25519:P-256:X448:P-521:P-384:ffdhe2048:ffdhe3072';
 
-/** Node's ciphers, less those of TLS 1.2 that exchange keys by anything but ECDHE. */
+/** Node's ciphers, without the TLS 1.2 ciphers whose key exchange is not ECDHE. */
 const ECDHE_CIPHERS = `${DEFAULT_CIPHERS}:!kDHE:!kRSA`;
 
 /** Which key exchanges a new connection offers. */
@@ -25,7 +28,7 @@ export type Offer = 'all' | 'ecdhe';
 /** Long enough for a lost SYN to be sent again. */
 const TEST_CONNECTION_MS = 2_000;
 
-/** A URL, and the only addresses that a request for it may connect to. There is at least one. */
+/** A URL, and the only addresses that a request for it may connect to. The list is never empty. */
 export interface Target {
   url: URL;
   addresses: string[];
@@ -38,8 +41,8 @@ interface PinnedOptions extends https.RequestOptions {
 }
 
 /**
- * Keeps connections and TLS sessions for reuse. Both are filed under the origin and the whole set of checked
- * addresses, so a request never gets a socket to an address outside its own set.
+ * Keeps connections and TLS sessions for reuse. Both are keyed by the origin and the whole set of checked addresses, so
+ * a request never gets a socket to an address outside its own set.
  */
 export class ConnectionPool {
   private readonly plain: http.Agent;
@@ -59,7 +62,7 @@ export class ConnectionPool {
     this.plain = new http.Agent(keepAlive);
     this.secure = new https.Agent({
       ...keepAlive,
-      // Said aloud, so that a server with only HTTP/2 refuses in a way that names the cause.
+      // Offered explicitly, so that a server with only HTTP/2 refuses with an error that names the cause.
       ALPNProtocols: ['http/1.1'],
       maxCachedSessions: MAX_TLS_SESSIONS,
       // Explicit, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn verification off.
@@ -90,15 +93,15 @@ export class ConnectionPool {
       secureContext: this.contexts[offer],
       // SNI never carries an IP address (RFC 6066).
       servername: isIP(host) ? '' : host,
-      // Only the status counts, so a receiver is not failed for untidy headers.
+      // Only the status matters, so malformed headers do not fail an attempt.
       insecureHTTPParser: true,
       maxHeaderSize: MAX_HEAD_BYTES,
     };
-    // Not by `request`, which an injected tracing agent wraps, to add its header and to record the URL.
+    // Avoids `http.request`, because an injected tracing agent wraps it to add a header and record the URL.
     return new http.ClientRequest({ ...urlToHttpOptions(url), ...options });
   }
 
-  /** Whether the target accepts a connection, which is closed with nothing sent. Our own faults are thrown. */
+  /** A test connection: whether the target accepts a connection. Nothing is sent. Our own faults are thrown. */
   async connects(target: Target): Promise<boolean> {
     try {
       (await dial(routeTo(target, TEST_CONNECTION_MS), this.connect, this.closing)).destroy();
@@ -114,13 +117,15 @@ export class ConnectionPool {
     for (const socket of this.agentFor(target.url).freeSockets[poolKey(target)] ?? []) socket.destroy();
   }
 
-  /** Closes every connection, busy ones too. */
+  /** Closes every connection, including those in use. */
   close(): void {
     this.plain.destroy();
     this.secure.destroy();
   }
 
-  /** Gives the agent connections to checked addresses, so that it looks up no name. TLS runs inside, also in a tunnel. */
+  /**
+   * Makes the agent connect to checked addresses, with no DNS look-up. TLS runs over that connection or proxy tunnel.
+   */
   private dialFor(agent: http.Agent): void {
     const secure = agent.createConnection.bind(agent);
     agent.createConnection = (options: PinnedOptions, done) => {
@@ -147,7 +152,7 @@ function routeTo({ url, addresses }: Target, timeoutMs: number): Route {
   return { addresses, port: Number(url.port || (url.protocol === 'https:' ? 443 : 80)), timeoutMs };
 }
 
-/** Node bounds idle sockets only per key. This bounds their total, at the cost of the longest-filed key. */
+/** Node limits idle sockets only per key. This limits their total by closing sockets of the oldest key. */
 function trimIdle(agent: http.Agent): void {
   const idle = Object.values(agent.freeSockets)
     .flatMap((sockets): Socket[] => sockets ?? [])

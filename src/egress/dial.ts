@@ -3,7 +3,7 @@ import { connect, type Socket } from 'node:net';
 import { setDeadline } from './freezes.js';
 import { ProxyError, ProxyRefusal } from './proxy.js';
 
-/** How long an address has to itself before the next is tried beside it. */
+/** How long one address is tried alone before the next is tried in parallel. */
 const HEAD_START_MS = 500;
 
 export interface Route {
@@ -24,7 +24,7 @@ export const connectDirectly: Connect = async (host, port, signal) => {
   return socket;
 };
 
-/** A proxy's refusal counts only if every address was refused, since a dead address says more. */
+/** Reports a proxy's refusal only if every address was refused, because a dead address is the more useful error. */
 function faultAmong(errors: unknown[]): Error {
   const refusals = errors.filter((error) => error instanceof ProxyRefusal);
   const others = errors.filter((error) => !(error instanceof ProxyRefusal));
@@ -34,8 +34,8 @@ function faultAmong(errors: unknown[]): Error {
 }
 
 /**
- * A connection to whichever address accepts first. They race as in RFC 8305, and each has until `timeoutMs` is over.
- * Node's own `autoSelectFamily` gives an address up when it tries the next, and so fails a server that is slow to accept.
+ * Connects to whichever address accepts first. The addresses race as in RFC 8305, and each may use the whole timeout.
+ * Node's `autoSelectFamily` abandons an address when it tries the next, which fails a server that is slow to accept.
  */
 export function dial(
   { addresses, port, timeoutMs }: Route,

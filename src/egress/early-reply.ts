@@ -14,8 +14,8 @@ const later =
     CLOSED_BY_SERVER.includes(error?.code ?? '') ? void setDeadline(() => done(error), READ_MS) : done(error);
 
 /**
- * A server may answer and close before it has read the body. Node destroys a socket at its first failed write, with
- * the reply still unread in it. This puts that failure off, so that the status line is seen first.
+ * A server may answer and close before it has read the body. Node destroys a socket at its first failed write, even if
+ * the reply is still unread. This delays the write error, so that the status line is read first.
  */
 export function readBeforeFailing(socket: Socket): void {
   const [write, writeMany] = [socket._write.bind(socket), socket._writev?.bind(socket)];

@@ -27,25 +27,25 @@ export interface EgressOptions {
   /** Also allows loopback hosts, on any port and over `http`. Unsafe in production. */
   allowLoopback: boolean;
   blockedCidrs: string[];
-  /** `ip` or `ip:port`. Empty for the system's. */
+  /** Each is `ip` or `ip:port`. An empty list means the system's servers. */
   dnsServers: string[];
   proxy?: URL;
-  /** What receivers see requests come from, as the operator says. */
+  /** The source addresses that receivers see, as configured by the operator. */
   sourceIps?: string[];
   sendTimeoutMs: number;
   dnsTimeoutMs: number;
   /** Replaces the trusted roots. Only for in-process tests, which cannot set `NODE_EXTRA_CA_CERTS`. */
   ca?: string;
   /**
-   * A few hosts whose receivers took a delivery lately and may still be sent to, the best to try first. It is asked
-   * once for each round of test connections. If it rejects, so do the posts that wait for it.
+   * Lists a few recently working hosts that may still be sent to, best first. It is called once for each round of test
+   * connections. If it rejects, the posts that wait for that round also reject.
    */
   listWorkingHosts?: ListHosts;
   /** Called whenever `fault` changes. It must not throw. */
   onFaultChange?: () => void;
 }
 
-/** All traffic to receivers passes here: it decides where a request may go, and connects nowhere else. */
+/** All traffic to receivers goes through this class. It decides where a request may go, and connects nowhere else. */
 export class Egress {
   private readonly classify: Classifier;
   private readonly pool: ConnectionPool;
@@ -60,7 +60,7 @@ export class Egress {
     this.proxy = options.proxy && new EgressProxy(options.proxy);
     this.pool = new ConnectionPool(this.proxy?.connect ?? connectDirectly, this.closing.signal, options.ca);
     this.watch = this.createWatch();
-    // Every look-up and dial under way listens to it.
+    // Every look-up and connection attempt under way listens to this signal.
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -68,21 +68,20 @@ export class Egress {
     return this.options.sourceIps ?? [];
   }
 
-  /** The last known state of our own resolver. Reading it asks nothing. */
+  /** The last known state of our own resolver. Reading it sends no query. */
   get resolverState(): 'up' | 'down' {
     return this.watch.isDown('resolver') ? 'down' : 'up';
   }
 
-  /** Our own fault, as last known. Reading it asks nothing, and posts are tried whatever it says. */
+  /** The last known fault of our egress. Reading it runs no check, and posts are still tried during a fault. */
   get fault(): EgressFault | undefined {
     if (this.watch.isDown('resolver')) return 'resolver';
     return this.watch.isDown('network') || this.watch.isDown('proxy') ? 'way_out' : undefined;
   }
 
   /**
-   * For connecting a receiver: the URL to store, or why it is refused.
-   * A name that does not resolve yet is accepted, whoever is at fault, unless the URL is one that only a loopback
-   * host may have.
+   * Checks a new receiver's URL, and returns the URL to store or the reason to refuse it. A name that does not resolve
+   * yet is accepted, whoever is at fault, unless the URL is allowed only for a loopback host.
    */
   async vetUrl(input: string): Promise<{ url: string } | { problem: UrlProblem }> {
     const checked = checkUrl(input, this.classify);
@@ -98,9 +97,9 @@ export class Egress {
   }
 
   /**
-   * Resolves the URL's host afresh, drops forbidden addresses, and keeps at most 16. Getting no answer is the
-   * receiver's failure only while our resolver works, and otherwise throws `ResolverDownError`. Telling the two
-   * apart takes up to five seconds beyond the DNS timeout.
+   * Resolves the URL's host with no cache, drops forbidden addresses, and keeps at most 16. No answer is the receiver's
+   * failure only if our resolver works. Otherwise this throws `ResolverDownError`. Checking the resolver takes up to
+   * five seconds beyond the DNS timeout.
    */
   async resolve(url: string): Promise<Resolved> {
     const from = performance.now();
@@ -108,7 +107,7 @@ export class Egress {
     if (!isUnanswered(first)) return first;
     await this.throwIfOurs({ from, to: performance.now(), suspects: ['resolver'] });
 
-    // The resolver may have come back only just now, so the name has to fail on both sides of its answer.
+    // The resolver may have recovered just now, so the name must fail both before and after the resolver's check.
     const againFrom = performance.now();
     const second = await this.addressesOf(url, Math.min(this.options.dnsTimeoutMs, SECOND_LOOK_MS));
     if (isUnanswered(second))
@@ -117,18 +116,18 @@ export class Egress {
   }
 
   /**
-   * One POST, connected only to one of `addresses`, which are checked again here. A receiver's failure is a
-   * value. Only our own faults, such as a dead network, a frozen process or a want of file descriptors, are thrown. Telling the two
-   * apart takes up to eight seconds beyond the timeout.
+   * Sends one POST. It connects only to one of `addresses`, which are checked again here. A receiver's failure is
+   * returned. Our own faults, such as a dead network, a frozen process or no free file descriptors, are thrown.
+   * Deciding whose fault it was takes up to eight seconds beyond the timeout.
    */
   async post(request: {
     url: string;
     addresses: string[];
     headers: Record<string, string>;
     body: Buffer;
-    /** In place of the service's own. */
+    /** Overrides the service's send timeout. */
     timeoutMs?: number;
-    /** Whose receiver this is. Without it no test connections are made. */
+    /** The receiver's account. Without it, no test connections are made. */
     accountId?: string;
   }): Promise<Outcome> {
     const url = new URL(request.url);
@@ -164,7 +163,7 @@ export class Egress {
     }
   }
 
-  /** Closes every connection. Look-ups and POSTs that this cuts short throw: no receiver is to blame. */
+  /** Closes every connection. The look-ups and POSTs that this interrupts throw, so that no receiver is blamed. */
   close(): void {
     this.closing.abort(new Error('Egress is closed.'));
     this.pool.close();
@@ -212,7 +211,7 @@ export class Egress {
     this.options.onFaultChange?.();
   }
 
-  /** Those who ask while a look-up of the same origin is under way share its answer. None is kept. */
+  /** Concurrent look-ups of the same origin share one answer. The answer is not cached. */
   private firstLook(url: string): Promise<Resolved> {
     const { origin } = new URL(url);
     const look =

@@ -1,7 +1,7 @@
 import type { FailureHint } from '../domain/outcome.js';
 import { ProxyError, ProxyRefusal } from './proxy.js';
 
-/** How far a request had come: opening TCP, shaking hands over TLS, or sending and awaiting the reply. */
+/** How far a request got: the TCP connection, the TLS handshake, or sending and waiting for the reply. */
 export type Phase = 'connect' | 'handshake' | 'reply';
 
 /** We ran out of something, which says nothing about the receiver. */
@@ -22,7 +22,7 @@ const HINT_BY_CODE: Partial<Record<string, FailureHint>> = {
   ERR_TLS_CERT_ALTNAME_FORMAT: 'certificate_name_mismatch',
   HOSTNAME_MISMATCH: 'certificate_name_mismatch',
 
-  // The server sent its own certificate alone.
+  // The server sent its certificate without the chain.
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: 'certificate_chain_incomplete',
   UNABLE_TO_GET_ISSUER_CERT: 'certificate_chain_incomplete',
   // The server sent a chain, but it leads to no root that we know.
@@ -39,7 +39,7 @@ const HINT_BY_CODE: Partial<Record<string, FailureHint>> = {
   PATH_LENGTH_EXCEEDED: 'certificate_untrusted',
 };
 
-/** OpenSSL's reasons. Node gives one as a code on a read, and only as the text of an `EPROTO` on a write. */
+/** OpenSSL's reasons. Node gives the reason as a code on a read, but only in the text of an `EPROTO` on a write. */
 const HINT_BY_TLS_REASON: [RegExp, FailureHint][] = [
   [/alert.(certificate.required|bad.certificate)/i, 'client_certificate_required'],
   [/alert.no.application.protocol/i, 'http1_not_offered'],
@@ -61,7 +61,7 @@ export function hintOfError(error: Error, phase: Phase): FailureHint | undefined
   const [, tlsHint] = HINT_BY_TLS_REASON.find(([reason]) => reason.test(error.message)) ?? [];
   if (tlsHint) return tlsHint;
 
-  // Of several dead addresses, "unreachable" says least: it may be only that we have no route for IPv6.
+  // When several addresses fail, "unreachable" is the least useful hint: we may only lack a route for IPv6.
   const hints = codes.map((code) => hintOfCode(code, phase));
   return hints.find((hint) => hint !== 'host_unreachable') ?? 'host_unreachable';
 }
@@ -78,12 +78,12 @@ export function hintOfTimeout(phase: Phase): FailureHint {
 function hintOfCode(code: string, phase: Phase): FailureHint {
   if (code === 'ETIMEDOUT') return hintOfTimeout(phase);
   if (code.startsWith('HPE_')) return 'reply_not_http';
-  // Under TLS 1.3 a server's refusal may come after our side is done.
+  // Under TLS 1.3, a server's refusal may arrive after our side has finished the handshake.
   if (code.startsWith('ERR_SSL_')) return 'tls_handshake_failed';
   return HINT_BY_CODE[code] ?? HINT_BY_PHASE[phase];
 }
 
-/** When every address fails, Node reports one error that holds each address's own. */
+/** When every address fails, Node reports one error that contains the error of each address. */
 function codesOf(error: NodeJS.ErrnoException & { errors?: Error[] }): string[] {
   return error.errors?.flatMap(codesOf) ?? [error.code ?? ''];
 }

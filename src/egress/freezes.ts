@@ -1,14 +1,14 @@
 import type { Period } from '../scheduling/blame.js';
 
 const TICK_MS = 250;
-/** A shorter gap between two ticks is the hiccup of a busy machine. */
+/** A shorter gap between two ticks is normal on a busy machine. */
 const MIN_FREEZE_MS = 1_250;
 /** Longer than any send. */
 const KEEP_MS = 600_000;
 
 /**
- * Like `setTimeout`, but what has arrived on any socket is read first. After a freeze Node runs overdue timers before
- * it polls, so a plain timer would give up on a reply that is already here. Returns a function that cancels it.
+ * Like `setTimeout`, but data that has arrived on any socket is read first. After a freeze, Node runs overdue timers
+ * before it polls, so a plain timer would give up on a reply that has already arrived. Returns a cancel function.
  */
 export function setDeadline(expire: () => void, ms: number): () => void {
   let afterPoll: NodeJS.Immediate | undefined;
@@ -19,7 +19,10 @@ export function setDeadline(expire: () => void, ms: number): () => void {
   };
 }
 
-/** Notices when this process was stopped or starved, until `signal` aborts. Returns a reader of the recent freezes. */
+/**
+ * Records when this process was suspended or starved of CPU, until `signal` aborts. Returns a function that lists the
+ * recent freezes.
+ */
 export function recordFreezes(signal: AbortSignal): () => Period[] {
   let freezes: Period[] = [];
   let lastTickAt = performance.now();

@@ -1,4 +1,4 @@
-/** Our own faults use up no attempt, and say nothing of the receiver. */
+/** Our own faults use up no attempt, and do not count against the receiver. */
 
 export class ResolverDownError extends Error {
   override readonly name = 'ResolverDownError';

@@ -10,16 +10,18 @@ import { discardBody, outcomeOfRawReply, outcomeOfReply } from './reply.js';
 /** Room for a status line behind a few 1xx replies. */
 const RAW_REPLY_BYTES = 4096;
 
-/** A server that was dropping an idle connection does so within a round trip. A later close is its own failure. */
+/**
+ * If the server was already closing an idle connection, we see that within a round trip. A later close is a failure.
+ */
 const STALE_WITHIN_MS = 2_000;
 
 export interface PinnedPost {
   target: Target;
   headers: Record<string, string>;
   body: Buffer;
-  /** From the first connect to the head of the reply. */
+  /** Runs from the first connect until the reply's headers arrive. */
   timeoutMs: number;
-  /** Once it is aborted, a broken connection is our own doing, and is thrown. */
+  /** After this signal aborts, a broken connection is our own fault, and is thrown. */
   signal: AbortSignal;
   /** Called when a new TCP connection or tunnel is made, before TLS. */
   onConnection: () => void;
@@ -27,22 +29,24 @@ export interface PinnedPost {
 
 export interface Sent {
   outcome: Outcome;
-  /** How far it came. */
+  /** How far the request got. */
   phase: Phase;
   refusal?: ProxyRefusal;
 }
 
 interface Exchange extends Sent {
   /**
-   * Why a new connection may succeed. `stale`: a kept-alive one closed before any reply, so the server was probably
-   * dropping it as idle. `weak_dh_group`: the server chose a group that is too small, and may also have ECDHE.
+   * Why a new connection may succeed. `stale`: a kept-alive connection closed before any reply, so the server was
+   * probably closing it as idle. `weak_dh_group`: the server chose a group that is too small, but may also support
+   * ECDHE.
    */
   setback?: 'stale' | 'weak_dh_group';
 }
 
 /**
- * Sends the POST, and again on a new connection after each kind of setback, all within one deadline. Browsers avoid weak
- * groups by never offering DHE. We offer it first, because some servers have nothing else with forward secrecy.
+ * Sends the POST, and repeats it on a new connection after each kind of `setback`, all within one deadline. Browsers
+ * avoid weak groups by never offering DHE. We offer it on the first try, because some servers have no other key
+ * exchange with forward secrecy.
  */
 export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promise<Sent> {
   const start = performance.now();
@@ -64,7 +68,7 @@ export async function pinnedPost(pool: ConnectionPool, post: PinnedPost): Promis
   return sent.setback === 'weak_dh_group' ? send('ecdhe') : sent;
 }
 
-/** Settles at the head of the reply, the first error or the deadline, whichever comes first. */
+/** Settles at the reply's headers, the first error or the deadline, whichever comes first. */
 function exchange(request: ClientRequest, post: PinnedPost, deadline: number): Promise<Exchange> {
   const progress = watch(request, post.onConnection);
   request.once('socket', (socket) => request.reusedSocket || readBeforeFailing(socket));
@@ -128,7 +132,7 @@ function watch(request: ClientRequest, onConnection: () => void): { phase: Phase
     const record = (chunk: Buffer): void => {
       progress.received += chunk.toString('latin1', 0, RAW_REPLY_BYTES - progress.received.length);
     };
-    // Ahead of the parser, which reports its errors from inside the same event.
+    // This listener must run before the parser's, because the parser reports its errors during the same event.
     socket.prependListener('data', record);
     request.once('response', () => socket.off('data', record));
   });

@@ -6,12 +6,12 @@ import { hostOf } from './url-policy.js';
 
 const CONTROL_MS = 2_000;
 
-/** The proxy is down. That is our own fault: it uses up no attempt, and says nothing of the receiver. */
+/** The proxy is down. That is our own fault, so it uses up no attempt and does not count against the receiver. */
 export class ProxyError extends Error {
   override readonly name = 'ProxyError';
 }
 
-/** The proxy would not connect to an address. Whose fault that is depends on whether it connects to others. */
+/** The proxy could not connect to an address. Whose fault that is depends on whether it can connect to other hosts. */
 export class ProxyRefusal extends Error {
   override readonly name = 'ProxyRefusal';
   readonly wantsCredentials: boolean;
@@ -26,11 +26,14 @@ export class ProxyRefusal extends Error {
 const receiverError = (code: string): Error =>
   Object.assign(new Error('The proxy could not connect'), { code });
 
-/** The operator's HTTP proxy. It is told only addresses that have been checked, and sees only TLS. */
+/** The operator's HTTP proxy. It is given only checked addresses, and sees only TLS traffic. */
 export class EgressProxy {
   constructor(private readonly url: URL) {}
 
-  /** Silence may be the proxy's or the receiver's. This asks the proxy about itself, and any status is an answer. */
+  /**
+   * A timeout may be the proxy's fault or the receiver's. This sends a request to the proxy itself, and any status
+   * shows that the proxy is up.
+   */
   async answersControlQuestion(): Promise<boolean> {
     const late = new AbortController();
     const cancelDeadline = setDeadline(() => late.abort(), CONTROL_MS);
@@ -57,7 +60,7 @@ export class EgressProxy {
     throw receiverError(statusCode === 504 ? 'ETIMEDOUT' : 'ECONNREFUSED');
   };
 
-  /** `signal` ends only the wait for the answer, and not the tunnel that comes of it. */
+  /** `signal` aborts only the wait for the answer. It does not close the resulting tunnel. */
   private async ask(
     method: 'CONNECT' | 'OPTIONS',
     path: string,

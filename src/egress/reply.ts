@@ -5,7 +5,9 @@ import { retryAfterMs } from './retry-after.js';
 const MAX_DRAIN_BYTES = 64 * 1024;
 const MAX_DRAIN_MS = 1000;
 
-/** The headers by which SiteGround, AWS WAF and Cloudflare mark a challenge that they sent in the server's place. */
+/**
+ * The headers by which SiteGround, AWS WAF and Cloudflare mark a challenge page that they sent instead of the server.
+ */
 const CHALLENGES: Record<string, RegExp> = {
   'sg-captcha': /\bchallenge\b/i,
   'x-amzn-waf-action': /\b(challenge|captcha)\b/i,
@@ -34,7 +36,7 @@ export function outcomeOfRawReply(start: string): Outcome | undefined {
   return status ? outcomeOfHead(Number(status), header) : undefined;
 }
 
-/** Reads a short, prompt body away so that the connection can be reused. Any other costs the connection. */
+/** Drains a short body that arrives quickly, so that the connection can be reused. Otherwise closes the connection. */
 export function discardBody(request: ClientRequest, reply: IncomingMessage): void {
   const timer = setTimeout(() => request.destroy(), MAX_DRAIN_MS).unref();
   request.once('close', () => clearTimeout(timer));

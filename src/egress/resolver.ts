@@ -6,15 +6,15 @@ import { devNull } from 'node:os';
 import { setDeadline } from './freezes.js';
 
 /**
- * How long one family may lag once the other has given addresses. Some name servers ignore AAAA queries. A late A answer
- * is worth a longer wait, since a server often has an AAAA record at which it does not listen.
+ * How long to wait for the second address family after the first has answered. Some name servers ignore AAAA queries.
+ * An A answer gets a longer wait, because a server often has an AAAA record but does not listen there.
  */
 const GRACE_MS = { afterA: 500, afterAaaa: 3_000 };
 
 export type DnsAnswer = { addresses: string[] } | { hint: 'name_not_found' | 'dns_unavailable' };
 
 export interface DnsOptions {
-  /** Empty for the system's. */
+  /** An empty list means the system's servers. */
   servers: string[];
   timeoutMs: number;
   /** Aborting it makes the look-up throw. */
@@ -30,9 +30,9 @@ export async function resolveName(name: string, options: DnsOptions): Promise<Dn
 }
 
 /**
- * Whether the resolver can say that a made-up name does not exist. No customer can own the name, and no cache can
- * hold it, so a resolver that has lost its own way to the internet fails too. It lies under `com` because a
- * validating resolver can deny a made-up top-level name from its cache (RFC 8198).
+ * Checks our resolver by asking for a made-up name, which it should report as nonexistent. No customer can own the name
+ * and no cache can hold it, so the check also fails if the resolver cannot reach the internet. The name is under `com`,
+ * because a validating resolver can deny a made-up top-level name from its cache (RFC 8198).
  */
 export async function answersControlQuestion(options: DnsOptions): Promise<boolean> {
   const name = `olesa-control-${randomBytes(16).toString('hex')}.com`;
@@ -41,8 +41,8 @@ export async function answersControlQuestion(options: DnsOptions): Promise<boole
 }
 
 /**
- * Each query's addresses, or undefined where it got no answer. Each call has a resolver of its own, so nothing is
- * cached, it can be cancelled alone, and a dead name holds no thread that another needs.
+ * Returns each query's addresses, or undefined for a query with no answer. Each call has its own resolver, so nothing
+ * is cached, the call can be cancelled alone, and a dead name blocks no shared thread.
  */
 async function ask(
   { servers, timeoutMs, signal }: DnsOptions,
@@ -76,7 +76,7 @@ async function ask(
 function noneIfAbsent(error: unknown): string[] | undefined {
   const { code } = error as NodeJS.ErrnoException;
   if (code === NOTFOUND || code === NODATA) return [];
-  // The resolver reports our own want of descriptors as a server that refuses. This throws it as what it is.
+  // With no free file descriptors, the resolver reports that the server refused. Opening a file throws the real error.
   closeSync(openSync(devNull, 'r'));
   return undefined;
 }

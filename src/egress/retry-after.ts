@@ -9,7 +9,7 @@ const IMF_DATE = /^[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT$/;
 const RFC_850_DATE = /^[A-Z][a-z]{2,5}day, \d\d-[A-Z][a-z]{2}-\d\d \d\d:\d\d:\d\d GMT$/;
 const ASCTIME_DATE = /^[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}$/;
 
-/** The pause, in milliseconds, that a 429 or 503 asks for. Undefined for other statuses and for junk. */
+/** The wait, in milliseconds, that a 429 or 503 asks for. Undefined for other statuses and for an invalid header. */
 export function retryAfterMs(status: number, header: string | undefined, now: number): number | undefined {
   if ((status !== 429 && status !== 503) || header === undefined) return undefined;
   const text = header.trim();

@@ -8,7 +8,7 @@ const MAX_INPUT_LENGTH = 4 * MAX_URL_LENGTH;
 const MAX_HOST_LENGTH = 253;
 const DNS_NAME = /^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
-/** Something before the scheme, or a quote or bracket that belongs to no URL at either end. */
+/** Matches text before the scheme, or a stray quote or bracket at either end. */
 const SURROUNDED =
   /^(?!\p{C}|https?:\/\/)[^?]*https?:\/\/|^["'`<«“„‘[(]|["`>»”“’][,;.]?$|^[^']*'[,;]?$|^[^(]*\)$/iu;
 
@@ -18,10 +18,7 @@ function isDoubled(text: string, origin: string): boolean {
   return /^[^?]+https?:\/\//i.test(text) || between.some((part) => !/[=,;:|]$/.test(part));
 }
 
-/**
- * Applies every rule that needs no DNS. A name that passes has still to be judged by what it resolves to,
- * with `permittedAddresses`.
- */
+/** Applies every rule that needs no DNS. The addresses of a name must still be checked with `permittedAddresses`. */
 export function checkUrl(input: string, classify: Classifier): { url: URL } | { problem: UrlProblem } {
   const text = input.trim();
   const problem = problemInText(text);
@@ -44,7 +41,7 @@ export function checkUrl(input: string, classify: Classifier): { url: URL } | { 
   return { url };
 }
 
-/** Looks for what `new URL` would drop or repair in silence, such as a tab or an empty `@` or `#`. */
+/** Looks for what `new URL` would silently drop or repair, such as a tab or an empty `@` or `#`. */
 function problemInText(text: string): UrlProblem | undefined {
   if (text === '') return 'empty';
   if (text.length > MAX_INPUT_LENGTH) return 'too_long';
@@ -63,7 +60,7 @@ function problemInText(text: string): UrlProblem | undefined {
   return undefined;
 }
 
-/** Plain `http` and ports other than 443 are for loopback hosts only. This is what any other host is told. */
+/** Only loopback hosts may use plain `http` or a port other than 443. Returns the problem for any other host. */
 export function problemUnlessLoopback(url: URL): UrlProblem | undefined {
   if (url.protocol !== 'https:') return 'not_https';
   return url.port === '' ? undefined : 'port';

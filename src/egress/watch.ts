@@ -12,14 +12,14 @@ const VERDICT_MS = 7_800;
 const SPACING_MS = { resolver: CHECK_EVERY_MS, network: CHECK_EVERY_MS, proxy: 100 };
 
 export interface WatchOptions {
-  /** Each asks a control question, and says whether it was answered. */
+  /** Each function checks one dependency, and returns whether it answered. */
   answers: Record<'resolver' | 'proxy', () => Promise<boolean>>;
   hosts: HostAccess;
   onChange: () => void;
   signal: AbortSignal;
 }
 
-/** Gathers the evidence that `blame` asks for. It checks nothing until something fails, and rechecks what is down. */
+/** Gathers the evidence that `blame` needs. It checks nothing until something fails, and then rechecks what is down. */
 export class Watch {
   private readonly evidence: Omit<Evidence, 'freezes'> = {
     downUntil: {},
@@ -40,7 +40,7 @@ export class Watch {
   constructor(private readonly options: WatchOptions) {
     this.freezes = recordFreezes(options.signal);
     const timer = setInterval(() => {
-      // A check that throws has shown nothing to work, so the outage stands.
+      // A check that throws proves nothing, so the outage continues.
       for (const dependency of Object.keys(SPACING_MS) as Dependency[])
         if (this.isDown(dependency)) this.check(dependency).catch(() => undefined);
     }, CHECK_EVERY_MS).unref();
@@ -57,7 +57,7 @@ export class Watch {
     this.options.onChange();
   }
 
-  /** A new connection to any host shows that the proxy and the network work. One that was kept alive does not. */
+  /** A new connection to any host shows that the proxy and the network work. A reused connection does not. */
   noteConnection(): void {
     this.evidence.workedAt.network = this.evidence.workedAt.proxy = performance.now();
     this.setDown('network', false);
@@ -66,7 +66,9 @@ export class Watch {
     this.events.emit('network');
   }
 
-  /** What of ours caused the failure, if anything. Throws if that cannot be told in time, so no receiver is blamed. */
+  /**
+   * Which of our own faults caused the failure, if any. Throws if that is not known in time, so no receiver is blamed.
+   */
   async ownCauseOf(failure: Failure): Promise<Dependency | 'freeze' | undefined> {
     const { workedAt } = this.evidence;
     const done = new AbortController();
@@ -95,7 +97,7 @@ export class Watch {
     }
   }
 
-  /** A check that begins after this call. All who ask before it begins share it. */
+  /** Waits for a check that begins after this call. All callers that wait for the same check share it. */
   private check(dependency: Dependency): Promise<void> {
     const run = async (): Promise<void> => {
       const waitMs = Math.max(0, this.checkedAt[dependency] + SPACING_MS[dependency] - performance.now());
@@ -138,7 +140,7 @@ export class Watch {
     this.setDown('network', true);
   }
 
-  /** A check that we slept through shows nothing. */
+  /** The result of a check is not reliable if the process was frozen during it. */
   private wasFrozenSince(from: number): boolean {
     return wasFrozen({ from, to: performance.now() }, this.freezes());
   }

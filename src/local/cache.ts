@@ -6,7 +6,7 @@ import { lockFolder } from './folder-lock.js';
 
 const INSTALL_WAIT_MS = 30 * 60_000;
 
-/** Where `name` is installed for this user. Root's lies outside its home, which PostgreSQL's user cannot enter. */
+/** Where `name` is installed for this user. Root's cache is outside its home, which PostgreSQL's user cannot enter. */
 export function cachePath(name: string, env: NodeJS.ProcessEnv): string {
   const base =
     process.platform === 'linux' && process.getuid?.() === 0
@@ -20,8 +20,8 @@ export function isInstalled(path: string): boolean {
 }
 
 /**
- * Has `install` create `path`, unless an earlier call finished doing so. Callers in other processes wait their
- * turn, and what an interrupted one left is discarded. It installs in place, as conda's files cannot be moved.
+ * Calls `install` to create `path`, unless an earlier call finished that. Callers in other processes wait, and the
+ * files of an interrupted call are discarded. It installs in place, because conda's files cannot be moved.
  */
 export async function installOnce(path: string, install: () => Promise<void>): Promise<void> {
   if (isInstalled(path)) return;

@@ -4,7 +4,7 @@ import { onPath, run } from './programs.js';
 import { type Source, withProgress } from './sources.js';
 import { spawnTethered } from './tether.js';
 
-/** Gives `program` from a conda-forge package, installing it into the user's cache the first time. */
+/** Returns the path of `program` from a conda-forge package, which is installed into the user's cache on first use. */
 export function fromCondaForge(name: string, version: string, program: string): Source {
   return async (search) => {
     const { env } = search;
@@ -22,7 +22,7 @@ export function fromCondaForge(name: string, version: string, program: string): 
 
 async function findInstaller(env: NodeJS.ProcessEnv): Promise<string | undefined> {
   const found = await Promise.all(['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)));
-  // Set up by `shell init`, these are shell functions, and only a variable names the program.
+  // After `shell init`, these commands are shell functions, and only a variable gives the program's path.
   return found.flat()[0] ?? (env.MAMBA_EXE || env.CONDA_EXE || undefined);
 }
 

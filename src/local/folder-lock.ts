@@ -4,12 +4,12 @@ import lockfile from 'proper-lockfile';
 import { codeOf, explaining, LocalError } from './local-error.js';
 import { poll } from './poll.js';
 
-/** A holder touches its lock every second. One left untouched this long has no holder. */
+/** A holder touches its lock every second. A lock that is untouched for this long has no holder. */
 const STALE_MS = 4_000;
 
 /**
- * Takes `dir` for this process alone, creating it if need be, and returns the function that gives it back.
- * Waits `waitMs` for another holder; the default just outlasts the lock of one that was killed.
+ * Locks `dir`, creating it if needed, and returns the function that unlocks it. Waits `waitMs` for another holder. The
+ * default wait is just long enough for the lock of a killed process to expire.
  */
 export function lockFolder(dir: string, waitMs = STALE_MS + 2_000): Promise<() => Promise<void>> {
   return explaining(`Cannot lock ${dir}`, async () => {

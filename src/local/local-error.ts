@@ -1,9 +1,9 @@
-/** A failure to find, install or run a local server. Its message is fit to show a user as it is. */
+/** A failure to find, install or run a local server. Its message can be shown to a user unchanged. */
 export class LocalError extends Error {
   override readonly name = 'LocalError';
 }
 
-/** Node's own errors fail `instanceof Error` inside a VM context, so these two go by shape. */
+/** Node's own errors fail `instanceof Error` inside a VM context, so these two functions check the shape instead. */
 export function codeOf(error: unknown): unknown {
   return (error as { code?: unknown } | undefined)?.code;
 }

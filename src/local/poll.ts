@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 
-/** Asks until `check` says yes, or until the time is up; returns its last answer. A throw ends the wait. */
+/** Calls `check` until it returns true or the time is up, and returns its last result. A throw ends the wait. */
 export async function poll(check: () => Promise<boolean>, timeoutMs: number): Promise<boolean> {
   const deadline = performance.now() + timeoutMs;
   while (!(await check())) {

@@ -5,7 +5,7 @@ import { poll } from './poll.js';
 
 export const LOOPBACK = '127.0.0.1';
 
-/** Returns `wanted` once it is free, or any free port. A server that was just killed gets a moment to let go. */
+/** Returns `wanted` once it is free, or any free port. Waits briefly, since a killed server may still hold its port. */
 export async function choosePort(wanted: number | undefined, server: string): Promise<number> {
   if (wanted === undefined || wanted === 0) return getPort({ host: LOOPBACK });
   if (await poll(() => isFree(wanted), 2_000)) return wanted;

@@ -18,7 +18,7 @@ const INSTALL_ROOTS = [
 ];
 
 export interface PostgresSearch extends Search {
-  /** Who must be able to run it, if not this process's user. */
+  /** The user who must be able to run PostgreSQL, if that is not this process's user. */
   user?: User;
   /** Data that exists already. Only the major version that made it can read it. */
   existing?: { folder: string; major: number };

@@ -25,7 +25,7 @@ export function postgresFiles(dataDir: string): PostgresFiles {
   };
 }
 
-/** The major version that made the cluster, or nothing when there is none yet. */
+/** The major version that made the cluster, or undefined if there is no cluster yet. */
 export async function clusterMajor(cluster: string): Promise<number | undefined> {
   try {
     return Number.parseInt(await readFile(join(cluster, 'PG_VERSION'), 'utf8'), 10);
@@ -35,7 +35,7 @@ export async function clusterMajor(cluster: string): Promise<number | undefined>
   }
 }
 
-/** Makes the cluster and its password. It is built aside and renamed, so it exists whole or not at all. */
+/** Creates the cluster and its password in a temporary folder and then renames it, so a cluster is never half made. */
 export async function createCluster(
   { dataDir, cluster, passwordFile, logFile }: PostgresFiles,
   { binDir, user, env }: { binDir: string; user: User | undefined; env: NodeJS.ProcessEnv },

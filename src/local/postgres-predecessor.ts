@@ -10,17 +10,17 @@ export function pidFile(cluster: string): string {
   return join(cluster, 'postmaster.pid');
 }
 
-/** A `cluster_name` that tells this folder's postmaster from every other process by its command line. */
+/** A `cluster_name` that identifies this folder's postmaster by its command line. */
 export async function clusterName(cluster: string): Promise<string> {
   const { dev, ino } = await stat(cluster, { bigint: true });
   return `olesa-${dev.toString()}-${ino.toString()}-local`;
 }
 
 /**
- * Waits for an earlier server on this cluster to finish stopping; signals nothing. Returns the environment that lets
- * the next one past a pid file whose pid is now a zombie's or a stranger's. PostgreSQL skips its check of the pid
- * named in PG_GRANDPARENT_PID, but still refuses while any process holds the old shared memory, a guard that
- * deleting the file would lose.
+ * Waits for an earlier server on this cluster to stop, without signalling it. Returns the environment that lets the
+ * next server ignore a pid file whose pid now belongs to a zombie or another program. PostgreSQL skips its check of the
+ * pid in PG_GRANDPARENT_PID, but still refuses to start while any process holds the old shared memory. Deleting the pid
+ * file would lose that protection.
  */
 export async function outwaitPredecessor(cluster: string): Promise<NodeJS.ProcessEnv> {
   const text = await readFile(pidFile(cluster), 'utf8').catch(() => undefined);
@@ -40,7 +40,7 @@ export async function outwaitPredecessor(cluster: string): Promise<NodeJS.Proces
   return { PG_GRANDPARENT_PID: String(pid) };
 }
 
-/** Holds no arguments for a process that is gone or a zombie. */
+/** The result has no arguments if the process is gone or is a zombie. */
 async function commandLine(pid: number): Promise<string> {
   try {
     if (process.platform === 'linux') return await readFile(`/proc/${pid}/cmdline`, 'utf8');

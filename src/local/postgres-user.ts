@@ -5,8 +5,9 @@ import { run } from './programs.js';
 import type { Program, User } from './tether.js';
 
 /**
- * Who runs PostgreSQL, which refuses root. Root uses the owner of existing data, and otherwise `nobody`.
- * Anyone else runs it as themselves, and gets nothing. Only Linux can lead another user into a closed folder.
+ * Chooses the user for PostgreSQL, which refuses to run as root. For root, that is the owner of the existing data, or
+ * else `nobody`. Other users run it as themselves, and get undefined. Only on Linux can another user be given access to
+ * a folder inside a private one.
  */
 export async function postgresUser(cluster: string): Promise<User | undefined> {
   if (process.getuid?.() !== 0) return undefined;
@@ -22,8 +23,8 @@ export async function postgresUser(cluster: string): Promise<User | undefined> {
 }
 
 /**
- * Gives `folder` to `user`, and returns the path by which that user's program reaches it. The path goes
- * through an inherited descriptor, so the folders above may stay closed to that user.
+ * Makes `user` the owner of `folder`, and returns the path by which that user's program reaches it. The path goes
+ * through an inherited descriptor, so the user needs no access to the parent folders.
  */
 export async function handOver(
   folder: string,
@@ -34,7 +35,7 @@ export async function handOver(
   return { path: '/proc/self/fd/3', access: { user, folder } };
 }
 
-/** The folder itself goes last, so that an interrupted change is made again. Links are not followed. */
+/** Changes the folder itself last, so that an interrupted change is repeated. Links are not followed. */
 async function chownTree(folder: string, user: User): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);

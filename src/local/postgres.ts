@@ -14,7 +14,7 @@ import { type Program, serverEnv, spawnTethered, type Tethered } from './tether.
 export interface PostgresOptions {
   dataDir: string;
   env: NodeJS.ProcessEnv;
-  /** Default: a free one. */
+  /** Default: any free port. */
   port?: number;
   /** Each is passed as `-c name=value`. */
   settings?: Record<string, string>;
@@ -22,7 +22,7 @@ export interface PostgresOptions {
 }
 
 export interface LocalPostgres {
-  /** The superuser's, for the database `postgres`. */
+  /** The superuser's URL for the database `postgres`. */
   url: string;
   port: number;
   /** The postmaster. */
@@ -86,8 +86,8 @@ export function startPostgres(options: PostgresOptions): Promise<LocalPostgres> 
 }
 
 /**
- * The backends of a killed postmaster linger for a moment, and no new one starts until they are gone. A start
- * refused for that reason leaves the old pid file in place, and is tried again.
+ * The backends of a killed postmaster remain for a moment, and a new postmaster cannot start until they are gone. A
+ * start that is refused for that reason leaves the old pid file in place, and is tried again.
  */
 async function launch(program: Program, cluster: string, probe: () => Promise<void>): Promise<Tethered> {
   const deadline = performance.now() + PREDECESSOR_WAIT_MS;

@@ -5,7 +5,7 @@ export interface Search {
   progress?: (line: string) => void;
 }
 
-/** One way to get a program. Gives its path, or nothing when this way is not open here; throws when it failed. */
+/** One way to get a program. Returns its path, or undefined if this way is not available here. Throws if it failed. */
 export type Source = (search: Search) => Promise<string | undefined>;
 
 /** Tries each source in turn. When none has the program, throws `advice`, followed by what went wrong. */

@@ -14,7 +14,9 @@ const ADVICE = `The Temporal CLI was not found and could not be installed. Do on
 
 export const temporalOnMachine: Source = async ({ env }) => (await onPath('temporal', env))[0];
 
-/** The SDK downloads only on the way to starting a server, so this starts one, stops it and keeps the binary. */
+/**
+ * The SDK downloads the binary only when it starts a server, so this starts a server, stops it and keeps the binary.
+ */
 const fromSdkDownload: Source = async (search) => {
   const downloadDir = cachePath('temporal-sdk-download', search.env);
   const download = async (): Promise<void> => {

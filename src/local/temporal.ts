@@ -10,9 +10,9 @@ import { serverEnv, spawnTethered } from './tether.js';
 export interface TemporalOptions {
   dataDir: string;
   env: NodeJS.ProcessEnv;
-  /** Default: a free one. */
+  /** Default: any free port. */
   port?: number;
-  /** Omitted: no Web UI. */
+  /** Without this port, there is no Web UI. */
   uiPort?: number;
   progress?: (line: string) => void;
 }
@@ -37,7 +37,7 @@ const DATABASE = 'temporal.db';
 const PRAGMAS = ['journal_mode=WAL', 'synchronous=NORMAL', 'wal_autocheckpoint=8000'];
 
 const DYNAMIC_CONFIG = [
-  // Without these two, no pause between attempts is shorter than about a second.
+  // Without these two settings, every backoff takes at least about a second.
   'history.timerProcessorMaxTimeShift="10ms"',
   'history.workflowIdReuseMinimalInterval="0s"',
   // One machine gains nothing from a partitioned task queue, and pays for forwarding between its parts.
@@ -71,7 +71,7 @@ export function startTemporal(options: TemporalOptions): Promise<LocalTemporal> 
       env: { ...serverEnv(options.env), GOGC: '400', HOME: dataDir, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
       cwd: dataDir,
       logFile: join(dataDir, 'temporal.log'),
-      // SQLite loses nothing to a kill, and the next start finds the ports free.
+      // A kill loses no SQLite data, and frees the ports for the next start.
       orphanSignal: 'KILL',
     });
     await server.answers(async () => {
@@ -92,8 +92,8 @@ export function startTemporal(options: TemporalOptions): Promise<LocalTemporal> 
 }
 
 /**
- * The CLI creates its schema only when the file is missing, so a file from an interrupted first start is discarded.
- * A marker lies beside it until the returned function is called.
+ * The CLI creates its schema only when the file is missing, so a file from an interrupted first start is discarded. A
+ * marker file shows that the first start is unfinished, until the returned function is called.
  */
 async function prepareDatabase(database: string): Promise<() => Promise<void>> {
   const marker = `${database}.unfinished`;
@@ -105,7 +105,7 @@ async function prepareDatabase(database: string): Promise<() => Promise<void>> {
 }
 
 async function probe(port: number, uiPort: number | undefined): Promise<void> {
-  // gRPC backs off for a second after a refused connection, so it goes second.
+  // gRPC backs off for a second after a refused connection, so the ports are checked with plain TCP first.
   for (const each of uiPort === undefined ? [port] : [port, uiPort]) {
     if (!(await isListening(each))) throw new Error(`nothing listens on port ${each}`);
   }

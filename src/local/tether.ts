@@ -6,9 +6,9 @@ import { LocalError, messageOf } from './local-error.js';
 import { poll } from './poll.js';
 
 /**
- * Leaves a watcher behind and becomes the program, so the child's pid is the program's own. The watcher signals
- * its own process group when standard input closes, which the kernel does however the parent dies. It is forked
- * twice because PostgreSQL takes the death of a child it does not know for a crash.
+ * This script starts a watcher and then execs the program, so the child's pid is the program's pid. The watcher signals
+ * its process group when standard input closes, which happens however the parent dies. The watcher is forked twice,
+ * because PostgreSQL treats the death of an unknown child as a crash.
  */
 const TETHER = `
 signal=$1; shift
@@ -25,19 +25,19 @@ export interface User {
 }
 
 export interface Program {
-  /** What messages call it. */
+  /** The program's name in messages. */
   name: string;
   command: string;
   args: string[];
   env: NodeJS.ProcessEnv;
   /** Its output is appended here. */
   logFile: string;
-  /** What it gets when this process dies first. */
+  /** The signal that the program gets if this process dies first. */
   orphanSignal: 'INT' | 'KILL';
   /** Default: the root folder, which every user can enter. */
   cwd?: string;
   user?: User;
-  /** A folder that it finds open as descriptor 3. */
+  /** A folder that the program inherits as descriptor 3. */
   folder?: string;
 }
 
@@ -45,14 +45,11 @@ export interface Tethered {
   pid: number;
   /** Never rejects. */
   exited: Promise<void>;
-  /** Resolves once it has exited, killing it if it ignores `signal`. Safe to repeat. */
+  /** Resolves once the program has exited. Kills the program if it ignores `signal`. Safe to repeat. */
   stop(signal: NodeJS.Signals): Promise<void>;
-  /**
-   * Waits until `probe` stops throwing; a `LocalError` from it ends the wait at once.
-   * On failure the program is left stopped.
-   */
+  /** Waits until `probe` stops throwing. A `LocalError` ends the wait at once. On failure, the program is stopped. */
   answers(probe: () => Promise<void>): Promise<void>;
-  /** Waits for it to exit, and throws with its last output unless it succeeded. */
+  /** Waits for the program to exit. If it failed, throws an error with its last output. */
   succeeds(): Promise<void>;
 }
 
@@ -108,7 +105,10 @@ export async function spawnTethered(program: Program): Promise<Tethered> {
   };
 }
 
-/** The part of `env` that a server needs: no secrets, and none of its own variables, which would override ours. */
+/**
+ * The part of `env` that a server needs. It has no secrets, and none of the server's own variables, which would
+ * override our settings.
+ */
 export function serverEnv(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return { PATH: env.PATH, LD_LIBRARY_PATH: env.LD_LIBRARY_PATH, LC_ALL: 'C' };
 }

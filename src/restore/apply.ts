@@ -1,4 +1,4 @@
-/** Does what a plan says. All of it is safe to repeat. */
+/** Carries out a restore plan. Every step is safe to repeat. */
 import type { RestoreStore } from '../db/audit/restore-store.js';
 import type { Stores } from '../db/stores.js';
 import { type LoggedEntry, REPLAY } from '../domain/audit.js';
@@ -20,7 +20,7 @@ const REPEAT: Record<StepAction, (stores: Stores, step: Step) => Promise<unknown
   'event_type.deleted': ({ eventTypes }, { id }) => eventTypes.delete(id, REPLAY),
 };
 
-/** Returns the steps that the database refused, because it does not have their subject, or has it only disabled. */
+/** Returns the steps that the database refused because their subject is missing or disabled. */
 export async function applySteps(stores: Stores, steps: Step[]): Promise<Set<Step>> {
   const refused = new Set<Step>();
   for (const step of steps) {
@@ -32,7 +32,7 @@ export async function applySteps(stores: Stores, steps: Step[]): Promise<Set<Ste
   return refused;
 }
 
-/** The backup may have been taken under an earlier restore's hold. That is then this restore's, and stays. */
+/** The backup may have been taken during an earlier restore's hold. This restore then uses that hold, and keeps it. */
 export async function applyHolds(
   store: RestoreStore,
   { holdsToPlace, holdsToLift }: Pick<Plan, 'holdsToPlace' | 'holdsToLift'>,
@@ -43,8 +43,9 @@ export async function applyHolds(
 }
 
 /**
- * An erasure keeps only the account's newest entry of an erasure, so those go back before the steps, and the others after.
- * An entry of 0.3.0 has no actor. It goes back only if a receiver was disabled, which an import must know.
+ * An erasure deletes all of an account's entries except the newest erasure entry. So erasure entries are put back
+ * before the steps, and the other entries after them. An entry of 0.3.0 has no actor. It is put back only if it
+ * disabled a receiver, because an import must know that.
  */
 export function entriesToPutBack(
   { entries }: Plan,

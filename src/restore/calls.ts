@@ -1,4 +1,7 @@
-/** A plan as calls to the API of an earlier release, whose schema this release's stores cannot write to. It is pure. */
+/**
+ * Turns a plan into calls to an earlier release's API, because this release's stores cannot write to that schema. It
+ * does no I/O.
+ */
 import { REPEATED_HOLD_REASON } from './apply.js';
 import type { Plan, Step, StepAction } from './plan.js';
 
@@ -39,7 +42,7 @@ function callOf(step: Step): string {
 
 export interface Calls {
   commands: string[];
-  /** The endings that the release has no route for. */
+  /** The steps for which that release has no route. */
   impossible: Step[];
   /** The holds that can be written to the database at once, under their own ids. */
   holdsToPlace: Plan['holdsToPlace'];

@@ -1,23 +1,23 @@
-/** Picks the entries that came after the backup, and says why they may not be all. It is pure. */
+/** Selects the audit entries made after the backup, and reports why some may be missing. It does no I/O. */
 import { createHash } from 'node:crypto';
 import type { Backup } from '../db/audit/restore-store.js';
 import type { LoggedEntry, LogPosition } from '../domain/audit.js';
 import type { DamagedLine, Log, NumberedLine } from './read-log.js';
 
 export interface CheckedLog {
-  /** The id under which the lost database logged. */
+  /** The installation id under which the lost database logged. */
   installation: string;
-  /** In the order in which they were made, each once. Those of 0.3.0 come first. */
+  /** In the order in which they were made, without duplicates. Entries of 0.3.0 come first. */
   entries: LoggedEntry[];
   /** The ids of the entries of 0.3.0. */
   unnumbered: Set<string>;
-  /** How far the log goes. */
+  /** The last position in the log. */
   last?: LogPosition;
-  /** The time of its last line of the audit log, in milliseconds. */
+  /** The time of the last audit line, in milliseconds. */
   endsAt?: number;
-  /** Whether nothing can be picked without the time of the backup. */
+  /** Whether the time of the backup is needed to select any entries. */
   needsSince?: boolean;
-  /** Each is a reason to stop. */
+  /** Any problem stops the restore. */
   problems: string[];
   notes: string[];
 }
@@ -79,7 +79,7 @@ function gapsIn(numbers: number[], first: number, last: number): string[] {
   return gaps;
 }
 
-/** `lines` is sorted, and begins with the generation of `base`, if there is one. */
+/** `lines` must be sorted, and must begin with the generation of `base` if that is given. */
 function missingFrom(lines: NumberedLine[], base: LogPosition | undefined): string[] {
   const oldest = base?.generation ?? lines[0]?.generation ?? 0;
   const lastNumbers = new Map<number, number>();
@@ -116,13 +116,16 @@ function entriesOf(lines: NumberedLine[]): LoggedEntry[] {
   return hasForked ? [...entries.values()].sort(byTime) : [...entries.values()];
 }
 
-/** What one kind of backup takes from the log. */
+/** The part of the log that applies to one kind of backup. */
 interface Selection {
   /** Sorted. */
   lines: NumberedLine[];
   base?: LogPosition;
   unnumbered: LoggedEntry[];
-  /** The period in which a line may be lost without leaving a gap in the numbers, besides the time after the last position. */
+  /**
+   * A period in which a line could be lost without a gap in the numbers. The same is always true after the last
+   * position.
+   */
   unprotected?: { from: number; to: number };
   problems: string[];
   notes: string[];
@@ -141,7 +144,7 @@ function afterPosition(ours: NumberedLine[], base: LogPosition, backup: Backup):
       `The log does not cover the time of the backup, which ends at entry ${base.number} of generation ${base.generation}.`,
     );
 
-  // A start begins a new generation, which would hide what an unfinished restore has left out of the old one.
+  // Starting the service begins a new generation, which would hide the entries that an unfinished restore left out.
   const { isHeld, isRestored, follows } = backup;
   const isLeftOut = (line: NumberedLine): boolean =>
     line.generation < base.generation && (!follows || byPosition(line, follows) > 0);
@@ -203,7 +206,7 @@ export function checkLog(log: Log, backup: Backup, since?: number): CheckedLog {
   if (unknown.length > 0)
     problems.push(`This release does not understand the entries at ${listed(unknown)}.`);
 
-  // A damaged line is harmless if a whole copy was found, or if a later position would show that it is missing.
+  // A damaged line is harmless if an intact copy was found, or if a later position would show that it is missing.
   const whole = new Set(entriesOf(ours).map(({ entry }) => entry));
   const lastPositionAt = latestOf(lines.filter(({ entry }) => !entry));
   const mayBeLost = ({ time = Infinity, ...line }: DamagedLine): boolean =>

@@ -1,8 +1,10 @@
-/** Turns the entries since a backup into what must be done to it, and what only a person can do. It is pure. */
+/**
+ * Turns the audit entries since a backup into steps to repeat, and a list of what only a person can do. It does no I/O.
+ */
 import type { Backup, StandingHold } from '../db/audit/restore-store.js';
 import type { AuditAction, LoggedEntry } from '../domain/audit.js';
 
-/** What was changed. `accountId` is empty for a type of event, and `id` for an account's own changes. */
+/** What was changed. `accountId` is empty for an event type, and `id` is empty for a change to the account itself. */
 export interface Subject {
   accountId: string;
   id: string;
@@ -31,7 +33,7 @@ export interface Plan {
   steps: Step[];
   holdsToPlace: Omit<StandingHold, 'reason'>[];
   holdsToLift: string[];
-  /** What the audit log gets back. An erasure deletes all that its account had before it. */
+  /** The entries to put back in the audit log. An erasure removes its account's earlier entries. */
   entries: LoggedEntry[];
   left: {
     keys: Subject[];
@@ -40,7 +42,7 @@ export interface Plan {
     /** Receivers whose new settings are lost, and which are therefore paused. */
     changed: Subject[];
     takeovers: (Subject & { from: string })[];
-    /** Receivers that events were sent to again. */
+    /** Receivers that had redeliveries. */
     redeliveries: Subject[];
     /** Accounts that were used again after their erasure. */
     reused: Subject[];
@@ -54,13 +56,13 @@ const subjectOf = ({ account_id, id }: LoggedEntry): Subject => ({
 
 const stepOf = (action: StepAction, entry: LoggedEntry): Step => ({ action, ...subjectOf(entry) });
 
-/** The last entry for each subject, of those with one of these actions. */
+/** For each subject, the last entry that has one of these actions. */
 function lastOf(entries: LoggedEntry[], ...actions: AuditAction[]): LoggedEntry[] {
   const matching = entries.filter(({ action }) => actions.includes(action));
   return [...new Map(matching.map((entry) => [`${entry.account_id} ${entry.id}`, entry])).values()];
 }
 
-/** The subjects whose last entry, of these two kinds, is of the first. */
+/** The subjects for which the first of these two actions happened last. */
 const endingIn = (entries: LoggedEntry[], action: AuditAction, opposite: AuditAction): LoggedEntry[] =>
   lastOf(entries, action, opposite).filter((entry) => entry.action === action);
 

@@ -8,17 +8,17 @@ export interface NumberedLine extends LogPosition {
   installation: string;
   /** When it was logged, in milliseconds. */
   time: number;
-  /** A line that only gives the position has none. `unknown` is an entry that this release does not understand. */
+  /** Absent on a line that only gives the position. `unknown` means that this release does not understand the entry. */
   entry?: LoggedEntry | 'unknown';
   follows?: LogPosition;
   /** The file and the line's number in it. */
   place: string;
 }
 
-/** A line that looks like the audit log's, and cannot be read. */
+/** A line that looks like an audit line, but cannot be parsed. */
 export interface DamagedLine {
   place: string;
-  /** Its own time, or else that of the next line. It is missing if there is neither. */
+  /** The line's own time, or else the next line's time. Absent if neither is known. */
   time?: number;
   installation?: string;
   entryId?: string;
@@ -26,7 +26,7 @@ export interface DamagedLine {
 
 export interface Log {
   numbered: NumberedLine[];
-  /** What 0.3.0 logged, with neither a number nor an installation. */
+  /** Entries that 0.3.0 logged, which have no number and no installation id. */
   unnumbered: LoggedEntry[];
   damaged: DamagedLine[];
   /** The time of the service's earliest line of any kind. */
@@ -35,7 +35,7 @@ export interface Log {
 
 export const emptyLog = (): Log => ({ numbered: [], unnumbered: [], damaged: [], beginsAt: Infinity });
 
-/** Only known prefixes are removed, so text that another program merely quotes is never taken for a line of ours. */
+/** Only known prefixes are removed, so text that another program quotes is never mistaken for one of our lines. */
 const PREFIXES = [
   // docker compose logs
   /^[\w.-]+ +\| /,
@@ -47,14 +47,14 @@ const PREFIXES = [
   /^\d{4}-\d\d-\d\dT\S+ (std(out|err) F )?/,
 ];
 
-/** The fields of an entry come before `msg`, so a line that is cut short may have only the first of them, or none. */
+/** An entry's fields come before `msg`, so a truncated line may have only the first of those fields, or none. */
 const LOOKS_LIKE_TRAIL =
   /"msg":"trail|"installation":"|"entry":"|"hostname":"[^"]*","(at|action)":|^\{"level":"info"(?!.*"hostname":"[^"]*","\w+":)/;
 
 const moment = z.iso.datetime({ offset: true });
 const position = z.object({ generation: z.int().positive(), number: z.int().nonnegative() });
 const numbering = position.extend({ installation: z.guid(), follows: position.optional() });
-/** Ids and names go into the commands that a restore prints, so they hold nothing that a shell would read. */
+/** Ids and names go into the commands that a restore prints, so they must be safe to paste into a shell. */
 const name = z.string().regex(/^[\w.:@[\]-]+$/);
 
 const entry = z
@@ -88,7 +88,7 @@ function parse(text: string): Fields | undefined {
   }
 }
 
-/** What the program wrote, without what the tool has put around it. */
+/** Removes what the log tool added, and returns what the program wrote. */
 function unwrap(line: string): { text: string; fields?: Fields } {
   const plain = stripVTControlCharacters(line).trim();
   const text = PREFIXES.reduce((rest, prefix) => rest.replace(prefix, ''), plain);
@@ -114,7 +114,7 @@ function damageOf(text: string, place: string): DamagedLine | undefined {
   return { place, time, installation: valueOf('installation'), entryId: valueOf('entry') };
 }
 
-/** A line of 0.3.0 names no actor. Its id comes from what it says, so that a repeat has the same. */
+/** A line of 0.3.0 names no actor. Its id is derived from its content, so a duplicate line gets the same id. */
 function fromUnnumbered({ time, action, account_id, id = null, host }: Fields): LoggedEntry | undefined {
   const hash = createHash('sha256').update(JSON.stringify([time, action, account_id, id]));
   return entry.safeParse({
@@ -130,7 +130,7 @@ function fromUnnumbered({ time, action, account_id, id = null, host }: Fields): 
   }).data;
 }
 
-/** Says whether the line could be read. */
+/** Returns whether the line could be parsed. */
 function addTrailLine(log: Log, fields: Fields, time: number, place: string): boolean {
   if (fields.msg === 'trail' && !('installation' in fields || 'number' in fields)) {
     const found = fromUnnumbered(fields);

@@ -6,7 +6,7 @@ import type { Plan, Step, Subject } from './plan.js';
 /** A report that was under way at the backup may have been accepted a little before the backup's newest event. */
 const REPORT_AGAIN_MARGIN_MS = 5 * 60_000;
 
-/** It is left out if it has no items. */
+/** A section with no items is left out. */
 export function section(title: string, items: string[]): string[] {
   return items.length > 0 ? ['', title, ...items.map((item) => `  ${item}`)] : [];
 }

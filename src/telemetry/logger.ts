@@ -3,17 +3,17 @@ import type { AuditLine } from '../domain/audit.js';
 
 export type { Logger };
 
-/** What a controller asks Nest for, to get the logger. */
+/** The Nest injection token for the logger. */
 export const LOG = Symbol('log');
 
-/** Drivers hang query parameters and rows on their errors, so only these fields of one are ever logged. */
+/** Drivers attach query parameters and rows to their errors, so only these fields of an error are logged. */
 function describeError(error: unknown): object {
   if (!(error instanceof Error)) return { message: String(error) };
   const { name, message, stack, cause, code } = error as NodeJS.ErrnoException;
   return { name, message, code, stack, cause: cause instanceof Error ? cause.message : undefined };
 }
 
-/** One JSON object a line, on standard output unless told otherwise. */
+/** Writes one JSON object per line, by default to standard output. */
 export function createLogger(level: string, destination?: DestinationStream): Logger {
   return pino(
     {
@@ -26,7 +26,7 @@ export function createLogger(level: string, destination?: DestinationStream): Lo
   );
 }
 
-/** The audit log's lines are written whatever the log's level, since a restore depends on them. */
+/** Audit lines are written at every log level, because a restore depends on them. */
 export function auditLinesTo(log: Logger): (line: AuditLine) => void {
   const always = log.child({}, { level: 'info' });
   return (line) => always.info(line, 'action' in line ? 'trail' : 'trail position');

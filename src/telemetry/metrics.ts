@@ -119,7 +119,7 @@ export class Metrics {
     for (const [status, count] of Object.entries(ended)) this.deliveries.inc({ status }, count);
   }
 
-  /** Gauges whose figures could not be read are left out, as a zero would say that all is well. */
+  /** A gauge whose value could not be read is left out, because a zero would look healthy. */
   render(
     { backlog, vitals }: { backlog?: Backlog; vitals?: Vitals },
     dependencies: Record<string, string | undefined>,

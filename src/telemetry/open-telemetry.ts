@@ -19,7 +19,7 @@ import { VERSION } from './version.js';
 /** A dead collector must not hold up a stop. */
 const FLUSH_MS = 2_000;
 
-/** The SDK's own choice of exporter would keep its failures to itself. */
+/** The SDK's default exporter would not report its failures. */
 function exporterFor(protocol: string, log: Logger): NodeSDKConfiguration['traceExporter'] {
   const exporter = new ({ grpc: GrpcExporter, 'http/json': JsonExporter }[protocol] ?? ProtobufExporter)();
   const trouble = new Trouble(log, {
@@ -38,8 +38,9 @@ function exporterFor(protocol: string, log: Logger): NodeSDKConfiguration['trace
 }
 
 /**
- * Traces as the `OTEL_*` variables say. Nothing is instrumented automatically, so no span holds a URL or a query, and
- * no header goes to a receiver. Parents are passed by hand, since a delivery's is read from the database.
+ * Starts tracing as the `OTEL_*` variables say. Nothing is instrumented automatically, so no span holds a URL or a
+ * query, and no trace header goes to a receiver. Parent spans are passed explicitly, because a delivery's parent is
+ * read from the database.
  */
 export function startTracing(protocol: string, log: Logger): Tracing {
   const sdk = new NodeSDK({

@@ -1,16 +1,16 @@
-/** All that the service knows of tracing. OpenTelemetry itself is loaded only when it is on. */
+/** The service's whole interface to tracing. OpenTelemetry itself is loaded only when tracing is on. */
 
 export interface Span {
-  /** What a child takes as its parent, here or in another process. */
+  /** Identifies this span as a parent, in this process or in another. */
   traceparent?: string;
-  /** Attributes keep the same secrets as logs. */
+  /** As in logs, attributes must never hold secrets. */
   end: (attributes: Record<string, string | number | null | undefined>, hasFailed: boolean) => void;
 }
 
 export interface Tracing {
   /** `startedAt` is Unix milliseconds, and by default now. */
   begin: (name: string, kind: 'server' | 'client', parent: string | null, startedAt?: number) => Span;
-  /** Sends what is left. */
+  /** Exports the remaining spans. */
   close: () => Promise<void>;
 }
 

@@ -1,6 +1,6 @@
 import type { Logger } from './logger.js';
 
-/** Something that goes wrong for a while. It is logged once as it begins, and once when it is mended. */
+/** A problem that lasts for a while. It is logged once when it begins, and once when it ends. */
 export class Trouble {
   private isThere = false;
 

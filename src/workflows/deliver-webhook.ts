@@ -18,7 +18,7 @@ export async function DeliverWebhook(input: DeliverWebhookInput): Promise<Delive
   } catch (error) {
     if (isCancellation(error)) await steps.writeJournal('cancelled');
     if (isCancellation(error) || error instanceof ApplicationFailure) throw error;
-    // A bug here must not spend attempts or loop. The reconciler starts the delivery afresh.
+    // A bug here must not use up attempts or loop. The dispatcher will start the delivery's workflow again.
     log.error('DeliverWebhook failed unexpectedly', { error });
     throw ApplicationFailure.fromError(error, { nonRetryable: true });
   }
@@ -34,7 +34,7 @@ async function checkAndPost(steps: DeliverySteps): Promise<AttemptEnd> {
   }
 }
 
-/** The POST and the journal are shielded, so a cancellation that came meanwhile has to be asked for. */
+/** The POST and the journal write cannot be cancelled, so a cancellation during them must be checked for explicitly. */
 async function throwIfCancelled(): Promise<void> {
   const scope = CancellationScope.current();
   if (scope.consideredCancelled) await scope.cancelRequested;

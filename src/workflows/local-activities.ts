@@ -1,9 +1,9 @@
 import { proxyLocalActivities } from '@temporalio/workflow';
 
 /**
- * An activity that cannot reach the database is tried again for as long as it takes, without touching a delivery's
- * attempts. After the second try it waits on a timer, which ends the workflow task, so that any worker can go on.
- * The summary names the activity's marker in the Web UI.
+ * An activity that cannot reach the database is retried without limit, and uses up none of the delivery's attempts.
+ * After the second try it waits on a timer. That ends the workflow task, so any worker can continue the run. The
+ * summary labels the activity's marker in the Web UI.
  */
 export function local<Activities>(
   summary: string,

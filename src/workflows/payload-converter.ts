@@ -6,7 +6,7 @@ function decoded(payload: Payload): unknown {
   try {
     return defaultPayloadConverter.fromPayload(payload);
   } catch {
-    // Throwing would have the workflow's task tried again for ever. `jsonTextOf` tells what this really was.
+    // A throw would make Temporal retry the workflow task for ever. `jsonTextOf` still gives the original text.
     return {};
   }
 }
@@ -21,7 +21,9 @@ export const payloadConverter: PayloadConverter = {
   },
 };
 
-/** The text that a value came as, well-formed or not. Undefined for another encoding than JSON, such as an encrypted one. */
+/**
+ * A value's original text, even if it is malformed. Undefined if the payload was not JSON, for example if encrypted.
+ */
 export function jsonTextOf(value: unknown): string | undefined {
   const payload = payloads.get(value as object);
   if (!payload) return JSON.stringify(value ?? null);

@@ -16,7 +16,10 @@ import { jsonTextOf } from './payload-converter.js';
 const runCompleted = defineSignal<[unknown]>('runCompleted');
 const { acceptReport } = local<ReportActivities>('Accept the report', 3 * DB_CALL_TIMEOUT_MS);
 
-/** The platform's way in by Temporal. The report is the argument, or else the first signal's. The result is the 202 body. */
+/**
+ * Lets the platform report a run through Temporal. The report is the workflow's argument, or else the first signal's
+ * argument. The result is the same as the body of the API's 202 reply.
+ */
 export async function RunCompletion(argument?: unknown): Promise<Acceptance> {
   const isGiven = argument != null && patched('report-as-argument');
   let first: { report: unknown } | undefined = isGiven ? { report: argument } : undefined;

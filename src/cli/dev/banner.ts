@@ -16,7 +16,7 @@ function curl(url: string, token: string, body?: object): string {
   return `  curl -s ${url} -H 'Authorization: Bearer ${token}'${data}`;
 }
 
-/** The addresses, the keys and lines to paste. A token that came from the environment is not printed. */
+/** Lists the addresses, the keys and commands to paste. A token that came from the environment is not printed. */
 export function banner({ url, settingsLink, dataDir, settings, state }: BannerFacts): string {
   const { apiKey = '', receiver } = state;
   const isOurs = settings.tokens.platform.includes(state.platformToken);

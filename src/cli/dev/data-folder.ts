@@ -4,15 +4,15 @@ import { STATE_FILE } from './state.js';
 
 const OWNER_ONLY = 0o700;
 const GROUP_AND_OTHERS = 0o077;
-/** The mark of a folder that users share, such as `/tmp`. */
+/** The sticky bit marks a folder that users share, such as `/tmp`. */
 const STICKY = 0o1000;
 
 /** What a folder may hold before its first start has finished. */
 const LEFTOVERS = ['.lock', '.gitignore', `${STATE_FILE}.new`, 'lost+found'];
 
 /**
- * Makes `dataDir`, or closes the one that exists, so that its owner alone can read it. An open folder that serves
- * another purpose is refused instead, since closing it would lock others out of their files.
+ * Creates `dataDir`, or restricts the existing folder, so that only its owner can read it. An unrestricted folder that
+ * serves another purpose is refused, because restricting it would lock other users out of their files.
  */
 export function makePrivateFolder(dataDir: string): Promise<void> {
   return explaining(`Cannot close ${dataDir} to other users`, async () => {

@@ -2,7 +2,7 @@ import { UserError } from '#receiver/cli/user-error.js';
 
 export const DEMO_ACCOUNT = 'demo';
 
-/** The public API, as the platform calls it for one account. */
+/** Calls the public API for one account, as the platform would. */
 export class DemoApi {
   constructor(
     private readonly url: string,

@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { type DemoApi, DEMO_ACCOUNT } from './demo-api.js';
 
-/** About six hours' worth. */
+/** The demo stops reporting runs after about six hours. */
 const MOST_RUNS = 20_000;
 const KINDS = ['research', 'report', 'code_review', 'translation'];
 
@@ -30,7 +30,7 @@ async function listen(): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
-/** Those of an earlier start are moved to this one's port. */
+/** Receivers from an earlier start are updated to use the new port. */
 async function connectAll(api: DemoApi, port: number): Promise<void> {
   for (const { account, name, description, isPaused } of RECEIVERS) {
     const [customer, url] = [api.as(account), `http://${name}.${account}.localhost:${port}/hooks/olesa`];
@@ -55,7 +55,7 @@ async function keepReporting(api: DemoApi): Promise<void> {
       output: status === 'failed' ? null : 'Done.',
       cost: `0.${randomInt(100, 999)}`,
     };
-    // A report that the service turns away is as good as one less run.
+    // A refused report only means one run fewer in the demo.
     await api
       .call('POST', '/v1/platform/runs', {
         account_id: anyOf(RECEIVERS).account,

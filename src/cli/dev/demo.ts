@@ -10,7 +10,7 @@ const SAMPLE_TIMEOUT_MS = 60_000;
 
 /** The demo account and its local receiver, made through the public API like any other. */
 export class Demo {
-  /** For when events keep coming, and would push the banner off the screen. */
+  /** Stops the printing of events, which under steady traffic would push the banner off the screen. */
   isQuiet = false;
   private onDelivered?: () => void;
 
@@ -19,7 +19,7 @@ export class Demo {
     private readonly state: DevState,
   ) {}
 
-  /** Keeps the stored key while it works. */
+  /** Reuses the stored API key if it still works. */
   async ensureKey(): Promise<void> {
     if (this.state.apiKey && (await this.api.call('GET', '/v1/webhooks', undefined, this.state.apiKey)).ok)
       return;
@@ -29,7 +29,7 @@ export class Demo {
     ).key;
   }
 
-  /** Listens where it did before, if it can. Returns whether the receiver had to be connected anew. */
+  /** Listens on the previous port if possible. Returns whether the receiver had to be connected again. */
   async ensureReceiver(): Promise<boolean> {
     const known = this.state.receiver;
     const port = await getPort({ port: known?.port });
@@ -67,7 +67,7 @@ export class Demo {
     await delivered;
   }
 
-  /** It listens until the process ends, and so outlasts the sends that a stopping service finishes. */
+  /** Listens until the process ends, so that a stopping service can finish its sends. */
   private async listen(port: number): Promise<void> {
     await startLocalReceiver({
       host: '127.0.0.1',

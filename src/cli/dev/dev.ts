@@ -34,14 +34,14 @@ export async function devCommand(options: DevOptions, env: Environment): Promise
   }
 }
 
-/** Settles only by failing. */
+/** Never resolves. It rejects when something fails. */
 async function run(options: DevOptions, givenEnv: Record<string, string>, cleanup: Cleanup): Promise<void> {
   const dataDir = resolve(options.dataDir);
   await makePrivateFolder(dataDir);
   cleanup.add(await lockFolder(dataDir));
   const state = await loadState(dataDir);
   const env = devEnvironment(options, givenEnv, state);
-  // A wrong setting or a busy port is reported before the servers take their seconds to start.
+  // The servers take seconds to start, so a wrong setting or a busy port is reported first.
   await assertPortIsFree(readSettings({ DATABASE_URL: 'postgres://', ...env }));
 
   const servers = await startServers(dataDir, env, cleanup);
@@ -79,7 +79,7 @@ function devEnvironment(
     OLESA_OPERATOR_TOKEN: state.operatorToken,
     OLESA_ENCRYPTION_KEYS: state.encryptionKey,
     OLESA_UNSAFE_ALLOW_LOOPBACK: 'true',
-    // Retries then show within seconds, and attempts do not fill the screen.
+    // In the demo, retries come within seconds, and attempts do not fill the screen.
     ...(options.demo && { OLESA_RETRY_INITIAL_MS: '2000', OLESA_LOG_LEVEL: 'warn' }),
     ...env,
     ...(options.port !== undefined && { PORT: String(options.port) }),
@@ -87,7 +87,7 @@ function devEnvironment(
   };
 }
 
-/** The settings page asks every few seconds, which would push the banner off the screen. */
+/** Drops request logs. The settings page polls every few seconds, which would push the banner off the screen. */
 function withoutRequests(screen: { write: (line: string) => void }): typeof screen {
   return { write: (line) => line.includes('"msg":"request"') || screen.write(line) };
 }

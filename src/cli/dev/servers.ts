@@ -5,13 +5,13 @@ import type { Cleanup } from '../cleanup.js';
 import { UserError } from '#receiver/cli/user-error.js';
 
 export interface Servers {
-  /** The settings that lead to the servers that were started. */
+  /** The settings that point to the started servers. */
   env: Record<string, string>;
-  /** Rejects when one of them exits. */
+  /** Rejects when a server exits. */
   failed: Promise<never>;
 }
 
-/** Starts PostgreSQL and Temporal, each unless `env` already names one. */
+/** Starts PostgreSQL and Temporal, except for a server that `env` already points to. */
 export async function startServers(
   dataDir: string,
   env: Record<string, string>,
@@ -26,7 +26,7 @@ export async function startServers(
     const postgres = await startPostgres({ dataDir, env, progress });
     cleanup.add(() => postgres.stop());
     exits.push(postgres.exited.then(() => 'PostgreSQL'));
-    // Whatever the `PG*` variables demand is meant for some other server.
+    // Any `PG*` variables are meant for another server.
     for (const name of Object.keys(env)) if (name.startsWith('PG')) found[name] = '';
     found.DATABASE_URL = `${postgres.url}?sslmode=disable`;
   }

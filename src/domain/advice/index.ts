@@ -8,7 +8,7 @@ export interface Advice {
   ru: string;
 }
 
-/** For a receiver that has nothing to mend: it works again, or its events expired while it was paused or held. */
+/** The advice for a receiver with nothing to fix: it works again, or its events expired during a pause or a hold. */
 export const RECOVER_EVENTS: Advice = {
   en: 'Some events were not delivered. Recover them on the settings page.',
   ru: 'Часть событий не была доставлена. Восстановите их на странице настроек.',
