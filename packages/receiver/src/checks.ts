@@ -1,4 +1,6 @@
-/** All of verifying but the HMAC, which Node and Web Crypto each do in their own way. It imports nothing of Node's. */
+/**
+ * Every verification step except the HMAC, which Node and Web Crypto compute differently. It imports nothing from Node.
+ */
 import { type VerificationReason, WebhookVerificationError } from './error.js';
 import type { WebhookEvent } from './event.js';
 import { headerOf, type WebhookHeaders } from './headers.js';
@@ -7,7 +9,7 @@ import { headerOf, type WebhookHeaders } from './headers.js';
 export const TOLERANCE_SECONDS = 300;
 
 export interface WebhookRequest {
-  /** The whole secret, `whsec_` included. With several, any one may match, and unset ones are passed over. */
+  /** The whole secret, including `whsec_`. If you give several, any of them may match, and unset ones are ignored. */
   secret: string | undefined | readonly (string | undefined)[];
   headers: WebhookHeaders;
   /** The body exactly as it arrived, never parsed JSON. */
@@ -16,12 +18,12 @@ export interface WebhookRequest {
   now?: Date;
 }
 
-interface Claim {
+interface SignedRequest {
   secrets: string[];
   signatures: string[];
   timestamp: string;
   body: Uint8Array;
-  /** Given whether one of the secrets made one of the signatures, returns the event or throws. */
+  /** Takes whether any secret matched any signature. Returns the event, or throws. */
   conclude: (isSigned: boolean) => unknown;
 }
 
@@ -30,7 +32,12 @@ export function signaturesIn(headers: WebhookHeaders): string[] {
   return ['X-Olesa-Signature', 'X-Olesa-Signature-Previous'].flatMap((name) => headerOf(headers, name) ?? []);
 }
 
-export function claimOf({ secret, headers, body: given, now = new Date() }: WebhookRequest): Claim {
+export function readRequest({
+  secret,
+  headers,
+  body: given,
+  now = new Date(),
+}: WebhookRequest): SignedRequest {
   const [secrets, body] = [secretsOf(secret), bytesOf(given)];
   const eventId = requiredHeader(headers, 'X-Olesa-Event-Id');
   const timestamp = requiredHeader(headers, 'X-Olesa-Timestamp');
@@ -54,8 +61,8 @@ function refuse(reason: VerificationReason, message: string): never {
 }
 
 /**
- * An empty secret would let anyone sign, so an unset variable must never stand in for one. A space at the end is most
- * likely a slip, but an imported secret may have one.
+ * An empty secret would let anyone sign, so an unset variable must never be used as a secret. A trailing space is
+ * probably a mistake, but an imported secret may have one.
  */
 function secretsOf(secret: unknown): string[] {
   const given = [secret]
@@ -66,7 +73,7 @@ function secretsOf(secret: unknown): string[] {
     : refuse('missing_secret', "Pass the receiver's secret, which begins with whsec_.");
 }
 
-/** By its tag, since a test runner's or an edge runtime's classes are not ours. */
+/** Checks the type by its tag, because `instanceof` fails for values from a test runner or an edge runtime. */
 function bytesOf(body: unknown): Uint8Array {
   if (typeof body === 'string') return new TextEncoder().encode(body);
   const tag = Object.prototype.toString.call(body);
@@ -87,7 +94,7 @@ function parse(bytes: Uint8Array): WebhookEvent {
     const event = JSON.parse(new TextDecoder().decode(bytes)) as WebhookEvent;
     if (typeof event.id === 'string') return event;
   } catch {
-    // Refused below, like any other body that is no event.
+    // The check below refuses it, like any other body that is not an event.
   }
   return refuse('invalid_body', 'The body is not an event.');
 }

@@ -1,4 +1,4 @@
-/** What the package exports beside either verifier. */
+/** The exports that the Node and Web Crypto entry points share. */
 export type { WebhookRequest } from './checks.js';
 export { type VerificationReason, WebhookVerificationError } from './error.js';
 export type { DeclaredEvent, WebhookEvent, WebhookNotice } from './event.js';

@@ -14,9 +14,9 @@ export interface WebhookEvent {
     output: string | null;
     output_truncated: boolean;
     error: 'agent_failed' | null;
-    /** A decimal. */
+    /** A decimal number, as a string. */
     cost: string;
-    /** The platform's own, if it gave any. */
+    /** The platform's own metadata, if it gave any. */
     metadata?: Record<string, string>;
   };
 }
@@ -31,7 +31,7 @@ export interface WebhookNotice {
     receiver_id: string;
     host: string;
     failing_since: string | null;
-    /** These two are of the receiver's last failure. */
+    /** `error` and `hint` describe the receiver's last failure. */
     error: string | null;
     hint: string | null;
     /** How many events `recover` would send. */
@@ -39,7 +39,7 @@ export interface WebhookNotice {
     undelivered_is_capped?: true;
     description: string | null;
     http_status: number | null;
-    /** For a letter to the customer. */
+    /** Text that you can use in a message to the customer. */
     advice: { en: string; ru: string };
   };
   test?: true;

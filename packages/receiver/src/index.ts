@@ -1,17 +1,17 @@
-import { claimOf, type WebhookRequest } from './checks.js';
+import { readRequest, type WebhookRequest } from './checks.js';
 import type { DeclaredEvent, WebhookEvent } from './event.js';
 import { signatureMatches } from './signature.js';
 
 export * from './common.js';
 
 /**
- * Returns the event if the request is genuine and recent. Otherwise throws a `WebhookVerificationError`.
- * A receiver of notices calls it as `verifyWebhook<WebhookNotice>`, and one of other types with `DeclaredEvent`.
+ * Returns the event if the request is genuine and recent. Otherwise throws a `WebhookVerificationError`. For notices,
+ * call it as `verifyWebhook<WebhookNotice>`. For declared types, use `DeclaredEvent`.
  */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- Only the caller knows whose receiver it is.
 export function verifyWebhook<Body extends DeclaredEvent<unknown> = WebhookEvent>(
   request: WebhookRequest,
 ): Body {
-  const { secrets, signatures, conclude, ...signed } = claimOf(request);
+  const { secrets, signatures, conclude, ...signed } = readRequest(request);
   return conclude(secrets.some((secret) => signatureMatches(signatures, { secret, ...signed }))) as Body;
 }

@@ -6,7 +6,7 @@ export function newSecret(): string {
   return SECRET_PREFIX + randomBytes(32).toString('base64');
 }
 
-/** The key is the UTF-8 of the whole secret, its prefix included. */
+/** The key is the whole secret as UTF-8, including its prefix. */
 export function sign(secret: string, timestamp: number, body: Buffer): string {
   return `v1=${createHmac('sha256', secret).update(`${timestamp}.`).update(body).digest('hex')}`;
 }
@@ -18,7 +18,7 @@ export interface Message {
   body: Buffer;
 }
 
-/** An imported secret may not be. */
+/** The Standard Webhooks format. An imported secret may have another format. */
 const STANDARD_SECRET = /^whsec_([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 
 /** As Standard Webhooks defines it: the key is the secret's decoded bytes, and the id is signed too. */
@@ -28,8 +28,8 @@ function signStandard(secret: string, { eventId, timestamp, body }: Message): st
 }
 
 /**
- * The headers that prove one attempt's origin. Receivers compare `X-Olesa-Signature` whole, so a secret in its
- * grace period signs a header of its own.
+ * The headers that prove where an attempt came from. Receivers compare the whole of `X-Olesa-Signature`, so the
+ * previous secret's signature goes in a separate header during a grace period.
  */
 export function signedHeaders(
   message: Message,

@@ -1,4 +1,4 @@
-/** For a receiver's own tests. */
+/** Helpers for testing your own receiver. */
 import { randomUUID } from 'node:crypto';
 import type { WebhookEvent } from './event.js';
 import { requestHeaders } from './request-headers.js';
@@ -7,7 +7,7 @@ export type SampleOverrides = Partial<Omit<WebhookEvent, 'data'>> & { data?: Par
 
 const STATUSES = ['succeeded', 'failed', 'no_signal'] as const;
 
-/** An event of a new run. Its `type`, `status` and `error` agree, whichever of the first two is given. */
+/** A sample event of a new run. Give `type` or `status`, and the other one and `error` are set to match. */
 export function sampleEvent({ data = {}, ...others }: SampleOverrides = {}): WebhookEvent {
   const status = data.status ?? STATUSES.find((each) => others.type === `agent.run.${each}`) ?? 'succeeded';
   return {

@@ -1,2 +1,2 @@
-/** The service's too: the two are released together. */
+/** Also the service's version, because the two are released together. */
 export const VERSION = '0.3.0';

@@ -1,4 +1,4 @@
-import { claimOf, type WebhookRequest } from './checks.js';
+import { readRequest, type WebhookRequest } from './checks.js';
 import type { DeclaredEvent, WebhookEvent } from './event.js';
 
 export * from './common.js';
@@ -14,7 +14,7 @@ const digestIn = (signature: string): Uint8Array<ArrayBuffer> =>
 export async function verifyWebhook<Body extends DeclaredEvent<unknown> = WebhookEvent>(
   request: WebhookRequest,
 ): Promise<Body> {
-  const { secrets, signatures, timestamp, body, conclude } = claimOf(request);
+  const { secrets, signatures, timestamp, body, conclude } = readRequest(request);
   const utf8 = new TextEncoder();
   const signed = new Uint8Array(timestamp.length + 1 + body.length);
   signed.set(utf8.encode(`${timestamp}.`));

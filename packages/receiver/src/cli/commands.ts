@@ -1,4 +1,4 @@
-/** `listen`, `verify` and `send`, for this package's command and for the service's. */
+/** The commands `listen`, `verify` and `send`. This package's program and the service's program both offer them. */
 import { between, describeFlags, type Flag, type Given, readFlags, webUrl } from './flags.js';
 import { listenCommand } from './listen.js';
 import type { Environment } from './process.js';
@@ -9,7 +9,7 @@ import { verifyCommand } from './verify.js';
 
 export interface Command {
   description: string;
-  /** `calledAs` is the program's name and the command's, for the help. */
+  /** `calledAs` is the program's name followed by the command's name, for the help text. */
   run: (calledAs: string, args: string[], env: Environment) => Promise<void>;
 }
 

@@ -20,7 +20,7 @@ export interface Capture {
 
 export type Verdict = { event: WebhookEvent } | { mistake: string };
 
-/** Verifies a request. If it fails, the common mistakes are undone one by one until the signature matches. */
+/** Verifies a request. If that fails, undoes common mistakes one by one until the signature matches. */
 export function diagnose(capture: Capture): Verdict {
   const { secrets, headers, body, now } = capture;
   const [timestamp, signature] = [
@@ -42,7 +42,9 @@ export function diagnose(capture: Capture): Verdict {
   }
 }
 
-/** The fewest mistakes that explain the signature: none when it matches as it stands, and no list when nothing does. */
+/**
+ * The fewest mistakes that explain the signature. Empty if it already matches, and undefined if nothing explains it.
+ */
 function mistakesBehind({ secrets, headers, body }: Capture, timestamp: string): string[] | undefined {
   const [bodies, timestamps] = [guessBodies(body), guessTimestamps(timestamp)];
   const explanations = secrets.flatMap(guessKeys).flatMap((key) =>

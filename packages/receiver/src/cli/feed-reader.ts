@@ -20,7 +20,7 @@ export interface FeedPage {
   next_cursor: string;
 }
 
-/** An answer that asking again would not change. */
+/** An error reply that a retry would not change. */
 class Refusal extends Error {
   constructor(
     message: string,
@@ -35,7 +35,7 @@ function reasonOf(error: unknown): string {
   return cause instanceof Error ? (certificateAdvice(cause) ?? (cause.message || message)) : message;
 }
 
-/** Gives the body of a 2xx, or else how long the rate limit asks to wait. */
+/** Returns the body of a 2xx reply, or else how long the rate limit asks us to wait. */
 async function getOnce({ service, apiKey }: FeedSource, path: string): Promise<Buffer | { waitMs: number }> {
   const reply = await fetch(`${service.replace(/\/+$/, '')}${path}`, {
     headers: { Authorization: `Bearer ${apiKey}` },
@@ -53,7 +53,7 @@ async function getOnce({ service, apiKey }: FeedSource, path: string): Promise<B
   throw new Refusal(`The service answered ${status}: ${detail}`, status);
 }
 
-/** Asks until the service answers or refuses. */
+/** Retries until the service answers or refuses. */
 async function get(source: FeedSource, path: string): Promise<Buffer> {
   let isInTrouble = false;
   for (;;) {
@@ -69,8 +69,8 @@ async function get(source: FeedSource, path: string): Promise<Buffer> {
 }
 
 /**
- * Fetches each event's own bytes, since parsing a page rounds long numbers and reorders keys that look like numbers.
- * One that was erased or has expired since the page was read is left out, as the feed now leaves it out.
+ * Fetches each event's exact bytes, because parsing a page rounds long numbers and reorders keys that look like
+ * numbers. Skips an event that was erased or has expired since the page was read.
  */
 async function* readEvents(source: FeedSource, listed: { id: string }[]): AsyncGenerator<RawEvent> {
   for (const { id } of listed) {
@@ -81,7 +81,10 @@ async function* readEvents(source: FeedSource, listed: { id: string }[]): AsyncG
   }
 }
 
-/** Yields the feed's pages for ever. The first does not wait, so that `now` becomes a cursor before anything is missed. */
+/**
+ * Yields the feed's pages for ever. The first request does not wait, so that `now` becomes a cursor before any event is
+ * missed.
+ */
 export async function* followFeed(source: FeedSource): AsyncGenerator<FeedPage, never> {
   let [after, wait] = [source.after, 0];
   for (;;) {

@@ -2,7 +2,7 @@ import { parseArgs } from 'node:util';
 import { UsageError } from './user-error.js';
 
 export interface Flag {
-  /** What it takes, as the help names it. Without it the flag is a switch. */
+  /** The name of the flag's value in the help text. Without it, the flag takes no value. */
   takes?: string;
   short?: string;
   help: string;

@@ -14,14 +14,17 @@ export interface Following {
   after?: string;
   types?: string;
   forwardTo?: string;
-  /** To sign with. Without one, one is made up and printed. */
+  /** The signing secret. If it is undefined, a secret is generated and printed. */
   secret: string | undefined;
-  /** Whether the environment names one, which Node uses only when told to. */
+  /** Whether the environment names a proxy. Node uses that proxy only when told to. */
   hasProxy: boolean;
   print: (body: Buffer) => void;
 }
 
-/** It waits while nothing listens, so that a restart leaves no gap. What a handler has taken is not sent again. */
+/**
+ * Waits while nothing listens, so that no event is lost during a restart. An event that reached the handler is not sent
+ * again.
+ */
 async function forward(event: RawEvent, url: string, secret: string): Promise<void> {
   for (let tries = 0; ; tries++) {
     const posted = await post(event, url, secret);
@@ -39,7 +42,9 @@ async function forward(event: RawEvent, url: string, secret: string): Promise<vo
   }
 }
 
-/** Prints a deployed service's events as they come, and forwards them. It ends only if the service refuses. */
+/**
+ * Prints a deployed service's events as they come, and forwards them. It ends only if the service refuses a request.
+ */
 export async function follow({
   service,
   apiKey,

@@ -8,7 +8,7 @@ export interface Guess<T> {
 
 type Repair = [undo: (value: string) => string, mistake: string];
 
-/** The input as given, then as each repair in turn leaves it. A repair that changes nothing is no mistake. */
+/** Lists the input as given, and then after each repair. A repair that changes nothing is not counted as a mistake. */
 function repaired(given: string, repairs: Repair[]): Guess<string>[] {
   let last: Guess<string> = { value: given, mistakes: [] };
   const guesses = [last];

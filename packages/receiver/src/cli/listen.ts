@@ -20,7 +20,7 @@ export interface ListenOptions {
 
 const HOST = '127.0.0.1';
 
-/** Events go to standard output, one line of JSON each, and all else to standard error. */
+/** Events go to standard output, one line of JSON each. Everything else goes to standard error. */
 export async function listenCommand(options: ListenOptions, env: Environment): Promise<void> {
   const { port, status, showOutput, service, forwardTo, after, types } = options;
   const print = (body: Buffer): void => {

@@ -18,5 +18,5 @@ try {
   console.error(`${NAME}: ${(error as Error).message}`);
   process.exitCode = error instanceof UsageError ? 2 : 1;
 }
-// A server that was told to stop must not keep the process alive.
+// Exit explicitly, so that a stopping server cannot keep the process alive.
 process.exit();

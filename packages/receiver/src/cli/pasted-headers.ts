@@ -1,6 +1,6 @@
 import { UsageError } from './user-error.js';
 
-/** One of our headers, whatever stands between its name and its value. */
+/** Matches one of our headers, with any separator between its name and its value. */
 const HEADER =
   /(x[-_]olesa[-_][\w-]{1,32})(?:[\s"':=,>[\](\\]|(?:b|value)(?=['"])){1,200}([^\s"',;\\\]})^]+)/gi;
 
@@ -10,7 +10,7 @@ const HEADER =
  */
 export function pastedHeaders(text: string): Record<string, string> {
   const headers: Record<string, string> = {};
-  // A run's output may itself speak of these headers.
+  // The body is cut off first, because a run's output may mention these headers.
   const [head = ''] = text.split(/\n\r?\n\{\s*"id"/, 1);
   for (const [, pastedName = '', value = ''] of head.matchAll(HEADER)) {
     const name = pastedName.toLowerCase().replaceAll('_', '-');

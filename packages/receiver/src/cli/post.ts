@@ -3,10 +3,12 @@ import https from 'node:https';
 import { requestHeaders } from '../request-headers.js';
 import { UserError } from './user-error.js';
 
-/** As long as the service waits. */
+/** The same as the service's default timeout. */
 const SEND_TIMEOUT_MS = 15_000;
 
-/** `unreached` is why nothing was sent, and `unanswered` what became of a request that the server may have acted on. */
+/**
+ * `unreached` says why nothing was sent. `unanswered` says what happened to a request that the server may have handled.
+ */
 export type Posted = { status: number } | { unreached: string } | { unanswered: string };
 
 /** An event as the bytes that receivers get. */
@@ -15,7 +17,7 @@ export interface RawEvent {
   body: Buffer;
 }
 
-/** What to set, if an error is a certificate's. */
+/** For a certificate error, says which setting to change. */
 export function certificateAdvice({ code = '' }: NodeJS.ErrnoException): string | undefined {
   if (!/CERT|UNABLE_TO_VERIFY/.test(code)) return undefined;
   return `Its certificate is refused (${code}). For one of your own, name its PEM file or its authority's in NODE_EXTRA_CA_CERTS.`;

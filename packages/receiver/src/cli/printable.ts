@@ -4,8 +4,8 @@ const STRING_OR_SPACE = new RegExp(String.raw`(${STRING})|\s+`, 'g');
 const OUTPUT_OR_STRING = new RegExp(`("output":)(?!"")${STRING}|${STRING}`, 'g');
 
 /**
- * JSON text on one line, with the characters that could steer a terminal written as escapes. It is not parsed, so its
- * keys keep their order and its numbers their spelling.
+ * Puts JSON text on one line, and escapes the characters that could control a terminal. The text is not parsed, so keys
+ * keep their order and numbers keep their notation.
  */
 export function printable(json: string): string {
   return json
@@ -16,7 +16,7 @@ export function printable(json: string): string {
     );
 }
 
-/** Hides the text of each `output` in a line that `printable` gave. */
+/** Hides the text of each `output` in a line that `printable` returned. */
 export function withoutOutput(line: string): string {
   return line.replace(OUTPUT_OR_STRING, (whole, key?: string) =>
     key ? `${key}"(hidden: --show-output prints it)"` : whole,

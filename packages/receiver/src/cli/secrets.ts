@@ -4,7 +4,10 @@ import { UsageError } from './user-error.js';
 
 const API_KEY_PREFIX = 'olesa_key_';
 
-/** Exactly as given, stray whitespace included, since that is one of the mistakes to name. An imported secret may hold a comma. */
+/**
+ * Returns the secrets exactly as given, because stray whitespace is one of the mistakes to report. An imported secret
+ * may contain a comma.
+ */
 export function givenSecrets(flags: string[] | undefined, env: Environment): string[] {
   const secrets = (flags?.join() ?? env.OLESA_WEBHOOK_SECRET ?? '')
     .split(/,\s*(?=$|\W?(?:whsec_|olesa_key_))/)
@@ -13,7 +16,7 @@ export function givenSecrets(flags: string[] | undefined, env: Environment): str
   throw new UsageError("Give the receiver's secret with --secret or in OLESA_WEBHOOK_SECRET.");
 }
 
-/** Why this cannot be a receiver's secret, if it cannot. */
+/** Says why this text cannot be a receiver's secret, if it cannot. */
 export function faultOfSecret(secret: string): string | undefined {
   const wanted = 'Use the secret that was shown when the receiver was connected or its secret rotated.';
   if (secret.includes(API_KEY_PREFIX)) return `An API key was used as the secret. ${wanted}`;
@@ -24,7 +27,7 @@ export function faultOfSecret(secret: string): string | undefined {
   return undefined;
 }
 
-/** For signing or listening with, where a mistake is only refused. */
+/** The secrets for signing or listening. These commands refuse an invalid secret instead of diagnosing it. */
 export function usableSecrets(flags: string[] | undefined, env: Environment): [string, ...string[]] {
   const secrets = givenSecrets(flags, env).map((each) => each.trim());
   const fault = secrets.map(faultOfSecret).find(Boolean);

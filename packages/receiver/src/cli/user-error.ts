@@ -1,7 +1,7 @@
-/** A fault that the person at the terminal can mend. Its message is printed alone, on one line. */
+/** An error that the user can fix. Only its message is printed, on one line. */
 export class UserError extends Error {
   override readonly name = 'UserError';
 }
 
-/** A command that was called wrongly, so that it did none of its work. It exits with 2. */
+/** The command was called wrongly and did nothing. The exit code is 2. */
 export class UsageError extends UserError {}

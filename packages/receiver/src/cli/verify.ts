@@ -43,7 +43,7 @@ export async function verifyCommand(options: VerifyOptions, env: Environment): P
     throw new UsageError('Only one of --body and --headers can be -.');
 
   const pasted = options.headers ? String(await read('--headers', options.headers)) : '';
-  // Headers are ASCII, so this is all that UTF-16 adds to them.
+  // Headers are ASCII, so removing these characters is enough to read a UTF-16 file.
   const headers = pastedHeaders([pasted.replace(/[\0\uFFFD]/g, ''), ...lines].join('\n'));
   const verdict = diagnose({ secrets, headers, body: await read('--body', options.body), now });
   console.log('event' in verdict ? 'valid' : `Refused. ${verdict.mistake}`);
