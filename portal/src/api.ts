@@ -24,12 +24,12 @@ const at = (...parts: string[]): string => ['webhooks', ...parts].map(encodeURIC
 const list = <T>(path: string, query: Record<string, string>): Promise<PageReply<T>> =>
   call('GET', `${path}?${new URLSearchParams(query).toString()}`);
 
-/** The public API, and nothing else. */
+/** The page uses only the public API. */
 export const api = {
   me: () => call<MeReply>('GET', 'me'),
   eventTypes: () => call<{ data: EventTypeInfo[] }>('GET', 'event-types'),
   egressIps: () => call<{ data: string[] }>('GET', 'egress-ips'),
-  /** All the active ones, then the 200 newest disabled ones. */
+  /** All active receivers, then the 200 newest disabled receivers. */
   async receivers(): Promise<ReceiverReply[]> {
     const pages = ['active', 'disabled'].map((status) => list<ReceiverReply>(at(), { status, limit: '200' }));
     return (await Promise.all(pages)).flatMap((page) => page.data);

@@ -15,7 +15,7 @@ import { againAfter, type Resource, Scope } from './requests.js';
 import { account, isOpen, token } from './session.js';
 import { Progress } from './ui/notice.js';
 
-/** Finds out whose token it is. Until then nothing of any account is shown. */
+/** Looks up the token's account. No account data is shown until that is known. */
 function useOpening(): Resource<unknown> {
   const given = token.value;
   const me = useQuery({
@@ -52,7 +52,7 @@ export function App(): VNode {
       <main>
         {!token.value ? <SignInPage /> : !isOpen() && <Progress of={opening} />}
         {account.value && (
-          // Keyed, so that nothing of one account or receiver is left for the next. Hidden, it keeps what was typed.
+          // The key resets all state when the account or receiver changes. Hiding the page keeps what was typed.
           <div key={`${account.value.id} ${receiver ?? ''}`} class="stack" hidden={!isOpen()}>
             <Scope.Provider value={{ id: account.value.id, isOpen: isOpen() }}>
               {receiver ? <ReceiverPage id={receiver} /> : <ReceiversPage />}

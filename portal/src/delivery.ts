@@ -3,14 +3,14 @@ import type { Texts } from './i18n/en.js';
 import { formatTime } from './i18n/index.js';
 import { type Resource, useResource } from './requests.js';
 
-/** A delivery, followed until it ends. */
+/** Refreshes a delivery until it ends. */
 export function useDelivery(receiverId: string, id: string): Resource<Detail> {
   return useResource(['delivery', id], () => api.delivery(receiverId, id), {
     everyMs: ({ status }) => status === 'pending' && 1_000,
   });
 }
 
-/** When a pending delivery goes next, or what it waits for. */
+/** When a pending delivery is tried next, or what it is waiting for. */
 export function nextAttemptOf({ next_attempt_at, waiting_for }: Entry, t: Texts): string | null {
   if (!next_attempt_at) return null;
   if (waiting_for === 'retry') return formatTime(next_attempt_at, 'second');

@@ -2,7 +2,7 @@ import { api } from './api.js';
 import { language } from './i18n/index.js';
 import { useResource } from './requests.js';
 
-/** What a new receiver gets unless it asks for others. */
+/** The types that a new receiver gets by default. */
 export const RUN_TYPES = ['agent.run.succeeded', 'agent.run.failed', 'agent.run.no_signal'];
 
 /** The types that a receiver can ask for, with what each means. Undefined until they have been read. */

@@ -5,7 +5,10 @@ import { type Resource, useResource } from './requests.js';
 
 export type Health = keyof Texts['health']['states'];
 
-/** `never` asks for none, as a list may have hundreds of disabled receivers. Figures that cannot be read again are not kept. */
+/**
+ * `never` loads no stats, because a list may have hundreds of disabled receivers. Stats that fail to refresh are
+ * dropped.
+ */
 export function useStats(id: string, everyMs: number | 'never'): Resource<Stats> {
   const { data, error } = useResource(
     ['stats', id],
@@ -15,18 +18,18 @@ export function useStats(id: string, everyMs: number | 'never'): Resource<Stats>
   return { data: error ? undefined : data, error };
 }
 
-/** How many events it has missed, if any. Those that another receiver has taken over ask for nothing more. */
+/** How many events the receiver has missed, if any. Events that another receiver has taken over need no action. */
 export function missedOf(stats: Stats | undefined): string | undefined {
   const count = stats ? stats.undelivered - stats.taken_over : 0;
   if (stats?.undelivered_is_capped) return `${formatNumber(count)}+`;
   return count > 0 ? formatNumber(count) : undefined;
 }
 
-/** Each hour that the last 24 touch. */
+/** Each clock hour that overlaps the last 24 hours. */
 export const hoursOf = (stats: Stats | undefined): Stats['hours'] | undefined =>
   stats && [stats.part_hour, ...stats.hours];
 
-/** What is known of the receiver's present URL: it goes by the latest attempt there, a test's too. */
+/** The state of the receiver's current URL, judged by the latest attempt to that URL, including tests. */
 export function healthOf(
   { disabled_at, last_success_at, last_failure_at }: Receiver,
   stats: Stats | undefined,

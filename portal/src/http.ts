@@ -1,6 +1,8 @@
 import type { FieldError, ProblemCode } from '../../src/domain/problem.js';
 
-/** `offline` is a read that got no answer, and `unanswered` a change, which may have been made all the same. */
+/**
+ * `offline` means that a read got no answer. `unanswered` means that a change got no answer, but may have been made.
+ */
 export class ApiError extends Error {
   constructor(
     readonly code: ProblemCode | 'offline' | 'unanswered',
@@ -20,7 +22,7 @@ export interface Request {
   token: string;
   fields?: object;
   headers?: Record<string, string>;
-  /** Whether it may change anything. By default all but GET do. */
+  /** Whether the request may change anything. By default, every method except GET may. */
   changes?: boolean;
   timeoutMs: number;
 }
@@ -52,7 +54,7 @@ export async function request({
     .catch(() => Promise.reject(new ApiError(changes ? 'unanswered' : 'offline')));
   if (reply.ok) return text;
 
-  // Anything else is from a proxy of ours, which cannot say what the service has done.
+  // Any other reply comes from a proxy, which cannot know what the service has done.
   if (reply.headers.get('Content-Type') !== 'application/problem+json')
     throw new ApiError(changes ? 'unanswered' : 'internal_error');
   const { code, errors } = JSON.parse(text) as { code: ProblemCode; errors?: FieldError[] };

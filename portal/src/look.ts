@@ -1,11 +1,11 @@
-/** How the page's link asks it to look, and what an embedded page tells its parent. */
+/** The link's options for the page's appearance, and the messages that an embedded page sends to its parent. */
 
 const NAMES = ['lang', 'theme', 'embed'];
 
-/** People also add them after the token. */
+/** People also put these options after the token. */
 const given = new URLSearchParams(`${location.search.slice(1)}&${location.hash.slice(1).replace('?', '&')}`);
 
-/** They stay in the address, so that a reload keeps them. */
+/** The options stay in the address, so that a reload keeps them. */
 export const LOOK: Partial<Record<string, string>> = Object.fromEntries(
   [...given].filter(([name]) => NAMES.includes(name)),
 );
@@ -17,7 +17,7 @@ Object.assign(document.documentElement.dataset, {
   embedded: String(IS_EMBEDDED),
 });
 
-/** Any origin will do as the target, since the page's policy lets only those that are listed embed it. */
+/** Any target origin is safe, because the page's policy lets only the listed origins embed it. */
 export function tellParent(
   message: { type: 'olesa:height'; height: number } | { type: 'olesa:expired' },
 ): void {

@@ -4,14 +4,14 @@ import { LOOK } from './look.js';
 import { account } from './session.js';
 
 /**
- * Where the customer is. It lives in the URL's query, so that a reload or Back returns to it. `pages` has the cursor of
- * each journal page on the way here, with commas between.
+ * The customer's current view. It is kept in the URL's query, so that a reload or Back returns to it. `pages` has the
+ * cursors of the journal pages that led here, separated by commas.
  */
 export type Place = Partial<
   Record<'receiver' | 'delivery' | 'status' | 'run_id' | 'event_id' | 'pages', string>
 >;
 
-/** What each entry of the history remembers. */
+/** The state that is stored in each browser history entry. */
 interface Visit {
   accountId?: string;
   /** Whether the entry before it is the same place without the dialog. */
@@ -20,7 +20,7 @@ interface Visit {
 
 const visit = (): Visit => (history.state as Visit | null) ?? {};
 
-/** A status that no control could have set is dropped, since no control could show its fault. */
+/** Drops an unknown status, because the filter could not show what is wrong with it. */
 function read(): Place {
   const { status = '', ...rest }: Place = Object.fromEntries(new URLSearchParams(location.search));
   return { ...rest, status: Object.hasOwn(en.journal.filters, status) ? status : '' };
@@ -40,7 +40,7 @@ function write(how: 'pushState' | 'replaceState', next: Place, isDialog?: boolea
   place.value = read();
 }
 
-/** A delivery's dialog is one entry of the history, whichever deliveries it shows in turn. */
+/** A delivery dialog uses one history entry, even if it shows several deliveries in turn. */
 export function go(next: Place): void {
   if (place.value.delivery && next.delivery) write('replaceState', next, visit().isDialog);
   else write('pushState', next, Boolean(next.delivery));
@@ -51,7 +51,10 @@ export function closeDelivery(): void {
   else write('replaceState', { ...place.value, delivery: undefined });
 }
 
-/** Follows the address bar, unless it holds a place of another account: the entry's own, or else `previousId`. */
+/**
+ * Follows the address bar, unless the address belongs to another account. Its account is the one stored in the history
+ * entry, or else `previousId`.
+ */
 export function arrive(previousId?: string): void {
   const { accountId = previousId, isDialog } = visit();
   if (accountId && accountId !== account.peek()?.id) write('replaceState', {});

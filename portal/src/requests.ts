@@ -18,10 +18,10 @@ declare module '@tanstack/preact-query' {
 
 const AGAIN_AFTER_ERROR_MS = 3_000;
 
-/** Whose data is read. While it is not open, nothing is read, and dialogs step aside and keep what was typed. */
+/** The account whose data is read. While it is not open, nothing is read, and dialogs hide but keep what was typed. */
 export const Scope = createContext({ id: '', isOpen: true });
 
-/** Offline too it tries, so that the page says what is wrong. A change is repeated only by the customer. */
+/** Requests are tried even offline, so that the page can show the error. A change is never retried automatically. */
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: { retry: false, networkMode: 'always', refetchOnReconnect: true },
@@ -29,7 +29,7 @@ export const queryClient = new QueryClient({
   },
 });
 
-/** Reads again what is on the screen: all of it, or what has this name. */
+/** Reloads the data on the screen: all of it, or only the resource with this name. */
 export function refresh(name?: string): void {
   void queryClient.invalidateQueries({ queryKey: name ? [name] : [] });
 }
@@ -40,14 +40,14 @@ export const againAfter = ({ code }: ApiError): number | false =>
   code !== 'not_found' && code !== 'validation_failed' && AGAIN_AFTER_ERROR_MS;
 
 interface Refreshing<T> {
-  /** Without it, it is read once, and again after each change. */
+  /** The refresh interval. Without it, the resource is read once, and again after each change. */
   everyMs?: number | ((data: T) => number | false);
-  /** Shows the last key's data until this one's has come, if this is the same for both. */
+  /** If the old and new keys have the same `series`, the old data stays visible until the new data arrives. */
   series?: string;
   isWanted?: boolean;
 }
 
-/** Loads, and keeps loading while the page is visible. The last data stays on the screen through a failed refresh. */
+/** Loads a resource, and refreshes it while the page is visible. After a failed refresh, the last data stays. */
 export function useResource<T>(
   key: unknown[],
   load: () => Promise<T>,
@@ -69,8 +69,9 @@ export function useResource<T>(
 }
 
 /**
- * A list that grows by a page at each `loadMore`, which is there while more can be had. A refresh reads all of its pages again in
- * order, so that a new item at the top leaves no gap further down. A longer list is therefore refreshed less often.
+ * A list that grows by one page at each `loadMore`, which is defined while more pages exist. A refresh reads all the
+ * pages again in order, so that a new item at the top leaves no gap further down. A longer list is therefore refreshed
+ * less often.
  */
 export function usePages<T>(
   key: unknown[],
@@ -100,7 +101,7 @@ export interface Action {
   error: ApiError | null;
 }
 
-/** After these the change may have been made all the same. */
+/** After these errors, the change may still have been made. */
 const LEAVES_OPEN: ApiError['code'][] = [
   'unanswered',
   'internal_error',
@@ -111,12 +112,13 @@ const LEAVES_OPEN: ApiError['code'][] = [
 ];
 
 /**
- * One change at a time, so that a double click makes one. `work` gets an `Idempotency-Key` that lasts until the change is known to
- * be made or refused, and never outlives its dialog. `onDone` is not called once that has been closed.
+ * Runs one change at a time, so that a double click makes only one. `work` gets an `Idempotency-Key`, which is reused
+ * until the change is known to be made or refused, or its dialog closes. `onDone` is not called after the dialog has
+ * closed.
  */
 export function useAction<T>(work: (key: string) => Promise<T>, onDone?: (result: T) => void): Action {
   const [mutationKey, key] = [[useId()], useRef(newKey())];
-  // The library takes up a new `mutationFn` only after the next paint, so the work of this very render is handed to it.
+  // The library picks up a new `mutationFn` only after the next paint, so the current render's `work` is passed in.
   const { mutate, isPending, error } = useMutation({
     mutationKey,
     mutationFn: (latest: typeof work) => latest(key.current),

@@ -4,7 +4,7 @@ import { isLink, refusalOfLink, refuse, token } from './session.js';
 const TIMEOUT_MS = 20_000;
 
 export interface Terms {
-  /** Of one intention: the request is carried out once, however often it is sent. */
+  /** The `Idempotency-Key`. The request is carried out once, however often it is sent. */
   key?: string;
   /** The receiver's version that the customer saw. */
   version?: number;
@@ -13,7 +13,7 @@ export interface Terms {
 
 function noteRefusal(sent: string, { code }: ApiError): void {
   if (token.peek() !== sent) return;
-  // The second is what the platform's own token gets.
+  // The second error code is what the platform token gets.
   if (code === 'unauthorized' || code === 'account_required')
     refuse(isLink(sent) ? refusalOfLink(sent) : 'unknownKey');
   if (code === 'forbidden' && !isLink(sent)) refuse('noScope');

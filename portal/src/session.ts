@@ -23,8 +23,8 @@ export const refusal = signal<Refusal>();
 if (!token.value) tellParent({ type: 'olesa:expired' });
 
 /**
- * Whose data the page holds, and the token that was found to open it. It outlasts a link that expires, so that what was
- * typed is still there under the next one. All else on the page is dropped when its `id` changes.
+ * The account whose data the page holds, and the token that opened it. It is kept when a link expires, so that typed
+ * text is still there with the next link. All other state is dropped when `id` changes.
  */
 export const account = signal<{ id: string; isReadOnly: boolean; token: string }>();
 
@@ -64,7 +64,7 @@ addEventListener('hashchange', () => {
   if (given) signIn(given);
 });
 
-// Back may bring this document out of the browser's cache, after a sign-out or another link in a later one.
+// Back may restore this page from the browser's cache, even after a sign-out or after another link was opened.
 addEventListener('pagehide', () => (token.value = undefined));
 addEventListener('pageshow', ({ persisted }) => {
   if (persisted) location.reload();

@@ -1,4 +1,4 @@
-/** Reads a key, after writing it if a value is given. An embedded page may be denied storage, and works without. */
+/** Reads a key, after writing it if a value is given. An embedded page may be denied storage, and must still work. */
 export function remembered(
   storage: 'localStorage' | 'sessionStorage',
   key: string,

@@ -1,6 +1,8 @@
 import type { Texts } from './i18n/en.js';
 
-/** With the letters of its path as letters. All else stays encoded, so that nothing invisible or misleading is shown. */
+/**
+ * Decodes the letters in the URL's path. Everything else stays encoded, so nothing invisible or misleading is shown.
+ */
 export function readableUrl(url: string): string {
   return url.replace(/%[C-F][\dA-F](%[89AB][\dA-F])+/g, (encoded) => {
     const character = new TextDecoder().decode(
@@ -10,7 +12,7 @@ export function readableUrl(url: string): string {
   });
 }
 
-/** What looks like a slip in a URL that the API would take. */
+/** Finds a likely mistake in a URL that the API would accept. */
 export function doubtAbout(typed: string): keyof Texts['form']['doubts'] | undefined {
   const url = typed.trim();
   if (/[{}]|%7B|<\w+>/i.test(url)) return 'placeholder';

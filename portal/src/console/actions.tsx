@@ -1,4 +1,4 @@
-/** What the platform token can do. Each dialog shows what it would touch, and acts only once it has. */
+/** The actions that need the platform token. Each dialog shows what it would affect before it lets you act. */
 import type { VNode } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import { formatNumber } from '../i18n/index.js';
@@ -113,7 +113,7 @@ export function RecoverDialog({ onClose }: { onClose: () => void }): VNode {
   const [typed, setTyped] = useState('');
   const [done, setDone] = useState<Awaited<ReturnType<typeof api.recover>>>();
   const since = hours === 'custom' ? dateOf(typed) : new Date(openedAt - Number(hours) * HOUR_MS);
-  // It ends when the dialog opened, so that no more is sent than was counted.
+  // The period ends when the dialog was opened, so that no more events are sent than were counted.
   const period = { since, until: new Date(openedAt) };
   const count = useResource(['to recover', period], () => api.recover(period, true), {
     isWanted: since !== undefined && !done,

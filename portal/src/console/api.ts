@@ -23,7 +23,7 @@ const READ_TIMEOUT_MS = 8_000;
 /** A recovery for everyone may take minutes. */
 const ACT_TIMEOUT_MS = 600_000;
 
-/** It lasts as long as the tab. */
+/** The token is kept until the tab is closed. */
 export const token = signal(remembered('sessionStorage', KEY));
 export const wasRefused = signal(false);
 
@@ -64,12 +64,12 @@ async function call<T>(
 const list = <T>(path: string, query: Record<string, string>): Promise<PageReply<T>> =>
   call('GET', `${path}?${new URLSearchParams(query).toString()}`);
 
-/** Whom a hold stops. With neither, it is everyone. */
+/** What a hold stops. With neither field, it stops all sending. */
 export type Target = Partial<Record<'account_id' | 'host', string>>;
 
 export const api = {
   me: () => call<TokenReply>('GET', 'me'),
-  /** A process that is not ready answers 503, and says why in the same form. */
+  /** A process that is not ready answers 503, with a body of the same shape. */
   readiness: (): Promise<ReadinessReply> =>
     fetch('readyz', { cache: 'no-store', signal: AbortSignal.timeout(READ_TIMEOUT_MS) })
       .then((reply) => reply.json() as Promise<ReadinessReply>)

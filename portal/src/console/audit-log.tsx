@@ -14,7 +14,7 @@ function Item({ entry }: { entry: AuditEntry }): VNode {
   const t = useConsoleTexts().audit;
   const labels: Partial<Record<string, string>> = useTexts().audit.fields;
   const { at, action, actor, account_id, host, subject_id, fields, reason } = entry;
-  // The platform acts without a token on the command line, and did so in entries from before tokens had ids.
+  // A platform actor has no token id if it used the command line, or if the entry is older than token ids.
   const withoutId = actor.type === 'platform' ? t.platform : t.actors[actor.type];
   const changed = fields.map((field) => labels[field] ?? field).join(', ');
   const credential = actor.id ? `${t.actors[actor.type]} ${actor.id}` : withoutId;

@@ -36,7 +36,7 @@ function SignIn(): VNode {
   );
 }
 
-/** The next person at this tab must not act under the last one's name. */
+/** The next person who uses this tab must not act under the previous person's name. */
 function leave(): void {
   keepToken('');
   keepActorName('');

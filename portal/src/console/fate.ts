@@ -4,7 +4,7 @@ import { language } from '../i18n/index.js';
 import type { Trace } from './api.js';
 import type { ConsoleTexts } from './texts/en.js';
 
-/** With its zone, since the customer may be in another. */
+/** Includes the time zone, because the customer may be in another zone. */
 const when = (time: string): string =>
   new Date(time).toLocaleString(language.value, {
     day: 'numeric',
@@ -14,7 +14,10 @@ const when = (time: string): string =>
     timeZoneName: 'short',
   });
 
-/** `entries` are the event's at one receiver, oldest first. The first success with no warning says all, then one with a warning; otherwise the last entry does. */
+/**
+ * `entries` are the event's deliveries to one receiver, oldest first. The text describes the first success without a
+ * warning, or else a success with a warning, or else the last entry.
+ */
 export function fateOf(
   entries: Trace['deliveries'],
   { hints }: Texts,

@@ -25,7 +25,7 @@ function Dependencies({ ready, senders }: { ready: Readiness; senders?: Status['
         ['PostgreSQL', state(ready.postgres === 'up')],
         ['Temporal', state(ready.temporal === 'up')],
         ['DNS', hasSenders && state(senders.without_resolver === 0)],
-        [t.wayOut, hasSenders && state(senders.without_way_out === 0)],
+        [t.egress, hasSenders && state(senders.without_way_out === 0)],
         [t.senders, senders && formatNumber(senders.running)],
       ]}
     />

@@ -7,8 +7,8 @@ const LABEL =
 export const uuidIn = (text: string): string | undefined => UUID.exec(text)?.slice(1).join('-').toLowerCase();
 
 /**
- * What to look for in what was pasted: an id with its label or quotes, a line of a log, or a URL. It goes into the address, so
- * a URL's path and query are dropped, and what looks like a secret gives nothing.
+ * Extracts a search term from pasted text: an id with a label or quotes, a log line, or a URL. The term goes into the
+ * page's address, so a URL's path and query are dropped, and text that looks like a secret gives no term.
  */
 export function termIn(pasted: string): string | undefined {
   const text = pasted.replace(/\p{Cf}/gu, '').trim();

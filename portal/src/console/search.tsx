@@ -38,11 +38,11 @@ export function SearchField(): VNode {
   );
 }
 
-/** The forms are those that the API takes, so that no request is refused. */
+/** These patterns match what the API accepts, so that no search request is refused. */
 const IS_ACCOUNT = /^(_platform|[A-Za-z\d][\w.:@-]{0,127})$/;
 const IS_HOST = /^(\[[\da-f:.]+\]|[\p{L}\d_-]+(\.[\p{L}\d_-]+)*)$/iu;
 
-/** A term may be any of the kinds: an account's id can be a UUID, or look like a host. */
+/** Searches every kind that the term could be, because an account id can be a UUID or look like a host. */
 async function find(term: string): Promise<{ runs: Trace[]; views: View[] }> {
   const id = uuidIn(term);
   const ask = <T,>(isWorthIt: unknown, request: () => Promise<{ data: T[] }>): Promise<T[]> =>
@@ -68,7 +68,7 @@ async function find(term: string): Promise<{ runs: Trace[]; views: View[] }> {
   };
 }
 
-/** Goes straight on if only one thing is found. */
+/** Opens the result directly if there is only one. */
 export function SearchView({ term }: { term: string }): VNode {
   const t = useConsoleTexts();
   const found = useLive(['search', term], () => find(term));

@@ -2,10 +2,10 @@ import type { Tone } from '../ui/notice.js';
 import type { Readiness, Status } from './api.js';
 import type { ConsoleTexts } from './texts/en.js';
 
-/** As the alert on late deliveries has it. */
+/** The same threshold as the alert on late deliveries. */
 const LATE_SECONDS = 60;
 
-/** Whether anything is wrong, and whose it is. Ours comes first, since it may be what makes the rest look wrong. */
+/** Says whether anything is wrong, and on whose side. Our own faults come first, because they may cause the others. */
 export function verdictOf(
   ready: Readiness,
   status: Status | undefined,
@@ -17,7 +17,7 @@ export function verdictOf(
   const { running, without_resolver, without_way_out } = status.senders;
   if (running === 0) return ['bad', t.noSender];
   if (without_resolver + without_way_out === running)
-    return ['bad', without_resolver ? t.resolver : t.wayOut];
+    return ['bad', without_resolver ? t.resolver : t.egress];
   if (ready.temporal !== 'up') return ['bad', t.temporal];
   if (status.oldest_due_seconds > LATE_SECONDS)
     return ['bad', t.late(Math.floor(status.oldest_due_seconds / 60))];

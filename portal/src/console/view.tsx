@@ -1,7 +1,7 @@
 import { signal } from '@preact/signals';
 import type { ComponentChildren, VNode } from 'preact';
 
-/** What is shown. It lives in the URL's query, so that the address can be sent to a colleague. With none, it is "now". */
+/** The current view. It is kept in the URL's query, so that the address can be shared. An empty query means "now". */
 export type View = Partial<Record<'account' | 'host' | 'event' | 'audit' | 'q', string>>;
 
 const read = (): View => Object.fromEntries(new URLSearchParams(location.search));

@@ -36,7 +36,7 @@ function Attempts({ log }: { log: Detail['attempt_log'] }): VNode {
   );
 }
 
-/** Links to an entry's original and its redelivery. One that is not in this receiver's journal is in another's. */
+/** Links to an entry's original delivery and its redelivery. Either may be in another receiver's journal. */
 function Relatives({ receiverId, entry }: { receiverId: string; entry: Detail }): VNode | null {
   const t = useTexts().delivery;
   const { data: page } = useResource(['relatives', receiverId, entry.event_id, entry.redelivered_as], () =>

@@ -13,15 +13,15 @@ import { editedIn, type Form, formOf, patchOf } from './receiver-form.js';
 import { ReceiverOptions } from './receiver-options.js';
 import { showSecretOf } from './secret-dialog.js';
 
-/** Edits a receiver or, without one, adds one and shows its secret. */
+/** Edits a receiver. Without `receiver`, adds a new receiver and shows its secret. */
 export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onClose: () => void }): VNode {
   const t = useTexts();
   const [before] = useState(formOf(receiver));
   const [form, setForm] = useState(before);
   const [showsOptions, setShowsOptions] = useState(false);
 
-  // Only what was edited, so that it undoes no one else's edit, and a URL whose DNS broke is not checked. A field that has been
-  // sent stays edited, since that request may have gone through.
+  // Only edited fields are sent, so that other people's edits are kept and an unchanged URL is not checked again. A
+  // field stays marked as edited after it was sent, because that request may have succeeded.
   const [edited] = useState(new Set<keyof Form>(receiver ? [] : ['url', 'auto_recover']));
 
   const action = useAction(
@@ -36,7 +36,7 @@ export function ReceiverDialog({ receiver, onClose }: { receiver?: Receiver; onC
   );
   const doubt = form.url !== before.url && doubtAbout(form.url);
   const { error } = action;
-  // Headers cannot be read, so those that a request may have replaced cannot be put back.
+  // Stored headers cannot be read, so they cannot be put back after a request that may have replaced them.
   const haveHeadersGone = useRef(false);
   haveHeadersGone.current ||= error?.code === 'unanswered' && edited.has('headers') && form.headers !== null;
   const urlFault = error?.faultIn('url');

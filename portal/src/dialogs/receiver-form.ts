@@ -9,9 +9,9 @@ export interface Form {
   url: string;
   description: string;
   event_types: Receiver['event_types'];
-  /** On lines of their own, or with commas between. */
+  /** Separated by line breaks or commas. */
   kinds: string;
-  /** `Name: value` on each line. Null leaves the stored ones, which cannot be read, as they are. */
+  /** `Name: value` on each line. Null keeps the stored headers, which cannot be read. */
   headers: string | null;
   max_per_minute: string;
   max_concurrent: string;
@@ -50,7 +50,7 @@ function kindsOf(text: string): string[] {
   );
 }
 
-/** Spaces may group the digits, and in English so may commas. In Russian a comma begins a fraction. */
+/** Digits may be grouped by spaces, and in English also by commas. In Russian, a comma is the decimal separator. */
 function limitOf(form: Form, field: 'max_per_minute' | 'max_concurrent'): number | null {
   const digits = form[field].replace(language.value === 'en' ? /\s|(?<=\d),(?=\d{3}\b)/g : /\s/g, '');
   if (!/^\d*$/.test(digits)) throw faultIn(field);

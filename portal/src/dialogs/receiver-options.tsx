@@ -10,11 +10,11 @@ interface OptionsProps {
   form: Form;
   edit: (changes: Partial<Form>) => void;
   error: ApiError | null;
-  /** Of the headers that are stored. */
+  /** The names of the stored headers. */
   headerNames: string[];
 }
 
-/** The fields of a receiver that most leave as they are. */
+/** The receiver's optional fields, which most customers leave unchanged. */
 export function ReceiverOptions({ form, edit, error, headerNames }: OptionsProps): VNode {
   const t = useTexts().form;
   const [types, meanings] = [form.event_types, useEventTypes()];

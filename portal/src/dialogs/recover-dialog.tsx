@@ -12,7 +12,7 @@ import type { ReceiverDialogProps } from './props.js';
 
 const DAYS: Partial<Record<string, number>> = { day: 1, week: 7 };
 
-/** Counts what would be sent before it sends. The period is of the times that the journal shows. */
+/** Shows how many events would be sent before it sends them. The period refers to the times shown in the journal. */
 export function RecoverDialog({
   receiver,
   onClose,

@@ -11,11 +11,11 @@ import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
 import { showSecretOf } from './secret-dialog.js';
 
-/** The second is this dialog's own earlier rotation, whose reply was lost. */
+/** The second error code means that this dialog's earlier rotation succeeded, but its reply was lost. */
 const isOvertaken = (error: ApiError | null): boolean =>
   error?.code === 'receiver_changed' || error?.code === 'idempotency_key_reused';
 
-/** It acts on the secrets that it shows, or not at all. While two sign, it asks which one the customer's server has. */
+/** Rotates only if the secrets shown are still current. If two secrets sign, asks which the customer's server has. */
 export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const t = useTexts().rotate;
   const [seen, setSeen] = useState(receiver);
@@ -23,7 +23,7 @@ export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode 
   const [deployed, setDeployed] = useState<'current' | 'previous'>();
   const { version, secret_hint, previous_secret_hint, grace_ends_at } = seen;
 
-  /** A second try gets the first one's reply, whose secret a colleague may have replaced since. */
+  /** A retry gets the first try's reply, and someone else may have replaced that secret since. */
   async function stillSigning(reply: RotatedReply): Promise<RotatedReply> {
     const hint = action.error ? (await api.receiver(receiver.id)).secret_hint : '';
     if (!reply.secret.startsWith(hint ?? '')) throw new ApiError('receiver_changed');

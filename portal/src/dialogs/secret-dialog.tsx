@@ -11,7 +11,10 @@ interface NewSecret {
   grace_ends_at?: string | null;
 }
 
-/** The secrets that the customer has yet to save. They belong to no page, so Back or an expired link cannot lose one. */
+/**
+ * Secrets that the customer has not saved yet. They are kept outside any page, so Back or an expired link cannot lose
+ * them.
+ */
 const unsaved = signal<NewSecret[]>([]);
 
 const accountId = computed(() => account.value?.id);
@@ -35,7 +38,7 @@ export async function showSecretOf<Reply extends NewSecret>(
 export function SecretDialog(): VNode | null {
   const t = useTexts().secret;
   const [first, ...others] = unsaved.value;
-  // A token that is still being looked up may be another account's.
+  // A token that is still being looked up may belong to another account.
   if (!first || (token.value && !isOpen())) return null;
   return (
     <Dialog

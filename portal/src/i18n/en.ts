@@ -42,7 +42,7 @@ export const en = {
     text: 'Open this page from your O·LESA settings, or paste an API key. The key is kept in this tab only.',
     expiredTitle: 'This link has expired',
     expired: 'Paste a new link from your O·LESA settings, or an API key. Whatever you were typing is kept.',
-    cutTitle: 'This link is not whole',
+    cutTitle: 'This link is incomplete',
     cut: 'Part of it was lost, or something was added, as it was copied. Open it again from your O·LESA settings.',
     reload: 'Reload the page to go on.',
     unknownKey: 'This key is unknown or has been revoked.',
@@ -81,7 +81,7 @@ export const en = {
         ? `It is also paused until ${until}, even if the hold is lifted sooner.`
         : 'It is also paused, and stays so when the hold is lifted.',
     kept: (days: number) => `Each event waits for up to ${days} days.`,
-    recoversAt: (time: string) => `Automatic recovery acts next on ${time}.`,
+    recoversAt: (time: string) => `Automatic recovery runs next on ${time}.`,
     recoveryGivenUp: 'Automatic recovery has no more tries planned for these. Use “Recover events”.',
     canBeTakenOver: 'An active receiver can still recover the events that this one missed.',
     takenOver: 'Another receiver has taken over the events that this one missed.',
@@ -113,16 +113,16 @@ export const en = {
     url: 'URL',
     urlHelp: 'A public https:// address on port 443.',
     doubts: {
-      placeholder: 'This looks like a placeholder. It is sent as it stands, with nothing filled in.',
+      placeholder: 'This looks like a placeholder. It is sent exactly as written, with nothing filled in.',
       punctuation:
         'The URL ends in a punctuation mark, which will be part of it. Check that it belongs there.',
-      noDot: 'The host has no dot, so it is hardly a public name. Check that it is whole.',
+      noDot: 'The host has no dot, so it is probably not a public name. Check that it is complete.',
     },
     description: 'Description (optional)',
     more: 'More options',
     kinds: 'Kinds of agent',
     kindsHelp:
-      'Exactly as in events, with commas or line breaks between. Put one that holds a comma in quotes. Leave it empty for all.',
+      'Exactly as in events, with commas or line breaks between. Put a kind in quotes if it contains a comma. Leave it empty for all.',
     headers: 'Headers',
     headersHelp: 'Name: value, one on each line. They are sent with every request, and never shown again.',
     replaceHeaders: (names: string) => `Replace or remove the headers (${names})`,
@@ -173,8 +173,8 @@ export const en = {
     until: 'Resume by itself at (optional)',
     badUntil: 'Choose a time in the future.',
     change: 'Change the pause’s end',
-    retention: (days: number) => `One that has waited ${days} days is cancelled.`,
-    outlasts: 'The pause is longer than that, so its first events will be cancelled before it ends.',
+    retention: (days: number) => `An event that has waited ${days} days is cancelled.`,
+    outlasts: 'The pause is longer than that, so the oldest events will be cancelled before it ends.',
   },
   disable: {
     action: 'Disable',

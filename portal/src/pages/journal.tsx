@@ -69,7 +69,7 @@ function Pager({ next }: { next: string | null }): VNode {
   );
 }
 
-/** When the query changes, brings the start of its results on screen. On a phone they are far from the filters and the pager. */
+/** Scrolls to the results when the query changes. On a phone, they are far from the filters and the pager. */
 function useResultsInView(query: string): RefObject<HTMLDivElement | null> {
   const [start, shown] = [useRef<HTMLDivElement>(null), useRef(query)];
   useEffect(() => {
@@ -91,7 +91,7 @@ export function Journal({ receiverId }: { receiverId: string }): VNode {
   });
   const page = journal.data;
   const hasBadId = journal.error?.errors.some(({ field }) => field.includes('_id'));
-  // So that the chart, the badges and the times never lag behind what the journal shows.
+  // Refresh the chart, the badges and the times, so that they never lag behind the journal.
   useEffect(() => ['stats', 'receiver'].forEach((name) => refresh(name)), [page]);
   const results = useResultsInView(JSON.stringify(query));
 

@@ -7,18 +7,18 @@ import { refresh } from '../requests.js';
 import { Notice, Progress } from '../ui/notice.js';
 import { Reason } from '../ui/reason.js';
 
-/** How long an outcome stays once other attempts have followed it. */
+/** How long a test's outcome stays visible after later attempts. */
 const LINGERS_MS = 60_000;
 
 interface TestResultProps {
   receiverId: string;
   id: string;
   stats: Stats | undefined;
-  /** It is old news, and is not to be shown again. */
+  /** Called when the outcome is out of date, and should not be shown again. */
   onOutdated: () => void;
 }
 
-/** A test's own outcome, with its time. A success goes as soon as a later attempt fails. */
+/** Shows a test's outcome and time. A success is hidden as soon as a later attempt fails. */
 export function TestResult({ receiverId, id, stats, onOutdated }: TestResultProps): VNode | null {
   const { test: t, journal } = useTexts();
   const delivery = useDelivery(receiverId, id);

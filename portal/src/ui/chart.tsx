@@ -11,7 +11,7 @@ const LEAST_BAR = 2;
 
 interface ChartProps {
   title: string;
-  /** Undefined until they have been read. */
+  /** Undefined until the hours have been loaded. */
   hours: { start: string; succeeded: number; failed: number }[] | undefined;
   hasAxis?: boolean;
 }

@@ -14,9 +14,9 @@ interface DialogProps {
   onClose: () => void;
   closeLabel?: string;
   submit?: { label: string; action: Action; isDangerous?: boolean; isBlocked?: boolean };
-  /** For one that appears under the pointer: its main button takes no click that was meant for what it replaced. */
+  /** For a dialog that appears under the pointer. Its main button ignores clicks meant for what was there before. */
   settlesFirst?: boolean;
-  /** For what cannot be shown again: only its button closes it. */
+  /** For content that cannot be shown again. Only the dialog's button closes it. */
   isInsistent?: boolean;
 }
 
@@ -36,14 +36,14 @@ function restoreFocus(opener: Element | null): void {
   (isThere ? opener : document.querySelector('h1'))?.focus({ preventScroll: true });
 }
 
-/** A frame is as tall as its page, so its middle may be far out of the host page's view. */
+/** A frame is as tall as its page, so a centred dialog could be far outside the visible part of the host page. */
 function placeBeside(opener: Element | null, dialog: HTMLElement): void {
   const wanted = (opener?.getBoundingClientRect().top ?? 0) - dialog.offsetHeight / 2;
   const top = Math.max(Math.min(wanted, innerHeight - dialog.offsetHeight - 16), 16);
   Object.assign(dialog.style, { marginTop: `${top}px`, maxHeight: `calc(100% - ${top + 16}px)` });
 }
 
-/** A modal form, on the browser's own `<dialog>`. It can be left while a change is under way, which then goes on. */
+/** A modal form in a native `<dialog>`. It can be closed while a change is under way, and the change continues. */
 export function Dialog({
   title,
   children,

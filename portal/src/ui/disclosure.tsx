@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 
-/** Something that is out of the way until wanted, and loads nothing before. */
+/** A collapsed section that loads nothing until it is opened. */
 export function Disclosure({
   title,
   isCard,

@@ -14,7 +14,7 @@ type TextFieldProps = FieldProps & {
   isMultiline?: boolean;
 } & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required' | 'maxLength' | 'pattern'>;
 
-/** An input that takes the focus when it has a fault, and shows that until it is edited, and again at the next submit. */
+/** An input that takes the focus when it has an error. The error is hidden after an edit, until the next submit. */
 export function TextField({
   label,
   onChange,

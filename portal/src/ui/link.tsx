@@ -1,10 +1,10 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { go, hrefOf, type Place, place } from '../place.js';
 
-/** With nowhere to go it is shown as unavailable, and keeps its place and the focus. */
+/** Without a target, the link is shown as unavailable, but keeps its place and the focus. */
 export function Link({ to, children }: { to: Place | false; children: ComponentChildren }): VNode {
   function follow(event: MouseEvent): void {
-    // A new tab would have no token, so every click stays in this one.
+    // A new tab would have no token, so every click stays in this tab.
     event.preventDefault();
     if (to) go(to);
   }

@@ -31,7 +31,7 @@ export function ErrorNotice({
   );
 }
 
-/** What stands in for a resource while it loads, and above it when it could not be read. */
+/** Shows that a resource is loading, or that it could not be read. */
 export function Progress({ of }: { of: Resource<unknown> }): VNode | null {
   const t = useTexts();
   if (of.error) return <ErrorNotice error={of.error} canRetry />;

@@ -4,7 +4,7 @@ import { useTexts } from '../i18n/index.js';
 
 interface ReasonProps {
   attempt: Detail['attempt_log'][number];
-  /** Its advice already stands above it. */
+  /** Whether the same advice is already shown above. */
   isRepeat?: boolean;
 }
 
