@@ -19,9 +19,9 @@ export interface Totals {
   requests: number;
   /** Attempts that a hanging receiver did not answer. */
   timeouts: number;
-  /** Requests beyond those that the journal counts as attempts. */
+  /** Requests that arrived in addition to the attempts in the journal. */
   repeats: number;
-  /** One for each delivery that was being sent at each kill, cut or freeze. */
+  /** One repeat is allowed for each delivery that was being sent at each kill, cut or freeze. */
   repeatsAllowed: number;
   /** Pauses and holds, for each receiver that they stopped. */
   stops: number;
@@ -57,7 +57,7 @@ export class Audit {
     await this.checkNotices(journal);
     await this.checkFreezes();
     for (const entry of journal) this.checkUnreached(entry);
-    // Ahead of all that follows from it, since only the first violations are printed.
+    // This comes before its consequences, because only the first violations are printed.
     for (const { role, service } of processes.filter(({ service }) => !service.isRunning))
       this.world.violations.unshift(`The ${role} process ended by itself:\n${service.output.slice(-2_000)}`);
     return this.totals;
@@ -80,7 +80,9 @@ export class Audit {
     }
   }
 
-  /** Only a closed listener explains an attempt with neither a reply nor a timeout. It may cut off one that hangs. */
+  /**
+   * Only a closed listener explains an attempt with neither a reply nor a timeout. Closing may also end a hanging send.
+   */
   private checkUnreached({ event_id, receiver_id, unreached }: any): void {
     const downtimes = this.world.subscribers.find(({ hook }) => hook.id === receiver_id)?.downtimes ?? [];
     for (const { hint, at } of unreached)
@@ -90,7 +92,9 @@ export class Audit {
       );
   }
 
-  /** A reply that came during a freeze is no timeout. It counts, unless another process could take the send over. */
+  /**
+   * A reply that came during a freeze is not a timeout. It must count, unless another process could take over the send.
+   */
   private async checkFreezes(): Promise<void> {
     const { freezes, processes, stack } = this.world;
     const hasOneSender = processes.filter(({ role }) => role !== 'api').length === 1;
@@ -122,7 +126,7 @@ export class Audit {
     return this.world.freezes.find(({ to }) => to <= at && at < to + IN_FLIGHT_MS)?.from ?? at;
   }
 
-  /** An attempt's start is the time of its last check, so none may lie within a stop. */
+  /** An attempt starts at its last check, so no attempt may start during a pause or a hold. */
   private async checkStops({ hook, stops, arrivals }: Subscriber): Promise<void> {
     const begun = await this.world.stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1', [
       hook.id,
@@ -189,7 +193,7 @@ export class Audit {
     totals.repeatsAllowed += allowed;
   }
 
-  /** A kill or a cut explains one repeat of a send that was under way as it struck, and no other. */
+  /** A kill or a cut explains one repeat of each send that was under way at that moment. */
   private blowsDuring(arrivals: Arrival[]): number {
     return this.world.blows.filter((blow) =>
       arrivals.some(({ at, endedAt = at }) => at - IN_FLIGHT_MS < blow && blow < endedAt + IN_FLIGHT_MS),

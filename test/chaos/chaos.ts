@@ -14,9 +14,9 @@ export interface Plan extends SetUp {
   events: number;
   eventsPerSecond: number;
   longestOutageMs: number;
-  /** With it, each fault's recovery is awaited and timed. Without, the faults come one on top of another. */
+  /** If set, the run waits for recovery after each fault, and times it. Otherwise the faults follow without a break. */
   recoverWithinMs?: number;
-  /** Leaves out each fault whose name lacks this text. The others then last the longest outage. */
+  /** Runs only the faults whose names contain this text, each with the longest outage. */
   only?: string;
   /** How many times to go through the faults, since a race seldom shows the first time. */
   times?: number;

@@ -8,7 +8,7 @@ function userIn(headers: IncomingHttpHeaders): string {
   return Buffer.from(credentials, 'base64').toString().split(':')[0]!;
 }
 
-/** The service's way out: an HTTP proxy that tunnels only to the listeners that it was told of. */
+/** The service's egress: an HTTP proxy that tunnels only to the allowed listeners. */
 export class EgressProxy {
   /** Without a route it still answers, but makes no new tunnel. */
   hasRoute = true;
@@ -30,7 +30,7 @@ export class EgressProxy {
     return `http://${user}:unchecked@127.0.0.1:${(this.server.address() as AddressInfo).port}`;
   }
 
-  /** Whose tunnel a receiver's connection is. */
+  /** The user name of the tunnel through which a receiver's connection came. */
   userOf({ localPort, remotePort }: Socket): string | undefined {
     return this.users.get(`${remotePort}-${localPort}`);
   }

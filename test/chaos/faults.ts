@@ -8,10 +8,10 @@ import { SEND_TIMEOUT_MS, type World } from './world.js';
 
 const TAKE_OVER_WITHIN_MS = 90_000;
 const SHORTEST_FREEZE_MS = SEND_TIMEOUT_MS + 1_500;
-/** For a receiver that has not itself failed, whatever has become of the others. */
+/** The deadline for trying a receiver that has not failed, whatever has happened to other receivers. */
 const TRIED_WITHIN_MS = 5_000;
 
-/** Breaks something, waits for `outage`, and mends it. It resolves at the fault's end. */
+/** Breaks something, waits for `outage`, and repairs it. Resolves when the fault has ended. */
 type Fault = (world: World, outage: () => Promise<void>, name: string) => Promise<void>;
 
 function killing(exceptRole: string): Fault {
@@ -91,13 +91,14 @@ const freezingSender: Fault = async (world, outage) => {
 /** Every account that has had a success goes down, so it looks like an outage of ours. A new account stays up. */
 const stoppingReceivers: Fault = async (world, outage) => {
   const healthy = await world.subscribe(await world.stack.account());
-  const before = world.wayOut.refusals;
+  const before = world.egressProxy.refusals;
   world.blows.push(Date.now());
   const comebacks = await Promise.all([...world.steady, ...world.unsteady].map((each) => each.goDown()));
   try {
     await Promise.all(world.steady.map((subscriber) => world.report([subscriber])));
     await eventually(() => {
-      if (world.wayOut.refusals < before + world.steady.length) throw new Error('Too few sends have failed');
+      if (world.egressProxy.refusals < before + world.steady.length)
+        throw new Error('Too few sends have failed');
     }, TAKE_OVER_WITHIN_MS);
     await Promise.all([outage(), checkTriedOnTime(world, healthy)]);
     await checkTriedOnTime(world, healthy);
@@ -147,25 +148,28 @@ export const FAULTS: Record<string, Fault> = {
     world.stack.dns.comeBack();
   },
 
-  /** It lasts until every sender has noticed: one that first asks once the route is back rightly finds no fault of ours. */
-  async 'our way out dead'(world, outage) {
+  /** Lasts until every sender has noticed, because a sender that first checks after the repair would find no fault. */
+  async 'our network dead'(world, outage) {
     await untilTrue(
       world,
       `SELECT count(DISTINCT account_id) = ${world.steady.length} FROM receivers JOIN receiver_health ON receiver_id = id
        WHERE last_success_at IS NOT NULL AND account_id LIKE 'account-%'`,
-      'Some accounts have taken no delivery, and so are no witnesses',
+      'Some accounts have taken no delivery, and so have no recently working host',
     );
-    world.wayOut.hasRoute = false;
+    world.egressProxy.hasRoute = false;
     await untilTrue(
       world,
       `SELECT bool_and(fault IS NOT DISTINCT FROM 'way_out') FROM processes WHERE is_sender AND expires_at > now()`,
-      'Not every sender has noticed that its way out is dead',
+      'Not every sender has noticed that its network is dead',
     );
     await outage();
-    world.wayOut.hasRoute = true;
+    world.egressProxy.hasRoute = true;
   },
 
-  /** Sessions are ended so that it takes hold. Those opened meanwhile stay read-only, for the service to get rid of. */
+  /**
+   * Sessions are ended so that the setting takes effect. Sessions opened during the fault stay read-only, and the
+   * service must replace them.
+   */
   async 'PostgreSQL read-only'(world, outage) {
     const { url } = world.servers.postgres;
     const database = new URL(world.stack.env.DATABASE_URL!).pathname.slice(1);
@@ -180,7 +184,7 @@ export const FAULTS: Record<string, Fault> = {
       if (world.turnedAway === before) throw new Error('No report has got a 503');
     });
     await sql(url, `ALTER DATABASE ${database} RESET default_transaction_read_only`);
-    // Behind a pooler they are the pooler's, and end only as a failover would end them.
+    // Behind a pooler, the sessions belong to the pooler, so they are ended here as a failover would end them.
     if (world.setUp.pgbouncer) await endSessions();
   },
 

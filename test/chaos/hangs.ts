@@ -4,9 +4,9 @@ import { chance } from './random.js';
 import type { Subscriber } from './subscriber.js';
 import { SEND_TIMEOUT_MS, type World } from './world.js';
 
-/** Long enough to work off what has gathered. */
+/** Long enough to clear the backlog. */
 const LEAST_UP_MS = 15_000;
-/** Other faults may keep every request away. */
+/** A limit is needed because other faults may stop every request from arriving. */
 const LONGEST_HANG_MS = 5 * SEND_TIMEOUT_MS;
 
 /** Makes a receiver hang and come back, again and again, for as long as the faults go on. */

@@ -6,7 +6,7 @@ import type { World } from './world.js';
 
 const LONGEST_STOP_MS = 6_000;
 
-/** Sends a request again and again, through any fault, until it is answered as wanted. */
+/** Repeats a request, through any fault, until it gets one of the wanted statuses. */
 function insist(world: World, statuses: number[], ...request: Parameters<World['call']>): Promise<any> {
   return eventually(async () => {
     const { status, body } = await world.call(...request);

@@ -2,7 +2,7 @@ import { workflowIdOf } from '../../src/domain/delivery.js';
 import { Temporal } from '../support/temporal.js';
 import { DELIVERIES, type World } from './world.js';
 
-/** The row and the workflow history of a delivery that matches, since both are gone when the run ends. */
+/** Describes a matching delivery's row and workflow history, because both are gone when the run ends. */
 export async function storyOf(world: World, where: string, values: unknown[]): Promise<string> {
   const [row]: any[] = await world.stack.sql(
     `SELECT id, event_id AS "eventId", d.receiver_id AS "receiverId", trigger, attempts, changed_at, now(),

@@ -15,7 +15,7 @@ export interface Arrival {
   fate: 'hung' | 'refused' | 'taken';
 }
 
-/** A receiver that refuses an event's first requests and may hang, with a ledger of what happened to it. */
+/** A receiver that refuses an event's first requests and may hang. It records everything that happens to it. */
 export class Subscriber {
   readonly arrivals: Arrival[] = [];
   /** From each answer to a pause or a hold, until the request that ends it. */
@@ -69,20 +69,20 @@ export class Subscriber {
     const arrival: Arrival = { eventId: id, at: request.at, fate };
     this.arrivals.push(arrival);
     response.once('close', () => (arrival.endedAt = Date.now()));
-    this.world.onArrival?.(this, arrival, this.world.wayOut.userOf(response.socket!));
+    this.world.onArrival?.(this, arrival, this.world.egressProxy.userOf(response.socket!));
 
     await Promise.all([
-      // A slow answer gives a fault some sends to strike.
+      // A slow answer means that some sends are under way when a fault begins.
       setTimeout(300 * chance(this.world.seed, `delay/${id}/${earlier.length}`)),
       earlier.some((each) => each.fate === 'taken') && this.checkRepeat(id),
     ]);
     if (fate === 'hung') return;
     // A connection that is kept alive would hide a lost route.
-    const headers = this.world.wayOut.hasRoute ? {} : { Connection: 'close' };
+    const headers = this.world.egressProxy.hasRoute ? {} : { Connection: 'close' };
     response.writeHead(fate === 'refused' ? 500 : 204, headers).end();
   }
 
-  /** Asked before the repeat is answered, so a success in the database can only be an earlier send's. */
+  /** Runs before the repeat is answered, so a success in the database must come from an earlier send. */
   private async checkRepeat(eventId: string): Promise<void> {
     const successes = await this.world.stack
       .sql(

@@ -21,7 +21,7 @@ export const DELIVERIES = 'deliveries d LEFT JOIN queue job ON job.delivery_id =
 export interface SetUp {
   /** Temporal's production server, on the same PostgreSQL. */
   realTemporal?: boolean;
-  /** PgBouncer in transaction mode, with no way past it. */
+  /** PgBouncer in transaction mode, with no direct connection to PostgreSQL. */
   pgbouncer?: boolean;
   /** In a mix, role `all` starts workflows and the others are `direct`. */
   firstAttempt?: 'workflow' | 'direct' | 'mix';
@@ -33,18 +33,18 @@ export interface Period {
   to: number;
 }
 
-/** The service, its servers and its customers, with a ledger of all that was acknowledged. */
+/** The service, its servers and its customers, with a record of everything that was acknowledged. */
 export class World {
   readonly servers: OwnServers;
   readonly stack = new Stack();
   readonly processes: { role: string; service: Service }[] = [];
-  readonly wayOut = new EgressProxy();
+  readonly egressProxy = new EgressProxy();
   readonly subscribers: Subscriber[] = [];
   /** Each account's first receiver, which never hangs and is never deleted. */
   readonly steady: Subscriber[] = [];
   /** Second receivers, which hang now and then. */
   readonly unsteady: Subscriber[] = [];
-  /** When each kill, cut or freeze struck that may lose the result of a send under way. */
+  /** The time of each kill, cut or freeze that may lose the result of a send under way. */
   readonly blows: number[] = [];
   /** Each freeze of a sending process, with the request that it was awaiting a reply to. */
   readonly freezes: (Period & { subscriber: Subscriber; arrival: Arrival })[] = [];
@@ -55,7 +55,7 @@ export class World {
     [];
   readonly violations: string[] = [];
   readonly checksUnderWay: Promise<unknown>[] = [];
-  /** The way to PostgreSQL for role `worker`. The other roles connect directly. */
+  /** The `worker` role reaches PostgreSQL through this proxy. The other roles connect directly. */
   workerNetwork!: TcpProxy;
   /** The platform's receiver of notices. */
   notices!: Endpoint;
@@ -76,7 +76,7 @@ export class World {
 
   async start(roles: string[]): Promise<void> {
     const { postgres, temporal } = await this.servers.start();
-    await this.wayOut.listen();
+    await this.egressProxy.listen();
     await this.stack.prepare(
       {
         TEMPORAL_ADDRESS: temporal.address,
@@ -108,7 +108,7 @@ export class World {
     const inMix = role === 'all' ? 'workflow' : 'direct';
     return this.stack.serve(role, {
       OLESA_FIRST_ATTEMPT: firstAttempt === 'mix' ? inMix : firstAttempt,
-      OLESA_EGRESS_PROXY: this.wayOut.urlFor(role),
+      OLESA_EGRESS_PROXY: this.egressProxy.urlFor(role),
       DATABASE_URL:
         role === 'worker' ? this.workerDatabaseUrl : (this.pooler?.url ?? this.stack.env.DATABASE_URL),
     });
@@ -171,12 +171,12 @@ export class World {
   async stop(): Promise<void> {
     await this.stack.stop();
     await this.workerNetwork.close();
-    await this.wayOut.close();
+    await this.egressProxy.close();
     await this.pooler?.stop();
     await this.servers.stop();
   }
 
-  /** As the platform, to any API that is up. */
+  /** Calls any API process that is up, with the platform token. */
   call(method: string, path: string, body?: object, accountId = ''): Promise<Reply> {
     const apis = this.processes.filter(({ role, service }) => role !== 'worker' && service.isRunning);
     const url = apis[this.reported % apis.length]?.service.url;
@@ -185,14 +185,14 @@ export class World {
     return new Api(() => url, headers).call(method, path, body);
   }
 
-  /** Each receiver has an address of its own, since hosts that share one count as one witness of our way out. */
+  /** Each receiver has its own address, because hosts that share an address get only one test connection. */
   private nextHost(): string {
     return `127.0.0.${++this.hosts}`;
   }
 
   private async endpoint(host: string): Promise<Endpoint> {
     const endpoint = await this.stack.endpoint(undefined, { host });
-    this.wayOut.allow(host, endpoint.port);
+    this.egressProxy.allow(host, endpoint.port);
     return endpoint;
   }
 }

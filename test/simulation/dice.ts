@@ -1,4 +1,4 @@
-/** All the chance in a run, so that its seed repeats it exactly. */
+/** The only source of randomness, so that a seed repeats a run exactly. */
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 

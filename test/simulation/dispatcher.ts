@@ -22,7 +22,7 @@ export interface Surroundings {
 export class Dispatcher {
   private readonly scheduler = new Scheduler(RULES);
   private claimAt = Infinity;
-  /** Set between a claim's read and its write. It holds what the dispatcher is to hear afterwards. */
+  /** Set between a claim's read and its write. It holds the notifications that the dispatcher will get afterwards. */
   private news?: (() => void)[];
 
   constructor(
@@ -69,7 +69,7 @@ export class Dispatcher {
     this.claimAt = Infinity;
     const [grants, leasesAtRead] = [this.decide(), queue.leasesGiven];
     if (grants.size === 0) {
-      this.rest();
+      this.sleep();
       return;
     }
     this.news = [];
@@ -108,10 +108,10 @@ export class Dispatcher {
       this.counts.lostRaces++;
       this.claimIn(dice.between(0, LONGEST_SLEEP_AFTER_RACE_MS));
     } else if (news.length > 0) this.claimIn(0);
-    else this.rest();
+    else this.sleep();
   }
 
-  private rest(): void {
+  private sleep(): void {
     this.claimIn(this.scheduler.sleepMs(this.around.clock.now));
   }
 }

@@ -1,4 +1,4 @@
-/** Two dispatchers, which hear the same news and race for the leases. */
+/** Two dispatchers, which get the same notifications and race for the leases. */
 import type { Offer } from '../../src/scheduling/ready-list.js';
 import { backlogOf } from '../../src/scheduling/backlog.js';
 import { Dispatcher, type Surroundings } from './dispatcher.js';
@@ -27,12 +27,12 @@ export class Dispatchers {
     for (const dispatcher of this.all) dispatcher.learn(waiting, this.around.clock.now);
   }
 
-  /** The referee looks first, since a scan would make up for whatever the ready lists have lost. */
+  /** The referee checks first, because a scan would restore anything that the ready lists have lost. */
   checkAndScan(): void {
     const { clock, queue } = this.around;
     const waiting = queue.scan();
     if (this.all.every(({ isIdle }) => isIdle))
-      this.referee.resting(queue, waiting, backlogOf(waiting, clock.now));
+      this.referee.checkIdle(queue, waiting, backlogOf(waiting, clock.now));
     this.scan(waiting);
   }
 }

@@ -65,7 +65,7 @@ export class FailureStreaks {
     });
   }
 
-  /** For `receiver.failing`, gives the time since the failure streak's first attempt began. */
+  /** For `receiver.failing`, returns the time since the failure streak's first attempt began. */
   told(receiver: Receiver, notice: NoticeType): number | undefined {
     const [{ now }, streak] = [this.clock, this.streaks.get(receiver)];
     if (notice === 'receiver.events_undelivered') {

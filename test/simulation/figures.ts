@@ -10,7 +10,7 @@ export class Figures {
   mostOpenWorkflows = 0;
   /** From an event's acceptance to the start of the send that succeeded. */
   readonly delaysMs: number[] = [];
-  /** From the start of a spell's first attempt to `receiver.failing`. */
+  /** From the start of a failure streak's first attempt to `receiver.failing`. */
   readonly noticesMs: number[] = [];
 }
 

@@ -1,4 +1,4 @@
-/** What falls due for a receiver with no further attempt: notices, probes and automatic recoveries. */
+/** What falls due for a receiver without a further attempt: notices, trial redeliveries and automatic recoveries. */
 import type { NoticeType } from '../../src/domain/event.js';
 import { AUTO_RECOVERIES, type Health, noticeAt, noticesDue, trialDue } from '../../src/scheduling/health.js';
 import type { Clock } from './clock.js';
@@ -44,9 +44,9 @@ export class FollowUps {
     let { health } = due;
 
     if ((health.trialAt ?? Infinity) <= now) {
-      const probe = trialDue(health, circumstances);
-      health = probe.health;
-      if (probe.isWanted && receiver.pending.size === 0) {
+      const trial = trialDue(health, circumstances);
+      health = trial.health;
+      if (trial.isWanted && receiver.pending.size === 0) {
         const [triedLongestAgo] = recoverable(receiver, health.failingSince!);
         if (triedLongestAgo) this.redeliver(receiver, triedLongestAgo);
       }

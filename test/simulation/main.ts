@@ -28,8 +28,8 @@ const attempts = [...figures.values()].reduce((sum, each) => sum + each.attempts
 console.log(`
 ${tableOf(figures)}
 
-Delay runs from an event's acceptance to the send that succeeded, and notice from a spell's first attempt to
-receiver.failing. Workflows are the most that one receiver had open.
+Delay runs from an event's acceptance to the send that succeeded, and notice from a failure streak's first
+attempt to receiver.failing. Workflows are the most that one receiver had open.
 
 Most sends at once: ${peaks.receiver} to a receiver, ${peaks.account} for an account, ${peaks.total} in all.
 Highest in a scan: due ${peaks.due}, oldest_due_seconds ${peaks.oldestDueSeconds}.

@@ -1,4 +1,4 @@
-/** What really lies between the service and the receivers. The service learns of it only by connecting. */
+/** The real state of the network between the service and the receivers. The service learns it only by connecting. */
 import type { Clock } from './clock.js';
 import type { Event, Receiver } from './rows.js';
 import { droppingPackets, refusing, type Server } from './servers.js';

@@ -13,7 +13,7 @@ import {
 } from './servers.js';
 import type { World } from './world.js';
 
-/** The servers that hang for good all begin to within these first hours, and keep their share of the sends full. */
+/** Servers that hang for ever all start hanging before this time, and keep their share of the sends full. */
 export const CROWDED_UNTIL = START + 3 * HOUR;
 
 const crowdedTime = ({ dice }: World): number => dice.between(START + 20 * MINUTE, START + 2 * HOUR);
@@ -39,7 +39,10 @@ const timesOutOnce: Kind = (world) => {
   world.clock.repeat(crowdedTime(world), world.end, () => world.dice.between(DAY, 3 * DAY), stumble);
 };
 
-/** Each day, sixteen of these accounts get a rush together, which fills the total. Later four more do, and fill their own caps. */
+/**
+ * Each day, sixteen of these accounts get a burst together, which fills the total concurrency limit. Later four more
+ * get a burst, and fill their own limits.
+ */
 const slow: Kind = (world, n) => {
   const server = answering(world.dice, 200, 3 * SECOND, 12 * SECOND);
   const first = world.connect('slow', server);
@@ -89,7 +92,7 @@ const flapping: Kind = (world, n) => {
   world.trickle(world.connect('flapping', server), 4 * HOUR);
 };
 
-/** It works, but refuses one event in seven, however often that comes. */
+/** The server works, but refuses one event in seven on every attempt. */
 const refusesSome: Kind = (world) => {
   const { dice } = world;
   const server = either((_, event) => event.number % 7 === 0, answering(dice, 400), answering(dice));
@@ -109,7 +112,7 @@ const away: Kind = (world, n) => {
 
 const deadRefusing: Kind = (world) => world.trickle(world.connect('dead, refusing', refusing));
 
-/** A thousand hang in three hours, one after another. One in fifty does so while it gets an event a second. */
+/** A thousand servers start hanging within three hours, one after another. One in fifty gets an event a second. */
 const deadHanging: Kind = (world, n) => {
   const from = START + ((n * 10.8 * SECOND) % (CROWDED_UNTIL - START));
   const receiver = world.connect('dead, hanging', hanging);
@@ -119,7 +122,7 @@ const deadHanging: Kind = (world, n) => {
   if (n % 5 === 0) world.clock.at(from + HOUR, () => world.service.accept(receiver, 'test'));
 };
 
-/** Each kind's share of the accounts, and how many it takes, in a small run, to press on the rules. */
+/** Each kind's share of the accounts, and the minimum number that a small run needs to test the rules. */
 const KINDS: [kind: Kind, share: number, atLeast: number][] = [
   [timesOutOnce, 0.02, 20],
   [slow, 0.05, 20],

@@ -51,7 +51,10 @@ export class Queue {
     return rows.reduce((sum, row) => sum + (row ? row.sends - row.unbegun : 0), 0);
   }
 
-  /** The first `depth` available deliveries of each kind, from `from` on, merged oldest first. In a streak, the newest too. */
+  /**
+   * The first `depth` available deliveries of each kind, starting at `from`, merged oldest first. In a timeout streak,
+   * also the newest delivery.
+   */
   candidate(receiver: Receiver, from: number, depth: number): Candidate & { jobs: Delivery[] } {
     const jobs: Delivery[] = [];
     for (const list of this.available.get(receiver)?.values() ?? []) {

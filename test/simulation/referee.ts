@@ -1,6 +1,6 @@
 /**
- * Watches a run and holds it to the promises. Its numbers are written out and its counts are its own, so that a changed
- * rule does not change what is expected of it.
+ * Watches a run and checks the promises. It has its own constants and counts, so that changing a rule does not also
+ * change what is expected.
  */
 import type { Backlog, DeliveryStatus } from '../../src/domain/delivery.js';
 import type { NoticeType } from '../../src/domain/event.js';
@@ -70,7 +70,7 @@ export class Referee {
     return { ...this.seen.get(receiver)!.counts };
   }
 
-  /** Holds a new delivery's first try to a deadline. */
+  /** Sets a deadline for a new delivery's first try. */
   expectTry(delivery: Delivery, promise: PromiseName, withinMs: number): void {
     this.deadlines.set(delivery, { promise, withinMs });
   }
@@ -112,7 +112,7 @@ export class Referee {
     figures.mostOpenWorkflows = Math.max(figures.mostOpenWorkflows, receiver.openWorkflows);
   }
 
-  /** The send has failed by a fault that the service takes for its own. */
+  /** The send has failed, and the service blames itself. */
   excused(delivery: Delivery): void {
     this.count(delivery.receiver, -1);
     this.seen.get(delivery.receiver)!.timeouts.excused(delivery);
@@ -156,8 +156,8 @@ export class Referee {
     if (afterMs !== undefined) this.figures.get(receiver.kind)!.noticesMs.push(afterMs);
   }
 
-  /** While the dispatchers rest, a look at every row, without their ready lists, must find nothing to send. */
-  resting(queue: Queue, waiting: Waiting[], backlog: Backlog): void {
+  /** While the dispatchers sleep, a check of every row, without their ready lists, must find nothing to send. */
+  checkIdle(queue: Queue, waiting: Waiting[], backlog: Backlog): void {
     const [{ now }, { peaks }] = [this.clock, this];
     const moment = { now, load: new Load(queue.busy(), now, RULES), rules: RULES };
     for (const { receiverId } of waiting) {
@@ -195,7 +195,7 @@ export class Referee {
     peaks.total = Math.max(peaks.total, total);
   }
 
-  /** That a send does not begin too soon. */
+  /** Checks that a send does not begin too soon. */
   private checkGate({ receiver, priority }: Delivery, seen: Seen): void {
     const [{ now }, { judge }] = [this.clock, this];
     const { isPaused, maxConcurrent, maxPerMinute } = receiver.facts;
@@ -217,7 +217,7 @@ export class Referee {
     this.judge.check(deadline.promise, isTried && waitedMs <= deadline.withinMs, delivery.receiver, waitedMs);
   }
 
-  /** That a send does not begin too late. */
+  /** Checks that a send does not begin too late. */
   private checkWait({ receiver, priority, availableAt }: Delivery, seen: Seen): void {
     const [{ now }, { judge }] = [this.clock, this];
     const waitedMs = now - Math.max(availableAt, seen.holdLiftedAt);

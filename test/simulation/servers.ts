@@ -26,7 +26,7 @@ export function either(isDown: (now: number, event: Event) => boolean, down: Ser
   return (now, event) => (isDown(now, event) ? down : up)(now, event);
 }
 
-/** Like `either`, for an outage of the whole host, which a test connection meets too. */
+/** Like `either`, but the whole host is down, so test connections fail too. */
 export function withOutages(isDown: (now: number) => boolean, down: Server, up: Server): Server {
   const isUnreachable = (now: number): boolean => isDown(now) && down.isUnreachable?.(now) === true;
   return Object.assign(either(isDown, down, up), { isUnreachable });

@@ -32,7 +32,7 @@ export function simulate({ seed, accounts, days }: Plan): Result {
   populate(world, accounts - TWINS);
   addTwins(world);
 
-  // Scans are rare, so that they hide no fault of the ready list's.
+  // Scans are rare, so that they do not hide bugs in the ready list.
   const scanGap = (): number => dice.gap(clock.now < CROWDED_UNTIL ? 2 * MINUTE : HOUR);
   clock.repeat(START, Infinity, scanGap, () => service.dispatchers.checkAndScan());
   clock.repeat(

@@ -4,11 +4,14 @@ import { type Clock, MINUTE } from './clock.js';
 import { type Delivery, type Receiver, TIMEOUT_MS } from './rows.js';
 import type { Judge } from './verdict.js';
 
-/** Only another event can tell whether a timeout was the event's fault, so this many of an outage's go freely. */
+/**
+ * Only another event can show whether a timeout was the event's fault, so this many events are not limited in an
+ * outage.
+ */
 const FREE_EVENTS = 32;
 
 export class Timeouts {
-  /** Of the timeouts in a row, less those of events that began to hang before the last answer. */
+  /** The timeout streak. It leaves out events that began to hang before the last answer. */
   count = 0;
   lastAt = 0;
   private since = 0;

@@ -3,7 +3,7 @@ import { HOUR, MINUTE, START } from './clock.js';
 import { hanging } from './servers.js';
 import type { World } from './world.js';
 
-/** Late enough for the crowd of dead receivers to have thinned, so that only their own rests hold these two back. */
+/** Late enough for most dead receivers to have gone quiet, so that only their own cooldowns delay these two. */
 const HANG_AT = START + 18 * HOUR;
 
 export const TWINS = 2;

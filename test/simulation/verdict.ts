@@ -1,4 +1,4 @@
-/** The promises that a run holds the rules to, and how each has fared. */
+/** The promises that a run checks, and the result for each. */
 import { type Clock, START } from './clock.js';
 import { duration } from './figures.js';
 import type { Receiver } from './rows.js';
@@ -9,7 +9,7 @@ const PROMISES = {
   backoff: 'a backoff is at least nominal, and at most a tenth more',
   sixAttempts: 'a delivery has six attempts, and no more',
   hangingTold: 'a receiver that hangs is told of within five minutes',
-  notices: 'a spell of failures has one notice, on time, and one when it ends',
+  notices: 'a failure streak has one notice, on time, and one when it ends',
   undelivered: 'undelivered events are told of, at most once an hour',
   healthyDelay: "a healthy account's event goes within a second",
   timedOutOnce: 'a receiver that timed out once is tried again within one timeout',
@@ -71,7 +71,7 @@ export class Verdict {
     };
   }
 
-  /** The promises that nothing in the run has put to the test. */
+  /** The promises that nothing in the run has tested. */
   get untried(): string[] {
     const names = Object.keys(PROMISES) as PromiseName[];
     return names.filter((name) => !this.tallies.has(name)).map((name) => PROMISES[name]);

@@ -30,7 +30,7 @@ export class World {
     this.end = START + days * DAY;
   }
 
-  /** Lets time pass in a scenario. Scans are rare, so that they hide no fault of the ready list's. */
+  /** Lets time pass in a scenario. Scans are rare, so that they do not hide bugs in the ready list. */
   pass(ms: number): void {
     const [{ clock, dice, service }, until] = [this, this.clock.now + ms];
     const gap = (): number => dice.gap(2 * MINUTE);

@@ -1,4 +1,4 @@
-/** A server answers at once, except for some events, on which it hangs however often they come. */
+/** A server answers at once, except for some events, on which it hangs at every attempt. */
 import { HOUR, MINUTE, SECOND } from '../clock.js';
 import { type Event, TIMEOUT_MS } from '../rows.js';
 import { answering, either, hanging } from '../servers.js';
@@ -31,7 +31,7 @@ class Customer {
     this.receiver = world.connect('in a scenario', server);
   }
 
-  /** Gives the time from now until the last of them comes. */
+  /** Returns the time from now until the last hanging event comes. */
   sendHanging(count: number, pattern: Pattern): number {
     const { clock, service } = this.world;
     for (let n = 0; n < count; n++)
@@ -45,7 +45,7 @@ class Customer {
   }
 }
 
-/** A good event changes what follows it, so each time at which one may come has a world of its own. */
+/** A good event changes what happens next, so each possible arrival time gets its own world. */
 export function twentyHang(run: Run): void {
   const play = (name: string, count: number, pattern: Pattern, { good = 1, rounds = 1 } = {}): void => {
     for (const laterMs of LATER_MS) {

@@ -21,7 +21,7 @@ export function holds(run: Run): void {
   ];
 
   for (const [scope, isHeld, accountsHeld] of steps) {
-    // The step falls in the middle of a stream, so that it finds leases that have yet to connect.
+    // The step happens in the middle of a stream, so that some leases have not connected yet.
     for (const receiver of receivers) world.stream(receiver, 100, 10);
     world.pass(SECOND / 2);
     service.setHold(scope, isHeld);

@@ -41,7 +41,7 @@ export function ourOutages(run: Run): void {
   }
 }
 
-/** A bystander's success ends the suspicion, so each time at which its event may come has a world of its own. */
+/** Another account's success shows that our network works, so each possible time of its event gets its own world. */
 export function customersOutages(run: Run): void {
   for (const accounts of [8, 400]) {
     for (const seconds of [1, 3, 12, 45, 100]) {

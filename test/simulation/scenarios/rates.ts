@@ -5,7 +5,7 @@ import { type Run, World } from '../world.js';
 
 const MINUTES = 5;
 
-/** Gives the successes a minute, from a backlog that outlasts the scenario. */
+/** Returns the successes per minute, from a backlog that lasts longer than the scenario. */
 function drain(world: World, server: Server, maxPerMinute?: number) {
   const receiver = world.connect('in a scenario', server);
   receiver.facts.maxPerMinute = maxPerMinute;
