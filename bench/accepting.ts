@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import type { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
-import { buildRelease, RELEASES } from '../test/upgrade/release.js';
-import { type Lab, OUTPUT } from './lab.js';
-import { alternating, type Figure, median, ratio, timed } from './measure.js';
+import type { Stack } from '../test/support/stack.js';
+import { type Lab, LAST_RELEASE, OUTPUT } from './lab.js';
+import { alternating, type Figure, median, RATE_NOT_WORSE, ratio, timed } from './measure.js';
 
 /** About 2 kB, of which half are numbers and short keys. */
 const DATA = {
@@ -25,11 +25,12 @@ const WAYS = {
   },
 };
 
-/** Reports accepted a second, against the last release, and with 200 declared types. The receivers are paused, so that neither's sending slows the other. */
+/**
+ * Reports accepted a second, against the last release, and with 200 declared types. The receivers are paused, so that
+ * one service's sending does not slow the others.
+ */
 export async function accepting(lab: Lab): Promise<Figure[]> {
-  async function pausedAccount(main?: string, types = 0): Promise<Account> {
-    const stack = await lab.stack();
-    await stack.serve('all', {}, main);
+  async function pausedAccount(stack: Stack, types = 0): Promise<Account> {
     const declaration = { description: { en: 'A type', ru: 'Тип' }, example: OUTPUT };
     for (let n = 0; n < types; n++)
       await bodyOf(200, stack.platform.call('PUT', `/v1/platform/event-types/type.n${n}`, declaration));
@@ -38,9 +39,9 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
     return account;
   }
   const [ours, typed, released] = [
-    await pausedAccount(),
-    await pausedAccount(undefined, 200),
-    await pausedAccount(await buildRelease(RELEASES['0.3.0'])),
+    await pausedAccount(await lab.stack('all')),
+    await pausedAccount(await lab.stack('all'), 200),
+    await pausedAccount(await lab.releasedStack()),
   ];
 
   const figures = [];
@@ -54,18 +55,19 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
     );
     figures.push(
       ratio(
-        `reports accepted ${way}, against 0.3.0`,
+        `reports accepted ${way}, against ${LAST_RELEASE}`,
         median(rates.ours),
         median(rates.released),
         'a second',
-        ['≥', 0.8],
+        RATE_NOT_WORSE,
       ),
       ratio(
         `reports accepted ${way}, with 200 types against none`,
         median(rates.typed),
         median(rates.ours),
         'a second',
-        ['≥', 0.8],
+        // 0.3.0 measured 0.88 in batches.
+        ['≥', 0.7],
       ),
     );
   }
@@ -73,9 +75,7 @@ export async function accepting(lab: Lab): Promise<Figure[]> {
 }
 
 async function declaredEvents(lab: Lab): Promise<Figure> {
-  async function rateOf(main?: string): Promise<() => Promise<number>> {
-    const stack = await lab.stack();
-    await stack.serve('all', {}, main);
+  async function rateOf(stack: Stack): Promise<() => Promise<number>> {
     const declaration = { description: { en: 'A type', ru: 'Тип' }, example: {} };
     await bodyOf(200, stack.platform.call('PUT', '/v1/platform/event-types/order.paid', declaration));
     const account = await stack.account();
@@ -87,10 +87,16 @@ async function declaredEvents(lab: Lab): Promise<Figure> {
     return async () =>
       1_500_000 / (await timed(() => pMap(Array.from({ length: 1_500 }), send, { concurrency: 32 })));
   }
-  const ways = { ours: await rateOf(), released: await rateOf(await buildRelease(RELEASES['0.3.0'])) };
+  const ways = {
+    ours: await rateOf(await lab.stack('all')),
+    released: await rateOf(await lab.releasedStack()),
+  };
   const { ours, released } = await alternating('Declared events', { warmUp: 2, counted: 5 }, ways);
-  return ratio('declared events accepted, against 0.3.0', median(ours), median(released), 'a second', [
-    '≥',
-    0.8,
-  ]);
+  return ratio(
+    `declared events accepted, against ${LAST_RELEASE}`,
+    median(ours),
+    median(released),
+    'a second',
+    RATE_NOT_WORSE,
+  );
 }

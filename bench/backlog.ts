@@ -8,7 +8,7 @@ interface Sample {
   mb: number;
 }
 
-/** A service that has accepted a backlog. It is frozen between its rounds, so that two can alternate. */
+/** Starts a service with a backlog. The service is frozen between its rounds, so that two services can take turns. */
 async function serviceWith(lab: Lab, backlog: number): Promise<() => Promise<Sample>> {
   progress(`Backlog: accepting ${backlog}`);
   const stack = await lab.stack('all');
@@ -56,7 +56,7 @@ export async function backlog(lab: Lab): Promise<Figure[]> {
       1.2,
     ]),
     {
-      name: 'most resident memory in those rounds',
+      name: 'peak resident memory in those rounds',
       value: `${most.toFixed(0)} MB`,
       target: '< 512 MB',
       holds: most < 512,

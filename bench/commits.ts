@@ -14,7 +14,7 @@ async function rateOf(call: () => Promise<unknown>, callers: number): Promise<nu
   return ((callers * CALLS) / ms) * 1000;
 }
 
-/** With every flush to disk slowed. Work that keeps a shared lock through its flush cannot outrun the flushes. */
+/** Slows every flush to disk. Work that holds a common lock during its flush then gains nothing from more callers. */
 export async function commits(lab: Lab): Promise<Figure[]> {
   progress('Commits: slowing the disk');
   const { stack, stores } = await lab.stores(`-c commit_delay=${FLUSH_MS * 1000} -c commit_siblings=0`);
@@ -24,16 +24,16 @@ export async function commits(lab: Lab): Promise<Figure[]> {
   );
 
   const report = (): Promise<unknown> => stores.reports.acceptOne(reportSchema.parse(reportFor('a0')));
-  async function takeTurn(): Promise<void> {
-    const turn = await stores.leases.take((retries.pop() as { id: string }).id);
-    if (turn !== 'granted') throw new Error('A retry got no turn');
+  async function takeLease(): Promise<void> {
+    const result = await stores.leases.take((retries.pop() as { id: string }).id);
+    if (result !== 'granted') throw new Error('A retry got no lease');
   }
 
-  const turns = await rateOf(takeTurn, CALLERS);
+  const leases = await rateOf(takeLease, CALLERS);
   const [alone, together] = [await rateOf(report, 1), await rateOf(report, CALLERS)];
   if (alone > 1000 / FLUSH_MS) throw new Error('The commits were not slowed');
   return [
     ratio('reports from twelve callers, against one, on a slow disk', together, alone, 'a second', ['≥', 3]),
-    ratio("retries' turns, against that one caller's commits", turns, alone, 'a second', ['≥', 3]),
+    ratio("leases for retries, against that one caller's commits", leases, alone, 'a second', ['≥', 3]),
   ];
 }

@@ -14,7 +14,7 @@ interface Subject {
   paths: Record<string, string>;
 }
 
-/** Each account has ten receivers at a host of its own. The oldest receivers fail, so that a page has furthest to go. */
+/** Each account has ten receivers at a host of its own. The oldest receivers fail, because they are the last that a listing finds. */
 async function subjectWith(lab: Lab, accounts: number, events: number): Promise<Subject> {
   progress(`Console: writing ${accounts * 10 * events} deliveries`);
   const { stack } = await lab.stores();

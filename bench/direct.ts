@@ -1,13 +1,14 @@
 import pMap from 'p-map';
 import type { Stack } from '../test/support/stack.js';
-import { buildRelease, RELEASES } from '../test/upgrade/release.js';
-import { delaysOf, type Lab, OUTPUT, serviceMb, until } from './lab.js';
+import { delaysOf, type Lab, LAST_RELEASE, OUTPUT, serviceMb, until } from './lab.js';
 import {
   alternating,
   cpuMs,
+  DELAY_NOT_WORSE,
   type Figure,
   median,
   quantile,
+  RATE_NOT_WORSE,
   ratio,
   repeated,
   shown,
@@ -17,28 +18,27 @@ import {
 type Customer = Awaited<ReturnType<Stack['customer']>>;
 
 const CALLERS = 32;
-const COUNT = { direct: 3_000, released: 300 };
-const SEND_TIMEOUT_MS = 5_000;
+const DELIVERIES = 3_000;
+const ENV = { OLESA_FIRST_ATTEMPT: 'direct', OLESA_SEND_TIMEOUT_MS: '5000' };
+/** Beside hanging accounts, 0.3.0 had a p99 of 25 times its quiet median. A p99 is noisy, so the bound is twice that. */
+const MOST_P99_RATIO = 50;
+/** 0.3.0 used 320 MB there. */
+const MOST_MB = 400;
 
 /** Deliveries a second, counted at the receiver, while the reports come one by one. */
-export async function rateOf({ account, hook: { server } }: Customer, count: number): Promise<number> {
+async function rateOf({ account, hook: { server } }: Customer): Promise<number> {
   server.requests.length = 0;
   server.respond = (_, response) => response.writeHead(204).end();
   const ms = await timed(async () => {
-    await pMap(Array.from({ length: count }), () => account.report(OUTPUT), { concurrency: CALLERS });
-    await until(() => server.requests.length >= count, 5);
+    await pMap(Array.from({ length: DELIVERIES }), () => account.report(OUTPUT), { concurrency: CALLERS });
+    await until(() => server.requests.length >= DELIVERIES, 5);
   });
-  return (count / ms) * 1000;
+  return (DELIVERIES / ms) * 1000;
 }
 
-/** `OLESA_FIRST_ATTEMPT=direct`, against the default mode of 0.2.0. */
+/** `OLESA_FIRST_ATTEMPT=direct`, against the last release in the same mode. */
 export async function direct(lab: Lab): Promise<Figure[]> {
-  const stack = await lab.stack('all', {
-    OLESA_FIRST_ATTEMPT: 'direct',
-    OLESA_SEND_TIMEOUT_MS: String(SEND_TIMEOUT_MS),
-  });
-  const old = await lab.stack();
-  await old.serve('all', {}, await buildRelease(RELEASES['0.2.0']));
+  const [stack, old] = [await lab.stack('all', ENV), await lab.releasedStack(ENV)];
   const [ours, released] = [await stack.customer(), await old.customer()];
 
   const pids = [stack.service.child.pid ?? 0, lab.servers.postgres.pid];
@@ -49,11 +49,11 @@ export async function direct(lab: Lab): Promise<Figure[]> {
     {
       async ours() {
         const before = pids.map(cpuMs);
-        const rate = await rateOf(ours, COUNT.direct);
-        cpu.push(pids.map((pid, n) => (cpuMs(pid) - (before[n] ?? 0)) / COUNT.direct));
+        const rate = await rateOf(ours);
+        cpu.push(pids.map((pid, n) => (cpuMs(pid) - (before[n] ?? 0)) / DELIVERIES));
         return rate;
       },
-      released: () => rateOf(released, COUNT.released),
+      released: () => rateOf(released),
     },
   );
   const [service, postgres] = pids.map((_, n) => shown(median(cpu.slice(2).map((each) => each[n] ?? NaN))));
@@ -69,45 +69,51 @@ export async function direct(lab: Lab): Promise<Figure[]> {
   );
   await old.service.stop();
   const quiet = lows.ours.flat();
-  const crowd = await besideHangingCrowd(stack, ours);
+  const hanging = await besideHangingAccounts(stack, ours);
 
   return [
-    ratio('direct: deliveries, against 0.2.0', median(rates.ours), median(rates.released), 'a second', [
-      '≥',
-      8,
-    ]),
+    ratio(
+      `direct: deliveries, against ${LAST_RELEASE}`,
+      median(rates.ours),
+      median(rates.released),
+      'a second',
+      RATE_NOT_WORSE,
+    ),
     {
       name: 'direct: CPU for a report and its delivery',
       value: `service ${service}, PostgreSQL ${postgres} ms`,
     },
-    ratio('direct: median delay, against 0.2.0', median(quiet), median(lows.released.flat()), 'ms', [
-      '≤',
-      0.35,
-    ]),
     ratio(
-      'direct: p99 while twenty accounts hang and time out',
-      quantile(crowd.delays, 0.99),
-      quantile(quiet, 0.99),
+      `direct: median delay, against ${LAST_RELEASE}`,
+      median(quiet),
+      median(lows.released.flat()),
       'ms',
-      ['≤', 5],
+      DELAY_NOT_WORSE,
+    ),
+    ratio(
+      'direct: p99 delay while twenty accounts hang, against the quiet median',
+      quantile(hanging.delays, 0.99),
+      median(quiet),
+      'ms',
+      ['≤', MOST_P99_RATIO],
     ),
     {
       name: 'direct: resident memory meanwhile',
-      value: `${shown(crowd.mb)} MB`,
-      target: '≤ 250 MB',
-      holds: crowd.mb <= 250,
+      value: `${shown(hanging.mb)} MB`,
+      target: `≤ ${MOST_MB} MB`,
+      holds: hanging.mb <= MOST_MB,
     },
     { name: 'direct: resident memory after the bursts', value: `${shown(busyMb)} MB` },
   ];
 }
 
-/** From the crowd's reports until its first sends have timed out and their workflows have been started. */
-async function besideHangingCrowd(
+/** Measures from the reports of twenty hanging accounts until their first sends have timed out and have workflows. */
+async function besideHangingAccounts(
   stack: Stack,
   healthy: Customer,
 ): Promise<{ delays: number[]; mb: number }> {
-  const crowd = await repeated(20, () => stack.customer(() => undefined));
-  const reported = pMap(crowd, ({ account }) => account.reportMany(30, OUTPUT), { concurrency: 1 });
+  const customers = await repeated(20, () => stack.customer(() => undefined));
+  const reported = pMap(customers, ({ account }) => account.reportMany(30, OUTPUT), { concurrency: 1 });
   const sizes: number[] = [];
   const delays = await repeated(100, async () => {
     sizes.push(serviceMb(stack));

@@ -18,14 +18,14 @@ const BACKLOG = 10_000;
 /** Enough to span a whole send timeout, when the hanging sends end and the next ones begin. */
 const SAMPLES = 60;
 
-/** Of the unfinished deliveries. */
+/** Counts the unfinished deliveries that match `where`. */
 async function count(stack: Stack, where: string): Promise<number> {
   return (await stack.sql(`SELECT FROM queue JOIN deliveries ON id = delivery_id WHERE ${where}`)).length;
 }
 
 interface Outage {
   accounts: number;
-  /** Of each account. */
+  /** The number of receivers in each account. */
   receivers: number;
   /** How many times each delivery fails quickly before it hangs. */
   failures: 0 | 1;
@@ -49,25 +49,25 @@ async function hang(stack: Stack, { accounts, receivers, failures }: Outage): Pr
     await account.reportMany(HANGING / accounts / receivers, OUTPUT);
   }
   await until(async () => (await count(stack, `attempts < ${failures}`)) === 0, 1_000);
-  // All that are due have either a send hanging or a place in the queue.
+  // Wait until every delivery that is due is either being sent or queued.
   const waiting = `attempts = ${failures} AND state IN ('backoff', 'leased')`;
   await until(async () => (await count(stack, waiting)) === 0, 1_000);
   return hooks;
 }
 
-async function dismiss(hooks: Hook[]): Promise<void> {
+async function disableAll(hooks: Hook[]): Promise<void> {
   for (const hook of hooks) await hook.disable();
   await Promise.all(hooks.map(({ server }) => server.close()));
 }
 
-/** So that one case's cancellations are not counted in the next. */
+/** Waits for one case's cancellations, so that they do not slow the next case. */
 function allCancelled(stack: Stack): Promise<void> {
   return until(async () => (await stack.sql('SELECT FROM owed_cancellations LIMIT 1')).length === 0, 500);
 }
 
 /**
- * Milliseconds from a server's restart until it has 16 sends under way at once. It answers the first 16 and keeps the
- * next ones waiting, so that they gather however slowly this machine starts them.
+ * Milliseconds from a server's restart until it has 16 sends under way at once. The server answers the first 16 sends
+ * and keeps later sends waiting, so that they overlap even if this machine starts them slowly.
  */
 function timeToFullRate({ server }: Hook): Promise<number> {
   let arrived = 0;
@@ -78,7 +78,7 @@ function timeToFullRate({ server }: Hook): Promise<number> {
   return timed(() => until(() => arrived >= 32, 10));
 }
 
-/** A healthy account's delay while another's deliveries hang, and its place behind another's backlog. */
+/** A healthy account's delay while other accounts' deliveries hang, and its place behind another account's backlog. */
 export async function fairness(lab: Lab): Promise<Figure[]> {
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
@@ -104,11 +104,11 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
     await allCancelled(stack);
     const hooks = await hang(stack, outage);
     const delay = median(await delaysOf(SAMPLES, healthy));
-    await dismiss(hooks);
+    await disableAll(hooks);
     return ratio(`median delay while ${what}, against quiet`, delay, median(quiet), 'ms', ['≤', 2]);
   }
 
-  async function besideCrowd(): Promise<Figure[]> {
+  async function besideHangingAccounts(): Promise<Figure[]> {
     progress('Fairness: twenty accounts hang');
     await allCancelled(stack);
     const hooks = await hang(stack, { accounts: 20, receivers: 1, failures: 0 });
@@ -117,8 +117,8 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
     const hanging = await delaysOf(SAMPLES, healthy);
     await until(async () => (await count(stack, `state = 'available' AND is_retry`)) > 0, 500);
     const waking = await delaysOf(SAMPLES, healthy);
-    const mendedMs = await timeToFullRate(hooks[0] as Hook);
-    await dismiss(hooks);
+    const recoveredMs = await timeToFullRate(hooks[0] as Hook);
+    await disableAll(hooks);
     const cancelling = await delaysOf(SAMPLES, healthy);
     const against = (name: string, delays: number[], q: number, goal?: Goal): Figure =>
       ratio(`${name}, against quiet`, quantile(delays, q), quantile(quiet, q), 'ms', goal);
@@ -129,10 +129,10 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
       against('p90 delay, the same', waking, 0.9),
       against('median delay while their workflows are cancelled', cancelling, 0.5, ['≤', 2]),
       {
-        name: 'one of them, once mended, is at full rate in',
-        value: `${shown(mendedMs)} ms`,
+        name: 'time for one of those receivers to regain its full rate',
+        value: `${shown(recoveredMs)} ms`,
         target: '≤ 5 s',
-        holds: mendedMs <= 5_000,
+        holds: recoveredMs <= 5_000,
       },
     ];
   }
@@ -140,7 +140,7 @@ export async function fairness(lab: Lab): Promise<Figure[]> {
   const worst = Math.max(...overtaken);
   return [
     await delayWhile('2,000 first attempts hang', { accounts: 1, receivers: 10, failures: 0 }),
-    ...(await besideCrowd()),
+    ...(await besideHangingAccounts()),
     await delayWhile('2,000 retries hang', { accounts: 1, receivers: 10, failures: 1 }),
     {
       name: 'deliveries ahead of a new account, behind 10,000',

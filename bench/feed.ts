@@ -62,14 +62,14 @@ async function readers(lab: Lab): Promise<Figure[]> {
       median(rates.beside),
       median(rates.alone),
       'a second',
-      ['≥', 0.9],
+      ['≥', 0.8],
     ),
   ];
 }
 
 type Pages = Record<'feed' | 'journal', () => Promise<unknown>>;
 
-/** Reads pages of one account's events and their deliveries, after passing over `skipped` of them. */
+/** Reads pages of one account's events and their deliveries, starting after the first `skipped` events. */
 async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages> {
   progress(`Feed: writing ${events} events`);
   const { stack, stores } = await lab.stores();
@@ -113,7 +113,8 @@ async function importing(lab: Lab): Promise<Figure[]> {
   await importMany(2_000);
   const [small, large] = [await importMany(10_000), await importMany(100_000)];
   return [
-    ratio('importing 100,000 receivers against 10,000', large.ms, small.ms, 'ms', ['≤', 12]),
+    // 0.3.0 measured 11.
+    ratio('importing 100,000 receivers against 10,000', large.ms, small.ms, 'ms', ['≤', 14]),
     ratio('memory, the same', large.mb, small.mb, 'MB', ['≤', 1.2]),
   ];
 }

@@ -1,16 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { bodyOf } from '../test/support/api.js';
-import { buildRelease, RELEASES } from '../test/upgrade/release.js';
-import type { Lab } from './lab.js';
+import type { Stack } from '../test/support/stack.js';
+import { type Lab, LAST_RELEASE } from './lab.js';
 import { alternating, type Figure, ratio, timed } from './measure.js';
 
 const BATCHES = 200;
 const BATCH_SIZE = 500;
 
-/** Starts a build on a database of its own, and returns a call that times one batch: a receiver for each of 500 new accounts. */
-async function importer(lab: Lab, main?: string): Promise<() => Promise<number>> {
-  const stack = await lab.stack();
-  await stack.serve('all', {}, main);
+/** Returns a function that times the import of one batch: a receiver for each of 500 new accounts. */
+async function importer(stack: Stack): Promise<() => Promise<number>> {
   const { url } = await stack.endpoint();
   return () => {
     const receivers = Array.from({ length: BATCH_SIZE }, () => ({
@@ -30,13 +28,13 @@ async function importer(lab: Lab, main?: string): Promise<() => Promise<number>>
 
 const seconds = (times: number[]): number => times.reduce((sum, ms) => sum + ms) / 1000;
 
-/** How long an import takes, against release 0.3.0. The two take turns, batch by batch. */
+/** How long an import takes, against the last release. The two services take turns, batch by batch. */
 export async function importReceivers(lab: Lab): Promise<Figure[]> {
   const { current, released } = await alternating(
     'Import',
     { warmUp: 2, counted: BATCHES },
-    { current: await importer(lab), released: await importer(lab, await buildRelease(RELEASES['0.3.0'])) },
+    { current: await importer(await lab.stack('all')), released: await importer(await lab.releasedStack()) },
   );
-  const name = `importing ${(BATCHES * BATCH_SIZE).toLocaleString('en')} receivers, against 0.3.0`;
+  const name = `importing ${(BATCHES * BATCH_SIZE).toLocaleString('en')} receivers, against ${LAST_RELEASE}`;
   return [ratio(name, seconds(current), seconds(released), 's', ['≤', 1.2])];
 }

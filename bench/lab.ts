@@ -12,14 +12,18 @@ import { type Env, Program } from '../test/support/process.js';
 import { Stack } from '../test/support/stack.js';
 import { TcpProxy, type TcpProxyOptions } from '../test/support/tcp-proxy.js';
 import { Temporal } from '../test/support/temporal.js';
+import { buildRelease, RELEASES } from '../test/upgrade/release.js';
 import type { Claiming } from './claims.js';
-import { cpuMs, median, repeated, residentMb, timed } from './measure.js';
+import { cpuMs, type Goal, median, repeated, residentMb, timed } from './measure.js';
 
 /** Makes a report about 2 kB. It is random, so that PostgreSQL cannot compress it away. */
 export const OUTPUT = { output: randomBytes(1_400).toString('base64') };
 
+/** The release that this build is compared with. */
+export const LAST_RELEASE = '0.3.0';
+
 const WAIT_MS = 300_000;
-/** With less, the textbook form waits for Temporal to finish the previous delivery, and looks twice as slow. */
+/** With a shorter sleep, the textbook form still waits for Temporal to finish the previous delivery, which doubles its delay. */
 const SLEEP_MS = 300;
 
 export async function until(isDone: () => boolean | Promise<boolean>, everyMs: number): Promise<void> {
@@ -30,7 +34,7 @@ export async function until(isDone: () => boolean | Promise<boolean>, everyMs: n
   }
 }
 
-/** Milliseconds from sending a report to its POST's arrival, one at a time with a rest between. */
+/** Milliseconds from each report to the arrival of its POST. Reports are sent one at a time, with a sleep before each. */
 export function delays(count: number, server: Endpoint, report: () => Promise<unknown>): Promise<number[]> {
   return repeated(count, async () => {
     await setTimeout(SLEEP_MS);
@@ -56,7 +60,10 @@ export function delaysOf(
 
 export const serviceMb = ({ service }: Stack): number => residentMb(service.child.pid ?? 0);
 
-/** How long a call takes, and meanwhile another account's median delay and the service's most memory. */
+/** For the peak memory of a call that moves 100,000 deliveries, against the memory before. 0.3.0 measured 1.1 to 1.24. */
+export const MEMORY_BOUNDED: Goal = ['≤', 1.5];
+
+/** Times a call. During the call, it also measures another account's median delay and the service's peak memory. */
 export async function during(
   call: () => Promise<void>,
   stack: Stack,
@@ -73,7 +80,7 @@ export async function during(
   return { ms, delay: median(waits), mb: Math.max(...sizes) };
 }
 
-/** Fresh servers for one section of the benchmark, and all that it starts on them. */
+/** Fresh servers for one section of the benchmark, and everything that the section starts on them. */
 export class Lab {
   private temporal!: Temporal;
   private readonly stacks: Stack[] = [];
@@ -99,6 +106,13 @@ export class Lab {
     return stack;
   }
 
+  /** A service of role `all` that runs the last release. */
+  async releasedStack(env: Env = {}): Promise<Stack> {
+    const stack = await this.stack(undefined, env);
+    await stack.serve('all', {}, await buildRelease(RELEASES[LAST_RELEASE]));
+    return stack;
+  }
+
   /** A service of role `all` that reaches PostgreSQL through a proxy. */
   async distantStack(env: Env, network: TcpProxyOptions): Promise<Stack> {
     const stack = await this.stack(undefined, env);
@@ -110,7 +124,7 @@ export class Lab {
     return stack;
   }
 
-  /** A new database with no service on it, and its stores in this process, whose sessions have these options. */
+  /** A new database with no service. Its stores run in this process, and `PGOPTIONS` applies to their sessions. */
   async stores(PGOPTIONS?: string): Promise<Claiming & { stack: Stack }> {
     const stack = await this.stack();
     const settings = readSettings({ ...stack.env, PGOPTIONS });
@@ -136,7 +150,7 @@ export class Lab {
     return used() - before;
   }
 
-  /** Waits until Temporal lists them as completed, which includes the work that it defers. */
+  /** Waits until Temporal lists `count` workflows as completed, so that Temporal's background work is measured too. */
   completed(count: number, since: Date): Promise<void> {
     const query = `ExecutionStatus = "Completed" AND CloseTime >= "${since.toISOString()}"`;
     return until(async () => (await this.temporal.client.workflow.count(query)).count >= count, 200);

@@ -48,13 +48,13 @@ const SECTIONS: Record<string, (lab: Lab) => Promise<Figure[]>> = {
 };
 
 const REAL_TEMPORAL = '--real-temporal';
-/** Keeps `neighbours` to one mode. */
+/** `--workflow` or `--direct` runs `neighbours` in only that mode. */
 const flagOf = (mode: string): string => `--${mode}`;
 const FLAGS = [REAL_TEMPORAL, ...MODES.map(flagOf)];
 const modes = MODES.filter((mode) => process.argv.includes(flagOf(mode)));
 const sections = [...Object.entries(SECTIONS), ...neighbours(modes.length > 0 ? modes : MODES)];
 
-/** `age` and `neighbours` each name all of their parts. */
+/** A section such as `age-dead` is selected by its full name or by its group, `age`. */
 const namesOf = (section: string): string[] => [section.replace(/-.*/, ''), section];
 const NAMES = [...new Set(sections.flatMap(([name]) => namesOf(name)))];
 
@@ -81,7 +81,7 @@ const rows = figures.map(({ name, value, target = '', holds }) => [
   name,
   value,
   target,
-  holds === false ? 'MISSED' : '',
+  holds === false ? 'FAILED' : '',
 ]);
 const widths = [0, 1, 2, 3].map((column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
 for (const row of rows)

@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs';
 
-/** One line of the final table. */
+/**
+ * One line of the final table. A figure that misses its target fails the benchmark. So give a figure a target only if
+ * a miss breaks a promise, or is clearly worse than the last release. Print any other figure without a target.
+ */
 export interface Figure {
   name: string;
   value: string;
@@ -19,6 +22,10 @@ export function shown(value: number): string {
 }
 
 export type Goal = ['≥' | '≤', number];
+
+/** Against the last release. A smaller difference can be the machine's noise. */
+export const RATE_NOT_WORSE: Goal = ['≥', 0.8];
+export const DELAY_NOT_WORSE: Goal = ['≤', 1.25];
 
 export function ratio(name: string, top: number, bottom: number, unit: string, goal?: Goal): Figure {
   const times = top / bottom;
@@ -46,7 +53,7 @@ export function progress(line: string): void {
   process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}` : `${line}\n`);
 }
 
-/** Runs the subjects in turn, round after round, so that a drift of the machine hits all alike. */
+/** Runs the subjects in turn, round after round, so that a change in the machine's speed affects all of them equally. */
 export async function alternating<Name extends string, T>(
   label: string,
   rounds: { warmUp: number; counted: number },
@@ -66,7 +73,7 @@ export async function alternating<Name extends string, T>(
 
 const MS_PER_TICK = 10;
 
-/** CPU time so far of a process and its children, living and ended. Linux only, like `residentMb`. */
+/** The CPU time that a process and all its children have used. Linux only, like `residentMb`. */
 export function cpuMs(pid: number): number {
   try {
     const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8')
@@ -77,12 +84,12 @@ export function cpuMs(pid: number): number {
     const parts = [...ticks.map((count) => Number(count) * MS_PER_TICK), ...children.map(Number).map(cpuMs)];
     return parts.reduce((sum, part) => sum + part);
   } catch {
-    // It ended meanwhile, and its time now counts in its parent's.
+    // The process has just ended, so its time is now part of its parent's time.
     return 0;
   }
 }
 
-/** `VmHWM` is the most that it has ever been. */
+/** `VmRSS` is the current resident memory, and `VmHWM` is its peak. */
 export function residentMb(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
   return (
     (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) *

@@ -13,7 +13,7 @@ const BACKLOG = { workflow: 600, direct: 6_000 };
 const PER_MINUTE = 600;
 const RECEIVERS_CAP = 32;
 
-/** Four processes on one database, in each mode: one account's backlog, beside a rate limit and a quiet account. */
+/** Four processes on one database, in each mode: one account has a backlog, one a rate limit, and one is quiet. */
 export async function processes(lab: Lab): Promise<Figure[]> {
   const figures: Figure[] = [];
   for (const mode of FIRST_ATTEMPTS) figures.push(...(await fourOf(lab, mode)));
@@ -77,7 +77,10 @@ async function fourOf(lab: Lab, mode: keyof typeof BACKLOG): Promise<Figure[]> {
   ];
 }
 
-/** Times whole claims and takes, of which the lock is held for a part, so the rate is a lower bound. */
+/**
+ * Leases a second through the lock that all processes share. The lock is held for only a part of each timed call, so
+ * the result is a lower bound. 0.3.0 measured 6,155 for first attempts and 9,793 for retries.
+ */
 async function underTheLock(lab: Lab): Promise<Figure[]> {
   const { stores, claimer } = await lab.stores();
   const [accounts, each, atOnce] = [Array.from({ length: 50 }, (_, n) => `a${n}`), 60, 64];
@@ -99,7 +102,7 @@ async function underTheLock(lab: Lab): Promise<Figure[]> {
   );
   claimer.learn(await stores.scans.take());
 
-  /** An error that neither slows the receiver nor waits. */
+  /** Records a 500 for each lease, because a 500 does not throttle the receiver. */
   const fail = (leases: Lease[], number: number, backoffMs: number | null): Promise<unknown> =>
     Promise.all(
       leases.map(({ id }) => {

@@ -1,15 +1,15 @@
 import { bodyOf } from '../test/support/api.js';
-import { delaysOf, during, type Lab, OUTPUT, serviceMb } from './lab.js';
+import { delaysOf, during, type Lab, MEMORY_BOUNDED, OUTPUT, serviceMb } from './lab.js';
 import { type Figure, median, progress, ratio, shown } from './measure.js';
 
 const EVENTS = 100_000;
 
-/** Cancelling 100,000 deliveries and recovering them: each call's length and memory, and another account's delay. */
+/** Cancels 100,000 deliveries and recovers them. Measures each call's time and memory, and another account's delay. */
 export async function recovery(lab: Lab): Promise<Figure[]> {
   progress(`Recovery: accepting ${EVENTS}`);
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
-  // Its receivers never answer, so that the delay is the call's own and not that of sharing a busy machine.
+  // This account's receivers never answer. Otherwise sending would keep the machine busy and hide the cost of the call.
   const { account, hook: old } = await stack.customer(() => undefined);
   await account.reportMany(EVENTS, OUTPUT);
   const { path } = await account.connect(old.server);
@@ -22,7 +22,7 @@ export async function recovery(lab: Lab): Promise<Figure[]> {
     const { ms, delay, mb } = await during(work, stack, healthy);
     return [
       { name: `${name} 100,000 deliveries`, value: `${shown(ms / 1000)} s` },
-      ratio('  memory meanwhile, against before', Math.max(before, mb), before, 'MB', ['≤', 1.2]),
+      ratio('  memory meanwhile, against before', Math.max(before, mb), before, 'MB', MEMORY_BOUNDED),
       ratio("  another account's median delay meanwhile, against quiet", delay, quiet, 'ms', ['≤', 2]),
     ];
   }

@@ -14,7 +14,7 @@ async function firstPageMs({ stores: { journal, receivers } }: Claiming): Promis
   );
 }
 
-/** One measure of two subjects, which should not differ by much. */
+/** Takes the same measurement on a large and a small subject. The large one may take at most `most` times as long. */
 export async function flat<Subject>(
   name: string,
   measure: (subject: Subject) => Promise<number>,
@@ -25,7 +25,7 @@ export async function flat<Subject>(
   return ratio(name, median(ms.large), median(ms.small), 'ms', ['≤', most]);
 }
 
-/** The two hot queries with many deliveries, and the claim with many accounts. */
+/** Checks that the journal page and the claim stay fast with many deliveries, and the claim with many accounts. */
 export async function size(lab: Lab): Promise<Figure[]> {
   async function storesWith(
     accounts: number,

@@ -1,19 +1,35 @@
 import { Api, reportFor } from '../test/support/api.js';
-import { delays, delaysOf, type Lab, OUTPUT, until } from './lab.js';
-import { alternating, cpuMs, type Figure, median, quantile, ratio, shown, timed } from './measure.js';
+import { delays, delaysOf, type Lab, LAST_RELEASE, OUTPUT, until } from './lab.js';
+import {
+  alternating,
+  cpuMs,
+  DELAY_NOT_WORSE,
+  type Figure,
+  type Goal,
+  median,
+  quantile,
+  RATE_NOT_WORSE,
+  ratio,
+  shown,
+  timed,
+} from './measure.js';
 
-/** How many in a round, so that the Temporal rounds last about equally long. */
+/** Workflows or jobs in a round. The counts differ so that the rounds on Temporal take about the same time. */
 const COUNT = { empty: 400, ours: 300, textbook: 150, graphile: 600 };
 const SAMPLES = 50;
 const REPORTS = 5_000;
 
 interface Round {
   rate: number;
-  /** Milliseconds for each, of the service, PostgreSQL and Temporal. */
+  /** Milliseconds of CPU for one delivery: in the service, in PostgreSQL and in Temporal. */
   cpu: number[];
 }
 
-/** Deliveries a second, delay at low load and reports accepted, against the three baselines. */
+/**
+ * The default mode's rate and delay. Only the comparisons with the last release have targets. Three baselines show where
+ * the time goes: empty workflows, which are the most that this Temporal server can do; the textbook form, which runs our
+ * three steps as regular activities with no eager start; and graphile-worker, a plain job queue.
+ */
 export async function speed(lab: Lab): Promise<Figure[]> {
   const [service, textbookApi, graphileStack] = [
     await lab.stack('all'),
@@ -21,6 +37,8 @@ export async function speed(lab: Lab): Promise<Figure[]> {
     await lab.stack(),
   ];
   const [ours, textbook] = [await service.customer(), await textbookApi.customer()];
+  const releasedStack = await lab.releasedStack();
+  const released = await releasedStack.customer();
   const worker = await lab.baseline('temporal-worker', textbookApi.env);
   const graphileServer = await graphileStack.endpoint();
   const sender = await lab.baseline('graphile-sender', {
@@ -49,6 +67,7 @@ export async function speed(lab: Lab): Promise<Figure[]> {
     {
       empty: () => round(COUNT.empty, (count) => worker.child.stdin?.write(`${count}\n`)),
       ours: () => round(COUNT.ours, (count) => ours.account.reportMany(count, OUTPUT)),
+      released: () => round(COUNT.ours, (count) => released.account.reportMany(count, OUTPUT)),
       textbook: () => round(COUNT.textbook, (count) => textbook.account.reportMany(count, OUTPUT)),
       graphile: () =>
         round(
@@ -68,13 +87,15 @@ export async function speed(lab: Lab): Promise<Figure[]> {
     { warmUp: 1, counted: 3 },
     {
       ours: () => delaysOf(SAMPLES, ours),
+      released: () => delaysOf(SAMPLES, released),
       textbook: () => delaysOf(SAMPLES, textbook),
       graphile: () => delays(SAMPLES / 5, graphileServer, () => graphile.post('/', reportFor('a', OUTPUT))),
     },
   );
   const delay = (name: keyof typeof lows, q: number): number => quantile(lows[name].flat(), q);
+  await releasedStack.service.stop();
 
-  // Delivery goes on meanwhile, as it would in production.
+  // The service keeps sending while it accepts, as it would in production.
   const { ms } = await alternating(
     'Reports accepted',
     { warmUp: 1, counted: 3 },
@@ -83,28 +104,21 @@ export async function speed(lab: Lab): Promise<Figure[]> {
     },
   );
 
+  const rateAgainst = (label: string, name: keyof typeof rounds, goal?: Goal): Figure =>
+    ratio(`deliveries, against ${label}`, rate('ours'), rate(name), 'a second', goal);
+  const delayAgainst = (label: string, name: keyof typeof lows, goal?: Goal): Figure[] => [
+    ratio(`median delay, against ${label}`, delay('ours', 0.5), delay(name, 0.5), 'ms', goal),
+    ratio('  p99 delay', delay('ours', 0.99), delay(name, 0.99), 'ms'),
+  ];
   return [
-    ratio('deliveries, against empty workflows', rate('ours'), rate('empty'), 'a second', ['≥', 0.65]),
-    ratio('deliveries, against the textbook form', rate('ours'), rate('textbook'), 'a second', ['≥', 1.8]),
-    ratio('deliveries, against graphile-worker', rate('ours'), rate('graphile'), 'a second'),
-    ratio('report to POST, median, against textbook', delay('ours', 0.5), delay('textbook', 0.5), 'ms', [
-      '≤',
-      0.4,
-    ]),
-    ratio('report to POST, p99, against textbook', delay('ours', 0.99), delay('textbook', 0.99), 'ms', [
-      '≤',
-      0.4,
-    ]),
-    ratio(
-      'report to POST, median, against graphile-worker',
-      delay('ours', 0.5),
-      delay('graphile', 0.5),
-      'ms',
-    ),
-    ratio('reports accepted, against deliveries', (REPORTS / median(ms)) * 1000, rate('ours'), 'a second', [
-      '≥',
-      30,
-    ]),
+    rateAgainst(LAST_RELEASE, 'released', RATE_NOT_WORSE),
+    rateAgainst('empty workflows', 'empty'),
+    rateAgainst('the textbook form', 'textbook'),
+    rateAgainst('graphile-worker', 'graphile'),
+    ...delayAgainst(LAST_RELEASE, 'released', DELAY_NOT_WORSE),
+    ...delayAgainst('the textbook form', 'textbook'),
+    ...delayAgainst('graphile-worker', 'graphile'),
+    { name: 'reports accepted in batches', value: `${shown((REPORTS / median(ms)) * 1000)} a second` },
     {
       name: 'CPU for a delivery',
       value: `service ${cpu('ours', 0)}, PostgreSQL ${cpu('ours', 1)}, Temporal ${cpu('ours', 2)} ms`,

@@ -3,7 +3,7 @@ import { bodyOf } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
 import { claimMs, followQueue } from './claims.js';
 import { fill, settle } from './fill.js';
-import { delaysOf, during, type Lab, serviceMb } from './lab.js';
+import { delaysOf, during, type Lab, MEMORY_BOUNDED, serviceMb } from './lab.js';
 import { type Figure, median, progress, ratio, repeated, timed } from './measure.js';
 import { flat } from './size.js';
 
@@ -11,7 +11,7 @@ const SAMPLES = 40;
 const IDLE_MS = 10_000;
 const PER_MINUTE = 600;
 
-/** 1,000 accounts that hold 100,000 deliveries. Half are paused, and half may be sent one a minute, and just were. */
+/** Adds 1,000 accounts with 100,000 deliveries in all. Half of the accounts are paused, and half wait for their rate limit. */
 async function addWaiting(stack: Stack): Promise<void> {
   const { id } = await holdAll(stack);
   await fill(stack, { prefix: 'w', accounts: 1_000, receivers: 1, events: 100, queued: 100 });
@@ -34,11 +34,11 @@ async function besideWaiting(lab: Lab): Promise<Figure[]> {
     return ((await lab.cpuFor(stack, () => setTimeout(IDLE_MS))) / IDLE_MS) * 1000;
   }
   async function measure(): Promise<{ delay: number; cpu: number }> {
-    // The median leaves out the one long collection that V8 makes once a process falls idle.
+    // The median leaves out the long garbage collection that V8 makes when a process becomes idle.
     return { delay: median(await delaysOf(SAMPLES, healthy)), cpu: median(await repeated(3, idleCpu)) };
   }
 
-  progress('Waiting: beside 1,000 paused or slowed accounts');
+  progress('Waiting: beside 1,000 paused or rate-limited accounts');
   await delaysOf(30, healthy);
   const quiet = await measure();
   await addWaiting(stack);
@@ -90,7 +90,7 @@ async function pausing(lab: Lab): Promise<Figure> {
   return figure;
 }
 
-async function pace(lab: Lab): Promise<Figure[]> {
+async function rateLimit(lab: Lab): Promise<Figure[]> {
   progress('Waiting: a rate limit over two workers');
   const stack = await lab.stack('all');
   await stack.serve('all');
@@ -119,7 +119,7 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   const stack = await lab.stack('all');
   const healthy = await stack.customer();
   await delaysOf(30, healthy);
-  // Before it idles: V8 then gives back memory that any work takes again.
+  // Read before the service is idle. An idle V8 frees memory that any work needs again, which would look like growth.
   const before = serviceMb(stack);
   await fill(stack, { prefix: 'r', accounts: 1_000, receivers: 1, events: 100, queued: 0, ending: 'failed' });
   await settle(stack);
@@ -137,7 +137,7 @@ async function recoveringAll(lab: Lab): Promise<Figure[]> {
   const { delay, mb } = await during(recover, stack, healthy);
   return [
     ratio('median delay while 1,000 receivers are recovered', delay, quiet, 'ms', ['≤', 2]),
-    ratio('memory meanwhile, against before', mb, before, 'MB', ['≤', 1.2]),
+    ratio('memory meanwhile, against before', mb, before, 'MB', MEMORY_BOUNDED),
   ];
 }
 
@@ -147,7 +147,7 @@ export async function waiting(lab: Lab): Promise<Figure[]> {
     ...(await besideWaiting(lab)),
     await claimBesideWaiting(lab),
     await pausing(lab),
-    ...(await pace(lab)),
+    ...(await rateLimit(lab)),
     ...(await recoveringAll(lab)),
   ];
 }

@@ -10,7 +10,7 @@ const ANSWER_MS = 2_000;
 /** Just over the send timeout, so that the first timeout has happened when counting begins. */
 const SETTLE_MS = 16_000;
 const WINDOW_MS = 30_000;
-/** More than 32 sends at once can work off in that time. */
+/** Large enough to last for the whole measurement at 32 sends at once. */
 const BACKLOG = 800;
 /** Which request of each hundred fails. The first to fail is among the first sends. */
 const FAILING = 20;
@@ -30,20 +30,20 @@ async function successesAt(stack: Stack, oneInHundred: Respond): Promise<number[
   return times;
 }
 
-/** Sends come in waves, so one that straddles an edge of the window counts in part. */
+/** Sends come in waves, so a send that crosses an edge of the measured period counts only in part. */
 function perMinute(times: number[], from: number): number {
   const inside = (at: number): number => Math.min(at + ANSWER_MS, from + WINDOW_MS) - Math.max(at, from);
   const sends = times.reduce((sum, at) => sum + Math.max(0, inside(at)) / ANSWER_MS, 0);
   return (sends / WINDOW_MS) * 60_000;
 }
 
-/** What a rare failure costs a receiver that takes 2 s. The three run side by side, so a drift hits all alike. */
+/** What a rare failure costs a receiver that takes 2 s. The three receivers run together, so noise affects them equally. */
 export async function flaky(lab: Lab, env: Env): Promise<Figure[]> {
   progress('Neighbours: one failure in a hundred');
   const stack = await lab.stack('all', env);
   await warmCustomer(stack);
-  const { sound, refusing, hanging } = await whileHeld(stack, async () => ({
-    sound: await successesAt(stack, succeeding),
+  const { healthy, refusing, hanging } = await whileHeld(stack, async () => ({
+    healthy: await successesAt(stack, succeeding),
     refusing: await successesAt(stack, answeringAfter(ANSWER_MS, 503)),
     hanging: await successesAt(stack, () => undefined),
   }));
@@ -54,7 +54,7 @@ export async function flaky(lab: Lab, env: Env): Promise<Figure[]> {
     ratio(
       `successes at a 2 s receiver with one ${failure} in 100, against none`,
       perMinute(times, from),
-      perMinute(sound, from),
+      perMinute(healthy, from),
       'a minute',
       ['≥', 0.9],
     );

@@ -32,7 +32,7 @@ function importer(stack: Stack, accountIds: string[], url: string): () => Promis
 
 /**
  * Reports runs of both accounts for as long as some work lasts, and returns the bystander's samples. The neighbour's
- * reports are the ones that wait for its lock. They go by the clock, so that a stall does not thin out its own samples.
+ * reports wait for its account's lock. Reports are sent at fixed times, so that a stall does not reduce the number of samples.
  */
 async function reportDuring(
   stack: Stack,
@@ -55,12 +55,12 @@ async function reportDuring(
   return (await Promise.all(pairs)).map(([, sample]) => sample);
 }
 
-/** A bystander's time to be accepted while an import overwrites 150 accounts, and one of those calls DELETE. */
+/** A bystander's time to be accepted while an import overwrites 150 accounts, and one of those accounts calls DELETE. */
 export async function importing(lab: Lab, env: Env): Promise<Figure[]> {
   const stack = await lab.distantStack(env, { roundTripMs: ROUND_TRIP_MS });
   const { account: bystander } = await warmCustomer(stack);
   const [neighbour, server] = [await stack.account(), await stack.endpoint()];
-  // An account is held while it moves here.
+  // A platform holds an account while it imports that account.
   await bodyOf(201, stack.platform.post('/v1/platform/holds', { reason: 'bench', account_id: neighbour.id }));
   const others = Array.from({ length: ACCOUNTS - 1 }, (_, n) => `imported-${n}`);
   const importAll = importer(stack, [neighbour.id, ...others], server.url);

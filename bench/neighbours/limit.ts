@@ -10,9 +10,9 @@ const SENDS = 300;
 /** PostgreSQL's ReadyForQuery message with the status "idle", which it sends after each transaction, even an implicit one. */
 const TRANSACTION_END = 'Z\0\0\0\x05I';
 
-/** Counts transactions and bodies in what PostgreSQL sends. Its own statistics lag by seconds, and count no values. */
+/** Counts transactions and bodies in what PostgreSQL sends. PostgreSQL's statistics lag by seconds, and cannot count bodies. */
 class Tally {
-  /** Each body holds this once. */
+  /** Each body contains this marker once. */
   readonly marker = randomBytes(6).toString('hex');
   transactions = 0;
   bodies = 0;
@@ -26,7 +26,7 @@ class Tally {
   }
 }
 
-/** How near a receiver's sends come to its `max_per_minute` with a distant database, and what each costs there. */
+/** How near a receiver's sends come to its `max_per_minute` with a distant database, and what each send costs the database. */
 export async function limit(lab: Lab, env: Env): Promise<Figure[]> {
   progress('Neighbours: a limit of 1,200 a minute');
   const tally = new Tally();

@@ -7,10 +7,12 @@ import { slow } from './slow.js';
 
 export const MODES = ['workflow', 'direct'];
 
-/** Each part once for each of these values of `OLESA_FIRST_ATTEMPT`, as a section with fresh servers. */
-export function neighbours(modes: string[]): [string, (lab: Lab) => Promise<Figure[]>][] {
+type NamedSection = [string, (lab: Lab) => Promise<Figure[]>];
+
+/** Makes a section, which gets fresh servers, for each part and each given value of `OLESA_FIRST_ATTEMPT`. */
+export function neighbours(modes: string[]): NamedSection[] {
   return modes.flatMap((mode) =>
-    Object.entries({ slow, import: importing, limit, flaky }).map(([name, part]) => {
+    Object.entries({ slow, import: importing, limit, flaky }).map(([name, part]): NamedSection => {
       async function section(lab: Lab): Promise<Figure[]> {
         const figures = await part(lab, { OLESA_FIRST_ATTEMPT: mode });
         return figures.map((figure) => ({ ...figure, name: `${mode}: ${figure.name}` }));

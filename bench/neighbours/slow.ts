@@ -9,11 +9,11 @@ import { answeringAfter, warmCustomer, whileHeld } from './setting.js';
 const ACCOUNTS = 200;
 const ANSWER_MS = 10_000;
 const BACKLOG = 60;
-/** Together they span more than one answer, so some meet the moment when the next sends begin. */
+/** The samples span more than one slow answer, so some fall when the next wave of sends begins. */
 const SAMPLES = 40;
 const SAMPLE_EVERY_MS = 300;
 
-/** Milliseconds from each report to its arrival. Reports go by the clock, so that long delays do not stretch the run. */
+/** Milliseconds from each report to its arrival. Reports are sent at fixed times, so that long delays do not stretch the run. */
 async function delaysOf({ account, hook }: { account: Account; hook: Hook }): Promise<number[]> {
   const arrivals = new Map<unknown, number>();
   hook.server.respond = (request, response) => {
@@ -32,19 +32,19 @@ async function delaysOf({ account, hook }: { account: Account; hook: Hook }): Pr
   return reports.map(({ id, start }) => (arrivals.get(id) ?? NaN) - start);
 }
 
-/** A bystander's delay while accounts whose receivers are slow, but succeed, want more sends than there are. */
+/** A bystander's delay while slow but successful receivers of other accounts need more sends than the total cap allows. */
 export async function slow(lab: Lab, env: Env): Promise<Figure[]> {
   const stack = await lab.stack('all', env);
   const bystander = await warmCustomer(stack);
-  const crowd = await repeated(ACCOUNTS, () => stack.customer(answeringAfter(ANSWER_MS, 204)));
-  const sends = (): number[] => crowd.map(({ hook }) => hook.server.requests.length);
+  const neighbours = await repeated(ACCOUNTS, () => stack.customer(answeringAfter(ANSWER_MS, 204)));
+  const sends = (): number[] => neighbours.map(({ hook }) => hook.server.requests.length);
 
   progress('Neighbours: quiet');
   const quiet = await delaysOf(bystander);
 
   progress('Neighbours: beside 200 slow accounts');
   await whileHeld(stack, async () => {
-    for (const { account } of crowd) await account.reportMany(BACKLOG, OUTPUT);
+    for (const { account } of neighbours) await account.reportMany(BACKLOG, OUTPUT);
   });
   await until(() => Math.min(...sends()) > 0, 100);
   progress('Neighbours: each has had its first send');
