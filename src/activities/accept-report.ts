@@ -9,7 +9,7 @@ import { invalid, Problem } from '../domain/problem.js';
 import { type Acceptance, reportSchema, withIgnoredFields } from '../domain/report.js';
 import type { AttemptLog } from './attempt-log.js';
 
-/** As much as can be read of a report that may be refused. */
+/** The ids that can be read even from a report that is otherwise invalid. */
 const ids = z.object({ account_id: accountId, run_id: uuid.optional().catch(undefined) });
 
 const UNREADABLE = {
@@ -31,7 +31,7 @@ function refusalOf({ code, message }: Problem): ReportRefusal {
   return { refused: isOwnKind ? code : 'invalid_report', detail: message };
 }
 
-/** The same schema and the same statement as the HTTP route, so the two share rules and deduplication. */
+/** Uses the same schema and statement as the HTTP route, so both have the same rules and deduplication. */
 export function createAcceptReport(
   { reports, reportWorkflows }: Stores,
   log: AttemptLog,

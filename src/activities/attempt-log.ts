@@ -5,7 +5,7 @@ import type { Logger } from '../telemetry/logger.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Tracing } from '../telemetry/tracing.js';
 
-/** Counts each attempt, refused report and fault of ours, and writes its one log line and span. */
+/** Logs and counts attempts, refused reports and our own faults. Each attempt also gets a span. */
 export class AttemptLog {
   constructor(
     private readonly log: Logger,
@@ -37,7 +37,7 @@ export class AttemptLog {
       .end(fields, result.error !== null);
   }
 
-  /** The problem names fields, and repeats nothing that they hold. */
+  /** The problem is safe to log: it names the report's fields, but does not quote their values. */
   reportRefused(ids: object, { code, message }: Problem): void {
     this.metrics.reportsRefused.inc();
     this.log.warn({ ...ids, code, detail: message }, 'A report that came by Temporal was refused');

@@ -26,7 +26,7 @@ export interface AttemptDependencies {
   keyring: Keyring;
   attemptLog: AttemptLog;
   sendTimeoutMs: number;
-  /** From then on no send begins, and deliveries go back to the queue for another process. */
+  /** After this signal no send begins, and jobs go back to the queue for another process. */
   stopping: AbortSignal;
 }
 
@@ -34,13 +34,13 @@ function isOwed<State extends DeliveryState>(delivery: State | undefined): deliv
   return delivery?.status === 'pending' && !delivery.recorded;
 }
 
-/** An attempt must not be made when it already has been, or when its delivery is over. */
+/** The verdict for an attempt that has already been made, or whose delivery has ended. */
 function endWithoutSending(delivery: DeliveryState | undefined): AttemptEnd {
   if (delivery?.recorded) return { next: 'journal', result: delivery.recorded };
   return { next: 'stop', status: delivery?.status ?? 'cancelled' };
 }
 
-/** An attempt is stamped by PostgreSQL's clock as its delivery was read, and timed from `since` by this process's. */
+/** The start time comes from PostgreSQL's clock. The duration is measured from `since`, on this process's clock. */
 function resultOf(outcome: Outcome, { now, url }: DeliveryState, since: number): AttemptResult {
   return {
     ...outcome,
@@ -51,11 +51,11 @@ function resultOf(outcome: Outcome, { now, url }: DeliveryState, since: number):
   };
 }
 
-/** One attempt, top to bottom. A receiver's failure is a result; only the service's own faults are thrown. */
+/** The three steps of an attempt. A receiver's failure is returned as a result. Only our own faults are thrown. */
 export class AttemptSteps {
   constructor(private readonly uses: AttemptDependencies) {}
 
-  /** Makes sure of a lease, and finds the addresses that may be dialled. */
+  /** Makes sure that the job has a lease, and resolves the receiver's host to the addresses that are allowed. */
   async checkDns(attempt: AttemptId): Promise<DnsVerdict> {
     const delivery = await this.admit(attempt);
     if ('next' in delivery) return delivery;
@@ -73,7 +73,7 @@ export class AttemptSteps {
     };
   }
 
-  /** Asks the database last thing before connecting, which is what makes DELETE, a pause and a re-run safe. */
+  /** Checks the database just before connecting. That check is what makes DELETE, a pause and a repeated run safe. */
   async postSigned(input: PostInput): Promise<PostVerdict> {
     const { checked, sendTimeoutMs = Infinity, ...attempt } = input;
     const { attempts, leases } = this.uses.stores;
@@ -110,7 +110,7 @@ export class AttemptSteps {
   async writeJournal({ result, retry, ...attempt }: JournalInput): Promise<JournalState> {
     if (result !== 'cancelled') return this.finish(attempt, result, retry);
 
-    // A run that is cancelled on its way through a second time may already have sent.
+    // The run may be a repeat of an earlier run that already sent. If so, journal that attempt first.
     const { attempts, cancellations, endings } = this.uses.stores;
     const recorded = (await attempts.read(attempt))?.recorded;
     if (recorded) await this.finish(attempt, recorded, retry);
@@ -118,7 +118,7 @@ export class AttemptSteps {
     return endings.stateOf(attempt.deliveryId);
   }
 
-  /** The lease must be long enough for a whole attempt. A retry asks the gate for one here. */
+  /** The lease must last for a whole attempt. A retry has no lease yet, and asks for one here. */
   private async admit(attempt: AttemptId): Promise<DeliveryState | AttemptEnd | { next: 'wait' }> {
     const { stores, sendTimeoutMs } = this.uses;
     const delivery = await stores.attempts.read(attempt);
@@ -145,7 +145,9 @@ export class AttemptSteps {
     };
   }
 
-  /** Never throws, as that would make the attempt again. A result that is not recorded here is, by `writeJournal`. */
+  /**
+   * Never throws, because that would repeat the send. If the result cannot be recorded here, `writeJournal` records it.
+   */
   private async conclude(
     attempt: AttemptId,
     delivery: DeliveryState,

@@ -13,8 +13,9 @@ export function createActivities(
   const steps = new AttemptSteps({ stores, ...tools });
 
   /**
-   * A fault of ours gives the lease back and ends the run, so that the queue can offer the same attempt to any
-   * process. Without the database that cannot be done, and Temporal runs the activity again on a worker that has it.
+   * After a fault of ours, gives the lease back and ends the run, so that any process can make the same attempt. If the
+   * database is down, the lease cannot be given back. Temporal then runs the activity again on a worker that can reach
+   * the database.
    */
   async function giveBack({ deliveryId, number }: AttemptId, fault: unknown): Promise<never> {
     if (fault instanceof DatabaseUnavailableError) throw fault;

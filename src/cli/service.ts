@@ -30,7 +30,9 @@ import type { Settings } from './settings.js';
 
 export interface Service {
   url: string;
-  /** Rejects if the worker dies or the task queue is another's, and otherwise stays pending until the service stops. */
+  /**
+   * Rejects if the worker dies or the task queue has another owner. Otherwise it stays pending until the service stops.
+   */
   failed: Promise<void>;
   /** Lets requests and sends under way finish, for as long as one attempt can take. */
   stop: () => Promise<void>;
@@ -59,7 +61,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   const db = await Database.open(main, settings.poolSize);
   cleanup.add(() => db.close());
   const stores = new Stores(db, settings, auditLinesTo(log));
-  // The last line says how far the audit log had come. Without the database there is nothing to say.
+  // The last line records the audit log's position. It is skipped if the database is down.
   cleanup.add(() => pTimeout(stores.auditLogger.keepUp(), { milliseconds: 1_000 }).catch(() => undefined));
   const keyring = new Keyring(settings.encryptionKeys);
   keyring.assertHas(await new SecretStore(db).keyIdsInUse());
@@ -71,7 +73,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
   });
   cleanup.add(() => egress.close());
 
-  // A send is part of a workflow task, so a slow receiver is no cause for the SDK's slow-task warning.
+  // A send is part of a workflow task, and a slow receiver should not trigger the SDK's warning about slow tasks.
   process.env.TEMPORAL_WORKFLOW_TASK_DURATION_WARN_SECONDS ??= String(
     Math.ceil(leaseMs(sendTimeoutMs) / 1000),
   );
@@ -126,7 +128,8 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     role,
     firstAttempt,
     rules: { caps: settings.caps, retry },
-    // A direct URL is taken at its word, since a server behind it may make up its process id as a pooler does.
+    // A direct URL is trusted without the pooler check, because its server may report a false process id as a pooler
+    // does.
     listening: settings.database.direct || !main.isPooled ? direct : undefined,
     stores,
     link,
@@ -137,7 +140,7 @@ export async function startService(role: Role, settings: Settings, log: Logger):
     needsWorkflows: () => status.needsWorkflows,
     direct: { steps, retry, sendTimeoutMs, standsAside },
   });
-  // Side by side, so that a slow request keeps no sending going.
+  // The API and the sending stop in parallel, so that sending does not continue while a slow request finishes.
   cleanup.add(() => {
     stopping.abort();
     readers.close();

@@ -83,7 +83,7 @@ export class Stores {
     { retentionDays, caps, retry, sendTimeoutMs }: StoreSettings,
     log: (line: AuditLine) => void,
   ) {
-    // Only for stores that run nothing slow for an API request, which could then hold up the sends.
+    // Give this only to stores that run no slow query for an API request. Such a query could delay the sends.
     const sending = db.forSending();
     const announcer = new Announcer(sending);
     const health = new HealthStore(sending, announcer, retry);

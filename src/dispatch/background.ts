@@ -19,14 +19,14 @@ export interface BackgroundDependencies extends UpkeepDependencies {
   role: Role;
   firstAttempt: FirstAttempt;
   rules: Rules;
-  /** Where to `LISTEN`. Behind a pooler there may be nowhere. */
+  /** The connection for `LISTEN`. Behind a pooler there may be none. */
   listening: Connection | undefined;
-  /** Whether no other process makes first attempts without a workflow. */
+  /** Whether first attempts need workflows, because no sending process makes them directly. */
   needsWorkflows: () => boolean;
   direct: Omit<DirectDependencies, 'leases' | 'retries' | 'onFailure'>;
 }
 
-/** Starts what a process does besides answering requests and running workflows, and returns the function that stops it. */
+/** Starts the dispatcher and the upkeep loops. Returns a function that stops them. */
 export function startBackground(uses: BackgroundDependencies): () => Promise<void> {
   const { role, firstAttempt, listening, stores, link, workflows, readers, log } = uses;
   if (role === 'worker' && firstAttempt === 'workflow') return () => Promise.resolve();

@@ -20,12 +20,15 @@ export interface DirectDependencies {
   retries: RetryStarts;
   retry: RetrySettings;
   sendTimeoutMs: number;
-  /** Whether this process cannot get out, and another can. */
+  /** Whether this process cannot reach receivers, while another process can. */
   standsAside: () => boolean;
   onFailure: (error: unknown) => void;
 }
 
-/** Makes first attempts with no workflow, by the same three steps. One that is cut short is left to its lease's lapse. */
+/**
+ * Makes first attempts with no workflow, using the workflow's three steps. If an attempt is interrupted, its lease
+ * lapses and the job is queued again.
+ */
 export class DirectSender {
   private readonly underWay = new Map<string, Promise<void>>();
 
@@ -35,7 +38,7 @@ export class DirectSender {
     return this.uses.standsAside();
   }
 
-  /** A delivery whose outcome is still waiting for the database may be leased again, and is not sent again. */
+  /** A job may be leased again while its outcome is still waiting for the database. It is not sent a second time. */
   send(lease: Lease): void {
     if (this.underWay.has(lease.id)) return;
     const made = this.attempt(lease).catch(this.uses.onFailure);
@@ -61,7 +64,10 @@ export class DirectSender {
     if (status === 'pending') this.uses.retries.add({ ...lease, attempts: 1 }, pauseMs);
   }
 
-  /** Nothing comes of it when the delivery is back in the queue. No workflow's id keeps another process off it, only the lease. */
+  /**
+   * Returns undefined if the job goes back to the queue. There is no workflow id to stop another process from sending
+   * the same job, so a send begins only if it can end before the lease lapses.
+   */
   private async checkAndPost(attempt: AttemptId): Promise<AttemptEnd | undefined> {
     const { steps, leases, sendTimeoutMs } = this.uses;
     const lapsesAt = performance.now() + leaseMs(sendTimeoutMs);
@@ -74,7 +80,7 @@ export class DirectSender {
     return verdict.next === 'wait' || verdict.next === 'resolve' ? undefined : verdict;
   }
 
-  /** An outcome that is known is kept until it is written, as a workflow's history would keep it. */
+  /** Retries until the outcome is written, because there is no workflow history to keep it. */
   private async writeJournal(input: JournalInput): Promise<JournalState> {
     for (;;) {
       try {

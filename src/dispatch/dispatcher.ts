@@ -4,22 +4,22 @@ import type { DirectSender } from './direct-sender.js';
 import { STARTS_AT_ONCE, type WorkflowStarter } from './workflow-starter.js';
 
 const DIRECT_BATCH = 64;
-/** A start that takes longer goes on by itself, and keeps no other waiting. */
+/** A slower start continues in the background, and does not hold up the next claim. */
 const WAIT_FOR_STARTS_MS = 500;
-/** In case an announcement is lost. */
+/** The dispatcher wakes at least this often, in case an announcement is lost. */
 const LONGEST_SLEEP_MS = 1_000;
 
-/** How long a dispatcher that sends by itself puts off what needs Temporal. */
+/** In direct mode, how long retries are postponed in each state of Temporal. */
 const PUT_OFF_MS = { up: 0, busy: 50, down: 2_000 };
 
-/** Claims leases, and hands each to whoever makes its attempt. Each step returns how long to rest before the next. */
+/** Claims leases, and passes each to a workflow or to the direct sender. Both methods return how long to sleep. */
 export class Dispatcher {
   constructor(
     private readonly claimer: Claimer,
     private readonly starter: WorkflowStarter,
   ) {}
 
-  /** The next leases are claimed when Temporal has taken these, so a backlog stays in PostgreSQL. */
+  /** Waits for Temporal to accept these workflows before the next claim, so that a backlog stays in PostgreSQL. */
   async startWorkflows(leavesFirsts = false): Promise<number> {
     await this.starter.requireTemporal();
     const { leases, sleepMs } = await this.claimer.claim(STARTS_AT_ONCE, {
@@ -31,7 +31,7 @@ export class Dispatcher {
     return Math.min(sleepMs, LONGEST_SLEEP_MS);
   }
 
-  /** First attempts wait for nothing of Temporal's. */
+  /** In direct mode, first attempts never wait for Temporal. */
   async sendFirsts(sender: DirectSender): Promise<number> {
     if (sender.standsAside) return LONGEST_SLEEP_MS;
     const retriesInMs = PUT_OFF_MS[this.starter.state];

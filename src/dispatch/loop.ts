@@ -4,7 +4,7 @@ import type { Logger } from '../telemetry/logger.js';
 const SLEEP_AFTER_FAILURE_MS = 1_000;
 const LOG_EVERY_MS = 30_000;
 
-/** Logs failures, but not the same one over and over. */
+/** Returns a function that logs failures. A failure that repeats is logged only once in `LOG_EVERY_MS`. */
 export function failureLog(log: Logger, message: string): (err: unknown) => void {
   let last = { text: '', at: 0 };
   return (err) => {
@@ -15,7 +15,7 @@ export function failureLog(log: Logger, message: string): (err: unknown) => void
   };
 }
 
-/** Repeats a step until stopped. The step says how long to rest, and a failure never ends the loop. */
+/** Repeats a step until stopped. The step returns how long to sleep. A failure never ends the loop. */
 export class Loop {
   private stopped = false;
   private woken = false;
@@ -32,7 +32,7 @@ export class Loop {
     this.finished = this.run();
   }
 
-  /** Cuts the rest short. During a step, it makes sure of one more. */
+  /** Ends the sleep. If a step is running, the next step follows it at once. */
   wake(): void {
     this.woken = true;
     this.endSleep?.();

@@ -4,11 +4,11 @@ import { Trouble } from '../telemetry/trouble.js';
 import { Loop } from './loop.js';
 
 const DECLARE_EVERY_MS = 5_000;
-/** Two processes that lose their network together should soon see that neither can stand in for the other. */
+/** If two processes lose their network together, each must soon learn that the other cannot take over. */
 const WHILE_UNFIT_MS = 1_000;
 const CLOCK_TOLERANCE_MS = 5_000;
 
-/** Keeps the others told that this process runs and whether it trusts its own network, and learns the same of them. */
+/** Tells the other processes that this one is running and whether its network works, and learns the same about them. */
 export class ProcessStatus {
   private peers: Peer[] = [];
   private readonly clock: Trouble;
@@ -32,7 +32,7 @@ export class ProcessStatus {
     return this.declaration().fault !== undefined && this.peers.some(({ isFit }) => isFit);
   }
 
-  /** Whether first attempts need a workflow, because no sender that takes work would make them without. */
+  /** Whether first attempts need workflows, because no process that takes work makes them directly. */
   get needsWorkflows(): boolean {
     const fit = this.peers.filter(({ isFit }) => isFit);
     const working = fit.length > 0 ? fit : this.peers;
@@ -45,7 +45,7 @@ export class ProcessStatus {
 
   async stop(): Promise<void> {
     await this.loop.stop();
-    // Without the database, the declaration lapses.
+    // If the database is down, the declaration expires by itself.
     await this.processes.withdraw().catch(() => undefined);
   }
 
@@ -54,7 +54,7 @@ export class ProcessStatus {
     const { peers, now } = await this.processes.declare(this.declaration());
     this.peers = peers;
 
-    // PostgreSQL read its clock at some moment during the call, so a slow call is no difference.
+    // PostgreSQL read its clock at some moment during the call, so any time within the call counts as agreement.
     const ahead_ms = Math.min(Math.max(+now, askedAt), Date.now()) - +now;
     if (Math.abs(ahead_ms) > CLOCK_TOLERANCE_MS) this.clock.found({ ahead_ms });
     else this.clock.mended();

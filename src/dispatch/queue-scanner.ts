@@ -3,17 +3,17 @@ import { hasOverdue } from '../scheduling/backlog.js';
 import type { Claimer } from './claimer.js';
 
 const SCAN_EVERY_MS = 1_000;
-/** After an outage of the database, senders get this long to write the outcomes that they hold before their leases are taken. */
+/** After a database outage, senders get this long to write their outcomes before their lapsed leases are taken back. */
 const GRACE_AFTER_OUTAGE_MS = 3_000;
 
 /**
- * Tells the dispatcher what waits, in case an announcement was lost. Whatever is overdue goes back in the queue, where the
- * dispatcher learns what became of its workflow.
+ * Tells the dispatcher which jobs wait, in case an announcement was lost. It also queues overdue jobs again, so that
+ * the dispatcher checks their workflows.
  */
 export class QueueScanner {
   private polledAt?: number;
   private hasLapsed = false;
-  /** Infinity while the database fails. */
+  /** No job is queued again before this time. It is Infinity while the database is failing. */
   private requeuesFrom = 0;
 
   constructor(
@@ -36,7 +36,7 @@ export class QueueScanner {
     this.hasLapsed = false;
   }
 
-  /** Reads the whole queue, and returns how long to wait before the next time. */
+  /** Reads the whole queue, and returns how long to sleep before the next scan. */
   async scan(): Promise<number> {
     const { scans, leases } = this.stores;
     const found = await this.read(scans.take());

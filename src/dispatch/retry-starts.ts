@@ -4,15 +4,15 @@ import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import { Loop } from './loop.js';
 
 const MOST_WAITING = 10_000;
-/** A crowd's first attempts time out together, and starting all their workflows at once would delay everyone else. */
+/** Many first attempts can time out together. Starting all their workflows at once would delay other deliveries. */
 const BETWEEN_STARTS_MS = 25;
-/** One whose backoff is nearly over gets no such rest. */
+/** There is no sleep between starts when a backoff has less than this left. */
 const URGENT_MS = 5_000;
 const IDLE_MS = 60_000;
 
 /**
- * Starts the workflows that make the retries after first attempts without one. The list is only a shortcut: a delivery that
- * is dropped from it, or lost with the process, gets its workflow from a dispatcher when its backoff is overdue.
+ * In direct mode, starts the workflow that retries a failed first attempt. The list is only a shortcut. If a delivery
+ * is dropped from it, or the process dies, a dispatcher starts the workflow when the backoff is overdue.
  */
 export class RetryStarts {
   private readonly waiting: { lease: Lease; dueAt: number }[] = [];

@@ -3,7 +3,7 @@ import type { Lease } from '../domain/delivery.js';
 import type { DeliveryWorkflows } from '../temporal/delivery-workflows.js';
 import type { TemporalLink } from '../temporal/link.js';
 
-/** More starts than this under way say that Temporal is slow, or gone. */
+/** If this many starts are under way, Temporal is slow or down. */
 export const STARTS_AT_ONCE = 16;
 
 export interface StarterDependencies {
@@ -13,16 +13,16 @@ export interface StarterDependencies {
   onFailure: (error: unknown) => void;
 }
 
-/** Gets the workflows of leased deliveries going, and knows whether Temporal can take more. */
+/** Starts or signals the workflows of leased jobs, and tracks whether Temporal can take more. */
 export class WorkflowStarter {
   private readonly starting = new Set<Promise<void>>();
-  /** Until Temporal is known to be up, and again when a start has failed. */
+  /** True until Temporal is known to be up, and again after a start fails. */
   private isInDoubt = true;
   private checking?: Promise<void>;
 
   constructor(private readonly uses: StarterDependencies) {}
 
-  /** As far as is known now. A doubt is looked into meanwhile. */
+  /** Temporal's last known state. Unless that is `up`, reading it also starts a check in the background. */
   get state(): 'up' | 'busy' | 'down' {
     const isBusy = this.starting.size >= STARTS_AT_ONCE;
     if (this.isInDoubt || isBusy) this.requireTemporal().catch(() => undefined);

@@ -1,13 +1,13 @@
-/** What does a scan of the whole queue say: how much waits for us, how much for others, and what is overdue? */
+/** Turns a scan of the whole queue into the backlog's figures, and finds the jobs that are overdue. */
 import { type Backlog, HELD_FOR, type HeldFor, type JobState } from '../domain/delivery.js';
 import { type GateFacts, gateOf, type JobKind, reasonToWait } from './gate.js';
 
-/** A receiver's deliveries that are alike. `isOver` says that their lease has lapsed, or their backoff has ended. */
+/** One receiver's jobs that have the same state and kind. `isOver` means that their lease or backoff has ended. */
 export interface Group extends JobKind {
   state: JobState;
   isOver: boolean;
   count: number;
-  /** The earliest `availableAt`, and the earliest time from which one of them has waited for us. */
+  /** `since` is the earliest `availableAt`. `waitingSince` also includes the time that a fault of ours has cost. */
   since: number;
   waitingSince: number;
 }
@@ -16,19 +16,21 @@ export interface Waiting {
   receiverId: string;
   accountId: string;
   facts: GateFacts;
-  /** When it last gave any HTTP reply. */
+  /** When the receiver last gave any HTTP reply. */
   lastAnswerAt: number | null;
   groups: Group[];
 }
 
 const isHeldFor = (reason: string | undefined): reason is HeldFor => HELD_FOR.some((each) => each === reason);
 
-/** An event that has had no attempt counts as unsent only if its receiver had been silent for less than this when it came. */
+/** An event does not count as unsent if its receiver had already been silent for this long when the event came. */
 const SILENT_FOR_MS = 3_600_000;
 
 /**
- * A lease that no worker has taken up is still due, so that missing workers show as a backlog. The oldest due delivery is
- * one that only our own load or faults hold up. The oldest unsent event may also be waiting for a throttle.
+ * A leased job counts as due until its send begins, so that missing workers show as a backlog.
+ *
+ * `oldest_due_seconds` looks only at jobs that our own load or faults delay. `oldest_unsent_seconds` looks at events
+ * that have had no attempt, including those that wait for a throttle.
  */
 export function backlogOf(waiting: Waiting[], now: number): Backlog {
   const backlog = { due: 0, sending: 0, waiting_retry: 0, held: { resume: 0, rate_limit: 0, hold: 0 } };
@@ -61,7 +63,7 @@ export function backlogOf(waiting: Waiting[], now: number): Backlog {
   };
 }
 
-/** How late Temporal may be in ending a backoff before the delivery is looked into. */
+/** If Temporal is this late in ending a backoff, the job is queued again and its workflow is checked. */
 export const OVERDUE_AFTER_MS = 10_000;
 
 export function hasOverdue({ groups }: Waiting, now: number): boolean {

@@ -1,6 +1,10 @@
 /**
- * Whose fault is a failure? One that is ours uses up no attempt. One that is the event's uses up an attempt, and slows
- * nothing else. Any other is the receiver's, and changes its throttle. Times are milliseconds on any one clock.
+ * Decides whose fault a failure is:
+ * - Ours: the failure uses up no attempt.
+ * - The event's: it uses up an attempt, but does not slow the receiver's other deliveries.
+ * - The receiver's: it uses up an attempt, and changes the receiver's throttle.
+ *
+ * Times are in milliseconds, and must all come from the same clock.
  */
 import type { AttemptError, TimedOutcome } from '../domain/outcome.js';
 import { isTimeout, type Throttle } from './throttle.js';
@@ -21,26 +25,26 @@ export interface Period {
 
 /** A look-up or a send that got no reply. */
 export interface Failure extends Period {
-  /** Those of our dependencies whose outage would look like this. */
+  /** The dependencies whose outage would cause this kind of failure. */
   suspects: Dependency[];
-  /** Whose receiver failed. Without it no host can excuse the failure. */
+  /** The account of the receiver that failed. Without it, test connections cannot excuse the failure. */
   accountId?: string;
-  /** The proxy asked for a password. Some do that for an address that their rules forbid. */
+  /** The proxy asked for a password. Some proxies also do that for an address that their rules forbid. */
   wantsPassword?: boolean;
 }
 
-/** A host at which a receiver of this account took a delivery lately. */
+/** A recently working host: a receiver of this account took a delivery there. */
 export interface Host {
   accountId: string;
   addresses: string[];
 }
 
 export interface Evidence {
-  /** When our process did not run. */
+  /** The periods in which our process did not run. */
   freezes: Period[];
   /** When each dependency's latest outage ended: Infinity while it lasts. */
   downUntil: Partial<Record<Dependency, number>>;
-  /** When each last worked: an answered control question was sent, or a new connection was made. */
+  /** When each dependency last worked: the time of a test query that was answered, or of a new connection. */
   workedAt: Record<Dependency, number>;
   /** When the latest finished round of test connections began, and the hosts that it could try. */
   lastRound: { from: number; hosts: Host[] };
@@ -51,14 +55,14 @@ export interface Evidence {
 export type Verdict =
   { is: 'ours'; cause: Dependency | 'freeze' } | { is: 'not_ours' } | { is: 'unknown'; needs: Dependency };
 
-/** When the verdict is `unknown`, check what it needs and ask again. */
+/** If the verdict is `unknown`, test the dependency that it names and call this again. */
 export function blame(failure: Failure, evidence: Evidence): Verdict {
   if (wasFrozen(failure, evidence.freezes)) return { is: 'ours', cause: 'freeze' };
 
   const verdicts = failure.suspects.map((suspect): Verdict => {
     if (suspect === 'network') return blameNetwork(failure, evidence);
     if (wasDown(suspect, failure, evidence)) return { is: 'ours', cause: suspect };
-    // An answer from before the failure says nothing of a dependency that has just gone down.
+    // A success from before the failure proves nothing, because the dependency may have just gone down.
     return evidence.workedAt[suspect] >= failure.to ? { is: 'not_ours' } : { is: 'unknown', needs: suspect };
   });
   const first = (is: Verdict['is']): Verdict | undefined => verdicts.find((verdict) => verdict.is === is);
@@ -72,16 +76,19 @@ function blameNetwork(failure: Failure, evidence: Evidence): Verdict {
     return { is: 'ours', cause: 'network' };
   if (workedAt.network >= failure.to) return { is: 'not_ours' };
 
-  // A small installation need not wait for another round that could only find too few hosts again.
+  // If the last round had too few hosts to excuse anything, the next will too. So do not wait for another at once.
   const validForMs = wantsPassword || canExcuse(lastRound.hosts, accountId) ? 0 : CHECK_EVERY_MS;
   if (accountId !== undefined && lastRound.from + validForMs < failure.to)
     return { is: 'unknown', needs: 'network' };
   if (wantsPassword) return { is: 'ours', cause: 'network' };
-  // A lost route takes the resolver with it, which leaves no host to test.
+  // A lost route also cuts off the resolver, and then no host can be tested.
   return wasDown('resolver', failure, evidence) ? { is: 'ours', cause: 'resolver' } : { is: 'not_ours' };
 }
 
-/** One dead server says nothing about our network. It takes two that share no address, and are not the account's own. */
+/**
+ * One dead server says nothing about our network. An excuse needs two hosts that share no address, and that belong to
+ * other accounts than the one that failed.
+ */
 export function canExcuse(hosts: Host[], accountId: string | undefined): boolean {
   const others = hosts.filter((host) => accountId !== undefined && host.accountId !== accountId);
   return others.some((one) =>
@@ -97,7 +104,7 @@ export function wasFrozen({ from, to }: Period, freezes: Period[]): boolean {
   return frozenMs >= Math.max(MIN_FROZEN_MS, (to - from) * MIN_FROZEN_SHARE);
 }
 
-/** An outage that was found only after the failure counts too, and so does one that ended during it. */
+/** This includes an outage that was found only after the failure, and an outage that ended during it. */
 function wasDown(dependency: Dependency, failure: Failure, { downUntil }: Evidence): boolean {
   return (downUntil[dependency] ?? -Infinity) >= failure.from;
 }
@@ -111,7 +118,10 @@ export interface AttemptFacts {
   isTest: boolean;
 }
 
-/** For a failure that is not ours. A timeout is the event's if the receiver has answered since the event began to hang. */
+/**
+ * Call this for a failure that is not ours. A timeout is the event's fault if the receiver has answered another send
+ * since this event began to hang. A test's timeout always counts as the event's fault.
+ */
 export function isEventsFault(attempt: AttemptFacts, throttle: Throttle | null): boolean {
   const { outcome, previousError, isOvertaken, isTest } = attempt;
   const hungBeforeLastAnswer = previousError === outcome.error && !throttle?.streak;

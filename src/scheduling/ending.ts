@@ -1,4 +1,4 @@
-/** All that follows from the end of one attempt. */
+/** Works out the delivery's status, and the receiver's throttle, health and notices, when an attempt ends. */
 import type { DeliveryStatus } from '../domain/delivery.js';
 import type { NoticeType } from '../domain/event.js';
 import { type AttemptFacts, isEventsFault } from './blame.js';

@@ -1,11 +1,13 @@
 /**
- * The gate: when may this receiver begin a send, how many at once, and why does it wait? The claim, a waking retry, the
- * last check, the journal and the status all ask here.
+ * A receiver's gate says when a send may begin, how many may run at once, and why a job waits. Claims, retries, the
+ * last check before a send, the journal and the status all use these functions, so they cannot disagree.
+ *
+ * To add a reason to wait, add a line to `gateOf`. If it needs a new fact, read that in db/queue/facts.ts.
  */
 import type { JobState, Priority, WaitingFor } from '../domain/delivery.js';
 import { FULL_WINDOW, spacingOf, type Throttle, type TimeoutStreak } from './throttle.js';
 
-/** What the gate needs to know of a receiver. Most receivers have none of these. */
+/** What the gate needs to know about a receiver. Most receivers have none of these fields set. */
 export interface GateFacts {
   isDisabled?: boolean;
   isHeld?: boolean;
@@ -14,23 +16,23 @@ export interface GateFacts {
   maxPerMinute?: number;
   maxConcurrent?: number;
   throttle?: Throttle;
-  /** The last slot that was reserved. Kept only while its sends are spaced. */
+  /** The last slot (a reserved start time for one send). It is kept only while the receiver's sends are spaced. */
   lastSendAt?: number;
-  /** Whether it has deliveries that wait for a retry. Needed only during a timeout streak. */
+  /** Whether the receiver has jobs that wait for a retry. Needed only during a timeout streak. */
   hasRetries?: boolean;
-  /** Whether every process that sends doubts its own network. Needed only after an excused failure. */
+  /** Whether every sending process suspects its own network. Needed only after a failure that was blamed on us. */
   isEgressDown?: boolean;
 }
 
-/** What the gate needs to know of a delivery. */
+/** What the gate needs to know about a job. */
 export interface JobKind {
   priority: Priority;
-  /** Whether it has had an attempt, and so has a workflow that is open. */
+  /** Whether the delivery has had an attempt. If so, it has an open workflow. */
   isRetry: boolean;
 }
 
 export interface Gate {
-  /** Each reason for which no send begins, and until when. The first that holds is the one that is shown. */
+  /** Each reason to wait, and when it ends. The journal shows the first reason that has not ended. */
   waits: { reason: WaitingFor; until: number }[];
   /** The least time between the starts of two sends, and the first slot that is free. */
   spacingMs: number;
@@ -39,13 +41,19 @@ export interface Gate {
   limit: number;
 }
 
-/** Only another event can tell whether a timeout was the event's or the receiver's, so this many are tried at once. */
+/**
+ * Only another event can show whether the server is down or one event hangs. So a timeout streak lets 32 first attempts
+ * through with no cooldown, and allows 8 at once even if the throttle's limit is lower.
+ */
 const FIRST_EVENTS = { inAll: 32, atOnce: 8 };
 
 export const firstEventsLeft = ({ events }: TimeoutStreak): number =>
   Math.max(FIRST_EVENTS.inAll - events, 0);
 
-/** What a receiver's throttle allows. A test asks whether the receiver is back, and so waits for no other try. */
+/**
+ * When the throttle lets this job go, and with what concurrency limit. A test event ignores a timeout streak, because
+ * its purpose is to see whether the receiver is back.
+ */
 function allowedByThrottle(
   receiver: GateFacts,
   { priority, isRetry }: JobKind,
@@ -58,7 +66,8 @@ function allowedByThrottle(
 
   const left = firstEventsLeft(streak);
   if (left > 0) return { at: 0, limit: Math.min(left, Math.max(limit, FIRST_EVENTS.atOnce)) };
-  // Each new event leaves one more workflow open, so the retries do the trying while there are any.
+  // Each new event that times out leaves one more workflow open. So while there are retries, they try the receiver, and
+  // a new event waits until `newEventAt`.
   return { at: Math.min(streak.newEventAt, receiver.hasRetries ? Infinity : streak.cooldownUntil), limit: 1 };
 }
 
@@ -87,30 +96,31 @@ export function gateOf(receiver: GateFacts, job: JobKind): Gate {
   };
 }
 
-/** What keeps the receiver's deliveries waiting, if anything does but the service's own load. */
+/** Why the receiver's jobs wait. Undefined if only the service's own load can delay them. */
 export function reasonToWait({ waits, spacingMs }: Gate, now: number): WaitingFor | undefined {
   return waits.find(({ until }) => until > now)?.reason ?? (spacingMs > 0 ? 'rate_limit' : undefined);
 }
 
-/** A spaced send gets its lease early, so that starting its workflow costs no slot, and with others, so that claims are few. */
+/** A spaced send gets its lease this early, so that the time to start its workflow does not make it miss its slot. */
 const LEAD_MS = 500;
+/** Lease times are rounded down to a multiple of this, so that one claim serves several sends. */
 const LEASES_TOGETHER_MS = 250;
 
 /** No slot is reserved further ahead than this. */
 export const LONGEST_WAIT_FOR_SLOT_MS = 1_500;
-/** A send that misses its slot by more than this goes back to the queue, so that a stall ends in no burst. */
+/** A send that is later than this for its slot goes back to the queue. Otherwise a delay would end in a burst. */
 const slotLastsMs = (spacingMs: number): number => Math.max(spacingMs / 10, 250);
 
 const opensAt = ({ waits }: Gate): number => Math.max(...waits.map(({ until }) => until));
 
-/** When the receiver can have one more lease, given how many of its leases have yet to begin their sends. */
+/** When the receiver can have another lease. `unbegun` counts its leases whose sends have not begun. */
 export function leaseAt(gate: Gate, unbegun: number, now: number): number {
   if (gate.spacingMs === 0) return opensAt(gate);
   const earlyAt = Math.max(gate.freeSlotAt, now + unbegun * gate.spacingMs) - LEAD_MS;
   return Math.max(opensAt(gate), earlyAt - (earlyAt % LEASES_TOGETHER_MS));
 }
 
-/** The last check before connecting, by a delivery that has its lease. A spaced send must have reserved a `slot`. */
+/** The last check before a leased job connects. A spaced send must pass the `slot` that it reserved. */
 export function maySend(
   gate: Gate,
   { otherSends, now }: { otherSends: number; now: number },
@@ -126,12 +136,12 @@ export interface JobFacts extends JobKind {
   state: JobState;
   availableAt: number;
   leaseUntil?: number;
-  /** Whether a fault of ours keeps it from its attempt. */
+  /** Whether a fault of ours delays its attempt. */
   isStalled: boolean;
   receiver: GateFacts;
 }
 
-/** An entry's `waiting_for`. */
+/** The `waiting_for` field of a journal entry. */
 export function waitingFor(job: JobFacts): WaitingFor | null {
   const { now, state, availableAt, leaseUntil = 0, receiver, isStalled } = job;
   if (state === 'sending' && leaseUntil > now) return null;

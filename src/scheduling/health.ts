@@ -1,44 +1,49 @@
-/** What does an attempt do to its receiver's health, and which notice or automatic recovery follows? */
+/** Tracks a receiver's health, and decides when a notice or an automatic recovery is due. */
 import type { NoticeType } from '../domain/event.js';
 import type { AttemptError, Hint, TimedOutcome } from '../domain/outcome.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 
-/** A spell runs from a failure to the next success. */
+/** A failure streak runs from a failure to the next success. */
 export interface Health {
-  /** These three may be `HEALTH_LAG_MS` behind the attempts. An answer is any HTTP reply, also to a test. */
+  /** These three times may be `HEALTH_LAG_MS` out of date. An answer is any HTTP reply, even to a test event. */
   lastAnswerAt: number | null;
   lastSuccessAt: number | null;
   lastFailureAt: number | null;
-  /** Of the last failure. */
+  /** The error and hint of the last failure. */
   error: AttemptError | null;
   hint: Hint | null;
   failingSince: number | null;
-  /** In this spell, counted no further than a notice needs. */
+  /** The failures in this streak. Counting stops at the number that a notice needs. */
   failures: number;
-  /** Whether a delivery has run out of attempts in this spell. */
+  /** Whether a delivery has run out of attempts in this failure streak. */
   hasGivenUp: boolean;
+  /** Whether a `receiver.failing` notice was written, and no `receiver.recovered` has followed it. */
   isToldFailing: boolean;
-  /** Whether deliveries have ended undelivered since the last notice of that. */
+  /** Whether a delivery has ended undelivered since the last `receiver.events_undelivered` notice. */
   hasUntold: boolean;
-  /** The next such notice is due an hour after this: the last one's time, or later if deliveries are being gathered. */
+  /**
+   * The next `receiver.events_undelivered` notice is due an hour after this time. It is the time of the last notice,
+   * unless `withUndelivered` has moved it forward to gather more deliveries.
+   */
   undeliveredToldAt: number | null;
+  /** When to make a trial redelivery: one failed event is sent again, to see whether the receiver is back. */
   trialAt: number | null;
   /** When to recover what has failed since `recoverSince`. */
   recoverAt: number | null;
   recoverSince: number | null;
 }
 
-/** So that a busy receiver's row is written when its state changes, and not for each send. */
+/** The stored times may lag by this much, so that a busy receiver's row is not written for every send. */
 export const HEALTH_LAG_MS = 60_000;
 
-const FAILURES_TO_TELL = 3;
+const FAILURES_FOR_NOTICE = 3;
 const BETWEEN_UNDELIVERED_NOTICES_MS = 3_600_000;
 /** Deliveries tend to fail together, and a notice written at the first failure would count only that one. */
 const GATHER_UNDELIVERED_MS = 5_000;
 export const AUTO_RECOVERIES = 3;
 
-/** By default three minutes, an hour and three days. */
-const failingMsToTell = ({ initialMs }: RetrySettings): number => 3 * initialMs;
+/** With the default backoff, these three periods are three minutes, an hour and three days. */
+const failingMsForNotice = ({ initialMs }: RetrySettings): number => 3 * initialMs;
 const trialEveryMs = ({ initialMs }: RetrySettings): number => 60 * initialMs;
 const trialsForMs = (retry: RetrySettings): number => 72 * trialEveryMs(retry);
 
@@ -48,25 +53,25 @@ export interface Circumstances {
   autoRecover: boolean;
 }
 
-/** Null when that probe would come too late in the spell, so that `next_recovery_at` names none that will not be made. */
+/** Null if the failure streak will be too old for a trial by then, so that `next_recovery_at` makes no false promise. */
 function nextTrialAt(failingSince: number | null, now: number, retry: RetrySettings): number | null {
   const at = now + trialEveryMs(retry);
-  return isTried(failingSince, at, retry) ? at : null;
+  return isWithinTrialPeriod(failingSince, at, retry) ? at : null;
 }
 
-const isTried = (failingSince: number | null, at: number, retry: RetrySettings): boolean =>
+const isWithinTrialPeriod = (failingSince: number | null, at: number, retry: RetrySettings): boolean =>
   failingSince !== null && at < failingSince + trialsForMs(retry);
 
 const lagging = (stored: number | null, at: number): number =>
   stored === null || at >= stored + HEALTH_LAG_MS ? at : stored;
 
-/** All that a test changes. */
+/** Records an HTTP reply. This is the only change that a test event makes to a receiver's health. */
 export function withAnswerNoted(health: Health, { httpStatus, startedAt, durationMs }: TimedOutcome): Health {
   if (httpStatus === null) return health;
   return { ...health, lastAnswerAt: lagging(health.lastAnswerAt, startedAt + durationMs) };
 }
 
-/** The first delivery that is left undelivered sets the notice's time. Later ones do not put it off. */
+/** The first undelivered delivery sets the time of the notice. Later deliveries do not postpone it. */
 function withUndelivered(health: Health, now: number): Health {
   if (health.hasUntold) return health;
   const earliest = now + GATHER_UNDELIVERED_MS - BETWEEN_UNDELIVERED_NOTICES_MS;
@@ -77,7 +82,7 @@ function withUndelivered(health: Health, now: number): Health {
   };
 }
 
-/** `isGivenUp` says that the attempt was its delivery's last. */
+/** `isGivenUp` means that the attempt failed and was its delivery's last. */
 export function healthAfter(
   before: Health,
   outcome: TimedOutcome,
@@ -94,7 +99,7 @@ export function healthAfter(
       error: outcome.error,
       hint: outcome.hint,
       failingSince,
-      failures: Math.min(health.failures + 1, FAILURES_TO_TELL),
+      failures: Math.min(health.failures + 1, FAILURES_FOR_NOTICE),
       ...(isGivenUp &&
         !health.hasGivenUp && { hasGivenUp: true, trialAt: nextTrialAt(failingSince, now, retry) }),
     };
@@ -112,8 +117,8 @@ export function healthAfter(
 }
 
 function failingNoticeAt({ failingSince, failures, isToldFailing }: Health, retry: RetrySettings): number {
-  const isWorthTelling = failingSince !== null && failures >= FAILURES_TO_TELL && !isToldFailing;
-  return isWorthTelling ? failingSince + failingMsToTell(retry) : Infinity;
+  const needsNotice = failingSince !== null && failures >= FAILURES_FOR_NOTICE && !isToldFailing;
+  return needsNotice ? failingSince + failingMsForNotice(retry) : Infinity;
 }
 
 function undeliveredNoticeAt({ hasUntold, undeliveredToldAt }: Health): number {
@@ -121,13 +126,13 @@ function undeliveredNoticeAt({ hasUntold, undeliveredToldAt }: Health): number {
   return undeliveredToldAt === null ? 0 : undeliveredToldAt + BETWEEN_UNDELIVERED_NOTICES_MS;
 }
 
-/** When a notice falls due with no further attempt. */
+/** When the next notice becomes due if no further attempt is made. */
 export function noticeAt(health: Health, retry: RetrySettings): number | null {
   const at = Math.min(failingNoticeAt(health, retry), undeliveredNoticeAt(health));
   return at === Infinity ? null : at;
 }
 
-/** The notices that are due, and the health once they are written. */
+/** The notices that are due now, and the health to store with them. */
 export function noticesDue(
   before: Health,
   { now, retry }: Circumstances,
@@ -148,19 +153,19 @@ export function noticesDue(
   return { notices, health };
 }
 
-/** For a health whose `trialAt` has come: whether to redeliver one event, and the health with the next such time. */
+/** Call this when `trialAt` has come. It says whether to make a trial redelivery, and sets the time of the next. */
 export function trialDue(
   health: Health,
   { now, retry, autoRecover }: Circumstances,
 ): { isWanted: boolean; health: Health } {
   return {
-    isWanted: autoRecover && isTried(health.failingSince, now, retry),
+    isWanted: autoRecover && isWithinTrialPeriod(health.failingSince, now, retry),
     health: { ...health, trialAt: nextTrialAt(health.failingSince, now, retry) },
   };
 }
 
 export interface RecoveryFacts extends Pick<Health, 'trialAt' | 'recoverAt'> {
-  /** Whether an event has failed in this spell that has automatic recoveries left. */
+  /** Whether an event that failed in this streak has automatic recoveries left. */
   hasRecoverable: boolean;
 }
 

@@ -1,4 +1,4 @@
-/** The caps that receivers share: given the sends under way, is there room for one more? */
+/** Counts the sends under way against the caps, and says whether there is room for one more. */
 import type { SendCaps } from '../domain/delivery.js';
 import type { RetrySettings } from '../domain/retry-policy.js';
 import type { GateFacts, JobKind } from './gate.js';
@@ -10,8 +10,9 @@ export interface Rules {
 }
 
 /**
- * Receivers wait for their turns in lanes, so that a crowd of one kind stands before no other. A receiver that does not
- * answer is `suspect`, and after some minutes its retries are in the lane `dead`. Any other is in its delivery's own lane.
+ * Receivers wait in separate lanes, so that many receivers of one kind cannot block the other kinds. A receiver that
+ * does not answer is in the lane `suspect`. After a few minutes, its retries move to the lane `dead`. Every other
+ * receiver is in the lane named after its job's priority.
  */
 export const LANES = ['test', 'suspect', 'dead', 'event', 'redelivery'] as const;
 export type Lane = (typeof LANES)[number];
@@ -32,24 +33,27 @@ export function laneOf(job: JobKind, { throttle, isEgressDown }: LaneFacts, now:
   return isOld && job.isRetry ? 'dead' : 'suspect';
 }
 
-/** One receiver's leases for first attempts, or for retries. */
+/** One receiver's current leases, either for first attempts or for retries. */
 export interface Busy extends LaneFacts {
   receiverId: string;
   accountId: string;
   isRetry: boolean;
   sends: number;
-  /** Those of them that have yet to connect. */
+  /** How many of these sends have not begun yet. */
   unbegun: number;
 }
 
-/** An account with fewer sends than this is quiet. */
+/** An account with fewer sends than this is quiet. Any other account is busy. */
 const QUIET_SENDS = 4;
-/** Busy accounts share half of the total cap. A small cap is not halved below this. */
+/** Busy accounts share half of the total cap. Where that is less than this, they get this, up to 7/8 of the cap. */
 const LEAST_FOR_BUSY = 256;
 
 const lessReserve = (cap: number): number => Math.ceil((cap * 7) / 8);
 
-/** Up to how many sends in all an account may add one. The fewer it has, the more of the total it may use. */
+/**
+ * An account may add a send only while the service's total is below the number returned. That number is higher for an
+ * account with fewer sends, so busy accounts always leave room for quiet and idle accounts.
+ */
 function totalOpenTo(accountSends: number, lane: Lane, total: number): number {
   const step = Math.floor(total / 16);
   if (accountSends === 0) return lane === 'event' || lane === 'test' ? total : total - step;
@@ -58,8 +62,8 @@ function totalOpenTo(accountSends: number, lane: Lane, total: number): number {
 }
 
 /**
- * The sends under way in all processes. An eighth of a receiver's and an account's cap is a reserve for retries as they
- * wake, since a retry that has to join the queue costs Temporal twice as much.
+ * The sends under way in all processes. A claim leaves an eighth of each receiver's and account's cap free for retries
+ * whose backoff ends, because a retry that has to join the queue costs Temporal twice as much.
  */
 export class Load {
   private readonly receivers = new Map<string, { sends: number; unbegun: number }>();
@@ -111,7 +115,7 @@ export class Load {
     );
   }
 
-  /** `limit` is the receiver's own, from its gate. */
+  /** `limit` is the receiver's concurrency limit, from its gate. */
   hasRoomFor(
     { receiverId, accountId }: Pick<Busy, 'receiverId' | 'accountId'>,
     lane: Lane,

@@ -1,4 +1,4 @@
-/** Which of a receiver's deliveries goes next, and which receivers get the free sends? */
+/** Decides which of a receiver's jobs goes next, and which receiver gets the next free send. */
 import type { Priority } from '../domain/delivery.js';
 import { firstEventsLeft, type GateFacts, gateOf, type JobKind, leaseAt } from './gate.js';
 import { type Lane, laneOf, type Load, type Rules } from './load.js';
@@ -9,7 +9,10 @@ export interface Job extends JobKind {
   availableAt: number;
 }
 
-/** A receiver with the first of its deliveries of each kind, oldest first. In a timeout streak, its newest event follows. */
+/**
+ * A receiver with its first few jobs of each kind, oldest first. During a timeout streak, its newest first attempt is
+ * included too.
+ */
 export interface Candidate {
   receiverId: string;
   accountId: string;
@@ -21,27 +24,30 @@ export interface Candidate {
 export interface Next {
   job: Job;
   lane: Lane;
-  /** The receiver's own limit on sends under way. */
+  /** The receiver's concurrency limit. */
   limit: number;
-  /** Now, or when it can. Infinity until someone opens its gate. */
+  /** When the job can go. Infinity if it must wait for something else, such as a resume or the end of a hold. */
   at: number;
 }
 
-/** What a dispatcher puts off, in `direct`: first attempts that others make, or retries while Temporal cannot take them. */
+/** Which jobs this dispatcher can handle now. */
 export interface Reach {
-  /** Set in the default mode. */
+  /** Whether every lease starts a workflow. Backpressure applies only then. */
   startsWorkflows?: boolean;
+  /** Whether first attempts are left to other processes, which make them with no workflow. */
   leavesFirsts?: boolean;
+  /** How long to postpone retries, because Temporal is busy or down. */
   retriesInMs?: number;
 }
 
+/** The circumstances of one decision. */
 export interface Moment extends Reach {
   now: number;
   load: Load;
   rules: Rules;
 }
 
-/** While others wait too, every fourth turn goes to a redelivery: within a receiver, and among the lanes. */
+/** When other jobs wait too, a redelivery gets every fourth turn. This holds within a receiver and among the lanes. */
 const isRedeliverysTurn = (turnsSoFar: number): boolean => turnsSoFar % 4 === 3;
 
 export function nextOf(
@@ -69,8 +75,9 @@ export function nextOf(
 }
 
 /**
- * The oldest delivery goes first. After a timeout, retries are likely to hang again, so they wait while there are others.
- * Once a streak's first events have all hung, the newest event is the likeliest to be answered.
+ * Normally the oldest job goes first. After a timeout, retries are likely to hang again, so first attempts go before
+ * them. If all of a timeout streak's first events have hung, the newest event goes first, because it is the most likely
+ * to be answered.
  */
 function inOrder(jobs: Job[], { throttle }: GateFacts): Job[] {
   const untried = throttle?.isHanging ? jobs.filter((job) => !job.isRetry) : [];
@@ -85,7 +92,10 @@ function lanesInOrder(turnsSoFar: number): Lane[] {
   return ['test', 'event', 'suspect', 'dead', 'redelivery'];
 }
 
-/** The account with the fewest sends goes first, and within it the receiver with the fewest. Of equals, the earliest listed. */
+/**
+ * Picks a receiver that can send now. The order is by lane, then by the account with the fewest sends, then by the
+ * receiver with the fewest sends. A tie goes to the contender that is listed first.
+ */
 export function whoseTurn<Contender extends { candidate: Candidate; next: Next | undefined }>(
   contenders: Contender[],
   turnsSoFar: number,
@@ -111,8 +121,8 @@ function isBefore(rank: number[], other: number[]): boolean {
 }
 
 /**
- * Whether a retry that Temporal has woken gets a lease at once, which is then added to the load. Otherwise it joins the queue,
- * as a redelivery's always does, so that it passes no new event.
+ * Whether a retry whose backoff has ended gets a lease at once. If so, it is added to the load. Otherwise it must join
+ * the queue. A redelivery's retry always joins the queue, so that it does not overtake new events.
  */
 export function admitRetry(candidate: Candidate, moment: Moment): boolean {
   const next = nextOf(candidate, 0, moment);

@@ -1,22 +1,26 @@
 /**
- * A dispatcher's memory of which receivers have something to send, so that a claim reads a few of them and never the rest.
- * It holds only hints. Each claim decides on rows that it has just read, and a scan of the queue brings back what is missing.
+ * A dispatcher's list of the receivers that have something to send. It lets a claim read a few receivers instead of the
+ * whole queue. The list is only a hint: each claim decides on rows that it has just read, and a scan of the queue
+ * restores any receiver that is missing.
  */
 import type { Priority } from '../domain/delivery.js';
 import { type Lane, LANES, type Load } from './load.js';
 
-/** News that a receiver may have something to send. */
+/** A hint that a receiver may have something to send. */
 export interface Offer {
   receiverId: string;
   accountId: string;
-  /** The earliest `availableAt` that it concerns. Reading begins there, past the dead rows of earlier deliveries. */
+  /**
+   * The earliest `availableAt` of the jobs offered. A claim starts reading there, which skips the dead rows of older
+   * jobs.
+   */
   from: number;
   priority: Priority;
 }
 
 type Named = Pick<Offer, 'receiverId' | 'accountId'>;
 
-/** Has a receiver looked at before all others, since its gate may have opened on deliveries of any age. */
+/** An offer that puts a receiver in the first lane and covers all its jobs, because its gate may have opened. */
 export const gateChanged = ({ receiverId, accountId }: Named): Offer => ({
   receiverId,
   accountId,
@@ -24,32 +28,39 @@ export const gateChanged = ({ receiverId, accountId }: Named): Offer => ({
   priority: 'test',
 });
 
-/** The same for a new throttle, which concerns only a receiver that is on the ready list. */
+/** Like `gateChanged`, but it has no effect on a receiver that is not on the ready list. */
 export const throttleChanged = (receiver: Named): Offer => ({ ...gateChanged(receiver), from: Infinity });
 
 export interface Entry extends Omit<Offer, 'priority'> {
   lane: Lane;
-  /** Before this, nothing of it can go. */
+  /** None of the receiver's jobs can go before this time. Zero means that the entry is due. */
   at: number;
   limit: number;
-  /** Before this, its gate is closed to a new event. */
+  /** The gate is closed to new events before this time. */
   newEventsAt: number;
   turnsSoFar: number;
 }
 
+/** What a claim has learnt about a receiver's remaining jobs. */
 export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsAt'>;
 
-/** Entries by account. A `Map` keeps the order in which the accounts take turns. */
+/**
+ * Entries by account. The accounts take turns in the order of the `Map`, and an account moves to the end after its
+ * turn.
+ */
 type Ring = Map<string, Set<Entry>>;
 
 export class ReadyList {
   private readonly entries = new Map<string, Entry>();
-  /** The entries whose time has come. Those that have had no turn yet go before those that have a backlog. */
+  /**
+   * The due entries, in two rings per lane. The first ring holds the receivers that have had no turn yet, so they go
+   * before receivers with a backlog.
+   */
   private readonly due = new Map(LANES.map((lane): [Lane, [Ring, Ring]] => [lane, [new Map(), new Map()]]));
-  /** The others, soonest last, so that waking one does not look at the many that cool down for long. */
+  /** The entries that are not due yet. They are sorted with the soonest last, so that waking an entry is cheap. */
   private readonly later: Entry[] = [];
 
-  /** When the next entry's time comes. */
+  /** When the next entry becomes due. */
   get wakeAt(): number {
     return this.later.at(-1)?.at ?? Infinity;
   }
@@ -58,13 +69,16 @@ export class ReadyList {
     return this.entries.size > this.later.length;
   }
 
-  /** Makes an entry no later and no less urgent than it was. Only a scan, which has asked the gate, gives `scanned`. */
+  /**
+   * Adds the receiver, or makes its entry earlier or more urgent. Only a scan passes `scanned`, because only a scan has
+   * asked the receiver's gate.
+   */
   offer({ receiverId, accountId, from, priority }: Offer, scanned?: Pick<Entry, 'lane' | 'at'>): void {
     const at = scanned?.at ?? 0;
     const entry = this.entries.get(receiverId);
     if (!entry) {
       if (from < Infinity)
-        this.file({
+        this.insert({
           receiverId,
           accountId,
           from,
@@ -77,7 +91,7 @@ export class ReadyList {
       return;
     }
     const wasTimingOut = entry.lane === 'suspect' || entry.lane === 'dead';
-    // A new event that may go does not wait behind the retries of all the dead receivers.
+    // A new event that the gate allows must not wait behind the retries of all the dead receivers.
     const lane =
       scanned?.lane ??
       (wasTimingOut && priority !== 'test' && from >= entry.newEventsAt ? 'suspect' : priority);
@@ -91,10 +105,13 @@ export class ReadyList {
     const keepsPlace = next.lane === entry.lane && next.at === entry.at;
     if (!keepsPlace) this.remove(entry);
     Object.assign(entry, next);
-    if (!keepsPlace) this.file(entry);
+    if (!keepsPlace) this.insert(entry);
   }
 
-  /** Up to `count` receivers from each lane for which `load` has room: the next in turn, less those of busier accounts. */
+  /**
+   * Returns up to `count` receivers from each lane that has room. They are the next in turn, and accounts with fewer
+   * sends come first.
+   */
   shortlist(count: number, load: Load, now: number): Entry[] {
     this.wake(now);
     return LANES.flatMap((lane) => {
@@ -117,7 +134,10 @@ export class ReadyList {
     });
   }
 
-  /** Notes what a claim has found of a receiver. One that has nothing left, or waits for a person, is forgotten. */
+  /**
+   * Updates an entry after a claim. A receiver leaves the list if it has no job left, or if its wait has no end time,
+   * as during a hold.
+   */
   settle(entry: Entry, outlook: Outlook | undefined, turns: number): void {
     const accounts = this.ringOf(entry);
     if (turns === 0 && outlook?.lane === entry.lane && outlook.at === 0) {
@@ -128,7 +148,7 @@ export class ReadyList {
     const siblings = accounts?.get(entry.accountId);
     entry.turnsSoFar += turns;
     if (turns > 0 && siblings && accounts?.delete(entry.accountId)) accounts.set(entry.accountId, siblings);
-    if (outlook) this.file(Object.assign(entry, outlook));
+    if (outlook) this.insert(Object.assign(entry, outlook));
   }
 
   private ringOf({ lane, turnsSoFar }: Entry): Ring | undefined {
@@ -137,7 +157,7 @@ export class ReadyList {
 
   private wake(now: number): void {
     const woken = this.later.splice(this.countLaterThan(now));
-    for (const entry of woken.reverse()) this.file(Object.assign(entry, { at: 0 }));
+    for (const entry of woken.reverse()) this.insert(Object.assign(entry, { at: 0 }));
   }
 
   private countLaterThan(at: number): number {
@@ -150,7 +170,7 @@ export class ReadyList {
     return low;
   }
 
-  private file(entry: Entry): void {
+  private insert(entry: Entry): void {
     if (entry.at === Infinity) return;
     this.entries.set(entry.receiverId, entry);
     if (entry.at > 0) {

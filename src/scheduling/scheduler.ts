@@ -1,4 +1,11 @@
-/** One dispatcher's decisions, from what it has heard and what it has just read. The simulation drives this class too. */
+/**
+ * Decides which jobs get leases. Start reading this folder here. Nothing in it uses SQL, I/O or a clock, so the
+ * simulation runs the same code.
+ *
+ * A claim has three steps. `shortlist` picks a few receivers from the ready list (ready-list.ts), the caller reads
+ * their rows, and `decide` chooses among their jobs. For each choice it asks whether the receiver may send (gate.ts),
+ * whether the caps leave room (load.ts), and whose turn it is (order.ts).
+ */
 import { ReadyList, type Entry, type Offer, type Outlook } from './ready-list.js';
 import type { Waiting } from './backlog.js';
 import { CONGESTED_SLEEP_MS, isBacklog, isCongested } from './backpressure.js';
@@ -6,25 +13,31 @@ import { gateOf, leaseAt } from './gate.js';
 import { type Busy, Load, type Rules } from './load.js';
 import { type Candidate, type Job, type Moment, type Next, nextOf, type Reach, whoseTurn } from './order.js';
 
-/** The rows for one claim, all of one instant. */
+/** The rows for one claim, read in one snapshot. */
 export interface View {
   now: number;
   busy: Busy[];
-  /** How many leases wait for a worker, for each process that sends. */
+  /** How many leases wait for a worker, per sending process. */
   starting: number;
-  /** One for each entry of the shortlist, in its order. */
+  /** One candidate for each entry of the shortlist, in the same order. */
   candidates: Candidate[];
 }
 
 export interface Shortlist {
   entries: Entry[];
-  /** How many deliveries of each kind to read for each. One fewer may be taken, so that the last shows what is left. */
+  /**
+   * How many jobs of each kind to read per receiver. A claim takes at most one fewer, so that it sees whether more
+   * wait.
+   */
   depth: number;
-  /** Whether more accounts with no send may be waiting. If so, one that another dispatcher has just served gets no second. */
+  /**
+   * Whether idle accounts (those with no send under way) may be waiting beyond this shortlist. If so, an account that
+   * already has a send gets no more in the `event` lane in this claim.
+   */
   hasMoreIdle: boolean;
 }
 
-/** A delivery that is to get a lease. It is its own `Offer`, should the lease not come about. */
+/** A job that was chosen for a lease. If the lease cannot be written, pass the grant back to `offer`. */
 export type Grant = Offer & { id: string };
 
 /** A shortlisted receiver during one claim. */
@@ -48,12 +61,15 @@ export class Scheduler {
     this.load = new Load([], 0, rules);
   }
 
-  /** Not between `shortlist` and its `decide`, whose rows may be older than the offer. */
+  /**
+   * Do not call this between `shortlist` and `decide`. The claim's rows may be older than the offer, and would erase
+   * it.
+   */
   offer(offer: Offer): void {
     this.readyList.offer(offer);
   }
 
-  /** Takes in what a scan has found, under the same condition. */
+  /** Adds what a scan found to the ready list. Like `offer`, it must not be called during a claim. */
   scan(waiting: Waiting[], now: number): void {
     const moment = { now, load: new Load([], now, this.rules), rules: this.rules };
     for (const { groups, ...receiver } of waiting) {
@@ -67,7 +83,10 @@ export class Scheduler {
     }
   }
 
-  /** What to read for a claim, if anything. It is empty when receivers wait for room, which the load may have by now. */
+  /**
+   * The receivers to read for a claim, or undefined if none is due. The list is empty if all due receivers lacked room
+   * at the last claim. The caller must still read then, because sends may have ended since.
+   */
   shortlist(limit: number, now: number): Shortlist | undefined {
     const entries = this.readyList.shortlist(limit, this.load, now);
     if (!this.readyList.hasDue) return undefined;
@@ -105,7 +124,7 @@ export class Scheduler {
     return grants;
   }
 
-  /** How long nothing more can be claimed, unless there is an offer or a lease ends. */
+  /** How long to sleep before the next claim, unless an offer arrives or a lease ends. */
   sleepMs(now: number): number {
     if (this.wasCongested && this.readyList.hasDue) return CONGESTED_SLEEP_MS;
     const canClaim = this.readyList.shortlist(1, this.load, now).length > 0;

@@ -1,2 +1,2 @@
-/** After a fault of ours, a delivery is offered again in a tenth of the time that it has been stalled, within bounds. */
+/** How long a job waits after a fault of ours. The delay grows with the time that the job has been stalled. */
 export const stallDelayMs = (stalledMs: number): number => Math.min(Math.max(stalledMs / 10, 250), 10_000);

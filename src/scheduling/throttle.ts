@@ -1,19 +1,19 @@
-/** How does an attempt's outcome change its receiver's throttle? Every time in this folder is in Unix milliseconds. */
+/** Works out how an attempt's outcome changes its receiver's throttle. Times are in Unix milliseconds. */
 import type { TimedOutcome } from '../domain/outcome.js';
 import { longestBackoffMs, type RetrySettings } from '../domain/retry-policy.js';
 
 /** Slows the sends to a receiver in trouble. A healthy receiver has no throttle. */
 export interface Throttle {
-  /** The concurrency limit, as in TCP. Below one, sends go one at a time and are spaced. */
+  /** The concurrency limit, which shrinks and grows like TCP's window. Below one, sends go singly and are spaced. */
   window: number;
-  /** The answers since the window was last cut. */
+  /** The number of answers since the window was last cut. */
   answers: number;
   /** Whether a timeout made the last cut, rather than a 429 or 503. */
   isHanging: boolean;
   /** The end of a `Retry-After`. */
   notBefore: number;
   streak?: TimeoutStreak;
-  /** Set when the last failure was blamed on our own network. It has an effect only while that is in doubt. */
+  /** Set if the last failure was blamed on our own network. It has an effect only while we still suspect the network. */
   excused?: Cooldown;
 }
 
@@ -27,7 +27,7 @@ export interface TimeoutStreak extends Cooldown {
   timeouts: number;
   /** How many of the timeouts were first attempts. */
   events: number;
-  /** When the streak is twice as old as at the last of those, and so is worth another new event. */
+  /** When to try another new event: the time at which the streak is twice as old as when the last one timed out. */
   newEventAt: number;
 }
 
@@ -35,15 +35,18 @@ export const FULL_WINDOW = 32;
 export const TIMEOUTS_TO_COOL_DOWN = 3;
 
 /**
- * Trouble cuts the window by a part, and the nth answer after it adds n times `GROWTH`. So a rare failure is made up for
- * within five answers, and a receiver at its limit refuses about one send in five, which six attempts outlast.
+ * A timeout, a 429 or a 503 multiplies the window by `KEPT_AFTER_CUT`. The nth answer after that multiplies it by `1 +
+ * n * GROWTH`. So five answers undo one cut, and a receiver at its limit refuses about one send in five. That is rare
+ * enough for a delivery to get through within its six attempts.
  */
 const KEPT_AFTER_CUT = 0.7;
 const GROWTH = 0.03;
 
 /** The spacing at a window of one half. */
 const SPACING_UNIT_MS = 50;
-/** Enough for a server that takes one request a second. A longer `Retry-After` allows a longer spacing. */
+/**
+ * This is slow enough for a server that takes one request a second. Only a `Retry-After` can lead to a longer spacing.
+ */
 const LONGEST_SPACING_MS = 1_500;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
@@ -56,11 +59,11 @@ export const spacingOf = ({ window }: Throttle): number =>
 
 const windowAt = (spacingMs: number): number => SPACING_UNIT_MS / (SPACING_UNIT_MS + spacingMs);
 
-/** A name whose DNS servers are dead holds a send for long, as a server that hangs does. */
+/** Dead DNS servers count as a timeout, because they also keep a send waiting for a long time. */
 export const isTimeout = ({ error, hint }: TimedOutcome): boolean =>
   error === 'timeout' || hint === 'dns_unavailable';
 
-/** For an outcome that counts for or against the receiver. Null when the receiver needs no throttle. */
+/** The throttle after an outcome that the receiver is responsible for. Null if the receiver needs no throttle. */
 export function throttleAfter(
   before: Throttle | null,
   { outcome, isRetry }: { outcome: TimedOutcome; isRetry: boolean },
@@ -83,7 +86,7 @@ export function throttleAfter(
   return window === FULL_WINDOW && throttle.notBefore <= endedAt ? null : { ...throttle, window, answers };
 }
 
-/** For a failure that was blamed on our own network. The receiver is tried less often the longer that lasts. */
+/** The throttle after a failure that was blamed on our own network. The cooldown grows as the outage lasts. */
 export function throttleAfterExcuse(before: Throttle | null, now: number): Throttle {
   const since = before?.excused?.since ?? now;
   const { least, most } = EXCUSED_COOLDOWN_MS;
@@ -91,7 +94,7 @@ export function throttleAfterExcuse(before: Throttle | null, now: number): Throt
   return { ...(before ?? UNTHROTTLED), excused: { since, cooldownUntil } };
 }
 
-/** For a receiver whose customer says that it is back. It is tried at once, and still with care. */
+/** Use this when the customer says that the receiver is back. The cooldown ends, but the concurrency limit stays low. */
 export function withoutCooldown({ streak, excused, ...throttle }: Throttle): Throttle {
   return streak ? { ...throttle, streak: { ...streak, cooldownUntil: 0, newEventAt: 0 } } : throttle;
 }
@@ -103,13 +106,13 @@ function cut(throttle: Throttle, smallest: number): Throttle {
 
 function cutByRefusal(throttle: Throttle, waitMs: number): Throttle {
   if (waitMs === 0) return cut(throttle, windowAt(LONGEST_SPACING_MS));
-  // A second `Retry-After` in a row says that the server is closed, not how fast it is.
+  // A second `Retry-After` in a row means that the server is closed for a while. It says nothing about its rate.
   if (throttle.answers === 0 && throttle.window < 1) return throttle;
   const spacingMs = Math.min(Math.max(1.5 * waitMs, LONGEST_SPACING_MS), LONGEST_RETRY_AFTER_MS);
   return cut({ ...throttle, window: Math.min(throttle.window, 1) }, windowAt(spacingMs));
 }
 
-/** The cooldown is a tenth of the streak's age, so what a dead receiver costs does not depend on its events. */
+/** The cooldown is a tenth of the streak's age, so the cost of a dead receiver does not grow with its backlog. */
 function streakAfter(
   before: TimeoutStreak | undefined,
   { startedAt, durationMs }: TimedOutcome,

@@ -4,54 +4,58 @@ import type { Priority } from '../../domain/delivery.js';
 import type { Offer } from '../../scheduling/ready-list.js';
 import type { Database } from '../connection/database.js';
 
-/** Under load, leases end all the time. Telling of them this seldom lets each claim give several new ones. */
+/** Under load, leases end all the time. Announcing that at most this often lets each claim give several leases. */
 const BETWEEN_LEASE_ENDS_MS = 40;
 
-/** What a process can be told. */
+/** The announcements that a process can receive. */
 export interface Listener {
   offered: (offer: Offer) => void;
   leaseEnded: () => void;
   gatesChanged: () => void;
-  /** Workflows are owed a cancellation. */
+  /** The cancellation outbox has new rows. */
   cancelled: () => void;
   /** This account has a new event. */
   stored: (accountId: string) => void;
 }
 
-function hear(listener: Listener, message: string): void {
+function passTo(listener: Listener, message: string): void {
   const [kind, first = '', accountId = '', priority, from] = message.split(' ') as [
     keyof Listener,
     ...string[],
   ];
   if (kind === 'offered')
     listener.offered({ receiverId: first, accountId, priority: priority as Priority, from: Number(from) });
-  // A later release may announce other things.
+  // Unknown kinds are ignored, because a later release may add some.
   else if (Object.hasOwn(listener, kind)) listener[kind](first);
 }
 
 /**
- * Tells this process, and the others by `NOTIFY`. Call it after the commit: a `NOTIFY` inside a transaction holds a lock on
- * the whole database until that is on disk. One that is lost only leaves the work to the next scan or sweep.
+ * Announces changes to this process directly, and to the others by `NOTIFY`. Announcements are sent after the commit,
+ * because a `NOTIFY` inside a transaction holds a lock on the whole database until the commit is on disk. If an
+ * announcement is lost, the next poll, scan or sweep finds the work.
  */
 export class Announcer {
   private readonly name = randomUUID();
-  private readonly untold = new Set<string>();
+  private readonly unsent = new Set<string>();
   private own?: Listener;
   private isNotifying = false;
-  private leaseEnds: 'none' | 'told' | 'untold' = 'none';
+  private leaseEnds: 'none' | 'sent' | 'unsent' = 'none';
 
   constructor(private readonly db: Database) {}
 
-  /** Has `listener` told at once of what this process announces, and returns what hears the others' announcements. */
+  /**
+   * Passes this process's announcements to `listener`. Returns a function that does the same for a `NOTIFY` payload
+   * from another process.
+   */
   listen(listener: Listener): (payload: string) => void {
     this.own = listener;
     return (payload) => {
-      if (!payload.startsWith(this.name)) hear(listener, payload.slice(this.name.length));
+      if (!payload.startsWith(this.name)) passTo(listener, payload.slice(this.name.length));
     };
   }
 
   offered(offers: Offer[]): void {
-    this.tell(
+    this.announce(
       offers.map(
         ({ receiverId, accountId, priority, from }) =>
           `offered ${receiverId} ${accountId} ${priority} ${from}`,
@@ -60,49 +64,49 @@ export class Announcer {
   }
 
   gatesChanged(): void {
-    this.tell(['gatesChanged']);
+    this.announce(['gatesChanged']);
   }
 
   cancelled(): void {
-    this.tell(['cancelled']);
+    this.announce(['cancelled']);
   }
 
   stored(accountIds: string[]): void {
-    this.tell(accountIds.map((accountId) => `stored ${accountId}`));
+    this.announce(accountIds.map((accountId) => `stored ${accountId}`));
   }
 
-  /** The first is told at once, and all that come in the gap after it as one. */
+  /** The first call is announced at once. The calls in the next `BETWEEN_LEASE_ENDS_MS` are announced as one. */
   leaseEnded(): void {
     if (this.leaseEnds !== 'none') {
-      this.leaseEnds = 'untold';
+      this.leaseEnds = 'unsent';
       return;
     }
-    this.leaseEnds = 'told';
-    this.tell(['leaseEnded']);
+    this.leaseEnds = 'sent';
+    this.announce(['leaseEnded']);
     void setTimeout(BETWEEN_LEASE_ENDS_MS, undefined, { ref: false }).then(() => {
-      const hasMore = this.leaseEnds === 'untold';
+      const hasMore = this.leaseEnds === 'unsent';
       this.leaseEnds = 'none';
       if (hasMore) this.leaseEnded();
     });
   }
 
-  private tell(messages: string[]): void {
+  private announce(messages: string[]): void {
     this.db.afterCommit(() => {
       for (const message of new Set(messages)) {
-        if (this.own) hear(this.own, message);
-        this.untold.add(this.name + message);
+        if (this.own) passTo(this.own, message);
+        this.unsent.add(this.name + message);
       }
       if (!this.isNotifying) void this.notify();
     });
   }
 
-  /** What is announced in the same turn of the event loop, or during a `NOTIFY`, goes in one. */
+  /** Announcements from one turn of the event loop, or made during a `NOTIFY`, are sent in one statement. */
   private async notify(): Promise<void> {
     this.isNotifying = true;
-    while (this.untold.size > 0) {
+    while (this.unsent.size > 0) {
       await setTimeout(0, undefined, { ref: false });
-      const payloads = [...this.untold];
-      this.untold.clear();
+      const payloads = [...this.unsent];
+      this.unsent.clear();
       await this.db
         .query(`SELECT pg_notify('olesa_news', unnest($1::text[]))`, [payloads])
         .catch(() => undefined);

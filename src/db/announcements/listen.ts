@@ -5,12 +5,12 @@ import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import type { Connection } from '../connection/connection.js';
 
 const RECONNECT_MS = 1_000;
-/** A balancer may forget an idle connection, and tell neither end. */
-const ASK_EVERY_MS = 10_000;
+/** A load balancer may silently drop an idle connection, so `LISTEN` is repeated this often. */
+const KEEP_ALIVE_MS = 10_000;
 
 /**
- * Listens until the returned function is called. Wake-ups only shorten a wait: some are missed while the
- * connection is down, so whoever is woken must also look for work from time to time.
+ * Listens until the returned function is called. Wake-ups are lost while the connection is down, so the caller must
+ * also poll for work.
  */
 export function listenForWakeups(
   { config }: Connection,
@@ -19,14 +19,15 @@ export function listenForWakeups(
 ): () => void {
   const stopping = new AbortController();
   const { signal } = stopping;
-  const rest = (ms: number): Promise<unknown> => setTimeout(ms, undefined, { signal }).catch(() => undefined);
+  const sleep = (ms: number): Promise<unknown> =>
+    setTimeout(ms, undefined, { signal }).catch(() => undefined);
 
   async function listen(client: pg.Client): Promise<void> {
     await client.connect();
     while (!signal.aborted) {
       await client.query('LISTEN olesa_news');
       trouble.mended();
-      await rest(ASK_EVERY_MS);
+      await sleep(KEEP_ALIVE_MS);
     }
   }
 
@@ -37,7 +38,7 @@ export function listenForWakeups(
       const broken = once(client, 'end');
       await Promise.race([listen(client), broken]).catch((err: unknown) => trouble.found({ err }));
       void client.end();
-      await rest(RECONNECT_MS);
+      await sleep(RECONNECT_MS);
     }
   }
 

@@ -21,7 +21,7 @@ const DELIVERY_STATE = `
   coalesce((SELECT ${msOf('lease_until - now()')} FROM queue WHERE delivery_id = d.id), 0) AS "leaseLeftMs",
   (SELECT ${RESULT} FROM attempts a WHERE a.delivery_id = d.id AND a.number = asked.number) AS recorded`;
 
-/** `LIMIT 1` keeps each a look-up by key, whatever the planner believes of the tables' sizes. */
+/** `LIMIT 1` forces a look-up by key, whatever the planner estimates for the tables' sizes. */
 const ASKED = `
   unnest($deliveryId::uuid[], $number::integer[]) WITH ORDINALITY asked (id, number, place),
   LATERAL (SELECT * FROM deliveries WHERE id = asked.id LIMIT 1) d,
@@ -34,8 +34,8 @@ const readStates = statement(`
   FROM ${ASKED}`);
 
 /**
- * → sending, with all that the last check and the send need. The sends of others are counted only at a receiver that
- * has a limit of its own. The commit does not wait for the disk.
+ * Moves jobs to `sending`, and returns what the last check and the send need. Other sends are counted only for a
+ * receiver that has its own concurrency limit or a throttle. The commit does not wait for the disk.
  */
 const beginSends = statement(`
   WITH begun AS (
@@ -53,7 +53,7 @@ const beginSends = statement(`
          set_config('synchronous_commit', 'off', true)
   FROM ${ASKED}`);
 
-/** Each caller gets a slot of its own, the next that is free, unless that is too far off. */
+/** Reserves the receiver's next free slot for one send, unless that slot is too far ahead. */
 const reserveSlot = statement(`
   INSERT INTO throttles AS t (receiver_id, last_send_at) SELECT receiver_id, now() FROM queue WHERE delivery_id = $deliveryId
   ON CONFLICT (receiver_id) DO UPDATE SET last_send_at = greatest(t.last_send_at + $spacingMs * interval '1 ms', now())
@@ -62,7 +62,7 @@ const reserveSlot = statement(`
 
 const UNBEGIN = `UPDATE queue SET state = 'leased' WHERE delivery_id = $1 AND state = 'sending'`;
 
-/** The first result of an attempt stands. The empty update is what makes `RETURNING` give it back. */
+/** If an attempt is recorded twice, the first result is kept. The empty update makes `RETURNING` return that row. */
 const recordAttempts = statement(`
   INSERT INTO attempts AS a (delivery_id, number, started_at, duration_ms, http_status, error, hint, retry_after_ms, host, receiver_id)
   SELECT DISTINCT ON (id, number) id, number, ${timeAt('started_at')}, duration_ms, http_status, error, hint, retry_after_ms, host, receiver_id
@@ -89,20 +89,20 @@ export interface DeliveryState {
   url: string;
   ageMs: number;
   leaseLeftMs: number;
-  /** Only a `SendState` has them all. Before that, they are those that space the sends. */
+  /** Only a `SendState` has all the facts. A `DeliveryState` has just those that decide the spacing. */
   facts: GateFacts;
   /** Set when this attempt has already been made. */
   recorded: AttemptResult | null;
 }
 
-/** With what it takes to send. A pending delivery's receiver is active, and so has its secret. */
+/** Adds what a send needs. A pending delivery's receiver is active, so it still has its secret. */
 export interface SendState extends DeliveryState {
   sealedSecret: string;
   sealedHeaders: string | null;
   /** Only during a grace period. */
   previousSealedSecret: string | null;
   otherSends: number;
-  /** Null unless it has a lease. */
+  /** Null unless the job has a lease. */
   body: Buffer | null;
 }
 
@@ -113,7 +113,7 @@ function inOrder<Row>(asked: unknown[], rows: Placed<Row>[]): (Row | undefined)[
   return asked.map((_, n) => byPlace.get(n));
 }
 
-/** What an attempt reads and writes on its way. A missing delivery has been erased, and counts as cancelled. */
+/** The reads and writes of an attempt. A delivery that is not found has been erased, and counts as cancelled. */
 export class AttemptStore {
   private readonly reads = new Batcher(async (asked: AttemptId[]) =>
     inOrder(
@@ -130,17 +130,19 @@ export class AttemptStore {
     return this.reads.run(attempt);
   }
 
-  /** Marks the send as begun before the gate is asked, so that no round trip comes between its answer and the connection. */
+  /**
+   * Marks the send as begun before the gate is asked, so that no query comes between the gate's answer and connecting.
+   */
   beginSend(attempt: AttemptId): Promise<SendState | undefined> {
     return this.beginnings.run(attempt);
   }
 
-  /** For one that keeps its lease, and is not to connect yet. */
+  /** Undoes `beginSend` for a job that keeps its lease but cannot connect yet. */
   async unbegin({ deliveryId }: AttemptId): Promise<void> {
     await this.db.query(UNBEGIN, [deliveryId]);
   }
 
-  /** For a receiver whose sends are spaced. Undefined when no slot is near. */
+  /** Reserves a start time at a receiver whose sends are spaced. Undefined if no slot is free soon. */
   async reserveSlot(
     { deliveryId }: AttemptId,
     spacingMs: number,
@@ -149,7 +151,7 @@ export class AttemptStore {
     return (await this.db.query<{ at: number; inMs: number }>(...reserveSlot(terms)))[0];
   }
 
-  /** Returns the result that stands, which is an earlier one if the attempt was made twice. */
+  /** Returns the stored result. If the attempt was made twice, that is the earlier result. */
   record(attempt: AttemptId, result: AttemptResult): Promise<AttemptResult> {
     return this.records.run({ ...attempt, ...result });
   }

@@ -4,12 +4,12 @@ import { WALK_START, type WalkPlace } from '../paging.js';
 import { statement } from '../statement.js';
 import { isMissed } from '../journal/undelivered.js';
 
-/** Few enough that a send which needs one of their rows hardly waits. */
+/** A batch is small, so that a send which needs one of its rows does not wait long. */
 export const CANCEL_BATCH = 500;
 
 /**
- * Cancels those of these deliveries that are pending, and leaves their workflows to the canceller. A send under way keeps
- * its row in the queue: it still counts toward the caps, and still journals its true outcome.
+ * Cancels the given deliveries that are still pending, and puts their workflows in the cancellation outbox. A send
+ * under way keeps its job, so that it still counts toward the caps and its real outcome is journalled.
  */
 export const cancel = statement(`
   WITH cancelled AS (
@@ -32,8 +32,8 @@ export const cancel = statement(`
   SELECT id FROM cancelled`);
 
 /**
- * For a delivery whose workflow has been stopped. The service cancels a row before its workflow, so if the row is not
- * cancelled, an operator did this. One whose last attempt failed meanwhile stays failed.
+ * Cancels a delivery whose workflow was stopped. The service always cancels the row before the workflow, so if the row
+ * is not cancelled yet, an operator stopped the workflow. A delivery whose last attempt failed meanwhile stays failed.
  */
 const CANCEL_STOPPED = `
   WITH stopped AS (
@@ -51,14 +51,14 @@ const walkPending = statement(`
   WHERE receiver_id = $receiverId AND status = 'pending' AND (created_at, seq) > ($at, $seq)
   ORDER BY created_at, seq LIMIT ${CANCEL_BATCH}`);
 
-/** Cancels deliveries: first their rows, then their workflows. Both steps survive a crash. */
+/** Cancels deliveries in the database. Their workflows are cancelled later, through the `CancellationOutbox`. */
 export class CancellationStore {
   constructor(
     private readonly db: Database,
     private readonly announcer: Announcer,
   ) {}
 
-  /** Only for a disabled receiver, to which nothing is added any more. */
+  /** Call this only for a disabled receiver, which can get no new deliveries. */
   async cancelPending(receiverId: string): Promise<void> {
     for (let place = WALK_START; ;) {
       const batch = await this.db.query<WalkPlace & { id: string }>(...walkPending({ receiverId, ...place }));
@@ -74,13 +74,13 @@ export class CancellationStore {
     ]);
   }
 
-  /** Leaves a delivery that has succeeded or failed as it is. */
+  /** Does not change the status of a delivery that has succeeded or failed. */
   async cancelStopped(deliveryId: string): Promise<void> {
     await this.db.query(CANCEL_STOPPED, [deliveryId]);
     this.announcer.leaseEnded();
   }
 
-  /** Takes up what a DELETE left undone when its process or the database went down. */
+  /** Finishes the cancelling that a DELETE left undone when its process or the database went down. */
   async finishInterrupted(): Promise<void> {
     const receivers = await this.db.query<{ id: string }>(
       `SELECT id FROM receivers WHERE is_cancelling AND disabled_at < now() - interval '10 seconds'`,

@@ -24,8 +24,9 @@ const readEntries = statement(`
   FROM deliveries d WHERE id = ANY ($ids)`);
 
 /**
- * Copies attempts into their entries, once each, and ends their leases: → backoff, or out of the queue. An entry that
- * was cancelled after it was read stays so, unless its attempt succeeded, and keeps the time by which a takeover finds it.
+ * Copies each attempt into its journal entry once, and ends its lease. The job then moves to `backoff` or is deleted.
+ * An entry that was cancelled after it was read stays cancelled, unless the attempt succeeded. It also keeps its
+ * `changed_at`, because a takeover finds it by that time.
  */
 const endAttempts = statement(`
   WITH ended AS (
@@ -69,7 +70,7 @@ interface Entry extends JournalState {
 
 const ERASED: JournalState = { status: 'cancelled', pauseMs: 0 };
 
-/** Ends attempts: in the journal, in the queue, and in their receivers' health and throttle. */
+/** Writes the end of an attempt to the journal, the queue, and the receiver's health and throttle. */
 export class EndingStore {
   private readonly endings = new Batcher<Finished, JournalState | undefined>((all: Finished[]) =>
     this.finishAll(all),
@@ -89,7 +90,7 @@ export class EndingStore {
     return state ?? this.stateOf(finished.deliveryId);
   }
 
-  /** For an attempt whose failure was blamed on our own network, and so is not journalled. */
+  /** Gives the receiver a cooldown after a failure that was blamed on our own network. The attempt is not journalled. */
   async excuse(deliveryId: string): Promise<void> {
     const receiver = (await read(this.db.query, [deliveryId])).get(deliveryId)?.receiver;
     if (!receiver) return;
@@ -103,7 +104,7 @@ export class EndingStore {
     return entry ? { status: entry.status, pauseMs: entry.pauseMs } : ERASED;
   }
 
-  /** Most attempts change nothing of their receiver, and share one statement. The others take their receiver's lock. */
+  /** Most attempts do not change their receiver's state, and share one statement. The others take the receiver's lock. */
   private async finishAll(all: Finished[]): Promise<Promise<JournalState | undefined>[]> {
     const entries = await read(
       this.db.query,
@@ -121,7 +122,7 @@ export class EndingStore {
     }
 
     const shared = await write(this.db.query, plain);
-    // Nothing is awaited from here on: a write that failed before its callers held it would end the process.
+    // Do not await until the promises are returned. A write that failed meanwhile would be an unhandled rejection.
     const writes = new Map<Finished, Promise<States>>();
     for (const [receiverId, group] of byReceiver) {
       const own = this.finishUnderLock(receiverId, group);

@@ -1,7 +1,7 @@
 /** SQL for the facts that `src/scheduling` decides on. */
 import { msOf } from '../statement.js';
 
-/** Most of the time there is no hold on any host, and so no need to take the URL apart. */
+/** Usually no host is on hold, and then the URL is not parsed. */
 export const isHeld = (receiver: string): string => `(
   EXISTS (SELECT FROM holds WHERE account_id IS NULL AND host IS NULL)
   OR (SELECT true FROM holds WHERE account_id = ${receiver}.account_id LIMIT 1) IS NOT NULL
@@ -12,11 +12,11 @@ export const isHeld = (receiver: string): string => `(
 export const isPaused = (receiver: string): string =>
   `(${receiver}.paused_at IS NOT NULL AND coalesce(${receiver}.paused_until > now(), true))`;
 
-/** Whether every process that sends doubts its own resolver or network. */
+/** Whether every sending process suspects its own resolver or network. */
 export const IS_EGRESS_DOWN =
   '((SELECT bool_and(fault IS NOT NULL) FROM processes WHERE expires_at > now() AND is_sender) IS TRUE)';
 
-/** A receiver's `GateFacts`. One that has been erased counts as disabled. */
+/** A receiver's `GateFacts`. An erased receiver counts as disabled. */
 export const gateFactsOf = (receiverId: string): string => `coalesce((
   SELECT json_strip_nulls(json_build_object(
     'isDisabled', r.disabled_at IS NOT NULL, 'isHeld', ${isHeld('r')}, 'isPaused', r.paused_at IS NOT NULL,

@@ -33,7 +33,10 @@ interface RetryView extends Pick<View, 'now' | 'busy'> {
   candidates: (Candidate & { id: string; hasLease: boolean })[];
 }
 
-/** Leases outside a claim: a waking retry takes one, and whoever cannot use one gives it back. A forgotten one lapses. */
+/**
+ * Handles leases outside a claim. A retry takes a lease when its backoff ends, and a process that cannot use a lease
+ * gives it back. A lease that nobody gives back lapses.
+ */
 export class LeaseStore {
   private readonly takes = new Batcher((ids: string[]) => this.takeAll(ids));
 
@@ -44,27 +47,36 @@ export class LeaseStore {
     private readonly leaseMs: number,
   ) {}
 
-  /** For a workflow that woke by itself, or whose lease is running out. Undefined when the delivery is no longer pending. */
+  /**
+   * Takes a lease for a workflow whose backoff has ended, or renews a lease that is running out. Returns undefined if
+   * the delivery is no longer pending.
+   */
   take(deliveryId: string): Promise<Taken> {
     return this.takes.run(deliveryId);
   }
 
-  /** For a delivery whose gate closed after it got its lease. */
+  /** Returns a job to the queue when its gate has closed after it got its lease. */
   async stepBack(deliveryId: string): Promise<void> {
     await this.release(stepBack({ deliveryId }));
   }
 
-  /** For the dispatcher. A start that timed out may have gone through all the same, so a begun send keeps its lease. */
+  /**
+   * The dispatcher calls this when a workflow's start fails. A start that timed out may still have worked, so a job
+   * whose send has begun keeps its lease.
+   */
   giveBackUnused({ id, attempts, hasWorkflow }: Lease): Promise<void> {
     return this.stall({ deliveryId: id, number: attempts + 1 }, { hasWorkflow, isSender: false });
   }
 
-  /** For a sender that cannot make the attempt. */
+  /** A sender calls this when a fault of ours stops the attempt. */
   giveBack(attempt: AttemptId, hasWorkflow: boolean): Promise<void> {
     return this.stall(attempt, { hasWorkflow, isSender: true });
   }
 
-  /** Queues again what has lapsed, and these receivers' overdue backoffs. The dispatcher then looks into their workflows. */
+  /**
+   * Queues again all jobs whose leases have lapsed, and these receivers' jobs whose backoffs are overdue. The
+   * dispatcher checks their workflows when it leases them.
+   */
   async requeueOverdue(receiverIds: string[]): Promise<void> {
     const batch = requeueOverdue({ receiverIds, overdueMs: OVERDUE_AFTER_MS, limit: REQUEUE_BATCH });
     while ((await this.release(batch)) >= REQUEUE_BATCH);

@@ -1,11 +1,14 @@
-/** The statements that give leases and take them back. `LIMIT 1` keeps a look-up by key from becoming a join of whole tables. */
+/**
+ * The statements that give leases and take them back. `LIMIT 1` stops the planner from turning a look-up by key into a
+ * join of whole tables.
+ */
 import { msOf, statement, timeAt } from '../statement.js';
 import { gateFactsOf, IS_EGRESS_DOWN, OFFER } from './facts.js';
 
-/** Sets a job's columns as they are when it waits for a lease. */
+/** The assignments that make a job wait for a lease. */
 const AVAILABLE = `state = 'available', lease_until = NULL, queued_at = clock_timestamp()`;
 
-/** The part of a `View` that is the same for whoever asks, with the number of the newest lease in it. */
+/** The time, all current leases, and the number of the newest lease. Claims and retries both read this. */
 const LOAD = `
   SELECT ${msOf('now()')} AS now, coalesce(max(newest), 0) AS "newestLease",
          coalesce(json_agg(json_strip_nulls(json_build_object(
@@ -23,7 +26,10 @@ const JOB = `json_build_object(
   'id', delivery_id, 'priority', job.priority, 'isRetry', job.is_retry, 'availableAt', ${msOf('available_at')}
 )`;
 
-/** A lease that is older than 250 ms, or whose receiver is limited, may be waiting for DNS or its slot and not for a worker. */
+/**
+ * How many leases wait for a worker, per sending process. A lease is not counted if it is older than 250 ms or its
+ * receiver has a rate limit or a throttle, because it may be waiting for DNS or for its slot instead.
+ */
 const STARTING_FOR_EACH_SENDER = `(
   SELECT count(*)::float / (SELECT greatest(count(*), 1) FROM processes WHERE expires_at > now() AND is_sender)
   FROM queue job WHERE lease_until > now() + ($leaseMs - 250) * interval '1 ms' AND state = 'leased'
@@ -37,8 +43,8 @@ const WAITING_OF_KIND = `
     AND available_at >= ${timeAt('floor(from_ms - 1)')}`;
 
 /**
- * Each kind of delivery is read by itself, so that no backlog of one kind stands before another. The newest first attempt
- * is read too for a receiver in a timeout streak.
+ * Each kind of job is read separately, so that a backlog of one kind does not hide another kind. For a receiver in a
+ * timeout streak, the newest first attempt is read too.
  */
 export const readForClaim = statement(`
   SELECT load.*, ${STARTING_FOR_EACH_SENDER} AS starting, (
@@ -61,7 +67,7 @@ export const readForClaim = statement(`
   ) AS candidates
   FROM (${LOAD}) load`);
 
-/** Each of these deliveries as a `Candidate` of its own. */
+/** Reads each of these jobs as a separate `Candidate`. */
 export const readForRetries = statement(`
   SELECT load.*, (
     SELECT coalesce(json_agg(json_build_object(
@@ -72,13 +78,13 @@ export const readForRetries = statement(`
   ) AS candidates
   FROM (${LOAD}) load`);
 
-/** The commit does not wait for the disk: what a crash undoes only leaves deliveries where they were. */
+/** The commit does not wait for the disk. If a crash loses it, the jobs simply wait for a lease again. */
 export const LOCK_LEASES = `
   SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('leases')), set_config('synchronous_commit', 'off', true)`;
 
 /**
- * → leased, under `LOCK_LEASES`. It gives none if a lease has been given since the read that the decision rests on, so the
- * caps hold over all processes, though none of them holds the lock while it decides.
+ * Leases jobs. Run it under `LOCK_LEASES`. It leases nothing if any lease was given after the caller's read. So the
+ * caps hold over all processes, and no process has to hold the lock while it decides.
  */
 export const lease = statement(`
   WITH free AS MATERIALIZED (
@@ -105,13 +111,13 @@ export const renew = statement(`
   WHERE delivery_id = ANY ($ids) AND state IN ('leased', 'sending') AND (lease_until > now()) IS TRUE
   RETURNING delivery_id AS id`);
 
-/** → available, for a retry that got no lease, unless a dispatcher has given it one meanwhile. */
+/** Queues a retry that got no lease, unless a dispatcher has leased it meanwhile. */
 export const joinQueue = statement(`
   UPDATE queue SET ${AVAILABLE}, has_workflow = true
   WHERE delivery_id = ANY ($ids) AND state <> 'cancelled' AND (lease_until > now()) IS NOT TRUE
   RETURNING ${OFFER}`);
 
-/** → available, in its old place: the gate closed before it could connect. */
+/** Returns a job to its old place in the queue, because the gate closed before it could connect. */
 export const stepBack = statement(`
   WITH cancelled AS (DELETE FROM queue WHERE delivery_id = $deliveryId AND state = 'cancelled')
   UPDATE queue SET ${AVAILABLE}
@@ -122,7 +128,10 @@ export const readStalledMs = statement(
   `SELECT coalesce(${msOf('now() - stalled_since')}, 0) AS ms FROM queue WHERE delivery_id = $deliveryId`,
 );
 
-/** → available, a while from now, after a fault of ours. Only the sender knows that a send which has begun is over. */
+/**
+ * Queues a job with a delay, after a fault of ours. Only the sender may do this to a send that has begun, because only
+ * the sender knows that the send is over.
+ */
 export const stall = statement(`
   UPDATE queue SET
     ${AVAILABLE}, has_workflow = $hasWorkflow, stalled_since = coalesce(stalled_since, now()),
@@ -131,7 +140,7 @@ export const stall = statement(`
     AND (SELECT attempts FROM deliveries WHERE id = $deliveryId) = $number - 1
   RETURNING ${OFFER}`);
 
-/** → available, where a lease has lapsed, or Temporal has not ended a backoff of one of these receivers. */
+/** Queues the jobs whose leases have lapsed, and these receivers' jobs whose backoffs Temporal has not ended in time. */
 export const requeueOverdue = statement(`
   WITH lapsed AS (
     SELECT delivery_id, state FROM queue WHERE lease_until < now() ORDER BY lease_until LIMIT $limit FOR UPDATE SKIP LOCKED

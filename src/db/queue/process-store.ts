@@ -21,10 +21,12 @@ const COUNT_SENDERS = `
 type SenderCounts = Record<'running' | 'without_resolver' | 'without_way_out', number>;
 
 /**
- * Hosts that took a delivery lately. Each is listed for at most two accounts, which is enough for it to count for every
- * account. Every account's newest host ranks before any account's second, so no account or host can fill the list.
- * A round gets the first six, and a slice of up to ten of the others that moves on with the round's number, `$1`.
- * Only the newest 5,000 receivers are read, of which one account can have twenty.
+ * Lists recently working hosts. A host is listed for at most two accounts, so that every account finds it under some
+ * other account. Every account's newest host ranks before any account's second host, so no account or host can fill the
+ * list.
+ *
+ * A round gets the first six hosts, and up to ten of the others, which change with the round's number, `$1`. Only the
+ * 5,000 receivers with the latest successes are read. One account can have at most twenty of them.
  */
 const LIST_WORKING_HOSTS = `
   WITH recent AS (
@@ -49,18 +51,18 @@ const LIST_WORKING_HOSTS = `
 
 export interface Declaration {
   isSender: boolean;
-  /** Whether it makes first attempts with no workflow. */
+  /** Whether the process makes first attempts with no workflow. */
   isDirect: boolean;
-  /** What keeps it from getting out. */
+  /** The fault that keeps the process from reaching receivers. */
   fault?: string;
-  /** Of the key that it encrypts with. */
+  /** The id of the key that the process encrypts with. */
   keyId: string;
 }
 
 /** Another process that sends. */
 export interface Peer {
   isDirect: boolean;
-  /** Whether it trusts its own resolver and network. */
+  /** Whether the peer believes that its resolver and network work. */
   isFit: boolean;
 }
 
@@ -80,7 +82,7 @@ export class ProcessStore {
     private readonly announcer: Announcer,
   ) {}
 
-  /** Stands for fifteen seconds. */
+  /** A declaration expires after fifteen seconds, unless it is repeated. */
   async declare({ fault, ...process }: Declaration): Promise<Declared> {
     const [declared] = await this.db.query<Declared>(...renew({ id: this.id, fault, ...process }));
     if (fault !== this.fault) this.announcer.gatesChanged();

@@ -22,7 +22,7 @@ const SCAN = `
   ) alike
   GROUP BY receiver_id, account_id`;
 
-/** It reads only what has happened from `$since` on, so no backlog slows it. The order makes the planner see that. */
+/** Reads only what changed after `$since`, so a backlog does not slow it. `ORDER BY` makes the planner use the index. */
 const findRecent = statement(`
   SELECT ${msOf('now()')} AS now,
          EXISTS (SELECT FROM queue WHERE lease_until >= since AND lease_until < now()) AS "hasLapsed",
@@ -35,12 +35,12 @@ const findRecent = statement(`
          ) offer) AS offers
   FROM (SELECT coalesce(${timeAt('$since')}, now()) - interval '1 second' AS since) with_slow_commits`);
 
-/** It reads the whole queue, and so must be let do that in the order of its pages. */
+/** A scan reads the whole queue, and a sequential scan is the fastest way to do that. */
 const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
 
-/** A scan that takes longer than this is not made afresh for each reader of the backlog. */
+/** If a scan takes longer than this, readers of the backlog share its result instead of scanning again. */
 const CHEAP_MS = 100;
-/** So that scans take a hundredth of the time at most, however large the queue or its dead rows. */
+/** Scans take about a hundredth of the time, however many live or dead rows the queue has. */
 const SLEEP_FACTOR = 100;
 const LONGEST_SLEEP_MS = 30_000;
 
@@ -57,14 +57,14 @@ export interface Recent {
   offers: Offer[];
 }
 
-/** Scans of the whole queue. They give the backlog, and find what no announcement has told a dispatcher. */
+/** Scans and polls of the queue. They measure the backlog, and find the jobs whose announcements a dispatcher missed. */
 export class ScanStore {
-  /** Its cost is the shorter of the last two scans' times, so that one slow moment counts for nothing. */
+  /** `costMs` is the shorter of the last two scans' times, so that one slow scan is ignored. */
   private last?: { backlog: Backlog; tookMs: number; costMs: number; endedAt: number };
 
   constructor(private readonly db: Database) {}
 
-  /** How long to leave before the next. */
+  /** How long to sleep before the next scan. */
   get sleepMs(): number {
     return Math.min(SLEEP_FACTOR * (this.last?.costMs ?? 0), LONGEST_SLEEP_MS);
   }
@@ -87,7 +87,7 @@ export class ScanStore {
     return (await this.db.query<Recent>(...findRecent({ since })))[0] as Recent;
   }
 
-  /** That of a large queue may be half a minute old. */
+  /** For a large queue, the result may be half a minute old. */
   async backlog(): Promise<Backlog> {
     const { last } = this;
     const isKept =

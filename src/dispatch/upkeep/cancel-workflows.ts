@@ -4,7 +4,10 @@ import type { CancellationOutbox } from '../../db/queue/cancellation-outbox.js';
 import type { DeliveryWorkflows } from '../../temporal/delivery-workflows.js';
 
 const BATCH = 20;
-/** Ending a workflow costs as much as a delivery, and is not urgent: its row already stops any send. */
+/**
+ * Cancelling a workflow costs as much as a delivery. It is not urgent, because the cancelled row already stops any
+ * send.
+ */
 const BETWEEN_CANCELS_MS = 40;
 /** A slower cancellation continues in the background, and does not hold up the next. */
 const WAIT_FOR_CANCEL_MS = 500;

@@ -20,7 +20,9 @@ export interface UpkeepDependencies {
   log: Logger;
 }
 
-/** What an API process does unasked. Each kind has a loop of its own, so that one's failure stops no other. */
+/**
+ * Starts an API process's background work. Each task has its own loop, so that a failing task does not stop the others.
+ */
 export function startUpkeep(
   { stores, link, workflows, readers, metrics, log }: UpkeepDependencies,
   lookEveryMs: number,
@@ -43,7 +45,7 @@ export function startUpkeep(
     every(2 * SECOND_MS, 'deleting of histories', () => deleteHistories(reportWorkflows, link)),
     every(2 * SECOND_MS, 'ending of pauses', () => followUps.endPauses()),
     every(2 * SECOND_MS, 'writing of notices', () => followUps.tell()),
-    every(2 * SECOND_MS, 'probing', () => followUps.probe()),
+    every(2 * SECOND_MS, 'trial redelivery', () => followUps.probe()),
     every(2 * SECOND_MS, 'automatic recovery', () => followUps.recover()),
     every(5 * SECOND_MS, 'logging of changes', () => stores.auditLogger.keepUp()),
     every(5 * SECOND_MS, 'finishing of disablings', () => cancellations.finishInterrupted()),
