@@ -49,6 +49,7 @@ export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsA
  * turn.
  */
 type Ring = Map<string, Set<Entry>>;
+const newRing = (): Ring => new Map();
 
 export class ReadyList {
   private readonly entries = new Map<string, Entry>();
@@ -56,7 +57,7 @@ export class ReadyList {
    * The due entries, in two rings per lane. The first ring holds the receivers that have had no turn yet, so they go
    * before receivers with a backlog.
    */
-  private readonly due = new Map(LANES.map((lane): [Lane, [Ring, Ring]] => [lane, [new Map(), new Map()]]));
+  private readonly due = new Map(LANES.map((lane) => [lane, [newRing(), newRing()] as const]));
   /** The entries that are not due yet. They are sorted with the soonest last, so that waking an entry is cheap. */
   private readonly later: Entry[] = [];
 
