@@ -11,10 +11,10 @@ const SAMPLES = 200;
 /** Longer than a send's timeout, so that tries are ending as well as beginning. */
 const WARM_UP = 50;
 
-/** As a day of timeouts leaves them: told of, and each somewhere in a rest of 16 minutes. */
+/** As a day of timeouts leaves them: told of, and each somewhere in a cooldown of 16 minutes. */
 const MAKE_LONG_DEAD = `
   WITH dead AS (
-    SELECT id, floor(extract(epoch FROM now()) * 1000) AS now, (row_number() OVER () - 1) * 960000 / ${ACCOUNTS} AS rest
+    SELECT id, floor(extract(epoch FROM now()) * 1000) AS now, (row_number() OVER () - 1) * 960000 / ${ACCOUNTS} AS cooldown
     FROM receivers WHERE account_id LIKE 'dead%'
   ), told AS (
     UPDATE receiver_health SET
@@ -25,7 +25,7 @@ const MAKE_LONG_DEAD = `
   SELECT id, jsonb_build_object(
     'window', 1, 'answers', 0, 'isHanging', true, 'notBefore', 0,
     'streak', jsonb_build_object(
-      'timeouts', 140, 'events', 40, 'since', now - 86400000, 'cooldownUntil', now + rest, 'newEventAt', now + 86400000
+      'timeouts', 140, 'events', 40, 'since', now - 86400000, 'cooldownUntil', now + cooldown, 'newEventAt', now + 86400000
     )
   ) FROM dead`;
 
