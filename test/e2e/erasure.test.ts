@@ -123,11 +123,12 @@ test("the notices about an account go, and the platform's cursors stay good", as
 
 test('a receiver whose request began before the erasure is not made after it', async () => {
   const [account, server] = [await stack.account(), await stack.endpoint()];
-  stack.dns.set(server.name, { addresses: ['127.0.0.1'], lateMs: 1_500 });
+  // The request waits for DNS, after its key was checked, until the erasure has ended.
+  const answerDns = stack.dns.hold();
   const connecting = account.api.post('/v1/webhooks', { url: server.url });
   await eventually(() => expect(stack.dns.queries.map(({ name }) => name)).toContain(server.name));
-  await bodyOf(204, erase(account.id));
-  await connecting;
+  await bodyOf(204, erase(account.id)).finally(answerDns);
+  await bodyOf(401, connecting);
   expect(await dump()).not.toContain(account.id);
 });
 

@@ -29,6 +29,8 @@ export interface DnsServer {
   /** Fails every question, whatever its name, until `comeBack`. */
   goDown(how: DnsOutage): void;
   comeBack(): void;
+  /** Keeps every answer back until the returned function is called. */
+  hold(): () => void;
   close(): Promise<void>;
 }
 
@@ -38,6 +40,7 @@ export async function startDnsServer(): Promise<DnsServer> {
   const queries: DnsServer['queries'] = [];
   const socket = createSocket('udp4');
   let outage: DnsOutage | undefined;
+  let held: (() => void)[] | undefined;
   let isOpen = true;
   socket.on('close', () => (isOpen = false));
 
@@ -55,7 +58,8 @@ export async function startDnsServer(): Promise<DnsServer> {
     const packet = dnsPacket.encode({ type: 'response', id, flags, questions, answers: reply.answers });
     const lateMs = question.type === 'A' && (entries.get(name) as { lateMs?: number } | undefined)?.lateMs;
     const send = () => isOpen && socket.send(packet, peer.port, peer.address);
-    if (lateMs) setTimeout(send, lateMs).unref();
+    if (held) held.push(send);
+    else if (lateMs) setTimeout(send, lateMs).unref();
     else send();
   });
   socket.bind(0, '127.0.0.1');
@@ -72,6 +76,13 @@ export async function startDnsServer(): Promise<DnsServer> {
     },
     goDown: (how) => void (outage = how),
     comeBack: () => void (outage = undefined),
+    hold() {
+      const answers: (() => void)[] = (held = []);
+      return () => {
+        held = undefined;
+        for (const send of answers) send();
+      };
+    },
     close: () => new Promise((resolve) => socket.close(resolve)),
   };
 }
