@@ -1,8 +1,42 @@
-export default {
+import process from 'node:process';
+
+/** The files of test/e2e whose guarantees depend on how a first attempt is made. */
+const MODE_DEPENDENT = [
+  'across-accounts',
+  'ageing',
+  'control',
+  'disabling',
+  'fairness',
+  'frozen',
+  'hand-over',
+  'lifecycle',
+  'pausing',
+  'recovery',
+  'replacing',
+  'resolver-outage',
+  'retries',
+  'waiting',
+];
+
+/** Each of these folders is a suite of its own, because it is slow or needs more than Node. */
+const OWN_SUITES = ['browser', 'deploy', 'examples', 'openapi', 'package', 'production', 'slow', 'upgrade'];
+
+const SUITES = {
+  default: {
+    testMatch: ['**/*.test.ts'],
+    testPathIgnorePatterns: OWN_SUITES.map((name) => `<rootDir>/test/${name}/`),
+  },
+  direct: {
+    testMatch: MODE_DEPENDENT.map((name) => `<rootDir>/test/e2e/${name}.test.ts`),
+    setupFiles: ['<rootDir>/test/support/direct-mode.ts'],
+  },
+  ...Object.fromEntries(
+    OWN_SUITES.map((name) => [name, { testMatch: [`<rootDir>/test/${name}/**/*.test.ts`] }]),
+  ),
+};
+
+const SHARED = {
   roots: ['<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
-  // These need more than Node, and have commands of their own.
-  testPathIgnorePatterns: ['<rootDir>/test/(browser|deploy|examples|openapi|package|production|upgrade)/'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^#receiver/(.*)\\.js$': '<rootDir>/packages/receiver/src/$1',
@@ -21,8 +55,20 @@ export default {
     ],
   },
   setupFilesAfterEnv: ['<rootDir>/test/support/check-replies.ts'],
+};
+
+function projectFor(name) {
+  if (!SUITES[name])
+    throw new Error(`TEST_SUITES names "${name}", but the suites are: ${Object.keys(SUITES).join(', ')}.`);
+  return { ...SHARED, ...SUITES[name], displayName: name };
+}
+
+export default {
+  // A variable chooses the suites, because `--selectProjects` would take the paths that follow it for names.
+  projects: (process.env.TEST_SUITES || 'default').split(',').map(projectFor),
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   maxWorkers: 3,
   testTimeout: 90_000,
 };

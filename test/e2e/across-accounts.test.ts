@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Hook } from '../support/account.js';
 import { bodyOf, reportFor } from '../support/api.js';
 import { dumpOf } from '../support/database.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { eventIn, isSignedWith } from '../support/verify.js';
 import { eventually } from '../support/wait.js';
@@ -59,14 +60,20 @@ test('the platform is told of a failing receiver, which gets what it missed with
   expect(await dumpOf(stack.env.DATABASE_URL!)).not.toContain(account.id);
 });
 
-test('only the platform token acts as _platform, and no run, key or link is made for it', async () => {
-  await bodyOf(422, stack.platform.post('/v1/platform/runs', reportFor('_platform')));
-  await bodyOf(422, stack.platform.post('/v1/platform/accounts/_platform/api-keys', { scopes: ['agents'] }));
-  await bodyOf(422, stack.platform.post('/v1/platform/accounts/_platform/portal-sessions'));
-  const header = { 'X-Olesa-Account-Id': '_platform' };
-  await bodyOf(403, stack.as(stack.operatorToken, header).get(notices.path));
-  await bodyOf(404, stack.as((await stack.account()).key, header).get(notices.path));
-});
+testInWorkflowMode(
+  'only the platform token acts as _platform, and no run, key or link is made for it',
+  async () => {
+    await bodyOf(422, stack.platform.post('/v1/platform/runs', reportFor('_platform')));
+    await bodyOf(
+      422,
+      stack.platform.post('/v1/platform/accounts/_platform/api-keys', { scopes: ['agents'] }),
+    );
+    await bodyOf(422, stack.platform.post('/v1/platform/accounts/_platform/portal-sessions'));
+    const header = { 'X-Olesa-Account-Id': '_platform' };
+    await bodyOf(403, stack.as(stack.operatorToken, header).get(notices.path));
+    await bodyOf(404, stack.as((await stack.account()).key, header).get(notices.path));
+  },
+);
 
 test('an operator finds receivers and runs, and sees no path, query or report', async () => {
   const account = await stack.account();

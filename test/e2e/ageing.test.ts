@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { bodyOf } from '../support/api.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';
 import { eventIn } from '../support/verify.js';
@@ -7,7 +8,7 @@ import { eventually } from '../support/wait.js';
 
 let stack: Stack;
 beforeEach(async () => {
-  stack = await new Stack().prepare({ OLESA_RETRY_INITIAL_MS: '500', OLESA_SEND_TIMEOUT_MS: '1000' });
+  stack = await new Stack().prepareMigrated({ OLESA_RETRY_INITIAL_MS: '500', OLESA_SEND_TIMEOUT_MS: '1000' });
 });
 afterEach(() => stack.stop());
 
@@ -31,37 +32,42 @@ test('a receiver that hangs is told of though no delivery fails thrice, and its 
   expect(found.data).toMatchObject([{ event_type: 'receiver.failing' }]);
 });
 
-test('with split roles, a backlog that comes while our resolver is down starts no workflow', async () => {
-  const temporal = new Temporal();
-  await Promise.all([stack.serve('api'), stack.serve('worker')]);
-  const { account, hook } = await stack.customer();
-  for (let outage = 1; outage <= 2; outage++) {
-    stack.dns.goDown('servfail');
-    await account.report();
-    await eventually(async () =>
-      expect(await stack.sql('SELECT fault FROM processes WHERE is_sender')).toEqual([{ fault: 'resolver' }]),
-    );
-    await eventually(async () =>
-      expect(await stack.sql(`SELECT FROM throttles WHERE throttle ? 'excused'`)).toHaveLength(1),
-    );
-    const events = await Promise.all(Array.from({ length: 20 }, () => account.report()));
-    await eventually(async () =>
-      expect((await stack.operator.get('/v1/platform/status')).body.oldest_due_seconds).toBeGreaterThan(2),
-    );
-    expect(await hook.journal('limit=20')).toMatchObject(
-      Array(20).fill({ attempts: 0, waiting_for: 'service' }),
-    );
-    const started = await Promise.allSettled(
-      events.map((event) => temporal.delivery(event, hook).describe()),
-    );
-    // One may have been tried after the receiver's cooldown.
-    expect(started.filter(({ status }) => status === 'fulfilled').length).toBeLessThanOrEqual(1);
+testInWorkflowMode(
+  'with split roles, a backlog that comes while our resolver is down starts no workflow',
+  async () => {
+    const temporal = new Temporal();
+    await Promise.all([stack.serve('api'), stack.serve('worker')]);
+    const { account, hook } = await stack.customer();
+    for (let outage = 1; outage <= 2; outage++) {
+      stack.dns.goDown('servfail');
+      await account.report();
+      await eventually(async () =>
+        expect(await stack.sql('SELECT fault FROM processes WHERE is_sender')).toEqual([
+          { fault: 'resolver' },
+        ]),
+      );
+      await eventually(async () =>
+        expect(await stack.sql(`SELECT FROM throttles WHERE throttle ? 'excused'`)).toHaveLength(1),
+      );
+      const events = await Promise.all(Array.from({ length: 20 }, () => account.report()));
+      await eventually(async () =>
+        expect((await stack.operator.get('/v1/platform/status')).body.oldest_due_seconds).toBeGreaterThan(2),
+      );
+      expect(await hook.journal('limit=20')).toMatchObject(
+        Array(20).fill({ attempts: 0, waiting_for: 'service' }),
+      );
+      const started = await Promise.allSettled(
+        events.map((event) => temporal.delivery(event, hook).describe()),
+      );
+      // One may have been tried after the receiver's cooldown.
+      expect(started.filter(({ status }) => status === 'fulfilled').length).toBeLessThanOrEqual(1);
 
-    stack.dns.comeBack();
-    await hook.holds(21 * outage, 'status=succeeded');
-  }
-  await temporal.close();
-});
+      stack.dns.comeBack();
+      await hook.holds(21 * outage, 'status=succeeded');
+    }
+    await temporal.close();
+  },
+);
 
 test('while no known host connects, no attempt is spent; once one does, a dead receiver is to blame', async () => {
   await stack.serve();
@@ -124,7 +130,7 @@ test('events that hang hold up no other event of their receiver, the second time
   }
 });
 
-test('a statement that is cut short is not called an outage', async () => {
+testInWorkflowMode('a statement that is cut short is not called an outage', async () => {
   await stack.serve();
   const { account, hook } = await stack.customer();
   await stack.sql(`

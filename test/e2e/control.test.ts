@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Webhook } from 'standardwebhooks';
 import type { Account, Hook } from '../support/account.js';
 import { bodyOf } from '../support/api.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import type { ReceivedRequest } from '../support/receiver.js';
 import { answering, Stack } from '../support/stack.js';
 import { eventIn, isSignedWith } from '../support/verify.js';
@@ -124,7 +125,7 @@ test('a test event goes to one receiver, once, and leaves its health alone', asy
   });
 });
 
-test('the 31st test event in a minute gets 429', async () => {
+testInWorkflowMode('the 31st test event in a minute gets 429', async () => {
   const { account, hook } = await stack.customer();
   const replies = await Promise.all(Array.from({ length: 31 }, () => account.api.post(`${hook.path}/test`)));
   expect(replies.filter(({ status }) => status !== 202)).toMatchObject([{ status: 429 }]);

@@ -8,7 +8,7 @@ import { eventually } from '../support/wait.js';
 let stack: Stack;
 let temporal: Temporal;
 beforeEach(async () => {
-  stack = await new Stack().prepare({ OLESA_FIRST_ATTEMPT: 'direct', OLESA_RETRY_INITIAL_MS: '300' });
+  stack = await new Stack().prepareMigrated({ OLESA_FIRST_ATTEMPT: 'direct', OLESA_RETRY_INITIAL_MS: '300' });
   temporal = new Temporal();
 });
 afterEach(() => Promise.all([stack.stop(), temporal.close()]));
@@ -138,7 +138,8 @@ test('four processes of both modes keep the caps and the spacing, and send each 
   const starts = await stack.sql('SELECT started_at FROM attempts WHERE receiver_id = $1 ORDER BY 1', [
     hooks[1]!.id,
   ]);
-  // Each send may be up to 250 ms late for its slot, so this is how close any ten of them can be.
-  const spans = starts.slice(9).map(({ started_at }, n) => started_at - starts[n].started_at);
-  expect(Math.min(...spans)).toBeGreaterThanOrEqual(9 * 100 - 250);
+  // Slots are 100 ms apart, and a send may be 250 ms late for its slot. Every pair is checked, so four at once fail.
+  const times: number[] = starts.map(({ started_at }) => started_at.getTime());
+  const gains = times.flatMap((first, n) => times.slice(n).map((at, slots) => slots * 100 - (at - first)));
+  expect(Math.max(...gains)).toBeLessThanOrEqual(250);
 });

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';
 import { eventually } from '../support/wait.js';
@@ -26,17 +27,20 @@ async function inPause() {
   return { account, hook, workflow };
 }
 
-test('DELETE during a pause cancels the delivery and its workflow, and keeps the journal', async () => {
-  const { account, hook, workflow } = await inPause();
-  await hook.disable();
+testInWorkflowMode(
+  'DELETE during a pause cancels the delivery and its workflow, and keeps the journal',
+  async () => {
+    const { account, hook, workflow } = await inPause();
+    await hook.disable();
 
-  expect(await hook.journal()).toMatchObject([
-    { status: 'cancelled', attempts: 1, http_status: 500, next_attempt_at: null },
-  ]);
-  await temporal.reaches('CANCELLED', workflow);
-  expect(hook.server.requests).toHaveLength(1);
-  expect(await account.report()).toMatchObject({ deliveries: 0 });
-});
+    expect(await hook.journal()).toMatchObject([
+      { status: 'cancelled', attempts: 1, http_status: 500, next_attempt_at: null },
+    ]);
+    await temporal.reaches('CANCELLED', workflow);
+    expect(hook.server.requests).toHaveLength(1);
+    expect(await account.report()).toMatchObject({ deliveries: 0 });
+  },
+);
 
 test.each([
   [204, 'succeeded'],
@@ -74,18 +78,21 @@ test('DELETE racing reports leaves nothing pending', async () => {
   }
 });
 
-test("an operator's cancel of a workflow in a pause makes the delivery cancelled", async () => {
+testInWorkflowMode("an operator's cancel of a workflow in a pause makes the delivery cancelled", async () => {
   const { hook, workflow } = await inPause();
   await workflow.cancel();
   expect(await hook.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1, next_attempt_at: null });
   await temporal.reaches('CANCELLED', workflow);
 });
 
-test("an operator's cancel of a workflow in a send journals the attempt, and no retry follows", async () => {
-  const { hook, workflow, answer } = await sendUnderWay();
-  await workflow.cancel();
-  answer(503);
-  expect(await hook.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1, http_status: 503 });
-  await temporal.reaches('CANCELLED', workflow);
-  expect(hook.server.requests).toHaveLength(1);
-});
+testInWorkflowMode(
+  "an operator's cancel of a workflow in a send journals the attempt, and no retry follows",
+  async () => {
+    const { hook, workflow, answer } = await sendUnderWay();
+    await workflow.cancel();
+    answer(503);
+    expect(await hook.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1, http_status: 503 });
+    await temporal.reaches('CANCELLED', workflow);
+    expect(hook.server.requests).toHaveLength(1);
+  },
+);

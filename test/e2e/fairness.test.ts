@@ -1,13 +1,14 @@
 import type { ServerResponse } from 'node:http';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { bodyOf, reportFor } from '../support/api.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
 
 const stack = new Stack();
 
 beforeAll(async () => {
-  await stack.prepare({ OLESA_MAX_SENDS_PER_RECEIVER: '2', OLESA_RETRY_INITIAL_MS: '4000' });
+  await stack.prepareMigrated({ OLESA_MAX_SENDS_PER_RECEIVER: '2', OLESA_RETRY_INITIAL_MS: '4000' });
   await Promise.all([stack.serve(), stack.serve()]);
 });
 afterAll(() => stack.stop());
@@ -61,7 +62,7 @@ test('a batch is answered in order, and a bad report fails alone', async () => {
   expect(await hook.received(2)).toHaveLength(2);
 });
 
-test('a batch of more than 500 is refused whole, and an empty one is answered', async () => {
+testInWorkflowMode('a batch of more than 500 is refused whole, and an empty one is answered', async () => {
   const { account, hook } = await stack.customer();
   const runs = Array.from({ length: 501 }, () => reportFor(account.id));
   const { errors } = await bodyOf(422, stack.platform.post('/v1/platform/runs/batch', { runs }));

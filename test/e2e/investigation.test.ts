@@ -10,7 +10,7 @@ let stack: Stack;
 const temporal = new Temporal();
 
 beforeEach(async () => {
-  stack = await new Stack().prepare({ OLESA_TEMPORAL_UI_URL: 'https://temporal.example.test/' });
+  stack = await new Stack().prepareMigrated({ OLESA_TEMPORAL_UI_URL: 'https://temporal.example.test/' });
 });
 afterEach(() => stack.stop());
 afterAll(() => temporal.close());

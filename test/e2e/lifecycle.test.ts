@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { afterEach, expect, test } from '@jest/globals';
+import { testInWorkflowMode } from '../support/modes.js';
 import { runCli } from '../support/process.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';
@@ -70,24 +71,27 @@ test('a worker that dies ends its process', async () => {
   expect(stack.service.output).toContain('The process cannot go on');
 });
 
-test('a terminated workflow makes its delivery cancelled, and a lost one resumes with the attempts it has left', async () => {
-  await (stack = new Stack()).start({ OLESA_RETRY_MAX_ATTEMPTS: '2' });
-  const temporal = new Temporal();
-  const { account, hook: terminated } = await stack.customer(answering(500));
-  const lost = await account.connect(await stack.endpoint(answering(500)));
-  const event = await account.report();
-  for (const hook of [terminated, lost]) {
-    const { workflowId } = temporal.delivery(event, hook);
-    await eventually(async () => expect(await temporal.histories(workflowId)).toHaveLength(2));
-  }
+testInWorkflowMode(
+  'a terminated workflow makes its delivery cancelled, and a lost one resumes with the attempts it has left',
+  async () => {
+    await (stack = new Stack()).start({ OLESA_RETRY_MAX_ATTEMPTS: '2' });
+    const temporal = new Temporal();
+    const { account, hook: terminated } = await stack.customer(answering(500));
+    const lost = await account.connect(await stack.endpoint(answering(500)));
+    const event = await account.report();
+    for (const hook of [terminated, lost]) {
+      const { workflowId } = temporal.delivery(event, hook);
+      await eventually(async () => expect(await temporal.histories(workflowId)).toHaveLength(2));
+    }
 
-  await temporal.delivery(event, terminated).terminate();
-  // This changes the workflow's id to one that Temporal has never heard of.
-  await stack.sql(`UPDATE deliveries SET trigger = 'manual' WHERE receiver_id = $1`, [lost.id]);
-  await stack.sql(`UPDATE queue SET available_at = now() - interval '1 minute'`);
+    await temporal.delivery(event, terminated).terminate();
+    // This changes the workflow's id to one that Temporal has never heard of.
+    await stack.sql(`UPDATE deliveries SET trigger = 'manual' WHERE receiver_id = $1`, [lost.id]);
+    await stack.sql(`UPDATE queue SET available_at = now() - interval '1 minute'`);
 
-  expect(await terminated.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1 });
-  expect(await lost.entry({ status: 'failed' })).toMatchObject({ attempts: 2 });
-  expect([terminated, lost].map(({ server }) => server.requests.length)).toEqual([1, 2]);
-  await temporal.close();
-});
+    expect(await terminated.entry({ status: 'cancelled' })).toMatchObject({ attempts: 1 });
+    expect(await lost.entry({ status: 'failed' })).toMatchObject({ attempts: 2 });
+    expect([terminated, lost].map(({ server }) => server.requests.length)).toEqual([1, 2]);
+    await temporal.close();
+  },
+);

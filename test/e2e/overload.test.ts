@@ -9,7 +9,7 @@ import { eventually } from '../support/wait.js';
 
 const stack = new Stack();
 beforeAll(async () => {
-  await stack.prepare({ OLESA_DATABASE_POOL_SIZE: '2' });
+  await stack.prepareMigrated({ OLESA_DATABASE_POOL_SIZE: '2' });
   const limited = ['-c', 'ulimit -n 1024 && exec "$@"', 'sh', process.execPath, MAIN, 'serve'];
   stack.service = Object.assign(new Program('sh', limited, stack.env), { url: '' });
   stack.services.push(stack.service);

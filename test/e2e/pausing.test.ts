@@ -2,13 +2,14 @@ import type { ServerResponse } from 'node:http';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { Account, Hook } from '../support/account.js';
 import { bodyOf } from '../support/api.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { eventually } from '../support/wait.js';
 
 const stack = new Stack();
 
 beforeAll(async () => {
-  await stack.prepare({ OLESA_RETRY_INITIAL_MS: '500' });
+  await stack.prepareMigrated({ OLESA_RETRY_INITIAL_MS: '500' });
   await Promise.all([stack.serve(), stack.serve()]);
 });
 afterAll(() => stack.stop());
@@ -165,7 +166,7 @@ test.each([
   expect(errors[0]).toMatchObject({ field });
 });
 
-test("another account's receiver is unknown, and a disabled one refuses", async () => {
+testInWorkflowMode("another account's receiver is unknown, and a disabled one refuses", async () => {
   const [{ account, hook }, stranger] = [await stack.customer(), await stack.account()];
   for (const action of ['pause', 'resume']) await act(stranger, hook, action, {}, 404);
   await bodyOf(404, stranger.api.get(`/v1/audit-log?receiver_id=${hook.id}`));

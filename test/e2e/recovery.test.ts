@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { bodyOf } from '../support/api.js';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal } from '../support/temporal.js';
 import { isSignedWith } from '../support/verify.js';
@@ -100,7 +101,7 @@ test('one entry is redelivered with the same bytes, but not while its event is p
   expect(new Set(bodiesOf(await hook.received(2))).size).toBe(1);
 });
 
-test.each([
+testInWorkflowMode.each([
   ['seconds', 429, () => '600', 600],
   ['a date', 503, () => new Date(Date.now() + 1_201_000).toUTCString(), 1_200],
   ['a day', 503, () => '86400', 3_600],
@@ -122,58 +123,62 @@ test.each([
   }
 });
 
-test("bad ranges, unknown types, other accounts' ids and disabled receivers are refused, and change nothing", async () => {
-  const [{ account, hook }, other] = [await stack.customer(), await stack.customer()];
-  const disabled = await account.connect(await stack.endpoint(busy));
-  await Promise.all([account.report(), other.account.report()]);
-  const [own, theirs] = [
-    await hook.entry({ status: 'succeeded' }),
-    await other.hook.entry({ status: 'succeeded' }),
-  ];
-  const cancelled = await disabled.entry({ attempts: 1 });
-  await disabled.disable();
-  const snapshot = () => stack.sql('SELECT *, (SELECT count(*) FROM deliveries) FROM receivers ORDER BY id');
-  const before = await snapshot();
+testInWorkflowMode(
+  "bad ranges, unknown types, other accounts' ids and disabled receivers are refused, and change nothing",
+  async () => {
+    const [{ account, hook }, other] = [await stack.customer(), await stack.customer()];
+    const disabled = await account.connect(await stack.endpoint(busy));
+    await Promise.all([account.report(), other.account.report()]);
+    const [own, theirs] = [
+      await hook.entry({ status: 'succeeded' }),
+      await other.hook.entry({ status: 'succeeded' }),
+    ];
+    const cancelled = await disabled.entry({ attempts: 1 });
+    await disabled.disable();
+    const snapshot = () =>
+      stack.sql('SELECT *, (SELECT count(*) FROM deliveries) FROM receivers ORDER BY id');
+    const before = await snapshot();
 
-  const [early, late] = ['2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z'];
-  const refusals: [string, string, object | undefined][] = [
-    ['validation_failed', `POST ${hook.path}/recover`, { since: late, until: early }],
-    ['validation_failed', `POST ${hook.path}/recover`, { since: '2026-01-01', until: late }],
-    ['validation_failed', `POST ${hook.path}/recover`, { from: disabled.id }],
-    ['validation_failed', `POST ${hook.path}/test`, { event_type: 'agent.run.started' }],
-    ['validation_failed', `POST ${hook.path}/rotate-secret`, { grace_seconds: 604_801 }],
-    ['validation_failed', `POST ${hook.path}/rotate-secret`, { grace_seconds: '60' }],
-    ['validation_failed', `POST ${hook.path}/deliveries/${own.id}/redeliver`, { force: true }],
-    ['validation_failed', `PATCH ${hook.path}`, { event_types: [] }],
-    ['validation_failed', `PATCH ${hook.path}`, { event_types: ['webhook.test'] }],
-    ['validation_failed', `PATCH ${hook.path}`, { description: 'a\u0000' }],
-    [
-      'validation_failed',
-      `PATCH ${hook.path}`,
-      { description: 'fine', url: 'https://u:p@hooks.example.test/' },
-    ],
-    ['not_found', `POST ${hook.path}/recover`, { from_receiver_id: other.hook.id }],
-    ['not_found', `POST ${hook.path}/recover`, { from_receiver_id: 'nonsense' }],
-    ['not_found', `POST ${hook.path}/deliveries/${theirs.id}/redeliver`, undefined],
-    ['not_found', `GET ${hook.path}/deliveries/${theirs.id}`, undefined],
-    ['not_found', `GET ${hook.path}/deliveries/${randomUUID()}`, undefined],
-  ];
-  for (const [code, { path }, entry] of [
-    ['not_found', other.hook, theirs],
-    ['receiver_disabled', disabled, cancelled],
-  ]) {
-    refusals.push([code, `PATCH ${path}`, { description: 'x' }]);
-    for (const action of ['test', 'recover', 'rotate-secret', `deliveries/${entry.id}/redeliver`]) {
-      refusals.push([code, `POST ${path}/${action}`, undefined]);
+    const [early, late] = ['2026-01-01T00:00:00Z', '2026-01-02T00:00:00Z'];
+    const refusals: [string, string, object | undefined][] = [
+      ['validation_failed', `POST ${hook.path}/recover`, { since: late, until: early }],
+      ['validation_failed', `POST ${hook.path}/recover`, { since: '2026-01-01', until: late }],
+      ['validation_failed', `POST ${hook.path}/recover`, { from: disabled.id }],
+      ['validation_failed', `POST ${hook.path}/test`, { event_type: 'agent.run.started' }],
+      ['validation_failed', `POST ${hook.path}/rotate-secret`, { grace_seconds: 604_801 }],
+      ['validation_failed', `POST ${hook.path}/rotate-secret`, { grace_seconds: '60' }],
+      ['validation_failed', `POST ${hook.path}/deliveries/${own.id}/redeliver`, { force: true }],
+      ['validation_failed', `PATCH ${hook.path}`, { event_types: [] }],
+      ['validation_failed', `PATCH ${hook.path}`, { event_types: ['webhook.test'] }],
+      ['validation_failed', `PATCH ${hook.path}`, { description: 'a\u0000' }],
+      [
+        'validation_failed',
+        `PATCH ${hook.path}`,
+        { description: 'fine', url: 'https://u:p@hooks.example.test/' },
+      ],
+      ['not_found', `POST ${hook.path}/recover`, { from_receiver_id: other.hook.id }],
+      ['not_found', `POST ${hook.path}/recover`, { from_receiver_id: 'nonsense' }],
+      ['not_found', `POST ${hook.path}/deliveries/${theirs.id}/redeliver`, undefined],
+      ['not_found', `GET ${hook.path}/deliveries/${theirs.id}`, undefined],
+      ['not_found', `GET ${hook.path}/deliveries/${randomUUID()}`, undefined],
+    ];
+    for (const [code, { path }, entry] of [
+      ['not_found', other.hook, theirs],
+      ['receiver_disabled', disabled, cancelled],
+    ]) {
+      refusals.push([code, `PATCH ${path}`, { description: 'x' }]);
+      for (const action of ['test', 'recover', 'rotate-secret', `deliveries/${entry.id}/redeliver`]) {
+        refusals.push([code, `POST ${path}/${action}`, undefined]);
+      }
     }
-  }
-  for (const [code, route, body] of refusals) {
-    const [method, path] = route.split(' ');
-    expect([route, body, (await account.api.call(method!, path!, body)).body.code]).toEqual([
-      route,
-      body,
-      code,
-    ]);
-  }
-  expect(await snapshot()).toEqual(before);
-});
+    for (const [code, route, body] of refusals) {
+      const [method, path] = route.split(' ');
+      expect([route, body, (await account.api.call(method!, path!, body)).body.code]).toEqual([
+        route,
+        body,
+        code,
+      ]);
+    }
+    expect(await snapshot()).toEqual(before);
+  },
+);

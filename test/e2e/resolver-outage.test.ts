@@ -7,7 +7,7 @@ const EVENTS = 10;
 let stack: Stack;
 
 beforeEach(async () => {
-  stack = await new Stack().prepare({ OLESA_RETRY_INITIAL_MS: '50' });
+  stack = await new Stack().prepareMigrated({ OLESA_RETRY_INITIAL_MS: '50' });
 });
 afterEach(() => stack.stop());
 

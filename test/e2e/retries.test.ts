@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { testInWorkflowMode } from '../support/modes.js';
 import { answering, Stack } from '../support/stack.js';
 import { Temporal, textOf } from '../support/temporal.js';
 import { isSignedWith } from '../support/verify.js';
@@ -25,7 +26,7 @@ const outcomesOf = (event: any) =>
     .filter((line) => line.event_id === event.event_id)
     .map((line) => line.outcome);
 
-test.concurrent(
+testInWorkflowMode.concurrent(
   'a failing receiver gets six attempts, with pauses that double, each a run of one workflow',
   async () => {
     const { account, hook } = await stack.customer(answering(410));

@@ -16,7 +16,7 @@ let stack: Stack;
 afterEach(() => stack.stop());
 
 test('a file of authorities that Node cannot load whole stops the start', async () => {
-  stack = await new Stack().prepare();
+  stack = await new Stack().prepareMigrated();
   const pem = `${stack.authority.rootPem.trim()}\n`;
   const files = {
     'root.cer': new X509Certificate(pem).raw,
@@ -36,7 +36,7 @@ test('a file of authorities that Node cannot load whole stops the start', async 
 });
 
 test('it starts and delivers with no home folder, and authorities as Windows saves them', async () => {
-  stack = await new Stack().prepare();
+  stack = await new Stack().prepareMigrated();
   await writeFile(
     stack.env.NODE_EXTRA_CA_CERTS!,
     `\uFEFF${stack.authority.rootPem.replaceAll('\n', '\r\n')}`,

@@ -14,7 +14,7 @@ afterEach(() => Promise.all([stack.stop(), nginx.stop()]));
 
 /** Two ports for processes, behind the nginx that `deploy` has. */
 async function behindNginx(env = {}) {
-  stack = await new Stack().prepare(env);
+  stack = await new Stack().prepareMigrated(env);
   const [port, ...ports] = [await getPort(), await getPort(), await getPort()];
   const config = readFileSync(new URL('../../deploy/nginx.conf', import.meta.url), 'utf8');
   nginx = await startNginx(

@@ -12,8 +12,7 @@ async function load(baseUrl: string): Promise<ReplyCheck> {
   return replyCheck(await reply.text());
 }
 
-// Chaos kills its services at any moment, the first request included.
-if (/\/test\/e2e\/(?!chaos)[^/]+$/.test(expect.getState().testPath ?? '')) {
+if (/\/test\/e2e\/[^/]+$/.test(expect.getState().testPath ?? '')) {
   Api.checkFor = (baseUrl) =>
     (check ??= load(baseUrl).catch((error: unknown) => {
       check = undefined;

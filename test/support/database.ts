@@ -16,11 +16,29 @@ export async function sql(url: string, text: string, values?: unknown[]): Promis
   }
 }
 
-/** Makes an empty database, and returns its URL. */
-export async function createDatabase(serverUrl = process.env.TEST_POSTGRES_URL!): Promise<string> {
+async function copyOf(template: string, serverUrl: string): Promise<string> {
   const name = `test_${randomUUID().replaceAll('-', '')}`;
-  await sql(serverUrl, `CREATE DATABASE ${name}`);
+  await sql(serverUrl, `CREATE DATABASE ${name} TEMPLATE ${template}`);
   return new URL(name, serverUrl).href;
+}
+
+/** Makes an empty database, and returns its URL. */
+export function createDatabase(serverUrl = process.env.TEST_POSTGRES_URL!): Promise<string> {
+  return copyOf('template1', serverUrl);
+}
+
+/** The rows that migrations fill from the clock or at random, as a migration at this moment would fill them. */
+const RENEW_CLONE = `
+  UPDATE installation SET id = gen_random_uuid();
+  UPDATE audit_position SET generation = (extract(epoch FROM now()) * 1000)::bigint;
+  UPDATE attempts_counted SET counted_through = date_trunc('hour', now() - interval '1 day', 'UTC');
+  UPDATE traffic_counted SET counted_through = now()`;
+
+/** Makes a migrated database from the template that global setup made, and returns its URL. */
+export async function cloneDatabase(): Promise<string> {
+  const url = await copyOf(process.env.TEST_TEMPLATE_DATABASE!, process.env.TEST_POSTGRES_URL!);
+  await sql(url, RENEW_CLONE);
+  return url;
 }
 
 /** Every row of every table, with bytea as readable text, but for the one entry that an erased account may leave. */

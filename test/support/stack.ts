@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Account, type Endpoint } from './account.js';
 import { Api, bodyOf } from './api.js';
 import { type Authority, createAuthority } from './authority.js';
-import { createDatabase, sql } from './database.js';
+import { cloneDatabase, createDatabase, sql } from './database.js';
 import { type DnsServer, startDnsServer } from './dns-server.js';
 import { cli, type Env, type Program } from './process.js';
 import { type ReceiverOptions, type Respond, startReceiver } from './receiver.js';
@@ -36,14 +36,23 @@ export class Stack {
   private wildcard!: { key: string; cert: string };
   private readonly endpoints: Endpoint[] = [];
 
-  /** Prepares everything but the service. By default it uses the servers that `npm test` started. */
+  /** Prepares everything but the service, on an empty database. By default it uses the servers that `npm test` started. */
   async prepare(env: Env = {}, postgresUrl?: string): Promise<this> {
+    return this.prepareOn(await createDatabase(postgresUrl), env);
+  }
+
+  /** Like `prepare`, but the database is already migrated, so the service starts sooner. */
+  async prepareMigrated(env: Env = {}): Promise<this> {
+    return this.prepareOn(await cloneDatabase(), env);
+  }
+
+  private async prepareOn(databaseUrl: string, env: Env): Promise<this> {
     this.folder = await mkdtemp(join(tmpdir(), 'olesa-stack-'));
     [this.dns, this.authority] = await Promise.all([startDnsServer(), createAuthority()]);
     this.wildcard = await this.authority.issue(['*.example.test']);
     await writeFile(join(this.folder, 'root.pem'), this.authority.rootPem);
     this.env = {
-      DATABASE_URL: await createDatabase(postgresUrl),
+      DATABASE_URL: databaseUrl,
       TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS,
       PORT: '0',
       NODE_EXTRA_CA_CERTS: join(this.folder, 'root.pem'),
@@ -60,7 +69,7 @@ export class Stack {
   }
 
   async start(env: Env = {}): Promise<void> {
-    await this.prepare(env);
+    await this.prepareMigrated(env);
     await this.serve();
   }
 
