@@ -2,6 +2,7 @@ import type { NewEvent } from '../../domain/event.js';
 import { LOCKED_ACCOUNTS } from '../accounts/account-lock.js';
 import type { Announcer } from '../announcements/announcer.js';
 import { type Bound, columnsOf, msOf, statement } from '../statement.js';
+import { type EventColumns, FILTER_COLUMNS, wantsKind, wantsType } from '../receivers/filters.js';
 import { owedTo } from '../receivers/owed-runs.js';
 
 /** Where a report came from. */
@@ -26,6 +27,8 @@ const ERASED = `
 
 export const findErased = statement(ERASED);
 
+const EVENT: EventColumns = { type: 'e.type', kind: `coalesce(e.kind, '')` };
+
 /**
  * Writes events, their rows in the feed and what is owed for them in one statement, and so one commit. Events go in by id,
  * so that overlapping batches cannot deadlock, and `accepted_at` keeps their order. `FOR KEY SHARE` makes a racing DELETE
@@ -33,7 +36,7 @@ export const findErased = statement(ERASED);
  */
 const insert = statement(`
   WITH erased AS MATERIALIZED (${ERASED}), locked AS MATERIALIZED (${LOCKED_ACCOUNTS}), receiver AS MATERIALIZED (
-    SELECT id, account_id, event_types, kinds, disabled_at IS NULL AS is_active, ${owedTo('receivers')} AS owed
+    SELECT id, account_id, ${FILTER_COLUMNS}, disabled_at IS NULL AS is_active, ${owedTo('receivers')} AS owed
     FROM receivers
     WHERE account_id = ANY ($accountId) AND coalesce(disabled_at, 'infinity') >= (SELECT min(at) FROM unnest($finishedAt) at)
       AND account_id NOT IN (TABLE locked)
@@ -50,8 +53,8 @@ const insert = statement(`
       $reportedBy::uuid[], $traceparent::text[]
     ) WITH ORDINALITY e (id, account_id, run_id, type, kind, finished_at, body, whole_output, reported_by, traceparent, place),
     LATERAL (
-      SELECT array_agg(r.id) FILTER (WHERE e.type <> ALL (r.event_types)),
-             array_agg(r.id) FILTER (WHERE e.kind <> ALL (r.kinds))
+      SELECT array_agg(r.id) FILTER (WHERE NOT ${wantsType('r', EVENT)}),
+             array_agg(r.id) FILTER (WHERE NOT ${wantsKind('r', EVENT)})
       FROM receiver r WHERE r.account_id = e.account_id AND (is_active OR owed @> finished_at)
     ) unwanted
     WHERE e.id NOT IN (TABLE erased) AND e.account_id NOT IN (TABLE locked)

@@ -6,9 +6,10 @@ import type { Database } from '../connection/database.js';
 import { Attempt, Delivery, type Receiver } from '../entities.js';
 import { OneAtATime } from '../batching/one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
+import { isWantedBy } from '../receivers/filters.js';
 import { countAttempts } from './attempt-counts.js';
 import { readSummary, type Summary } from './summary.js';
-import { isWantedBy, wasCreatedIn } from './undelivered.js';
+import { wasCreatedIn } from './undelivered.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;

@@ -1,7 +1,8 @@
 import { AUTO_RECOVERIES } from '../../scheduling/health.js';
 import { statement } from '../statement.js';
 import { OFFER } from '../queue/facts.js';
-import { isWantedBy, wasCreatedIn } from './undelivered.js';
+import { isWantedBy } from '../receivers/filters.js';
+import { wasCreatedIn } from './undelivered.js';
 
 const BATCH = 500;
 
@@ -111,6 +112,6 @@ export const entryToTry = (receiverId: string, since: string): string => `
   ORDER BY changed_at, seq LIMIT 1`;
 
 export const findTrial = statement(`
-  SELECT id FROM (SELECT $to::uuid AS receiver, $since::timestamptz AS since) spell,
-  LATERAL (${entryToTry('spell.receiver', 'spell.since')}) oldest
+  SELECT id FROM (SELECT $to::uuid AS receiver, $since::timestamptz AS since) streak,
+  LATERAL (${entryToTry('streak.receiver', 'streak.since')}) oldest
   WHERE (SELECT true FROM deliveries WHERE receiver_id = $to AND status = 'pending' ORDER BY created_at DESC LIMIT 1) IS NULL`);

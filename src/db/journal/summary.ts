@@ -1,8 +1,9 @@
 /** A receiver's journal in a few figures, for the settings page. */
 import type { AttemptError } from '../../domain/outcome.js';
 import type { Database } from '../connection/database.js';
+import { isWantedBy } from '../receivers/filters.js';
 import { COUNT_BY_HOUR } from './attempt-counts.js';
-import { countUndelivered, isWantedBy, MOST_COUNTED } from './undelivered.js';
+import { countUndelivered, MOST_COUNTED } from './undelivered.js';
 
 export interface HourOfAttempts {
   start: Date;

@@ -1,16 +1,11 @@
 /** An entry's `is_undelivered` is set as it fails or is cancelled, and cleared as it is repeated. So none of this reads the rest. */
+import { eventOfEntry, wantedCases } from '../receivers/filters.js';
 
 /** SQL for whether an entry that ends badly leaves its receiver without the event. */
 export const isMissed = (entry: string): string => `(NOT ${entry}.is_test AND NOT (
   SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.status = 'succeeded')
   FROM deliveries same WHERE same.event_id = ${entry}.event_id
 ))`;
-
-/** SQL for whether a receiver asks for such events as an entry's. A notice has no kind. */
-export const isWantedBy = (receiverId: string, entry: string): string => `(
-  SELECT ${entry}.event_type = ANY (event_types) AND (kinds IS NULL OR ${entry}.kind = ANY (kinds || ''::text))
-  FROM receivers WHERE id = ${receiverId}
-)`;
 
 /** SQL for whether an entry's event has had any entry at its receiver that was created in a period. */
 export const wasCreatedIn = (entry: string, period: string): string =>
@@ -20,16 +15,13 @@ export const wasCreatedIn = (entry: string, period: string): string =>
 export const MOST_COUNTED = 10_000;
 
 /** SQL for how many events `recover` would send to a receiver. It stops just past the most that is shown. */
-export const countUndelivered = (receiver: string): string => `(
-  SELECT count(*)::integer FROM (
-    SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiver}.id
-      AND event_type = ANY (${receiver}.event_types) AND ${receiver}.kinds IS NULL
-    UNION ALL
-    SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiver}.id
-      AND event_type = ANY (${receiver}.event_types) AND kind = ANY (${receiver}.kinds || ''::text) AND ${receiver}.kinds IS NOT NULL
-    LIMIT ${MOST_COUNTED + 1}
-  ) counted
-)`;
+export function countUndelivered(receiver: string): string {
+  const selects = wantedCases(receiver, eventOfEntry('deliveries')).map(
+    (isWanted) =>
+      `SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiver}.id AND ${isWanted}`,
+  );
+  return `(SELECT count(*)::integer FROM (${selects.join(' UNION ALL ')} LIMIT ${MOST_COUNTED + 1}) counted)`;
+}
 
 export function presentUndelivered(count: number): { undelivered: number; undelivered_is_capped?: true } {
   return count > MOST_COUNTED
