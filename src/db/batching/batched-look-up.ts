@@ -1,35 +1,30 @@
 import { setTimeout } from 'node:timers/promises';
+import { KeyedBatcher } from './keyed-batcher.js';
 
-/** After a key that is unknown, so that a flood of them makes fifty queries a second at most. */
+/** The sleep after an unknown token, so that a flood of unknown tokens makes at most fifty queries a second. */
 const SLEEP_AFTER_MISS_MS = 20;
 
 /**
- * Finds rows by a token's hash, one query at a time for all who ask. Nothing is cached and each query begins after its
- * askers came, so a revoked key is refused at once and a new one is never locked out.
+ * Finds rows by a token's hash, with one query at a time for all callers. Nothing is cached, and a query begins after
+ * its callers arrived. So a revoked key is refused at once, and a new key works at once.
  */
 export class BatchedLookUp<Row extends { hash: Buffer }> {
-  private next?: { hashes: Buffer[]; rows: Promise<Map<string, Row>> };
-  private free: Promise<unknown> = Promise.resolve();
+  private sleep?: Promise<void>;
+  private readonly batches = new KeyedBatcher(
+    (_, hashes: Buffer[]) => this.answerAll(hashes),
+    () => this.sleep,
+  );
 
   constructor(private readonly findAll: (hashes: Buffer[]) => Promise<Row[]>) {}
 
-  async find(hash: Buffer): Promise<Row | undefined> {
-    const batch = (this.next ??= this.schedule());
-    batch.hashes.push(hash);
-    return (await batch.rows).get(hash.toString('hex'));
+  find(hash: Buffer): Promise<Row | undefined> {
+    return this.batches.run('all', hash);
   }
 
-  private schedule(): NonNullable<typeof this.next> {
-    const hashes: Buffer[] = [];
-    const rows = this.free.then(async () => {
-      this.next = undefined;
-      return new Map((await this.findAll(hashes)).map((row) => [row.hash.toString('hex'), row]));
-    });
-    this.free = rows.then(
-      (found) =>
-        hashes.every((hash) => found.has(hash.toString('hex'))) ? undefined : setTimeout(SLEEP_AFTER_MISS_MS),
-      () => undefined,
-    );
-    return { hashes, rows };
+  private async answerAll(hashes: Buffer[]): Promise<(Row | undefined)[]> {
+    const byHash = new Map((await this.findAll(hashes)).map((row) => [row.hash.toString('hex'), row]));
+    const rows = hashes.map((hash) => byHash.get(hash.toString('hex')));
+    if (rows.includes(undefined)) this.sleep = setTimeout(SLEEP_AFTER_MISS_MS);
+    return rows;
   }
 }

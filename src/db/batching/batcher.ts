@@ -3,7 +3,7 @@ import { isLockTimeout } from '../connection/outage.js';
 
 const LARGEST_BATCH = 100;
 /** No item waits longer than this for the batch before it, which may be held up by a slow or silent server. */
-const PATIENCE_MS = 25;
+const LONGEST_WAIT_MS = 25;
 
 interface Waiter<Item, Result> {
   item: Item;
@@ -32,7 +32,7 @@ export class Batcher<Item, Result> {
       this.waiting.push({ item, resolve, reject });
       if (this.waiting.length > 1) return;
       if (this.underWay === 0) queueMicrotask(() => this.flush());
-      else this.timer = setTimeout(() => this.flush(), PATIENCE_MS);
+      else this.timer = setTimeout(() => this.flush(), LONGEST_WAIT_MS);
     });
   }
 

@@ -5,8 +5,11 @@ export class KeyedBatcher<Item, Result> {
   private readonly turns = new OneAtATime();
   private readonly next = new Map<string, { items: Item[]; results: Promise<Result[]> }>();
 
-  /** `answerAll` gives a result for each item, in order. */
-  constructor(private readonly answerAll: (key: string, items: Item[]) => Promise<Result[]>) {}
+  /** `answerAll` returns a result for each item, in order. `delay` holds the next batch back, and items can still join it. */
+  constructor(
+    private readonly answerAll: (key: string, items: Item[]) => Promise<Result[]>,
+    private readonly delay?: () => Promise<void> | undefined,
+  ) {}
 
   /** Whether any item with this key is unanswered. */
   has(key: string): boolean {
@@ -17,7 +20,8 @@ export class KeyedBatcher<Item, Result> {
     let batch = this.next.get(key);
     if (!batch) {
       const items: Item[] = [];
-      const results = this.turns.run(key, () => {
+      const results = this.turns.run(key, async () => {
+        await this.delay?.();
         this.next.delete(key);
         return this.answerAll(key, items);
       });
