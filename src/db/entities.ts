@@ -4,10 +4,11 @@ import type { Actor, AuditAction } from '../domain/audit.js';
 import type { DeliveryStatus, Trigger } from '../domain/delivery.js';
 import type { AttemptError, Hint } from '../domain/outcome.js';
 import type { JobFacts } from '../scheduling/gate.js';
-import { HEALTH_LAG_MS, type RecoveryFacts } from '../scheduling/health.js';
-import { msOf } from './statement.js';
-import { entryToTry } from './journal/redeliveries.sql.js';
+import type { RecoveryFacts } from '../scheduling/health.js';
+import * as auditSql from './audit/audit-columns.sql.js';
+import * as deliverySql from './journal/delivery-columns.sql.js';
 import { isHeld, isPaused, jobFactsOf } from './queue/facts.js';
+import * as receiverSql from './receivers/receiver-columns.sql.js';
 
 /** The migrations own the schema. These map the columns that are read or written through repositories. */
 
@@ -24,26 +25,6 @@ export class ApiKey {
   @Column('timestamptz', { default: () => 'now()' }) createdAt!: Date;
   @Column('timestamptz') revokedAt!: Date | null;
 }
-
-function Health(column: string, type: 'timestamptz' | 'text' | 'json' = 'timestamptz'): PropertyDecorator {
-  const query = (receiver: string): string =>
-    `SELECT ${column} FROM receiver_health WHERE receiver_id = ${receiver}.id`;
-  return VirtualColumn({ type, query });
-}
-
-/** The stored time may lag behind, so the attempts of the minute after it are looked at too. */
-const lastEnded = (column: string, outcome: string): string => `greatest(${column}, (
-  SELECT started_at + duration_ms * interval '1 ms' FROM attempts a
-  WHERE a.receiver_id = receiver_health.receiver_id AND ${outcome}
-    AND started_at BETWEEN ${column} - interval '5 minutes' AND ${column} + interval '${HEALTH_LAG_MS} ms'
-    AND NOT (SELECT is_test FROM deliveries WHERE id = a.delivery_id)
-  ORDER BY started_at DESC LIMIT 1
-))`;
-
-const RECOVERY_FACTS = `json_build_object(
-  'trialAt', ${msOf('probe_at')}, 'recoverAt', ${msOf('recover_at')},
-  'hasRecoverable', probe_at IS NOT NULL AND (${entryToTry('receiver_health.receiver_id', 'failing_since')}) IS NOT NULL
-)`;
 
 @Entity('receivers')
 export class Receiver {
@@ -74,12 +55,12 @@ export class Receiver {
   @Column('timestamptz') pausedUntil!: Date | null;
   @VirtualColumn({ type: 'boolean', query: isPaused }) isPaused!: boolean;
   @VirtualColumn({ type: 'boolean', query: isHeld }) isHeld!: boolean;
-  @VirtualColumn({ type: 'text', query: (receiver) => `url_host(${receiver}.url)` }) host!: string;
-  @Health('hint', 'text') lastHint!: Hint | null;
-  @Health(lastEnded('last_success_at', 'a.error IS NULL')) lastSuccessAt!: Date | null;
-  @Health(lastEnded('last_failure_at', 'a.error IS NOT NULL')) lastFailureAt!: Date | null;
-  @Health('failing_since') failingSince!: Date | null;
-  @Health(RECOVERY_FACTS, 'json') recovery!: RecoveryFacts | null;
+  @VirtualColumn({ type: 'text', query: receiverSql.host }) host!: string;
+  @VirtualColumn({ type: 'text', query: receiverSql.lastHint }) lastHint!: Hint | null;
+  @VirtualColumn({ type: 'timestamptz', query: receiverSql.lastSuccessAt }) lastSuccessAt!: Date | null;
+  @VirtualColumn({ type: 'timestamptz', query: receiverSql.lastFailureAt }) lastFailureAt!: Date | null;
+  @VirtualColumn({ type: 'timestamptz', query: receiverSql.failingSince }) failingSince!: Date | null;
+  @VirtualColumn({ type: 'json', query: receiverSql.recoveryFacts }) recovery!: RecoveryFacts | null;
 }
 
 @Entity('events')
@@ -112,24 +93,9 @@ export class Delivery {
   @Column('text') error!: AttemptError | null;
   @Column('timestamptz') createdAt!: Date;
   @Column('timestamptz') lastAttemptAt!: Date | null;
-  @VirtualColumn({
-    type: 'boolean',
-    query: (entry) =>
-      `${entry}.has_workflow OR (SELECT has_workflow FROM queue WHERE delivery_id = ${entry}.id) IS TRUE`,
-  })
-  hasWorkflow!: boolean;
-  @VirtualColumn({
-    type: 'uuid',
-    query: (entry) => `
-      SELECT id FROM deliveries WHERE event_id = ${entry}.event_id AND redelivery_of = ${entry}.id
-      ORDER BY seq DESC LIMIT 1`,
-  })
-  redeliveredAs!: string | null;
-  @VirtualColumn({
-    type: 'boolean',
-    query: (entry) => `SELECT body IS NULL FROM events WHERE id = ${entry}.event_id`,
-  })
-  isErased!: boolean;
+  @VirtualColumn({ type: 'boolean', query: deliverySql.hasWorkflow }) hasWorkflow!: boolean;
+  @VirtualColumn({ type: 'uuid', query: deliverySql.latestRedelivery }) redeliveredAs!: string | null;
+  @VirtualColumn({ type: 'boolean', query: deliverySql.isErased }) isErased!: boolean;
   /** Null once it has ended. */
   @VirtualColumn({ type: 'json', query: jobFactsOf }) job!: JobFacts | null;
 }
@@ -169,13 +135,7 @@ export class AuditEntry {
   @Column('text') action!: AuditAction;
   @Column('text') actorType!: Actor['type'];
   @Column('text') actorId!: string | null;
-  /** A key's name never changes, and is looked up. Any other is stored with the entry. */
-  @VirtualColumn({
-    type: 'text',
-    query: (entry) => `SELECT CASE ${entry}.actor_type
-      WHEN 'api_key' THEN (SELECT name FROM api_keys WHERE id = ${entry}.actor_id::uuid) ELSE ${entry}.actor_name END`,
-  })
-  shownName!: string | null;
+  @VirtualColumn({ type: 'text', query: auditSql.actorName }) shownName!: string | null;
   @Column('text', { array: true }) fields!: string[];
 }
 
