@@ -1,26 +1,22 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type pg from 'pg';
-import { DataSource, DefaultNamingStrategy, type EntityManager } from 'typeorm';
+import { DataSource, DefaultNamingStrategy } from 'typeorm';
 import {
   DB_CALL_TIMEOUT_MS,
   DB_CONNECT_TIMEOUT_MS,
   DB_STATEMENT_TIMEOUT_MS,
 } from '../../domain/deadlines.js';
 import type { Connection } from './connection.js';
-import { commitDurably } from './durability.js';
 import { ENTITIES, snakeCase } from '../entities.js';
-import { againOnConflict, againOnLock, LOCK_TIMEOUT_MS, type Try } from './lock-waits.js';
+import { againOnConflict, againOnLock, type Try } from './lock-waits.js';
 import { OneAtATime } from '../batching/one-at-a-time.js';
-import {
-  DatabaseBusyError,
-  type DatabaseState,
-  DatabaseUnavailableError,
-  isAfterFailure,
-  isDriverOutage,
-  isOutage,
-} from './outage.js';
+import { DatabaseBusyError, type DatabaseState, DatabaseUnavailableError, isOutage } from './outage.js';
 import { type Admission, PoolShare } from './pool-share.js';
+import { onConnection, type Query, type Server, type Session } from './session.js';
+import { applySettings, beginTransaction } from './session-settings.js';
 import type { Bound } from '../statement.js';
+
+export type { Query, Session };
 
 /** Two processes fit in PgBouncer's default pool of 20 sessions. */
 export const DEFAULT_POOL_SIZE = 8;
@@ -33,30 +29,11 @@ const LONG_LOCK_TIMEOUT_MS = 1_000;
 /** The state is known well before a readiness probe would take the silence for an outage. */
 const STATE_ADMISSION: Admission = { waitMs: 500, priority: 1 };
 
-const QUICK_READING_MS = 10;
-const READING_SERVES_MS = 1_000;
+const QUICK_CLOCK_READ_MS = 10;
+const CLOCK_CACHE_MS = 1_000;
 
 /** Only a write finds out that the disk is full, so its word stands for a while. */
 const DISK_FULL_FOR_MS = 15_000;
-
-/** What the service relies on, whatever the server's or the role's defaults are. */
-const SETTINGS = {
-  DateStyle: 'ISO',
-  default_transaction_isolation: 'read committed',
-  statement_timeout: DB_STATEMENT_TIMEOUT_MS,
-  lock_timeout: LOCK_TIMEOUT_MS,
-  idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
-  // A plan that was cached while a table was small must still use its index once a backlog arrives.
-  enable_seqscan: 'off',
-  // Planning a statement for its values takes longer than running it.
-  plan_cache_mode: 'force_generic_plan',
-  jit: 'off',
-};
-
-const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
-  Object.entries(SETTINGS)
-    .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
-    .join(' ') + commitDurably(scope);
 
 const WAIT_LONG: Bound = [`SET LOCAL lock_timeout = ${LONG_LOCK_TIMEOUT_MS}`, []];
 
@@ -65,33 +42,19 @@ const REQUIRE_WRITABLE = `DO $$ BEGIN
   IF current_setting('transaction_read_only')::boolean THEN RAISE read_only_sql_transaction; END IF;
 END $$`;
 
-export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
-
-/** One connection: repositories for plain reads and writes, and SQL for the set-based statements. */
-export interface Session {
-  manager: EntityManager;
-  /** For fixed SQL, which each connection prepares once: planning would cost more than running it. */
-  query: Query;
-}
-
 /** One transaction around several calls. */
-interface Enclosure {
+interface OuterTransaction {
   /** The first to join decides whose connection is used. */
   join: (db: Database) => Promise<Session>;
   effects: (() => void)[];
 }
 
 /** What all views of one pool have in common. */
-interface Pool {
-  source: DataSource;
-  isPooled: boolean;
+interface Pool extends Server {
   whole: PoolShare;
   accounts: OneAtATime;
-  enclosing: AsyncLocalStorage<Enclosure>;
-  /** Set while the latest call to end could not reach the server. */
-  outage?: DatabaseUnavailableError;
-  diskFullAt: number;
-  reading: { askedAt: number; now: number };
+  outerTransaction: AsyncLocalStorage<OuterTransaction>;
+  clock: { askedAt: number; now: number };
 }
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
@@ -135,9 +98,9 @@ export class Database {
       isPooled,
       whole: new PoolShare(poolSize),
       accounts: new OneAtATime(),
-      enclosing: new AsyncLocalStorage(),
+      outerTransaction: new AsyncLocalStorage(),
       diskFullAt: -Infinity,
-      reading: { askedAt: -Infinity, now: 0 },
+      clock: { askedAt: -Infinity, now: 0 },
     };
     const kept = Math.max(1, Math.floor(poolSize * KEPT_FOR_SENDING));
     return new Database(pool, new PoolShare(Math.max(1, poolSize - kept), pool.whole));
@@ -166,7 +129,7 @@ export class Database {
 
   /** `work` is run again if it meets a lock or loses a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const join = this.pool.enclosing.getStore()?.join;
+    const join = this.pool.outerTransaction.getStore()?.join;
     return join ? join(this).then(work) : this.retrying(() => this.begin(work));
   }
 
@@ -202,8 +165,8 @@ export class Database {
           committed = db.inTurn(turn, () => db.begin((session) => (resolve(session), done)));
           committed.catch(reject);
         }));
-      const effects: Enclosure['effects'] = [];
-      const done = this.pool.enclosing.run({ join, effects }, work);
+      const effects: OuterTransaction['effects'] = [];
+      const done = this.pool.outerTransaction.run({ join, effects }, work);
       await Promise.allSettled([done]);
       const result = await (committed ?? done);
       for (const effect of effects) effect();
@@ -214,7 +177,7 @@ export class Database {
 
   /** For what tells of a `transaction` that has returned: within `asOneTransaction`, that is not committed yet. */
   afterCommit(effect: () => void): void {
-    const effects = this.pool.enclosing.getStore()?.effects;
+    const effects = this.pool.outerTransaction.getStore()?.effects;
     if (effects) effects.push(effect);
     else effect();
   }
@@ -222,11 +185,11 @@ export class Database {
   /** PostgreSQL's time, or a few milliseconds later, but never earlier. A quick reading serves for a second. */
   async now(): Promise<Date> {
     const askedAt = performance.now();
-    const sinceMs = askedAt - this.pool.reading.askedAt;
-    if (sinceMs < READING_SERVES_MS) return new Date(this.pool.reading.now + Math.ceil(sinceMs));
+    const sinceMs = askedAt - this.pool.clock.askedAt;
+    if (sinceMs < CLOCK_CACHE_MS) return new Date(this.pool.clock.now + Math.ceil(sinceMs));
 
     const [{ now }] = (await this.query('SELECT now()')) as [{ now: Date }];
-    if (performance.now() - askedAt < QUICK_READING_MS) this.pool.reading = { askedAt, now: +now + 1 };
+    if (performance.now() - askedAt < QUICK_CLOCK_READ_MS) this.pool.clock = { askedAt, now: +now + 1 };
     return now;
   }
 
@@ -246,11 +209,6 @@ export class Database {
 
   close(): Promise<void> {
     return this.pool.source.destroy();
-  }
-
-  /** Behind a pooler each transaction may get another session, and so brings the settings along. */
-  private get beginning(): string {
-    return `BEGIN ISOLATION LEVEL READ COMMITTED; ${this.pool.isPooled ? applySettings('LOCAL') : ''}`;
   }
 
   private retrying<T>(work: () => Promise<T>, patiently?: () => Promise<T>): Promise<T> {
@@ -279,7 +237,7 @@ export class Database {
   }
 
   private send<Rows extends unknown[][]>(statements: Bound[], admission?: Admission): Promise<Rows> {
-    const all: Bound[] = [[this.beginning, []], ...statements, ['COMMIT', []]];
+    const all: Bound[] = [[beginTransaction(this.pool.isPooled), []], ...statements, ['COMMIT', []]];
     return this.connected(
       async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
       admission,
@@ -289,7 +247,7 @@ export class Database {
   private begin<T>(work: (session: Session) => Promise<T>): Promise<T> {
     return this.connected(async (session) => {
       try {
-        await session.query(this.beginning);
+        await session.query(beginTransaction(this.pool.isPooled));
         const result = await work(session);
         await session.query('COMMIT');
         return result;
@@ -309,47 +267,4 @@ export class Database {
       throw error instanceof DatabaseBusyError ? (this.pool.outage ?? error) : error;
     }
   }
-}
-
-async function onConnection<T>(pool: Pool, work: (session: Session) => Promise<T>): Promise<T> {
-  const runner = pool.source.createQueryRunner();
-  let client: pg.Client | undefined;
-  let outage: DatabaseUnavailableError | undefined;
-  try {
-    client = (await runner.connect()) as pg.Client;
-    return await work({ manager: runner.manager, query: queryOn(client, pool.isPooled) });
-  } catch (error) {
-    if (client && !isOutage(error)) throw error;
-    // The connection may still be busy with the statement that timed out, so it is not reused.
-    void client?.end();
-    outage = error instanceof DatabaseUnavailableError ? error : new DatabaseUnavailableError(error);
-    if (outage.state === 'disk_full') pool.diskFullAt = performance.now();
-    throw outage;
-  } finally {
-    pool.outage = outage?.state === 'unreachable' ? outage : undefined;
-    await runner.release();
-  }
-}
-
-/** The name under which each statement is prepared. All SQL is fixed, so there are few. */
-const names = new Map<string, string>();
-
-function nameOf(text: string): string {
-  if (!names.has(text)) names.set(text, `olesa_${names.size}`);
-  return names.get(text) as string;
-}
-
-/** Statements that follow a failed one in a transaction fail with its error, since a caller may hear of any of them first. */
-function queryOn(client: pg.Client, isPooled: boolean): Query {
-  let cause: unknown;
-  return async <Row>(text: string, values?: unknown[]) => {
-    const name = isPooled || text.startsWith('BEGIN') ? undefined : nameOf(text);
-    try {
-      return (await client.query({ name, text, values })).rows as Row[];
-    } catch (error) {
-      if (!cause || !isAfterFailure(error))
-        cause = isDriverOutage(error) ? new DatabaseUnavailableError(error) : error;
-      throw cause;
-    }
-  };
 }

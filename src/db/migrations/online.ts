@@ -1,7 +1,7 @@
 /** Changes to tables that are in use. Each is safe to repeat, as a migration that uses them is no one transaction. */
 import { setTimeout } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
-import { commitDurably } from '../connection/durability.js';
+import { commitDurably } from '../connection/session-settings.js';
 
 /** Requests queue behind a change that waits for its lock, so it waits no longer than this, and asks again. */
 const LOCK_TIMEOUT = '200ms';

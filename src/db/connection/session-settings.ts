@@ -1,0 +1,34 @@
+import { DB_STATEMENT_TIMEOUT_MS } from '../../domain/deadlines.js';
+import { LOCK_TIMEOUT_MS } from './lock-waits.js';
+
+/** What the service relies on, whatever the server's or the role's defaults are. */
+const SETTINGS = {
+  DateStyle: 'ISO',
+  default_transaction_isolation: 'read committed',
+  statement_timeout: DB_STATEMENT_TIMEOUT_MS,
+  lock_timeout: LOCK_TIMEOUT_MS,
+  idle_in_transaction_session_timeout: DB_STATEMENT_TIMEOUT_MS,
+  // A plan that was cached while a table was small must still use its index once a backlog arrives.
+  enable_seqscan: 'off',
+  // Planning a statement for its values takes longer than running it.
+  plan_cache_mode: 'force_generic_plan',
+  jit: 'off',
+};
+
+/**
+ * SQL that has each commit wait for the disk where `synchronous_commit` is `off`. Any other value is kept, and is set
+ * too, so that a reload of the server's settings cannot turn it off for a session that is open.
+ */
+export const commitDurably = (scope: 'SESSION' | 'LOCAL'): string => `
+  SELECT set_config(
+    'synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), ${scope === 'LOCAL'}
+  )`;
+
+export const applySettings = (scope: 'SESSION' | 'LOCAL'): string =>
+  Object.entries(SETTINGS)
+    .map(([name, value]) => `SET ${scope} ${name} = '${value}';`)
+    .join(' ') + commitDurably(scope);
+
+/** SQL that begins a transaction. Behind a pooler each transaction may get another session, so it applies the settings too. */
+export const beginTransaction = (isPooled: boolean): string =>
+  `BEGIN ISOLATION LEVEL READ COMMITTED; ${isPooled ? applySettings('LOCAL') : ''}`;
