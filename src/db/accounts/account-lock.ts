@@ -50,7 +50,7 @@ const findIfValid = statement(`
       SELECT FROM portal_sessions
       WHERE account_id = $accountId AND starts_with(encode(token_hash, 'hex'), $id) AND expires_at > now()
     )
-    ELSE true END AS stands`);
+    ELSE true END AS "isValid"`);
 
 /** For a request that has waited since it was admitted. */
 export async function requireValidActor(
@@ -58,8 +58,8 @@ export async function requireValidActor(
   accountId: string,
   actor: Actor,
 ): Promise<void> {
-  const [row] = await query<{ stands: boolean }>(...findIfValid({ accountId, ...actor }));
-  if (!row?.stands) throw new Problem('unauthorized', 'This key or link has ended. Use a current one.');
+  const [row] = await query<{ isValid: boolean }>(...findIfValid({ accountId, ...actor }));
+  if (!row?.isValid) throw new Problem('unauthorized', 'This key or link has ended. Use a current one.');
 }
 
 /** Holds off an erasure of these accounts until the transaction ends, and returns those whose erasure has begun. */

@@ -4,12 +4,12 @@ import type { Database } from '../connection/database.js';
 import { statement } from '../statement.js';
 
 /** A claim lapses this long after its process has died. */
-const CLAIM_END = `now() + interval '10 seconds'`;
+const RESERVATION_END = `now() + interval '10 seconds'`;
 const RENEW_EVERY_MS = 2_000;
-const LONGEST_LOOK_AGAIN_MS = 500;
+const LONGEST_SLEEP_MS = 500;
 
 /** The right of one request to work under a key. */
-export interface Claim {
+export interface Reservation {
   key: string;
   claim: string;
 }
@@ -23,8 +23,8 @@ export interface StoredReply {
 /** What an earlier request has left under a key. */
 export type Earlier = { sealedReply: string } | { endedAs: 'receiver_disabled' | 'account_erased' };
 
-const takeKey = statement(`
-  INSERT INTO stored_replies (key, claim, account_id, expires_at) VALUES ($key, $claim, $accountId, ${CLAIM_END})
+const reserve = statement(`
+  INSERT INTO stored_replies (key, claim, account_id, expires_at) VALUES ($key, $claim, $accountId, ${RESERVATION_END})
   ON CONFLICT (key) DO UPDATE SET
     claim = excluded.claim, account_id = excluded.account_id, expires_at = excluded.expires_at,
     sealed_reply = NULL, receiver_ids = NULL, ended_as = NULL
@@ -36,7 +36,7 @@ const FIND_EARLIER = `
   FROM stored_replies WHERE key = $1 AND claim IS NULL AND expires_at > now()`;
 
 const renew = statement(
-  `UPDATE stored_replies SET expires_at = ${CLAIM_END} WHERE key = $key AND claim = $claim`,
+  `UPDATE stored_replies SET expires_at = ${RESERVATION_END} WHERE key = $key AND claim = $claim`,
 );
 
 const release = statement('DELETE FROM stored_replies WHERE key = $key AND claim = $claim');
@@ -56,10 +56,10 @@ export class ReplyStore {
   constructor(private readonly db: Database) {}
 
   /** Waits while another request is at work under the key. `accountId` is null where no one account is named. */
-  async claim(key: string, accountId: string | null): Promise<Claim | Earlier> {
-    const claim = { key, claim: randomUUID() };
-    for (let sleepMs = 10; ; sleepMs = Math.min(2 * sleepMs, LONGEST_LOOK_AGAIN_MS)) {
-      if ((await this.db.query(...takeKey({ ...claim, accountId }))).length > 0) return claim;
+  async claim(key: string, accountId: string | null): Promise<Reservation | Earlier> {
+    const reservation = { key, claim: randomUUID() };
+    for (let sleepMs = 10; ; sleepMs = Math.min(2 * sleepMs, LONGEST_SLEEP_MS)) {
+      if ((await this.db.query(...reserve({ ...reservation, accountId }))).length > 0) return reservation;
       const earlier = await this.find(key);
       if (earlier) return earlier;
       await setTimeout(sleepMs);
@@ -71,38 +71,48 @@ export class ReplyStore {
   }
 
   /** The transactions of `work` are committed with its reply, or not at all. */
-  storeWith<T>(claim: Claim, work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
-    return this.holding(claim, () => this.db.asOneTransaction(() => this.answer(claim, work, replyOf)));
+  storeWith<T>(
+    reservation: Reservation,
+    work: () => Promise<T>,
+    replyOf: (result: T) => StoredReply,
+  ): Promise<T> {
+    return this.whileReserved(reservation, () =>
+      this.db.asOneTransaction(() => this.answer(reservation, work, replyOf)),
+    );
   }
 
   /** For work that is too long for one transaction, and safe to repeat. */
-  storeAfter<T>(claim: Claim, work: () => Promise<T>, replyOf: (result: T) => StoredReply): Promise<T> {
-    return this.holding(claim, () => this.answer(claim, work, replyOf));
+  storeAfter<T>(
+    reservation: Reservation,
+    work: () => Promise<T>,
+    replyOf: (result: T) => StoredReply,
+  ): Promise<T> {
+    return this.whileReserved(reservation, () => this.answer(reservation, work, replyOf));
   }
 
   private async answer<T>(
-    claim: Claim,
+    reservation: Reservation,
     work: () => Promise<T>,
     replyOf: (result: T) => StoredReply,
   ): Promise<T> {
     const result = await work();
     const stored = await this.db.transaction(({ query }) =>
-      query(...store({ ...claim, ...replyOf(result) })),
+      query(...store({ ...reservation, ...replyOf(result) })),
     );
     if (stored.length === 0) throw new ReservationLostError();
     return result;
   }
 
   /** Keeps the claim during `work`, and frees the key if that fails. Without the database, the claim lapses. */
-  private async holding<T>(claim: Claim, work: () => Promise<T>): Promise<T> {
+  private async whileReserved<T>(reservation: Reservation, work: () => Promise<T>): Promise<T> {
     const renewal = setInterval(
-      () => void this.db.query(...renew(claim)).catch(() => undefined),
+      () => void this.db.query(...renew(reservation)).catch(() => undefined),
       RENEW_EVERY_MS,
     );
     try {
       return await work();
     } catch (error) {
-      await this.db.query(...release(claim)).catch(() => undefined);
+      await this.db.query(...release(reservation)).catch(() => undefined);
       throw error;
     } finally {
       clearInterval(renewal);

@@ -19,7 +19,7 @@ const END_PAUSES = `
   ))
   RETURNING id, account_id AS "accountId"`;
 
-/** A spell of failures whose events are to be sent again. */
+/** A streak of failures whose events are to be sent again. */
 interface FailureStreak {
   receiver: ReceiverRef;
   since: Date;
@@ -43,33 +43,33 @@ export class FollowUpStore {
   /** Tries failing receivers that no new event comes to try. */
   probe(): Promise<boolean> {
     return this.forEachDue('probe_at', async (id) => {
-      let spell: FailureStreak | undefined;
+      let streak: FailureStreak | undefined;
       await this.health.change(id, (_, { health, accountId }, circumstances) => {
         if ((health.trialAt ?? Infinity) > circumstances.now) return {};
         const due = trialDue(health, circumstances);
-        spell = due.isWanted
+        streak = due.isWanted
           ? { receiver: { id, accountId }, since: new Date(health.failingSince ?? 0) }
           : undefined;
         return due;
       });
-      if (spell) await this.redeliveries.probe(spell.receiver, spell.since).catch(unlessRefused);
+      if (streak) await this.redeliveries.probe(streak.receiver, streak.since).catch(unlessRefused);
     });
   }
 
   /** Gives receivers that have come back what they missed. */
   recover(): Promise<boolean> {
     return this.forEachDue('recover_at', async (id) => {
-      let taken: { spell?: FailureStreak; until: number } | undefined;
+      let taken: { streak?: FailureStreak; until: number } | undefined;
       await this.health.change(id, (_, { health, accountId }, { now, autoRecover }) => {
         if ((health.recoverAt ?? Infinity) > now) return {};
-        const spell = { receiver: { id, accountId }, since: new Date(health.recoverSince ?? 0) };
-        taken = { spell: autoRecover ? spell : undefined, until: now + RECOVERY_LEASE_MS };
+        const streak = { receiver: { id, accountId }, since: new Date(health.recoverSince ?? 0) };
+        taken = { streak: autoRecover ? streak : undefined, until: now + RECOVERY_LEASE_MS };
         return { health: { ...health, recoverAt: taken.until } };
       });
       if (!taken) return;
-      const { spell, until } = taken;
-      if (spell) await this.redeliveries.recoverStreak(spell.receiver, spell.since).catch(unlessRefused);
-      // Another spell that has ended meanwhile has set a new time, which stays.
+      const { streak, until } = taken;
+      if (streak) await this.redeliveries.recoverStreak(streak.receiver, streak.since).catch(unlessRefused);
+      // Another streak that has ended meanwhile has set a new time, which stays.
       await this.health.change(id, (_, { health }) =>
         health.recoverAt === until ? { health: { ...health, recoverAt: null, recoverSince: null } } : {},
       );
