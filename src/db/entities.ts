@@ -33,7 +33,7 @@ export class Receiver {
   @Column('text') url!: string;
   @Column('text') description!: string | null;
   @Column('text', { array: true }) eventTypes!: string[];
-  /** Null once disabled: nothing will be signed with it again. */
+  /** Null once the receiver is disabled. */
   @Column('text') sealedSecret!: string | null;
   @Column('text') previousSealedSecret!: string | null;
   @Column('integer', { default: 1 }) version!: number;
@@ -48,9 +48,9 @@ export class Receiver {
   @Column('integer') maxPerMinute!: number | null;
   @Column('integer') maxConcurrent!: number | null;
   @Column('boolean', { default: false }) autoRecover!: boolean;
-  /** Whether it was rotated or moved since it was made. */
+  /** Whether the secret or the URL has changed since the receiver was created. */
   @Column('boolean', { default: false }) isAltered!: boolean;
-  /** These two outlast a pause that has ended by itself, for a moment. */
+  /** These two stay set for a moment after a timed pause ends. Use `isPaused` to test for a pause. */
   @Column('timestamptz') pausedAt!: Date | null;
   @Column('timestamptz') pausedUntil!: Date | null;
   @VirtualColumn({ type: 'boolean', query: isPaused }) isPaused!: boolean;
@@ -96,7 +96,7 @@ export class Delivery {
   @VirtualColumn({ type: 'boolean', query: deliverySql.hasWorkflow }) hasWorkflow!: boolean;
   @VirtualColumn({ type: 'uuid', query: deliverySql.latestRedelivery }) redeliveredAs!: string | null;
   @VirtualColumn({ type: 'boolean', query: deliverySql.isErased }) isErased!: boolean;
-  /** Null once it has ended. */
+  /** Null once the delivery has ended. */
   @VirtualColumn({ type: 'json', query: jobFactsOf }) job!: JobFacts | null;
 }
 
@@ -116,7 +116,7 @@ export class Attempt {
 export class Hold {
   @PrimaryGeneratedColumn('uuid') id!: string;
   @Column('text') reason!: string;
-  /** With neither of these, it covers everything. */
+  /** A hold with no account and no host covers everything. */
   @Column('text') accountId!: string | null;
   @Column('text') host!: string | null;
   @Column('timestamptz', { default: () => 'clock_timestamp()' }) createdAt!: Date;

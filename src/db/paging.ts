@@ -18,9 +18,9 @@ export interface Page<T> {
 }
 
 /**
- * A page of the rows that `matching` finds, newest first: by a time, and by a key that parts equal times. It reads one
- * row past the page to learn whether there is more, and never counts. Ids come first, or computed columns would be
- * worked out for every row that the offset skips.
+ * Reads a page of the rows that `matching` finds, newest first. The key breaks ties between equal times. One extra row
+ * is read to learn whether there are more, so no count is needed. The ids are selected first, because otherwise
+ * PostgreSQL would compute the virtual columns for every row that the offset skips.
  */
 export async function readPage<T extends ObjectLiteral>(
   matching: SelectQueryBuilder<T>,
@@ -54,7 +54,9 @@ export async function readPage<T extends ObjectLiteral>(
   };
 }
 
-/** How far a walk through a journal has come. The time is text, which keeps its microseconds. */
+/**
+ * A position in a batched read of the journal. The time is read as text, because a `Date` would lose its microseconds.
+ */
 export interface WalkPlace {
   at: string | Date;
   seq: string;

@@ -1,7 +1,7 @@
 /** SQL and its values, in the order that `query` takes them. */
 export type Bound = [sql: string, values: unknown[]];
 
-/** Only a letter changes with its case. */
+/** The letters at the start of `Sql`. A character is a letter if its lower and upper case differ. */
 type NameAt<Sql, Name extends string = ''> = Sql extends `${infer First}${infer Rest}`
   ? Lowercase<First> extends Uppercase<First>
     ? Name
@@ -13,8 +13,8 @@ type NamesIn<Sql, Found = never> = Sql extends `${string}$${infer Rest}`
   : Found;
 
 /**
- * SQL whose parameters have names, as in `WHERE id = $id`. The result binds their values, and a call that lacks one does
- * not compile. A part that is interpolated must be declared `as const`, if it has parameters.
+ * Declares SQL with named parameters, as in `WHERE id = $id`. The returned function binds the values, and a call that
+ * lacks a value does not compile. An interpolated part that has parameters must be declared `as const`.
  */
 export function statement<const Sql extends string>(
   sql: Sql,
@@ -24,7 +24,7 @@ export function statement<const Sql extends string>(
   return (values) => [text, names.map((name) => values[name as keyof typeof values])];
 }
 
-/** Rows as one array for each of these fields, which `unnest` makes rows again. */
+/** Turns rows into one array for each field. In SQL, `unnest` turns the arrays back into rows. */
 export function columnsOf<Row, Field extends keyof Row>(
   rows: Row[],
   ...fields: Field[]
@@ -33,7 +33,7 @@ export function columnsOf<Row, Field extends keyof Row>(
   return Object.fromEntries(columns) as Record<Field, unknown[]>;
 }
 
-/** SQL for a time as Unix milliseconds, in which `src/scheduling` reckons, and back. */
+/** SQL that converts a time to Unix milliseconds, which `src/scheduling` uses. `timeAt` converts back. */
 export const msOf = (time: string): string => `(extract(epoch FROM ${time}) * 1000)::float`;
 
 export const timeAt = <const Ms extends string>(ms: Ms): `to_timestamp(${Ms}::float / 1000)` =>

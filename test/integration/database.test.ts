@@ -146,7 +146,7 @@ test('a session, whose earlier statements have committed, is not run again', asy
   expect(await counters()).toEqual([1, 0]);
 });
 
-test('each spell without a listener is reported, and wake-ups resume after it', async () => {
+test('each period without a listener is reported, and wake-ups resume after it', async () => {
   const failures: any[] = [];
   const log: any = { warn: (told: any) => failures.push(told.err ?? told) };
   const trouble = new Trouble(log, { found: '', mended: 'mended' });

@@ -1,17 +1,17 @@
 /**
- * The one order among all that touches an account. Whatever adds to it shares its lock. Whatever changes who is owed
- * its runs, an erasure above all, has the lock alone, in a transaction that is sent whole. The lock comes first in its
- * transaction and is a statement of its own, so that those after it see what its last holder committed.
+ * Each account has a lock that orders its changes. A transaction that adds to the account takes the lock shared. One
+ * that changes which receivers get its runs, such as an erasure, takes the lock exclusively and is sent in one round
+ * trip. Take the lock first and in its own statement, so that later statements see what the previous holder committed.
  */
 import type { Actor } from '../../domain/audit.js';
 import { accountErased, Problem } from '../../domain/problem.js';
 import type { Database, Session } from '../connection/database.js';
 import { type Bound, statement } from '../statement.js';
 
-/** As many locks as PostgreSQL's table by default has room for in each transaction. */
+/** By default, PostgreSQL's lock table has room for this many locks per transaction. */
 export const ACCOUNTS_IN_A_TRANSACTION = 64;
 
-/** Each account has a lock of its own: the hash has 64 bits. */
+/** The hash has 64 bits, so in practice no two accounts share a lock. */
 const lockOf = (id: string): string => `hashtextextended(${id}, hashtext('olesa-accounts'))`;
 
 const SHARE_LOCKS = `
@@ -22,16 +22,19 @@ const TRY_TO_SHARE_LOCKS = `
   SELECT set_config('olesa.locked_accounts', coalesce(array_agg(id), '{}')::text, true)::text[] AS locked
   FROM unnest($1::text[]) id WHERE NOT pg_try_advisory_xact_lock_shared(${lockOf('id')})`;
 
-/** SQL for the accounts that `tryToShareAccounts` has passed over in this transaction. */
+/** SQL for the accounts that `tryToShareAccounts` could not lock in this transaction. */
 export const LOCKED_ACCOUNTS = `
   SELECT unnest(nullif(current_setting('olesa.locked_accounts', true), '')::text[])` as const;
 
 export const shareAccounts = (accountIds: string[]): Bound => [SHARE_LOCKS, [accountIds]];
 
-/** Waits for nobody. Its one row lists as `locked` the accounts whose lock another has, or is waiting to have, alone. */
+/**
+ * Never waits. Its one row lists as `locked` the accounts whose lock someone else holds, or is waiting for,
+ * exclusively.
+ */
 export const tryToShareAccounts = (accountIds: string[]): Bound => [TRY_TO_SHARE_LOCKS, [accountIds]];
 
-/** Runs the statements in one transaction that has the account's lock alone, and returns their rows. */
+/** Runs the statements in one transaction that holds the account's lock exclusively, and returns their rows. */
 export async function withAccountAlone<Rows extends unknown[][]>(
   db: Database,
   accountId: string,
@@ -52,7 +55,7 @@ const findIfValid = statement(`
     )
     ELSE true END AS "isValid"`);
 
-/** For a request that has waited since it was admitted. */
+/** Checks the actor's key or link again, because it may have ended while the request waited. */
 export async function requireValidActor(
   { query }: Pick<Session, 'query'>,
   accountId: string,
@@ -62,7 +65,10 @@ export async function requireValidActor(
   if (!row?.isValid) throw new Problem('unauthorized', 'This key or link has ended. Use a current one.');
 }
 
-/** Holds off an erasure of these accounts until the transaction ends, and returns those whose erasure has begun. */
+/**
+ * Blocks the erasure of these accounts until the transaction ends. Returns the accounts whose erasure has already
+ * begun.
+ */
 export async function enterAccounts({ query }: Session, accountIds: string[]): Promise<Set<string>> {
   const [, erasures] = await Promise.all([
     query(...shareAccounts(accountIds)),
@@ -74,7 +80,7 @@ export async function enterAccounts({ query }: Session, accountIds: string[]): P
 export const beingErased = (): Problem =>
   accountErased('This account is being erased. Its id can be used again when that has ended.');
 
-/** Begins a change to an account. It then comes wholly before an erasure, or is refused. */
+/** Call this first in a change to an account. The change then commits before an erasure begins, or is refused. */
 export async function enterAccount(session: Session, accountId: string, actor: Actor): Promise<void> {
   const erasing = await enterAccounts(session, [accountId]);
   await requireValidActor(session, accountId, actor);

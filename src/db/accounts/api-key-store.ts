@@ -20,7 +20,7 @@ export class ApiKeyStore {
 
   constructor(private readonly db: Database) {}
 
-  /** Registering the same key again gives the one that stands. A revoked one is not brought back. */
+  /** Registering the same key again returns the stored key. A revoked key cannot be registered again. */
   create(key: Pick<ApiKey, 'accountId' | 'keyHash' | 'name' | 'scopes'>, actor: Actor): Promise<ApiKey> {
     const { accountId, keyHash } = key;
     return this.db.forAccount(accountId).transaction(async (session) => {

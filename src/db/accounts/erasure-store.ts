@@ -9,7 +9,7 @@ import { DISABLED } from '../receivers/receiver-store.js';
 import type { Bound } from '../statement.js';
 import { withAccountAlone } from './account-lock.js';
 
-/** From the commit of these, nothing opens the account, nothing is added to it, and no send of it begins. */
+/** Once these commit, no key or link works for the account, nothing is added to it, and none of its sends begins. */
 const SHUT = [
   'DELETE FROM api_keys WHERE account_id = $1',
   'DELETE FROM portal_sessions WHERE account_id = $1',
@@ -34,24 +34,27 @@ const hasData = (id: string): string =>
 
 const tombstoneOf = (id: string): string => `tombstones WHERE hash = sha256(convert_to(${id}, 'UTF8'))`;
 
-/** Now, or at an earlier erasure. */
+/** Whether the account has data now, or had data at an earlier erasure. */
 const HAD_DATA = `${hasData('$1')} OR ${anyOf('erasures WHERE account_id = $1 AND had_data', `${tombstoneOf('$1')} AND had_data`)}`;
 
-/** Joining in an erasure, or repeating one, is no change. */
+/** Joining a running erasure, or repeating a finished one, is not audited. */
 const IS_CHANGE = `
   NOT ${anyOf('erasures WHERE account_id = change.account_id')}
   AND (${hasData('change.account_id')} OR NOT ${anyOf(tombstoneOf('change.account_id'))})`;
 
-/** Whoever erases an account that is being erased joins in. */
+/** A second request to erase the account joins the running erasure. */
 const BEGIN = `
   INSERT INTO erasures (account_id, had_data) VALUES ($1::text, ${HAD_DATA})
   ON CONFLICT (account_id) DO UPDATE SET had_data = excluded.had_data RETURNING id, had_data AS "hadData"`;
 
-/** Ends an INSERT of tombstones. A repeat renews one, and does not forget that there was data. */
+/** Ends an INSERT of tombstones. A repeated erasure renews the tombstone, and keeps its `had_data`. */
 const RENEW_TOMBSTONE = `
   ON CONFLICT (hash) DO UPDATE SET erased_at = excluded.erased_at, had_data = tombstones.had_data OR excluded.had_data`;
 
-/** Null once erasure `$1` has ended, so that one who joined in late takes nothing of an account that was made anew. */
+/**
+ * Null once erasure `$1` has ended, so that a request that joined late deletes nothing from a new account with the same
+ * id.
+ */
 const ACCOUNT = '(SELECT account_id FROM erasures WHERE id = $1)';
 const RECEIVERS = `ARRAY(SELECT id FROM receivers WHERE account_id = ${ACCOUNT})`;
 const NOTICES = `SELECT id FROM events WHERE run_id = ANY (${RECEIVERS}) AND account_id = '${PLATFORM_ACCOUNT}'`;
@@ -86,10 +89,10 @@ const DELETE_EVENTS = `
 /** Each is repeated until it returns no row. */
 const SWEEPS = [
   deleteDeliveries(`receiver_id = ANY (${RECEIVERS})`),
-  // A notice is written under the lock on this row, so none comes after it.
+  // Writing a notice locks this row, so no notice can be written once the row is gone.
   `DELETE FROM receiver_health WHERE receiver_id = ANY (${RECEIVERS}) RETURNING 1`,
   deleteDeliveries(`event_id = ANY (ARRAY(${NOTICES}))`),
-  // An emptied notice keeps its place in the platform's feed, whose cursors so stay good.
+  // An emptied notice keeps its position in the platform's feed, so that cursors stay valid.
   `UPDATE events SET body = NULL, run_id = id WHERE id = ${some(NOTICES)} RETURNING 1`,
   DELETE_EVENTS,
   `UPDATE report_workflows SET delete_at = now(), account_hash = NULL WHERE run_id = ${some(`
@@ -106,7 +109,10 @@ const SWEEPS = [
    ${RENEW_TOMBSTONE}`,
 ];
 
-/** Erases accounts: shuts one at a stroke, and then sweeps out what it had. An interrupted sweep is taken up. */
+/**
+ * Erases an account: closes it in one commit, and then deletes its data in batches. `finishInterrupted` resumes an
+ * erasure that was cut short.
+ */
 export class ErasureStore {
   constructor(
     private readonly db: Database,

@@ -3,12 +3,12 @@ import { setTimeout } from 'node:timers/promises';
 import type { Database } from '../connection/database.js';
 import { statement } from '../statement.js';
 
-/** A claim lapses this long after its process has died. */
+/** A reservation expires this long after its last renewal, for example when its process has died. */
 const RESERVATION_END = `now() + interval '10 seconds'`;
 const RENEW_EVERY_MS = 2_000;
 const LONGEST_SLEEP_MS = 500;
 
-/** The right of one request to work under a key. */
+/** The right of one request to work under a key. `claim` is the reservation's id, named after its column. */
 export interface Reservation {
   key: string;
   claim: string;
@@ -16,7 +16,7 @@ export interface Reservation {
 
 export interface StoredReply {
   sealedReply: string;
-  /** Disabling or erasing any of these takes the reply away. */
+  /** Disabling or erasing any of these receivers removes the reply. */
   receiverIds: string[];
 }
 
@@ -46,7 +46,7 @@ const store = statement(`
     claim = NULL, sealed_reply = $sealedReply, receiver_ids = $receiverIds, expires_at = now() + interval '1 hour'
   WHERE key = $key AND claim = $claim RETURNING 1`);
 
-/** The claim lapsed and another request has the key, or the account was erased. */
+/** The reservation expired and another request has the key, or the account was erased. */
 export class ReservationLostError extends Error {
   override readonly name = 'ReservationLostError';
 }
@@ -55,7 +55,10 @@ export class ReservationLostError extends Error {
 export class ReplyStore {
   constructor(private readonly db: Database) {}
 
-  /** Waits while another request is at work under the key. `accountId` is null where no one account is named. */
+  /**
+   * Reserves the key, or returns an earlier request's result. Waits while another request has the key reserved.
+   * `accountId` is null if the request names no single account.
+   */
   async claim(key: string, accountId: string | null): Promise<Reservation | Earlier> {
     const reservation = { key, claim: randomUUID() };
     for (let sleepMs = 10; ; sleepMs = Math.min(2 * sleepMs, LONGEST_SLEEP_MS)) {
@@ -103,7 +106,10 @@ export class ReplyStore {
     return result;
   }
 
-  /** Keeps the claim during `work`, and frees the key if that fails. Without the database, the claim lapses. */
+  /**
+   * Renews the reservation during `work`, and frees the key if `work` fails. If the database is down, the reservation
+   * expires by itself.
+   */
   private async whileReserved<T>(reservation: Reservation, work: () => Promise<T>): Promise<T> {
     const renewal = setInterval(
       () => void this.db.query(...renew(reservation)).catch(() => undefined),

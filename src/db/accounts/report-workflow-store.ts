@@ -6,7 +6,7 @@ const note = statement(`
   INSERT INTO report_workflows (run_id, workflow_id, account_hash, event_id)
   VALUES ($runId, $workflowId, sha256(convert_to($accountId, 'UTF8')), $eventId) ON CONFLICT (run_id) DO NOTHING`);
 
-/** Not at once, so that whoever waits for the workflow's result gets it. */
+/** The deletion is delayed, so that a caller who is waiting for the workflow's result still gets it. */
 const discardIfErased = statement(`
   UPDATE report_workflows SET delete_at = now() + interval '10 seconds', account_hash = NULL
   WHERE run_id = $runId AND (
@@ -15,7 +15,7 @@ const discardIfErased = statement(`
     )
   )`);
 
-/** Taking a row puts it back by a while, so that one which keeps failing stands in no other's way. */
+/** Taking a row postpones it, so that a deletion that keeps failing does not block the others. */
 const TAKE_DUE = `
   UPDATE report_workflows SET delete_at = now() + interval '15 seconds' WHERE run_id = ANY (ARRAY(
     SELECT run_id FROM report_workflows WHERE delete_at <= now() ORDER BY delete_at LIMIT $1 FOR UPDATE SKIP LOCKED
@@ -26,17 +26,21 @@ const TAKE_DUE = `
 export class ReportWorkflowStore {
   constructor(private readonly db: Database) {}
 
-  /** Call it before the report is judged: a duplicate's text, and a refused one's, is in the history too. */
+  /**
+   * Call this before the report is checked, because the text of a duplicate or refused report is in the history too.
+   */
   async note(workflow: ReportWorkflow, accountId: string, eventId?: string): Promise<void> {
     await this.db.query(...note({ ...workflow, accountId, eventId }));
   }
 
-  /** For a report that may have come after the erasure of its run or, if it was refused, of its account. */
+  /**
+   * Schedules the workflow's deletion if its run was erased, or if its report was refused and its account was erased.
+   */
   async discardIfErased({ runId }: ReportWorkflow, accountId: string, isRefused: boolean): Promise<void> {
     await this.db.query(...discardIfErased({ runId, accountId, isRefused }));
   }
 
-  /** Those that Temporal has yet to be told to delete. A row stays until it has been told. */
+  /** Returns the workflows that are due for deletion. Each row stays until `settle` is called for it. */
   takeDue(limit: number): Promise<ReportWorkflow[]> {
     return this.db.query(TAKE_DUE, [limit]);
   }

@@ -1,7 +1,7 @@
 import type { Database } from '../connection/database.js';
 
 export interface SealedSecret {
-  /** What it is sealed for: a receiver's id, or a stored reply's key. */
+  /** The receiver's id or the stored reply's key that the value is sealed for. */
   owner: string;
   sealed: string;
   isReply: boolean;
@@ -21,7 +21,7 @@ const RESEAL_RECEIVER = `
 
 const RESEAL_REPLY = 'UPDATE stored_replies SET sealed_reply = $3 WHERE key = $1 AND sealed_reply = $2';
 
-/** All that is sealed, of all accounts, for checking and changing the encryption key. */
+/** Reads and rewrites the sealed values of all accounts, for checking and changing the encryption key. */
 export class SecretStore {
   constructor(private readonly db: Database) {}
 

@@ -2,7 +2,7 @@ import type { AuditLine, LogPosition } from '../../domain/audit.js';
 import type { Database } from '../connection/database.js';
 
 const BATCH = 1_000;
-/** So that a log of a quiet week still shows that it is whole. */
+/** The position is logged at least this often, so that a restore can tell a quiet log from a truncated one. */
 const POSITION_EVERY_MS = 3_600_000;
 
 /** A process may die between numbering an entry and logging it. Another then logs it, under the same number. */
@@ -15,7 +15,7 @@ const READ_POSITION = `
          )) AS position
   FROM audit_position`;
 
-/** The restored database would otherwise give out numbers that the log already has. */
+/** Without a new generation, a restored database would reuse numbers that are already in the log. */
 const BEGIN_GENERATION_IF_RESTORED = `
   UPDATE audit_position SET
     generation = greatest((extract(epoch FROM now()) * 1000)::bigint, generation + 1, (follows->>'generation')::bigint + 1),
@@ -47,7 +47,7 @@ export class AuditLogger {
     private readonly write: (line: AuditLine) => void,
   ) {}
 
-  /** Logs all that is committed and not yet logged, whichever process made it. */
+  /** Logs every committed entry that is not yet logged, whichever process wrote it. */
   async logEntries(): Promise<void> {
     let taken;
     do {
@@ -62,7 +62,7 @@ export class AuditLogger {
     } while (taken.length >= BATCH);
   }
 
-  /** Logs what others have left, and then the latest number, if that is news. */
+  /** Logs the entries that other processes left behind. Then logs the position, if it has changed or is due. */
   async keepUp(): Promise<void> {
     const [{ hasWork, position }] = (await this.db.query(READ_POSITION)) as [
       { hasWork: boolean; position: AuditLine & LogPosition },

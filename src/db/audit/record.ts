@@ -37,8 +37,9 @@ function lineOf(change: Change, { type, id, name }: Actor): Omit<LoggedEntry, 'a
 }
 
 /**
- * For a transaction that is sent whole, and so cannot wait to learn whether anything will change. `condition` is SQL that
- * says so, and may use `change.account_id`, `change.id` and `change.receiver_id`. The statement returns a row for each entry.
+ * For a transaction that is sent in one round trip, and so cannot check first whether anything will change. An entry is
+ * written only if the SQL `condition` is true. The condition may use `change.account_id`, `change.id` and
+ * `change.receiver_id`. The statement returns a row for each entry.
  */
 export function recordIf(condition: string, actor: Actor, ...changes: Change[]): Bound {
   const rows = changes.map((change) => ({ line: lineOf(change, actor), reason: change.reason }));

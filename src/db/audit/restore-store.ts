@@ -6,18 +6,18 @@ export type Schema = '0.1.0' | '0.2.0' | '0.3.0' | 'current';
 
 /** What a restored database knows. */
 export interface Backup {
-  /** It is empty in an earlier release's schema, which has no position either. */
+  /** Empty for an earlier release's schema, which also has no position. */
   installation: string;
   position?: LogPosition;
   follows?: LogPosition;
   /** Whether a restore has begun, and no process has started since. */
   isRestored: boolean;
-  /** Whether it had a restore's hold before this run of the command. */
+  /** Whether the database already had a restore's hold before this run of the command. */
   isHeld: boolean;
   /** The ids that an upgrade could have given to this installation. */
   derivedInstallations: Set<string>;
   keys: Set<string>;
-  /** The account of each. */
+  /** Maps each receiver's id to its account. */
   receivers: Map<string, string>;
   lastAcceptedAt?: Date;
 }
@@ -44,7 +44,7 @@ const READ_POSITION = `
     'follows', follows, 'isRestored', is_restored
   )) AS known FROM audit_position`;
 
-/** `derived` is what the migration AddInstallation makes of the row. */
+/** `derived` is the installation id that the migration AddInstallation would derive from the row. */
 const READ_KEYS = `
   SELECT id, md5(id::text)::uuid AS derived FROM api_keys WHERE id >= $1 ORDER BY id LIMIT ${BATCH}`;
 const READ_RECEIVERS = `
@@ -69,11 +69,11 @@ interface Row {
   derived: string;
 }
 
-/** What only a restore reads and writes. Reading the backup, and all that concerns holds, also works on the schemas since 0.2.0. */
+/** The reads and writes of a restore. `readBackup` and the methods for holds work on every schema since 0.2.0. */
 export class RestoreStore {
   constructor(private readonly db: Database) {}
 
-  /** There is none in a database that nothing has been restored into. */
+  /** Returns undefined for an empty database. */
   async schema(): Promise<Schema | undefined> {
     return (await this.db.query<{ schema: Schema | null }>(READ_SCHEMA))[0]?.schema ?? undefined;
   }
@@ -93,18 +93,23 @@ export class RestoreStore {
     };
   }
 
-  /** The position itself stays, so that a repeat plans from the same one. The first process to start begins a generation. */
+  /**
+   * The position is not changed, so that a repeated restore makes the same plan. The first process to start begins a
+   * new generation.
+   */
   async markRestored(follows: LogPosition | undefined): Promise<void> {
     const sql = 'UPDATE audit_position SET is_restored = true, follows = $1';
     await this.db.query(sql, [follows ? JSON.stringify(follows) : null]);
   }
 
-  /** The lost database's id also owns the task queue. */
+  /** Takes the lost database's id, because that id owns the task queue. */
   async adoptInstallation(id: string): Promise<void> {
     await this.db.query('UPDATE installation SET id = $1 WHERE id <> $1', [id]);
   }
 
-  /** They keep their times and actors, and are not logged again. */
+  /**
+   * Puts entries back in the audit log with their times and actors. They are not written to the process's log again.
+   */
   async putBack(entries: LoggedEntry[]): Promise<void> {
     for (let start = 0; start < entries.length; start += BATCH)
       await this.db.query(PUT_BACK, [JSON.stringify(entries.slice(start, start + BATCH))]);
@@ -126,7 +131,9 @@ export class RestoreStore {
     await this.db.query('DELETE FROM holds WHERE id = $1', [id]);
   }
 
-  /** Each batch begins with the last row of the one before, which the sets that are made of them drop. */
+  /**
+   * Each batch repeats the last row of the previous batch. The caller puts the rows in sets, which drops the repeats.
+   */
   private async readAll(sql: string): Promise<Row[]> {
     const rows: Row[] = [];
     for (;;) {

@@ -2,7 +2,7 @@ import { partsOf, withoutLockRetries } from '../connection/lock-waits.js';
 import { isLockTimeout } from '../connection/outage.js';
 
 const LARGEST_BATCH = 100;
-/** No item waits longer than this for the batch before it, which may be held up by a slow or silent server. */
+/** An item waits at most this long for the previous batch, which a slow server may be holding up. */
 const LONGEST_WAIT_MS = 25;
 
 interface Waiter<Item, Result> {
@@ -11,16 +11,19 @@ interface Waiter<Item, Result> {
   reject: (error: unknown) => void;
 }
 
-/** Lets calls share one statement and one commit. A lone call goes at once, and those that come meanwhile go together. */
+/**
+ * Lets calls share one statement and one commit. The first call runs at once, and calls that arrive meanwhile form the
+ * next batch.
+ */
 export class Batcher<Item, Result> {
   private readonly waiting: Waiter<Item, Result>[] = [];
   private underWay = 0;
   private timer?: NodeJS.Timeout;
 
   /**
-   * `answerAll` gives a result for each item, in order. If it throws, so does every call in the batch. If it meets a lock,
-   * it is called again with parts of the batch, until the blocked item waits alone. So it must be safe to repeat, unless
-   * it `handlesLocks` itself.
+   * `answerAll` returns a result for each item, in order. If it throws, every call in the batch fails. After a lock
+   * timeout it is called again with smaller and smaller parts of the batch, until the blocked item waits alone. So it
+   * must be safe to repeat, unless `handlesLocks` says that it deals with lock timeouts itself.
    */
   constructor(
     private readonly answerAll: (items: Item[]) => Promise<(Result | Promise<Result>)[]>,
@@ -48,7 +51,7 @@ export class Batcher<Item, Result> {
     this.flush();
   }
 
-  /** What follows a lock timeout is not awaited, so that the next batch does not wait for it. */
+  /** The retries after a lock timeout are not awaited, so that the next batch does not wait for them. */
   private async settle(batch: Waiter<Item, Result>[], mayWait: boolean): Promise<void> {
     const answerAll = (): Promise<(Result | Promise<Result>)[]> =>
       this.answerAll(batch.map(({ item }) => item));

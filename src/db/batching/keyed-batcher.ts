@@ -1,6 +1,8 @@
 import { OneAtATime } from './one-at-a-time.js';
 
-/** Answers one batch at a time for each key, such as an account. The items that come meanwhile make the key's next batch. */
+/**
+ * Runs one batch at a time for each key, such as an account. Items that arrive meanwhile form that key's next batch.
+ */
 export class KeyedBatcher<Item, Result> {
   private readonly turns = new OneAtATime();
   private readonly next = new Map<string, { items: Item[]; results: Promise<Result[]> }>();

@@ -1,4 +1,7 @@
-/** Runs the work for each key, such as an account, one after another, so that together they hold one connection of the pool. */
+/**
+ * Runs the calls for each key, such as an account, one after another, so that a key holds at most one database
+ * connection.
+ */
 export class OneAtATime {
   private readonly last = new Map<string, Promise<unknown>>();
 

@@ -5,7 +5,7 @@ import { parse, toClientConfig } from 'pg-connection-string';
 import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import { type DatabaseAddress, parametersOf, percentDecoded, refuseUnsupported } from './parameters.js';
 
-/** The modes in which libpq would fall back, and so let whoever drops one connection choose plain text. */
+/** In these modes libpq falls back to plain text, so an attacker could turn TLS off by dropping one connection. */
 const OPEN_MODES = ['allow', 'prefer'];
 
 /** The parameters that the driver's parser reads as libpq does. */
@@ -15,16 +15,19 @@ const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
 LOOPBACK.addAddress('::1', 'ipv6');
 
-/** The one way in which a database is reached. It follows from the address, never from what a server says. */
+/** How to connect. The plan depends only on the address, never on what a server says. */
 export interface ConnectionPlan {
   config: pg.ClientConfig;
-  /** Whether TLS was demanded of a server whose certificate nobody checks. */
+  /** Whether TLS is required but the server's certificate is not checked. */
   isUnverified: boolean;
   /** Whether the host decided between TLS and plain text, because `sslmode` did not. */
   isByHost: boolean;
 }
 
-/** The host that the driver would pick. A list is refused here, as the driver takes it for one name or a bad URL. */
+/**
+ * The host that the driver would pick. A list of hosts is refused here, because the driver reads it as one name or a
+ * bad URL.
+ */
 function hostOf(base: string, parameters: Map<string, string>, env: DatabaseAddress['env']): string {
   const isList = /^\w+:\/\/(?:[^/]*@)?[^/@]*,[^/@]*(?:\/|$)/.test(base);
   const host = isList ? ',' : parameters.get('host') || parse(base).host || env.PGHOST || 'localhost';
@@ -44,13 +47,13 @@ function isLoopback(host: string): boolean {
 
 function modeFor(host: string, asked: string, root: string | undefined): string {
   if (asked === 'disable' || host.startsWith('/')) return 'disable';
-  // Public authorities vouch for a name, and so are of use only when the name is checked.
+  // A public authority signs certificates for anyone, so trusting it is useful only if the host name is checked too.
   if (root === 'system' || (!root && asked === 'verify-ca')) return 'verify-full';
   if (OPEN_MODES.includes(asked)) return isLoopback(host) ? 'disable' : 'verify-full';
   return asked;
 }
 
-/** Throws, in one line, for an address that asks for what cannot be honoured. */
+/** Throws a one-line error if the address asks for something unsupported. */
 export function planConnection(address: DatabaseAddress): ConnectionPlan {
   const base = address.url.replace(/\?.*/s, '');
   const parameters = parametersOf(address);
@@ -75,7 +78,7 @@ export function planConnection(address: DatabaseAddress): ConnectionPlan {
       parameters.get('application_name') || parameters.get('fallback_application_name') || 'olesa-webhooks',
     ssl: typeof ssl === 'object' && {
       ...ssl,
-      // Stated outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn the check off.
+      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn the check off.
       rejectUnauthorized: !isUnverified,
       passphrase: parameters.get('sslpassword'),
       ...(parameters.has('ssl_min_protocol_version') && {

@@ -13,16 +13,16 @@ const NOT_ADMITTED = '28000';
 
 const ASK_SERVER = `SELECT pg_backend_pid() AS pid, current_setting('server_encoding') AS encoding`;
 
-/** A way to connect that is known to work. */
+/** Connection settings that are known to work. */
 export interface Connection {
   config: pg.ClientConfig;
-  /** Behind a pooler nothing may rest on a session: no setting, prepared statement, lock or `LISTEN`. */
+  /** Behind a pooler, nothing may depend on the session: no setting, prepared statement, session lock or `LISTEN`. */
   isPooled: boolean;
-  /** Whether TLS was demanded of a server whose certificate nobody checks. */
+  /** Whether TLS is required but the server's certificate is not checked. */
   isUnverified: boolean;
 }
 
-/** What to set, when a failure comes of how TLS is set. An outage gets no advice to weaken anything. */
+/** Advice for a failure that the TLS settings caused. An outage gets none, so that nobody weakens TLS because of it. */
 function adviceOn(
   failure: Error,
   client: pg.Client,
@@ -42,7 +42,7 @@ function adviceOn(
   return isUntrusted ? `To verify it, ${trust}` : undefined;
 }
 
-/** Connects once, in the one way that the address allows, and learns whether a pooler answers. */
+/** Connects once to check the settings, and to learn whether a pooler is in front of the server. */
 export async function findConnection(address: DatabaseAddress): Promise<Connection> {
   const plan = planConnection(address);
   const { config, isUnverified } = plan;
@@ -53,7 +53,7 @@ export async function findConnection(address: DatabaseAddress): Promise<Connecti
     const [{ pid, encoding }] = (await client.query(ASK_SERVER)).rows as [{ pid: number; encoding: string }];
     if (encoding !== 'UTF8')
       throw new Error(`its encoding is ${encoding}; use one that is created with ENCODING 'UTF8'`);
-    // A pooler greets its client with a process id of its own making. So do some proxies, for which its ways do no harm.
+    // A pooler gives its client a made-up process id. Some proxies do too, and treating them as poolers does no harm.
     return { config, isUnverified, isPooled: pid !== (client as { processID?: number }).processID };
   } catch (error) {
     const advice = adviceOn(error as Error, client, plan);

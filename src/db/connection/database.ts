@@ -20,31 +20,36 @@ export type { Query, Session };
 
 /** Two processes fit in PgBouncer's default pool of 20 sessions. */
 export const DEFAULT_POOL_SIZE = 8;
-/** A new connection plans every statement afresh. Some gateways drop one that has been idle for four minutes. */
+/**
+ * Connections are kept because a new one must plan every statement again. Some gateways drop them after four idle
+ * minutes.
+ */
 const CLOSE_IDLE_MS = 180_000;
-/** Of the pool, and at least one connection. */
+/** The part of the pool that only sending may use. It is at least one connection. */
 const KEPT_FOR_SENDING = 1 / 4;
-/** Long enough for the transactions that share a lock to end, while later ones queue behind the waiter. */
+/**
+ * Long enough for the current holders of a shared lock to finish. Later requests for the lock queue behind the waiter.
+ */
 const LONG_LOCK_TIMEOUT_MS = 1_000;
-/** The state is known well before a readiness probe would take the silence for an outage. */
+/** `state()` must answer well before a readiness probe times out. */
 const STATE_ADMISSION: Admission = { waitMs: 500, priority: 1 };
 
 const QUICK_CLOCK_READ_MS = 10;
 const CLOCK_CACHE_MS = 1_000;
 
-/** Only a write finds out that the disk is full, so its word stands for a while. */
+/** Only a write can detect a full disk, so that finding is remembered for a while. */
 const DISK_FULL_FOR_MS = 15_000;
 
 const WAIT_LONG: Bound = [`SET LOCAL lock_timeout = ${LONG_LOCK_TIMEOUT_MS}`, []];
 
-/** It fails as a write would, so that a session which stays read-only after a failover leaves the pool. */
+/** Fails as a write would, so that a session that stays read-only after a failover is removed from the pool. */
 const REQUIRE_WRITABLE = `DO $$ BEGIN
   IF current_setting('transaction_read_only')::boolean THEN RAISE read_only_sql_transaction; END IF;
 END $$`;
 
-/** One transaction around several calls. */
+/** The transaction that `asOneTransaction` puts around several calls. */
 interface OuterTransaction {
-  /** The first to join decides whose connection is used. */
+  /** The first call that joins decides which view's connection is used. */
   join: (db: Database) => Promise<Session>;
   effects: (() => void)[];
 }
@@ -64,8 +69,8 @@ class SnakeCaseColumns extends DefaultNamingStrategy {
 }
 
 /**
- * A view of the pool. Every call has a deadline. It reports an outage as `DatabaseUnavailableError`, and too long a wait
- * for a connection or a lock as `DatabaseBusyError`, which is a kind of it.
+ * A view of the connection pool. Every call has a deadline. An outage throws `DatabaseUnavailableError`. Waiting too
+ * long for a connection or a lock throws its subclass `DatabaseBusyError`.
  */
 export class Database {
   private constructor(
@@ -74,7 +79,7 @@ export class Database {
     private readonly accountId?: string,
   ) {}
 
-  /** The view that it returns leaves a part of the pool to `forSending`. */
+  /** The returned view cannot use the connections that are kept for `forSending`. */
   static async open({ config, isPooled }: Connection, poolSize = DEFAULT_POOL_SIZE): Promise<Database> {
     const source = new DataSource({
       type: 'postgres',
@@ -82,11 +87,11 @@ export class Database {
       namingStrategy: new SnakeCaseColumns(),
       installExtensions: false,
       poolSize,
-      // A broken idle connection just leaves the pool; the next call reports the outage.
+      // A broken idle connection just leaves the pool. The next call reports the outage.
       poolErrorHandler: () => undefined,
       extra: {
         ...config,
-        // Statements that are given together are sent together.
+        // Sends a statement without waiting for the previous one's result.
         pipeline: true,
         idleTimeoutMillis: CLOSE_IDLE_MS,
         query_timeout: DB_CALL_TIMEOUT_MS - DB_CONNECT_TIMEOUT_MS,
@@ -111,41 +116,44 @@ export class Database {
     return new Database(this.pool, this.pool.whole);
   }
 
-  /** A view for calls that may wait for an account's locks. They take turns, so that together they hold one connection. */
+  /**
+   * A view for calls that may wait for an account's locks. They run one at a time, so an account holds at most one
+   * connection.
+   */
   forAccount(accountId: string): Database {
     return new Database(this.pool, this.share, accountId);
   }
 
-  /** One statement, which is run again if it meets a lock or loses a deadlock. */
+  /** Runs one statement, and retries it after a lock timeout or a deadlock. */
   readonly query: Query = <Row>(sql: string, values: unknown[] = []) =>
     this.retrying(() => this.sendOne<Row>([sql, values]));
 
-  /** For reads, as `work` is run again from its start if it meets a lock. Writes belong in a transaction. */
+  /** For reads only, because `work` is run again after a lock timeout. Use a transaction for writes. */
   session<T>(work: (session: Session) => Promise<T>): Promise<T> {
     return againOnLock((thisTry) =>
       this.inTurn(thisTry, () => (this.pool.isPooled ? this.begin(work) : this.connected(work))),
     );
   }
 
-  /** `work` is run again if it meets a lock or loses a deadlock, so it must have no effect except through its session. */
+  /** `work` is run again after a lock timeout or a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
     const join = this.pool.outerTransaction.getStore()?.join;
     return join ? join(this).then(work) : this.retrying(() => this.begin(work));
   }
 
-  /** A transaction that is sent whole, so that a process which is slow, or cut off, never keeps its locks. */
+  /** Sends a whole transaction in one round trip, so that a slow or disconnected process cannot keep its locks. */
   atOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
     return this.retrying(() => this.send<Rows>(statements));
   }
 
-  /** `atOnce`, except that it returns a lock timeout to its caller as the error that it is. */
+  /** Like `atOnce`, but throws a lock timeout instead of retrying. */
   tryAtOnce<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
     return againOnConflict(() => this.send<Rows>(statements));
   }
 
   /**
-   * `atOnce` for a transaction that holds only one account's locks, and so delays no other by waiting. A retry waits
-   * longer, since short waits might never find a lock free that others keep taking.
+   * Like `atOnce`, but a retry waits longer for its locks, because short waits might never get a busy lock. Use it only
+   * for a transaction that holds one account's locks, so that its wait delays no other account.
    */
   atOncePatiently<Rows extends unknown[][]>(...statements: Bound[]): Promise<Rows> {
     const waitLong = async (): Promise<Rows> =>
@@ -153,14 +161,17 @@ export class Database {
     return this.retrying(() => this.send<Rows>(statements), waitLong);
   }
 
-  /** Makes one of every `transaction` within `work`. It begins with the first, so what comes before holds nothing. */
+  /**
+   * Joins all `transaction` calls within `work` into one transaction. It begins at the first call, so earlier work
+   * holds no connection.
+   */
   asOneTransaction<T>(work: () => Promise<T>): Promise<T> {
     const tryOnce = async (thisTry: Try): Promise<T> => {
       let opened: Promise<Session> | undefined;
       let committed: Promise<T> | undefined;
       const join = (db: Database): Promise<Session> =>
         (opened ??= new Promise((resolve, reject) => {
-          // What comes before may be slow, so the wait for a turn is counted from here.
+          // The earlier work may have been slow, so the deadline starts here.
           const turn = { ...thisTry, deadline: performance.now() + DB_STATEMENT_TIMEOUT_MS };
           committed = db.inTurn(turn, () => db.begin((session) => (resolve(session), done)));
           committed.catch(reject);
@@ -175,14 +186,16 @@ export class Database {
     return againOnConflict(() => againOnLock(tryOnce));
   }
 
-  /** For what tells of a `transaction` that has returned: within `asOneTransaction`, that is not committed yet. */
+  /** Runs `effect` now, or after the commit when called within `asOneTransaction`. Use it to announce a change. */
   afterCommit(effect: () => void): void {
     const effects = this.pool.outerTransaction.getStore()?.effects;
     if (effects) effects.push(effect);
     else effect();
   }
 
-  /** PostgreSQL's time, or a few milliseconds later, but never earlier. A quick reading serves for a second. */
+  /**
+   * PostgreSQL's time. It may be a few milliseconds ahead, but is never behind. A fast reading is reused for a second.
+   */
   async now(): Promise<Date> {
     const askedAt = performance.now();
     const sinceMs = askedAt - this.pool.clock.askedAt;
@@ -193,7 +206,7 @@ export class Database {
     return now;
   }
 
-  /** One that is read-only or full is as good as away: nothing can be accepted or recorded. One that is busy is up. */
+  /** A read-only or full database is not `up`, because nothing can be accepted or recorded. A busy database is `up`. */
   async state(): Promise<DatabaseState> {
     const state = await this.forSending()
       .sendOne([REQUIRE_WRITABLE, []], STATE_ADMISSION)
@@ -215,7 +228,10 @@ export class Database {
     return againOnConflict(() => againOnLock((thisTry) => this.inTurn(thisTry, work, patiently)));
   }
 
-  /** Makes one try, after the account's earlier ones. A retry runs `patiently` instead, if a connection can be spared. */
+  /**
+   * Makes one try, after the account's earlier calls. A retry runs `patiently` instead of `work` if a connection can be
+   * spared.
+   */
   private inTurn<T>(
     { hasMetLock, deadline }: Try,
     work: () => Promise<T>,

@@ -1,6 +1,6 @@
 /**
- * A statement waits only briefly for a lock, because meanwhile it holds a connection, its other locks and the rest of its
- * batch. Its transaction is then rolled back and tried again, and holds nothing between the tries.
+ * A statement waits only briefly for a lock, because meanwhile it holds a connection and its other locks, and delays
+ * its batch. After a lock timeout the transaction is rolled back and tried again. Between the tries it holds nothing.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout } from 'node:timers/promises';
@@ -22,18 +22,18 @@ export interface Try {
 
 const batch = new AsyncLocalStorage<{ isUnderWay: boolean }>();
 
-/** Within `work` a lock timeout is thrown, so that the caller can try the parts of its batch separately. */
+/** Within `work`, a lock timeout is thrown instead of retried, so that the caller can split its batch. */
 export async function withoutLockRetries<T>(work: () => Promise<T>): Promise<T> {
   const mine = { isUnderWay: true };
   try {
     return await batch.run(mine, work);
   } finally {
-    // Whatever `work` has started and left running inherits the context.
+    // Tasks that `work` left running inherit this context, and must retry as usual.
     mine.isUnderWay = false;
   }
 }
 
-/** Cuts up a batch that has met a lock, finely enough that two rounds find the blocked item. */
+/** Splits a batch after a lock timeout. The parts are small, so that few rounds find the blocked item. */
 export const partsOf = <Item>(items: Item[]): Item[][] => chunksOf(items, Math.ceil(items.length / PARTS));
 
 export function chunksOf<Item>(items: Item[], size: number): Item[][] {
@@ -56,7 +56,10 @@ export async function againOnLock<T>(work: (thisTry: Try) => Promise<T>): Promis
   }
 }
 
-/** Only for work that is a single transaction, of which a conflict leaves nothing behind. */
+/**
+ * Retries after a deadlock or a serialisation failure. `work` must be a single transaction, so that a failed try leaves
+ * nothing behind.
+ */
 export async function againOnConflict<T>(work: () => Promise<T>): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {

@@ -21,7 +21,7 @@ export class DatabaseUnavailableError extends Error {
   }
 }
 
-/** A call has waited too long for its turn, and has changed nothing. Like an outage, it means "try again later". */
+/** A call waited too long and changed nothing. As with an outage, the caller should try again later. */
 export class DatabaseBusyError extends DatabaseUnavailableError {
   override readonly name = 'DatabaseBusyError';
 
@@ -41,16 +41,20 @@ const PROTOCOL_VIOLATION = '08P01';
 /** A serialisation failure and a deadlock. */
 const CONFLICT_STATES = ['40001', '40P01'];
 
-/** Only for what the driver threw: it reports a lost connection as a plain `Error`, just as a bug of ours would be. */
+/**
+ * Use this only on errors from the driver. It reports a lost connection as a plain `Error`, which our own bugs also
+ * throw.
+ */
 export function isDriverOutage(error: unknown): boolean {
   if (!(error instanceof pg.DatabaseError))
     return ['Error', 'AggregateError'].includes((error as Error).name);
-  // PostgreSQL, which names its routine, means a wrong number of parameters. A pooler means that it has no server.
+  // From PostgreSQL, which names a routine, this code means a wrong number of parameters. From a pooler it means that
+  // the server is down.
   if (error.code === PROTOCOL_VIOLATION) return error.routine === undefined;
   return OUTAGE_STATE.test(error.code ?? '');
 }
 
-/** For an error of any origin: whether it is our own report of an outage, or TypeORM's. */
+/** Whether an error from any source reports an outage. */
 export function isOutage(error: unknown): boolean {
   if (error instanceof DatabaseUnavailableError) return !(error instanceof DatabaseBusyError);
   if (error instanceof QueryFailedError) return isDriverOutage(error.driverError);
@@ -73,7 +77,7 @@ export function isLockTimeout(error: unknown): boolean {
 /** An earlier statement of the transaction has failed. */
 export const isAfterFailure = (error: unknown): boolean => codeOf(error) === '25P02';
 
-/** PostgreSQL is there, and has cut one statement short. */
+/** PostgreSQL is up, but has cancelled one statement. */
 export function isStatementTimeout(error: unknown): boolean {
   return codeOf(error) === '57014';
 }

@@ -9,11 +9,11 @@ export interface DatabaseAddress {
 }
 
 interface Rule {
-  /** Stands in for the parameter when the URL lacks it. */
+  /** The environment variable that is used when the URL lacks the parameter. */
   variable?: string;
-  /** The values that are honoured as libpq honours them. */
+  /** The supported values. They mean the same as in libpq. */
   accepts?: RegExp;
-  /** What is said of any other value. */
+  /** The error message for any other value. */
   refusal?: string;
 }
 
@@ -27,7 +27,7 @@ const oneOf = (...values: string[]): Rule => ({
   refusal: `must be ${values.length > 1 ? 'one of ' : ''}${values.join(', ')}`,
 });
 
-/** A parameter that is not listed, or accepts no value, stops the start. */
+/** The service refuses to start with a parameter that is not listed here, or that has no `accepts`. */
 const RULES = new Map<string, Rule>(
   Object.entries({
     host: NOT_EMPTY,
@@ -74,7 +74,7 @@ const RULES = new Map<string, Rule>(
   }),
 );
 
-/** As in libpq, and unlike in a web form, a plus sign is no space. */
+/** A plus sign stays a plus sign, as in libpq. */
 export function percentDecoded(text: string, what: string): string {
   try {
     return decodeURIComponent(text);
@@ -93,7 +93,7 @@ function usualRootOf(env: DatabaseAddress['env']): string | undefined {
   }
 }
 
-/** The URL's parameters and the variables that stand in for them. Of one that is given twice the last counts. */
+/** The URL's parameters, completed from the environment. If a parameter is given twice, the last value counts. */
 export function parametersOf({ url, env }: DatabaseAddress): Map<string, string> {
   const parameters = new Map<string, string>();
   for (const pair of /\?(.*)/s.exec(url)?.[1]?.split('&').filter(Boolean) ?? []) {
@@ -109,7 +109,7 @@ export function parametersOf({ url, env }: DatabaseAddress): Map<string, string>
   return parameters;
 }
 
-/** Names the first parameter that cannot be honoured, and never its value, which may be a secret. */
+/** Throws for the first unsupported parameter. The message leaves out the value, which may be a secret. */
 export function refuseUnsupported(parameters: Map<string, string>): void {
   for (const [name, value] of parameters) {
     const { variable, accepts, refusal = 'is not supported; remove it' } = RULES.get(name) ?? {};

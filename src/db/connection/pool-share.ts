@@ -4,14 +4,16 @@ import { DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import { LOCK_TIMEOUT_MS } from './lock-waits.js';
 import { DatabaseBusyError, isLockTimeout } from './outage.js';
 
-/** How a call asks for its connection. */
+/** How long a call waits for a connection, and with what priority. */
 export interface Admission {
   waitMs?: number;
-  /** Of the calls that are waiting, the one with the highest goes first. */
+  /** The waiting call with the highest priority goes first. */
   priority?: number;
 }
 
-/** Runs `work` in one of the semaphore's places, or throws `DatabaseBusyError` if none is free in time. */
+/**
+ * Runs `work` while holding the semaphore, or throws `DatabaseBusyError` if the semaphore is not free by the deadline.
+ */
 async function within<T>(
   places: Semaphore,
   deadline: number,
@@ -40,8 +42,8 @@ async function within<T>(
 }
 
 /**
- * The connections that one kind of work may hold at once. Calls wait here and never in the driver's pool, which would
- * report a long wait just as it reports a server that does not answer.
+ * Limits the connections that one kind of work may hold at once. Calls wait here and never in the driver's pool,
+ * because the driver reports a long wait and a dead server with the same error.
  */
 export class PoolShare {
   private readonly places: Semaphore;
@@ -69,8 +71,9 @@ export class PoolShare {
   }
 
   /**
-   * Calls that have met a lock get a third of the connections, for half of the time, however many they are. The newest
-   * goes first, since a lock that has been held for long is the least likely to be free.
+   * Retries after a lock timeout share a third of the connections. A retry that times out again keeps its turn for a
+   * short sleep, which halves their use of those connections. The newest call goes first, because a lock that has been
+   * held for long is the least likely to be free.
    */
   retry<T>(work: () => Promise<T>, deadline: number): Promise<T> {
     return within(this.retries, deadline, deadline, () =>
@@ -81,7 +84,10 @@ export class PoolShare {
     );
   }
 
-  /** Lets one call at a time keep its connection through a long wait for a lock. Undefined if none can be spared. */
+  /**
+   * Lets one call at a time keep its connection during a long wait for a lock. Returns undefined if no connection can
+   * be spared.
+   */
   waitLong<T>(work: () => Promise<T>): Promise<T> | undefined {
     if (this.isWaitingLong || this.size < 3) return undefined;
     this.isWaitingLong = true;

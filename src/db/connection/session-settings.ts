@@ -1,7 +1,7 @@
 import { DB_STATEMENT_TIMEOUT_MS } from '../../domain/deadlines.js';
 import { LOCK_TIMEOUT_MS } from './lock-waits.js';
 
-/** What the service relies on, whatever the server's or the role's defaults are. */
+/** The service relies on these settings, so they override the server's and the role's defaults. */
 const SETTINGS = {
   DateStyle: 'ISO',
   default_transaction_isolation: 'read committed',
@@ -16,8 +16,8 @@ const SETTINGS = {
 };
 
 /**
- * SQL that has each commit wait for the disk where `synchronous_commit` is `off`. Any other value is kept, and is set
- * too, so that a reload of the server's settings cannot turn it off for a session that is open.
+ * SQL that turns `synchronous_commit` on if it is `off`, so that each commit waits for the disk. Any other value is set
+ * again unchanged, so that a reload of the server's settings cannot turn it off in an open session.
  */
 export const commitDurably = (scope: 'SESSION' | 'LOCAL'): string => `
   SELECT set_config(

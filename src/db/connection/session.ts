@@ -8,7 +8,7 @@ export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<
 /** One connection: repositories for plain reads and writes, and SQL for the set-based statements. */
 export interface Session {
   manager: EntityManager;
-  /** For fixed SQL, which each connection prepares once: planning would cost more than running it. */
+  /** Only for fixed SQL. Each connection prepares a statement once, because planning costs more than running. */
   query: Query;
 }
 
@@ -49,7 +49,10 @@ function nameOf(text: string): string {
   return names.get(text) as string;
 }
 
-/** Statements that follow a failed one in a transaction fail with its error, since a caller may hear of any of them first. */
+/**
+ * After a statement fails, the later ones in its transaction throw the same error, because the caller may see any of
+ * them first.
+ */
 function queryOn(client: pg.Client, isPooled: boolean): Query {
   let cause: unknown;
   return async <Row>(text: string, values?: unknown[]) => {

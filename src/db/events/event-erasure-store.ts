@@ -8,12 +8,13 @@ import type { Database, Session } from '../connection/database.js';
 import { statement } from '../statement.js';
 import { cancel } from '../queue/cancellation-store.js';
 
-/** SQL that tells a row of `events` from a placeholder, which has no type. */
+/** SQL that is true for a real event and false for a placeholder, which has no type. */
 export const WAS_STORED = `type <> ''` as const;
 
 /**
- * The event may still be on its way, or come again after a restore. A placeholder makes it a duplicate, which stores
- * nothing. A run's id proves whose the event is, so its account takes over a placeholder that was made under another.
+ * The event may be reported later, or again after a restore. A placeholder makes that report a duplicate, so nothing is
+ * stored. A run's id proves which account owns the event, so that account takes over a placeholder that another account
+ * made.
  */
 const addPlaceholder = statement(`
   INSERT INTO events (id, account_id, run_id, type, finished_at) SELECT $id::uuid, $accountId, $runId, '', now()
@@ -21,18 +22,20 @@ const addPlaceholder = statement(`
   ON CONFLICT (id) DO UPDATE SET account_id = excluded.account_id, run_id = excluded.run_id
   WHERE events.type = '' AND excluded.run_id IS NOT NULL AND events.run_id IS NULL RETURNING 1`);
 
-/** Takes a placeholder's place while the account is being erased, when no row may be added to it. */
+/** Used instead of a placeholder while the account is being erased, because no row may be added to the account then. */
 const addTombstone = statement(`
   INSERT INTO tombstones SELECT sha256(uuid_send($id)), now(), false
   WHERE NOT EXISTS (SELECT FROM events WHERE id = $id) ON CONFLICT (hash) DO NOTHING RETURNING 1`);
 
-/** It waits for whoever is adding a delivery of the event, and those who come after find it erased. */
+/** Waits for transactions that are adding a delivery of the event. Later transactions find the event erased. */
 const LOCK_EVENT = 'SELECT body IS NOT NULL AS "hasText" FROM events WHERE id = $1 FOR UPDATE';
 
-/** `mistaken` means that the id is only another account's, or is an event's given as a run's, or the reverse. */
+/** `mistaken` means that the id belongs to another account, or that an event's id and a run's id were confused. */
 type Finding = 'found' | 'mistaken' | 'unknown';
 
-/** `$id` is the event to erase, and `$givenId` what the caller named. A tombstone of 0.3.0 counts as a stored event's. */
+/**
+ * `$id` is the event to erase, and `$givenId` is the id that the caller gave. A tombstone from 0.3.0 counts as `found`.
+ */
 const identify = statement(`
   SELECT CASE
     WHEN EXISTS (SELECT FROM events WHERE id = $id AND account_id = $accountId AND ${WAS_STORED}) THEN 'found'
@@ -44,7 +47,7 @@ const identify = statement(`
 
 interface Target {
   accountId: string;
-  /** The event's. */
+  /** The event's id. */
   id: string;
   /** Given if the caller named the run. */
   runId?: string;
@@ -58,7 +61,10 @@ async function find({ query }: Session, target: Target): Promise<Finding> {
   return row?.finding ?? 'unknown';
 }
 
-/** The row stays, for the journal and the feed's cursors. It counts as finished now, so a repeat is a duplicate for a whole retention period. */
+/**
+ * The row stays, for the journal and the feed's cursors. Its finishing time moves up to now, so a repeated report is a
+ * duplicate for a whole retention period.
+ */
 const ERASE = `
   WITH erased AS (
     UPDATE events SET body = NULL, whole_output = NULL, finished_at = greatest(finished_at, now()) WHERE id = $1 RETURNING reported_by
@@ -80,7 +86,10 @@ export class EventErasureStore {
     private readonly announcer: Announcer,
   ) {}
 
-  /** Two accounts may use one run id, so even an id that looks mistaken keeps this account's late report out. */
+  /**
+   * Two accounts may use the same run id. So even an id that looks mistaken gets a placeholder, which keeps this
+   * account's late report out.
+   */
   async eraseRun(accountId: string, runId: string, actor: Actor): Promise<boolean> {
     const finding = await this.erase({ accountId, id: eventIdOf(accountId, runId), runId }, actor);
     if (finding === 'mistaken') throw notFound('run');

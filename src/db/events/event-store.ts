@@ -10,7 +10,7 @@ interface Run {
   data: RunData;
 }
 
-/** A declared event has no run, and saying so lets the last test use the index `events_by_declared_type`. */
+/** A declared event has no run. `run_id IS NULL` lets the last condition use the index `events_by_declared_type`. */
 const findUnknownTypes = statement(`
   SELECT given.name FROM unnest($names::text[]) given (name) WHERE CASE
     WHEN given.name IN (SELECT name FROM event_types) THEN false
@@ -39,7 +39,7 @@ export class EventStore {
     return (await this.db.query('SELECT FROM events WHERE id = $1', [id])).length > 0;
   }
 
-  /** Those that are not built in, declared or deleted, and of which the account has no event. */
+  /** Returns the types that are not built in, declared or deleted, and that no event of the account has. */
   async unknownTypesAmong(accountId: string, types: readonly string[]): Promise<string[]> {
     const names = [...new Set(types)].filter((name) => !BUILT_IN_TYPES.some((builtIn) => builtIn === name));
     if (names.length === 0) return [];

@@ -56,7 +56,7 @@ export class EventTypeStore {
     return this.read(`${READ} ORDER BY name`);
   }
 
-  /** How large that list is, without sending it. */
+  /** The size of the examples in `list()`, without reading them. */
   async listBytes(): Promise<number> {
     const sql = 'SELECT sum(octet_length(example::text))::integer AS bytes FROM event_types';
     return (await this.db.query<{ bytes: number | null }>(sql))[0]?.bytes ?? 0;

@@ -13,7 +13,7 @@ const MOST_READS = 10;
 /** With room for the commas and the rest of the reply. */
 const PAGE_BYTES = 4 * 1024 * 1024 - 4_096;
 
-/** All accounts need this lock, so its holder waits only briefly for any other. */
+/** Every account needs this lock, so its holder waits only briefly for other locks. */
 export const LOCK_FEED: Bound = [
   `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('feed')), set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)`,
   [],
@@ -22,11 +22,14 @@ export const LOCK_FEED: Bound = [
 /** Longer than any transaction that adds an event takes. */
 const RECENT = '30 seconds';
 const EVER = '1000 years';
-/** Older events are looked for this often all the same, and whenever the numbering has not kept up. */
+/** Numbering also looks for older events this often, and whenever it has fallen behind. */
 const LOOK_FURTHER_EVERY_MS = 60_000;
 const KEPT_UP_MS = 10_000;
 
-/** Those accepted within the interval `$1`. Looking further back passes the dead rows that a long transaction keeps. */
+/**
+ * Events with no position that were accepted within the interval `$1`. A longer interval is slower, because it reads
+ * the dead rows that a long transaction keeps.
+ */
 const unnumbered = (where: string, limit: number): string => `
   SELECT event_id, account_id, accepted_at FROM feed WHERE position IS NULL AND ${where} AND accepted_at > now() - $1::interval
   ORDER BY accepted_at LIMIT ${limit}`;
@@ -35,8 +38,8 @@ const hasUnnumbered = (where: string): string =>
   `(SELECT true FROM (${unnumbered(where, 1)}) first) IS NOT NULL`;
 
 /**
- * Gives committed events the next positions of their accounts. One such statement runs at a time, so positions
- * become visible in their order, and they rest on no transaction id or clock.
+ * Gives committed events the next positions in their accounts' feeds. Only one such statement runs at a time, so
+ * positions become visible in order. They depend on no transaction id or clock.
  */
 const number = (where: string): string => `
   WITH batch AS MATERIALIZED (${unnumbered(where, NUMBER_BATCH)} FOR NO KEY UPDATE), ends AS (
@@ -62,10 +65,14 @@ const BEFORE_SINCE = `
   ) first` as const;
 
 /**
- * Where reading begins, and the events from there, in one snapshot. A cursor names the tag of the row at its position, so one
- * from another account, or from before an erasure or a restore, is told from a good one. Events can outlive later ones,
- * so a cursor among such survivors names how far the purge had come instead, and is good until it moves on.
- * A page that is not full ends in a row with no event, which takes the cursor past those that were passed over.
+ * Finds the start and reads a page from there, in one snapshot.
+ *
+ * A cursor holds a position and the tag of the row at that position. So a cursor from another account, or from before
+ * an erasure or a restore, is detected. The purge can remove later events before earlier ones. A cursor among the
+ * earlier ones holds the purge's position instead of a tag, and is valid until the purge moves on.
+ *
+ * A page that is not full ends with a row that has no event. That row moves the cursor past the events that were
+ * filtered out.
  */
 const readPage = statement(`
   WITH start AS (
@@ -99,9 +106,9 @@ const FIND_WITH_NEWS = `
      OR ${hasUnnumbered('feed.account_id = reader.account_id')}`;
 
 export interface FeedRequest {
-  /** A place, or a time of acceptance. Without it, from the oldest event kept. */
+  /** A cursor, or a time of acceptance. By default, reading starts at the oldest stored event. */
   from?: Cursor | Date | 'now';
-  /** Without it, all. */
+  /** By default, all types. */
   types?: readonly string[];
   tests?: boolean;
   limit: number;
@@ -120,7 +127,7 @@ interface PageRow extends Cursor {
   isKept: boolean;
 }
 
-/** Each account's events, in the order in which they were found committed. */
+/** Each account's events, in the order in which they were numbered after their commit. */
 export class FeedStore {
   private keptUpAt = -Infinity;
   private lookedFurtherAt = -Infinity;
@@ -151,12 +158,14 @@ export class FeedStore {
     return { bodies, next, hasMore: hasMore || isBehind };
   }
 
-  /** Refuses a reader whose key or link has ended while it waited. */
+  /** Refuses a reader whose key or link was revoked or expired while the reader waited. */
   requireValidActor(accountId: string, actor: Actor): Promise<void> {
     return requireValidActor(this.db, accountId, actor);
   }
 
-  /** Keeps up for the accounts that nobody reads, and says whether there is more to do. */
+  /**
+   * Numbers the events of all accounts, including those whose feed nobody reads. Returns whether there is more to do.
+   */
   async numberAll(): Promise<boolean> {
     const start = performance.now();
     const lookBack = start - this.lookedFurtherAt > LOOK_FURTHER_EVERY_MS ? EVER : this.lookBack;
@@ -166,7 +175,7 @@ export class FeedStore {
     return hasMore;
   }
 
-  /** The accounts that have an event after one of these places. */
+  /** Returns the accounts that have an event after a reader's position. */
   async withNews(readers: { accountId: string; place: string }[]): Promise<string[]> {
     const values = [
       this.lookBack,

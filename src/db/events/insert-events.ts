@@ -7,12 +7,12 @@ import { owedTo } from '../receivers/owed-runs.js';
 
 /** Where a report came from. */
 export interface Origin {
-  /** A caller that may be run again gives an id, and then gets its first answer again rather than "duplicate". */
+  /** A caller that may be retried gives an id. A retry then gets the first answer again, and not "duplicate". */
   reportedBy?: string;
   traceparent?: string;
 }
 
-/** The ids of those events that an erased account had, or whose runs finished before its erasure ended. */
+/** Finds the events that belonged to an erased account, or whose runs finished before the account's erasure ended. */
 const ERASED = `
   WITH erasure AS MATERIALIZED (
     SELECT account_id, coalesce(
@@ -30,9 +30,10 @@ export const findErased = statement(ERASED);
 const EVENT: EventColumns = { type: 'e.type', kind: `coalesce(e.kind, '')` };
 
 /**
- * Writes events, their rows in the feed and what is owed for them in one statement, and so one commit. Events go in by id,
- * so that overlapping batches cannot deadlock, and `accepted_at` keeps their order. `FOR KEY SHARE` makes a racing DELETE
- * come wholly before or after. A disabled receiver's entry is cancelled from the start, and so can be taken over.
+ * Writes events, their feed rows, their deliveries and their jobs in one statement. Events are inserted in id order, so
+ * that overlapping batches cannot deadlock, and `accepted_at` records the order they came in. `FOR KEY SHARE` makes a
+ * concurrent DELETE come wholly before or after. A disabled receiver's entry is created as cancelled, so that a
+ * replacement can recover it.
  */
 const insert = statement(`
   WITH erased AS MATERIALIZED (${ERASED}), locked AS MATERIALIZED (${LOCKED_ACCOUNTS}), receiver AS MATERIALIZED (
@@ -86,11 +87,13 @@ export interface Inserted {
   accountId: string;
   type: string;
   queuedAt: number;
-  /** Those that it is now queued for. */
+  /** The receivers that the event is now queued for. */
   receiverIds: string[];
 }
 
-/** No two of the events may have one id. It passes over those that are known, and those of erased or locked accounts. */
+/**
+ * The events must have distinct ids. Events that already exist, and events of erased or locked accounts, are skipped.
+ */
 export function insertEvents(events: (NewEvent & Origin)[]): Bound {
   return insert({
     ...columnsOf(events, 'id', 'accountId', 'runId', 'type', 'kind', 'finishedAt'),

@@ -23,14 +23,14 @@ const FIND_EARLIER = `
   ) AS deliveries
   FROM events e WHERE id = ANY ($1)`;
 
-/** The event that stands under an id. */
+/** The event that is stored under an id. */
 interface Known {
   id: string;
-  /** Null once it is erased, when no report conflicts with it. */
+  /** Null once the event is erased. No report conflicts with an erased event. */
   type: string | null;
   deliveries: number;
   isNew: boolean;
-  /** Of a declared event that is not erased. */
+  /** Set only for a declared event that is not erased. */
   declaredBody?: Buffer | null;
   reportedBy?: string | null;
 }
@@ -46,8 +46,8 @@ interface Tried {
 }
 
 /**
- * Accepts reports, and events of declared types. Each is answered only after its event is committed. The reports of an
- * account that is locked leave their batch, and wait in one of their own.
+ * Accepts reports and events of declared types. Each is answered only after its event is committed. The reports of a
+ * locked account leave the shared batch, and wait in a batch for that account.
  */
 export class ReportStore {
   private readonly singles = new Batcher((reports: Submission[]) => this.tryAll(reports), {
@@ -63,7 +63,7 @@ export class ReportStore {
     private readonly retentionDays: number,
   ) {}
 
-  /** Answers each report, in order. If it throws, some accounts' reports may have been accepted all the same. */
+  /** Answers each report, in order. If this throws, some accounts' reports may still have been accepted. */
   async accept(reports: Report[], origin: Origin = {}): Promise<Answer[]> {
     const tried = await this.tryAll(reports.map((report) => ({ ...report, ...origin })));
     return Promise.all(tried.map((each) => this.finish(each)));
@@ -81,7 +81,7 @@ export class ReportStore {
   }
 
   private async tryAll(reports: Submission[]): Promise<Tried[]> {
-    // A default time is compared with when receivers were connected, and so must be from the same clock.
+    // A default finishing time is compared with receivers' creation times, so it must come from the database's clock.
     const now = await this.db.now();
     const events = reports.map(({ reportedBy, traceparent, ...given }): Arrival => {
       const event = 'key' in given ? declaredEventOf(given, now) : eventOf(given, now);
@@ -108,7 +108,7 @@ export class ReportStore {
       .catch((error: unknown) => {
         if (!isLockTimeout(error)) throw error;
       });
-    // A row is locked, and PostgreSQL does not say whose.
+    // PostgreSQL does not say which account's row was locked, so split the group to find it.
     if (!rows) return accountIds.length > 1 ? this.tryGroups(partsOf(accountIds), events) : [];
 
     const [[{ locked }], inserted] = rows;
@@ -135,12 +135,12 @@ export class ReportStore {
       const found = known.get(event.id);
       if (erased.has(event.id) && !found?.isNew) return runErased();
       if (event.isTooOld) return tooOld(event, this.retentionDays);
-      // Nothing stands only for a run whose account was being erased a moment ago.
+      // The event is missing only if its account was being erased a moment ago.
       return found ? answer(event, found, firsts.has(event)) : runErased();
     });
   }
 
-  /** What stands for each event, whether it is new or not. */
+  /** Finds the stored event for each id, whether it is new or not. */
   private async knownOf(events: Arrival[], inserted: Inserted[]): Promise<Map<string, Known>> {
     const declared = new Map(events.flatMap(({ id, runId, body }) => (runId ? [] : [[id, body]])));
     const known = new Map<string, Known>(
@@ -164,7 +164,7 @@ export class ReportStore {
   }
 }
 
-/** The first event with each id, of those that are recent enough. */
+/** Drops the events that are too old, and keeps only the first event with each id. */
 function toStore(events: Arrival[]): Arrival[] {
   const firsts = new Map<string, Arrival>();
   for (const event of events) if (!event.isTooOld && !firsts.has(event.id)) firsts.set(event.id, event);

@@ -1,4 +1,4 @@
-/** Attempts are counted in periods of five minutes, so that a receiver's chart reads few of them one by one. */
+/** Attempts are counted in periods of five minutes, so that a receiver's chart does not have to read every attempt. */
 import type { Database } from '../connection/database.js';
 
 const PERIOD = `interval '5 minutes'`;
@@ -17,12 +17,12 @@ const COUNT_NEXT_PERIOD = `
   )
   TABLE period`;
 
-/** Says whether there was a period to count. */
+/** Counts the next period. Returns false if none was due. */
 export async function countAttempts(db: Database): Promise<boolean> {
   return (await db.query(COUNT_NEXT_PERIOD)).length > 0;
 }
 
-/** Receiver `$1`'s last 24 hours, by the clock's: 25 of them, of which the first and the last are parts. */
+/** The attempts of receiver `$1` over the last 24 hours, in 25 clock hours. The first and the last are partial. */
 export const COUNT_BY_HOUR = `
   WITH bounds AS MATERIALIZED (
     SELECT first, whole_from, greatest(whole_from, counted_through) AS whole_until

@@ -32,11 +32,11 @@ const FIND_EVENTS = `
   ) AS skipped
   FROM unnest($1::uuid[]) WITH ORDINALITY wanted (id, place) JOIN events e USING (id) ORDER BY place`;
 
-/** Tests, notices and declared types are not. */
+/** Leaves out tests, notices and events of declared types. */
 const IS_RUN = `event.accountId <> '${PLATFORM_ACCOUNT}' AND event.runId IS NOT NULL
   AND (SELECT bool_or(is_test) FROM deliveries WHERE event_id = event.id) IS NOT TRUE`;
 
-/** An entry that has ended names the host that was tried last, wherever its receiver has moved since. */
+/** A finished entry shows the host of its last attempt, even if the receiver's URL has changed since. */
 const FIND_CAUSES = `
   SELECT d.id, coalesce(CASE WHEN d.status <> 'pending' THEN a.host END, url_host(r.url)) AS host, a.hint,
          d.is_undelivered IS TRUE AS undelivered, r.disabled_at IS NOT NULL AS receiver_disabled
@@ -46,13 +46,13 @@ const FIND_CAUSES = `
 
 const COUNT_UNDELIVERED = `SELECT id, ${countUndelivered('r')} AS undelivered FROM receivers r WHERE id = ANY ($1)`;
 
-/** The few receivers that each filter finds, by an index of its own. */
+/** Each of these filters has its own index, and matches few receivers. */
 const FAILING = 'SELECT receiver_id FROM receiver_health WHERE failing_since IS NOT NULL';
 const PAUSED = `SELECT id FROM receivers r WHERE ${isPaused('r')}`;
 const UNDER_HOST = `
   SELECT id FROM receivers WHERE reverse('.' || url_host(url)) COLLATE "C" BETWEEN reverse(:end) AND reverse(:end) || '~'`;
 
-/** As an array, or the planner would go through all receivers in the page's order, hoping to find them early. */
+/** Without the array, the planner would scan all receivers in page order and hope to find the matches early. */
 const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
 
 type Cause = { host: string; hint: Hint | null; undelivered: boolean; receiver_disabled: boolean };
@@ -70,17 +70,17 @@ export interface RunTrace {
 }
 
 export interface RunFilter {
-  /** Of any type. */
+  /** Finds an event of any type, not only a run's. */
   eventId?: string;
   accountId?: string;
-  /** Of a report's acceptance. */
+  /** Bounds on the time when the report was accepted. */
   since?: Date;
   until?: Date;
 }
 
 export interface ReceiverFilter {
   accountId?: string;
-  /** With its subdomains. */
+  /** Subdomains match too. */
   host?: string;
   failing?: boolean;
   paused?: boolean;

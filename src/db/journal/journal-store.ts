@@ -17,14 +17,14 @@ export interface JournalFilter {
   runId?: string;
   /** At least eight hex digits, with no hyphen. */
   runIdPrefix?: string;
-  /** Of an entry's creation. With `undelivered`, of that of any of its event's entries. */
+  /** Bounds on an entry's creation time. With `undelivered`, any entry of the same event may fall in the period. */
   since?: Date;
   until?: Date;
-  /** Only those that `recover` would send. */
+  /** Only the entries that `recover` would send. */
   undelivered?: boolean;
 }
 
-/** Reads the journal. It takes a receiver, which only that receiver's account can have got. */
+/** Reads the journal. The methods take a `Receiver`, so the caller has already checked that the account owns it. */
 export class JournalStore {
   private readonly longReads = new OneAtATime();
 
@@ -32,7 +32,8 @@ export class JournalStore {
 
   list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
     const { status, runId, since, until, undelivered } = filter;
-    // A run names its event, so one index serves both filters. A notice's run is the receiver that it is about.
+    // An event's id follows from its run's id, so one index serves both filters. A notice's run id is the id of the
+    // receiver it describes.
     const isOfNotices = receiver.accountId === PLATFORM_ACCOUNT;
     const eventId = filter.eventId ?? (runId && !isOfNotices && eventIdOf(receiver.accountId, runId));
     const runIdPrefix = isOfNotices && runId ? runId.replaceAll('-', '') : filter.runIdPrefix;
@@ -69,7 +70,7 @@ export class JournalStore {
     return this.longReads.run(receiver.accountId, () => readSummary(this.db, receiver.id));
   }
 
-  /** Counts one more period for the charts, and says whether there was one. */
+  /** Counts the next period for the charts. Returns false if none was due. */
   countAttempts(): Promise<boolean> {
     return countAttempts(this.db);
   }

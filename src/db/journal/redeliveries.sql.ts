@@ -24,8 +24,8 @@ export const insertTest = statement(`
   ) ${ENQUEUE_MADE}`);
 
 /**
- * Repeats these entries at receiver `$to`, where they take the place of what was undelivered. Locking the event keeps the
- * purge and an erasure off it, and the unique index refuses a second pending delivery.
+ * Redelivers these entries to receiver `$to`, and clears its undelivered marks for their events. The lock on the event
+ * keeps the purge and erasures away. The unique index refuses a second pending delivery.
  */
 export const repeat = statement(`
   WITH made AS (
@@ -45,11 +45,11 @@ export const repeat = statement(`
     ))
   ) ${ENQUEUE_MADE}`);
 
-/** SQL for whether the service may repeat an undelivered entry unasked. */
+/** SQL for whether auto-recovery may redeliver an undelivered entry. */
 export const isAutoRecoverable = (entry: string): string =>
   `(${entry}.status = 'failed' AND NOT ${entry}.is_stopped_by_operator AND ${entry}.auto_recoveries < ${AUTO_RECOVERIES})`;
 
-/** Whether a recovery takes the entry `d`. The last part is that no one it cares about has the event, or is about to. */
+/** Whether a recovery selects the entry `d`. The last condition skips an event that is already delivered or pending. */
 const IS_SELECTED = `
   CASE WHEN $goesByCreation THEN ${wasCreatedIn('d', 'tstzrange($since, $until)')} ELSE changed_at <@ tstzrange($since, $until) END
   AND ($error::text IS NULL OR error = $error) AND ${isWantedBy('$to', 'd')}
@@ -60,7 +60,9 @@ const IS_SELECTED = `
     FROM deliveries same WHERE same.event_id = d.event_id
   )` as const;
 
-/** The next of a receiver's undelivered entries by their last change, with the place of each in that walk. */
+/**
+ * The next batch of a receiver's undelivered entries, ordered by their last change. Each row carries its `WalkPlace`.
+ */
 export const walkUndelivered = statement(`
   SELECT id, changed_at::text AS at, seq, coalesce(${IS_SELECTED}, false) AS "isSelected" FROM (
     SELECT * FROM deliveries WHERE is_undelivered AND receiver_id = $from
@@ -68,7 +70,10 @@ export const walkUndelivered = statement(`
     ORDER BY changed_at, seq LIMIT ${BATCH}
   ) d ORDER BY changed_at, seq`);
 
-/** The same for its pending ones by their creation. It selects those that wait for a retry, and keeps them from a lease. */
+/**
+ * The next batch of pending entries, ordered by creation. It selects those that wait for a retry, and locks their jobs
+ * so that they get no lease.
+ */
 export const walkPending = statement(`
   SELECT id, created_at::text AS at, seq, coalesce(
     (SELECT is_retry AND lease_until IS NULL FROM queue WHERE delivery_id = d.id FOR UPDATE SKIP LOCKED) AND ${IS_SELECTED}, false
@@ -79,8 +84,8 @@ export const walkPending = statement(`
   ) d ORDER BY created_at, seq`);
 
 /**
- * The same for its delivered ones, by the start of the attempt that succeeded. Of an event that was delivered twice in the
- * period, it selects the first entry alone.
+ * The next batch of delivered entries, ordered by the start of the successful attempt. If an event was delivered twice
+ * in the period, only its first entry is selected.
  */
 export const walkSucceeded = statement(`
   SELECT id, started_at::text AS at, seq, coalesce(
@@ -105,7 +110,7 @@ export const findReceiversToRecover = statement(`
   FROM receivers r WHERE id > $after AND disabled_at IS NULL AND coalesce(account_id = $accountId, true)
   ORDER BY id LIMIT ${BATCH}`);
 
-/** SQL for the entry that a probe would repeat: of those that failed since then, the one that was tried longest ago. */
+/** SQL for the entry that a trial redelivery would send: the oldest failure since `since`. */
 export const entryToTry = (receiverId: string, since: string): string => `
   SELECT id FROM deliveries d WHERE is_undelivered AND receiver_id = ${receiverId} AND changed_at >= ${since} AND
     ${isAutoRecoverable('d')} AND ${isWantedBy('d.receiver_id', 'd')}

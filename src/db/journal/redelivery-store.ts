@@ -24,18 +24,18 @@ import {
 } from './redeliveries.sql.js';
 
 export interface Recovery {
-  /** Whose undelivered events. By default the receiver's own. */
+  /** The receiver whose undelivered events are sent. By default it is the target receiver. */
   from?: ReceiverRef;
-  /** Of an entry's last change, unless it goes by the creation of any of its event's entries. */
+  /** Bounds on an entry's last change. With `goesByCreation`, bounds on the creation of any entry of the same event. */
   since?: Date;
   until?: Date;
   goesByCreation?: boolean;
   error?: AttemptError;
-  /** Skips what any other receiver of the account has, or is about to. */
+  /** Skips events that are delivered or pending at any other receiver of the account. */
   skipsDeliveredElsewhere?: boolean;
-  /** Also those that wait for a retry, which are cancelled and sent now. */
+  /** Also cancels the deliveries that wait for a retry, and sends their events now. */
   includePending?: boolean;
-  /** Also those that were delivered. */
+  /** Also sends the events that were delivered. */
   includeSucceeded?: boolean;
   /** Only counts. */
   dryRun?: boolean;
@@ -46,7 +46,10 @@ export interface Recovered {
   receivers: number;
 }
 
-/** Only its customer sends again what an operator has cancelled, and the service repeats an event only so often. */
+/**
+ * Who asked for a recovery. Only the customer may redeliver what an operator cancelled, and the service redelivers an
+ * event only a few times.
+ */
 type Asker = 'customer' | 'platform' | 'service';
 
 type Made = Offer & { id: string };
@@ -54,7 +57,7 @@ type Walked = WalkPlace & { id: string; isSelected: boolean };
 
 const NO_ID = '00000000-0000-0000-0000-000000000000';
 
-/** A receiver that is disabled meanwhile needs nothing more, and so gets no deliveries. */
+/** Counts a refusal as no deliveries. A receiver that was disabled meanwhile needs none. */
 export function unlessRefused(error: unknown): 0 {
   if (error instanceof Problem) return 0;
   throw error;
@@ -85,11 +88,15 @@ export class RedeliveryStore {
     });
   }
 
-  /** Repeats each undelivered event, and returns how many. What fails after this call began is left for the next. */
+  /**
+   * Redelivers each undelivered event, and returns how many. Deliveries that fail after this call began are left for
+   * the next call.
+   */
   async recover(to: ReceiverRef, recovery: Recovery, actor: Actor): Promise<number> {
     const { from = to, dryRun, includePending } = recovery;
     if (dryRun) return this.repeatAll(to, recovery, 'customer');
-    // First, so that a run is either reported in time to be selected, or owed to the taker.
+    // The takeover comes first. Then a late report is either stored in time to be selected, or goes to the new
+    // receiver.
     const isRecorded = from.id !== to.id && (await this.takeOver(to, from, actor));
     await this.tryAtOnce(to, includePending ? forgetThrottle : endCooldown);
     return this.repeatAll(to, recovery, 'customer', isRecorded ? undefined : actor);
@@ -113,12 +120,15 @@ export class RedeliveryStore {
     return total;
   }
 
-  /** Repeats what failed in a spell of failures that has ended. */
+  /** Redelivers the events that failed during a failure streak that has now ended. */
   async recoverStreak(to: ReceiverRef, since: Date): Promise<void> {
     await this.repeatAll(to, { since }, 'service', SERVICE);
   }
 
-  /** Repeats one event that failed in this spell, unless something is pending. It is none of that event's recoveries. */
+  /**
+   * Makes a trial redelivery of one event from this failure streak, unless a delivery is pending. It does not count
+   * toward the event's limit of automatic recoveries.
+   */
   async probe(to: ReceiverRef, since: Date): Promise<void> {
     await this.adding(to, async ({ query }) => {
       const ids = (await query<{ id: string }>(...findTrial({ to: to.id, since }))).map(({ id }) => id);
@@ -126,7 +136,7 @@ export class RedeliveryStore {
     });
   }
 
-  /** Says whether that changed anything, and so was recorded. */
+  /** Returns whether the takeover changed anything. Only then is it recorded in the audit log. */
   private async takeOver(to: ReceiverRef, from: ReceiverRef, actor: Actor): Promise<boolean> {
     const change = { ...receiverChange('receiver.recovered', to), subjectId: from.id };
     const entry = recordIf(wouldInherit('change.receiver_id', 'change.id::uuid'), actor, change);
@@ -147,8 +157,8 @@ export class RedeliveryStore {
   }
 
   /**
-   * Each batch is a transaction of its own, so that a large recovery holds no lock or connection for long. The first that
-   * repeats anything records the recovery, if there is an `actor`.
+   * Each batch is its own transaction, so that a large recovery holds no lock or connection for long. If there is an
+   * `actor`, the first batch that redelivers anything writes the audit entry.
    */
   private async repeatAll(to: ReceiverRef, recovery: Recovery, asker: Asker, actor?: Actor): Promise<number> {
     const {
@@ -193,7 +203,7 @@ export class RedeliveryStore {
           return { made, last };
         });
 
-      // No entry has changed before it was created, so either kind of period bounds the walk through the undelivered.
+      // An entry never changes before it is created, so `since` is a safe start for both kinds of period.
       let place: WalkPlace | undefined = walk === walkUndelivered ? { at: since, seq: '0' } : WALK_START;
       while (place) {
         const batch: Awaited<ReturnType<typeof count>> = await (recovery.dryRun ? count : send)(place);
@@ -215,7 +225,10 @@ export class RedeliveryStore {
     return delivery;
   }
 
-  /** One at a time for a receiver, so that each sees what the last one added, and never after its DELETE. */
+  /**
+   * Locks the receiver while `work` adds deliveries. So each call sees what the previous call added, and nothing is
+   * added after DELETE.
+   */
   private async adding<T extends { made: Offer[] }>(
     to: ReceiverRef,
     work: (session: Session) => Promise<T>,

@@ -13,19 +13,22 @@ export interface HourOfAttempts {
 
 interface Facts {
   undelivered: number;
-  /** Of those, how many a receiver that has taken over from it has or is about to. Counted only for a disabled one. */
+  /**
+   * How many of the undelivered events a replacement receiver has received or has pending. Counted only for a disabled
+   * receiver.
+   */
   takenOver: number;
   queued: number;
   backoff: number;
   urlChangedAt: Date | null;
-  /** These three are of the latest attempt at the present URL, if there is one. */
+  /** These three describe the latest attempt at the current URL, if there is one. */
   startedAt: Date | null;
   error: AttemptError | null;
   isTest: boolean | null;
 }
 
 export interface Summary extends Facts {
-  /** The last 24 hours, by the clock's: 25 of them, of which the first and the last are parts. */
+  /** The last 24 hours in 25 clock hours. The first and the last are partial. */
   hours: HourOfAttempts[];
 }
 

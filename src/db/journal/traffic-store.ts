@@ -3,12 +3,18 @@ import type { Counted, Traffic, Vitals } from '../../domain/traffic.js';
 import type { Database } from '../connection/database.js';
 import { statement } from '../statement.js';
 
-/** A row is stamped when its transaction begins, so all before the oldest of ours that is open can be seen. */
+/**
+ * The time up to which counting is safe. A row gets its time when its transaction begins, so every row from before our
+ * oldest open transaction is already visible.
+ */
 const FIND_HORIZON = `
   SELECT greatest(least(now(), min(xact_start)) - interval '1 second', now() - interval '30 seconds')::text AS horizon
   FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user`;
 
-/** Counts five minutes at most. The one row's lock lets only one process count them. Tests and notices are no accepted events. */
+/**
+ * Counts at most five minutes. The row lock keeps two processes from counting the same period. Tests and notices do not
+ * count as accepted events.
+ */
 const countUntil = statement(`
   WITH period AS MATERIALIZED (
     SELECT counted_through AS since, least($horizon::timestamptz, counted_through + interval '5 minutes') AS until
@@ -53,7 +59,10 @@ const READ_HOURS = `
   FROM generate_series(date_bin('1 hour', now(), 'epoch') - interval '23 hours', now(), interval '1 hour') hour,
   LATERAL (SELECT ${SUMS} FROM traffic WHERE start >= hour AND start < hour + interval '1 hour') sums ORDER BY hour`;
 
-/** Another role's transaction is seen only with pg_read_all_stats. A vacuum keeps no dead row. */
+/**
+ * Another role's transactions are visible only with pg_read_all_stats. A vacuum is left out, because it keeps no dead
+ * rows alive.
+ */
 const READ_VITALS = `
   SELECT failing_receivers AS "failingReceivers", pg_database_size(current_database())::float AS "databaseBytes", (
     SELECT coalesce(extract(epoch FROM now() - min(xact_start)), 0)::float FROM pg_stat_activity
@@ -64,14 +73,14 @@ const READ_VITALS = `
   ) AS "purgeLagSeconds"
   FROM traffic_counted`;
 
-/** The whole service in a few figures. They are counted in the background, so a delivery costs no statement for them. */
+/** Totals for the whole service. They are counted in the background, so they add no work to a delivery. */
 export class TrafficStore {
   constructor(
     private readonly db: Database,
     private readonly retentionDays: number,
   ) {}
 
-  /** Returns what it has counted, which no other process will. */
+  /** Counts the next period and returns its totals. No other process counts the same period. */
   async countOn(): Promise<Counted & { hasMore: boolean }> {
     const [{ horizon }] = (await this.db.query(FIND_HORIZON)) as [{ horizon: string }];
     return this.one(...countUntil({ horizon }));
@@ -81,7 +90,7 @@ export class TrafficStore {
     return this.one(READ_NOW);
   }
 
-  /** 24 hours of the clock, ending with the present one. */
+  /** The last 24 clock hours, including the current one. */
   hours(): Promise<(Traffic & { start: Date })[]> {
     return this.db.query(READ_HOURS);
   }

@@ -1,20 +1,23 @@
-/** An entry's `is_undelivered` is set as it fails or is cancelled, and cleared as it is repeated. So none of this reads the rest. */
+/**
+ * An entry's `is_undelivered` is set when the entry fails or is cancelled, and cleared when it is redelivered. So
+ * counting and recovering read only the marked entries, and not the whole journal.
+ */
 import { eventOfEntry, wantedCases } from '../receivers/filters.js';
 
-/** SQL for whether an entry that ends badly leaves its receiver without the event. */
+/** SQL for whether a receiver is left without the event if this entry fails or is cancelled. */
 export const isMissed = (entry: string): string => `(NOT ${entry}.is_test AND NOT (
   SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.status = 'succeeded')
   FROM deliveries same WHERE same.event_id = ${entry}.event_id
 ))`;
 
-/** SQL for whether an entry's event has had any entry at its receiver that was created in a period. */
+/** SQL for whether any entry for the same event and receiver was created in the period. */
 export const wasCreatedIn = (entry: string, period: string): string =>
   `(SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.created_at <@ ${period})
     FROM deliveries same WHERE same.event_id = ${entry}.event_id)`;
 
 export const MOST_COUNTED = 10_000;
 
-/** SQL for how many events `recover` would send to a receiver. It stops just past the most that is shown. */
+/** SQL for how many events `recover` would send to a receiver. Counting stops just above `MOST_COUNTED`. */
 export function countUndelivered(receiver: string): string {
   const selects = wantedCases(receiver, eventOfEntry('deliveries')).map(
     (isWanted) =>

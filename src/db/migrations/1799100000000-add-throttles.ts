@@ -1,7 +1,7 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 import { briefly, buildIndex } from './online.js';
 
-/** A streak begins with no events counted, so those that its receiver's cooldown has kept waiting are tried. */
+/** A converted timeout streak starts with no events counted, so that the events waiting on its cooldown are tried. */
 const THROTTLES = `
   ALTER TABLE paces RENAME TO throttles;
   ALTER TABLE throttles RENAME pace TO throttle;

@@ -37,8 +37,8 @@ const TRY_LOCK = `SELECT pg_try_advisory_xact_lock(hashtext('olesa-webhooks'), h
 const ASK_AGAIN_MS = 100;
 
 /**
- * The lock is a transaction's, which also holds behind a pooler. Whoever does not get it ends that transaction before
- * waiting, since the holder's index builds wait for transactions to end.
+ * The lock belongs to a transaction, so it also works behind a pooler. A process that does not get the lock ends its
+ * transaction before it sleeps, because the holder's index builds wait for open transactions.
  */
 async function lock(runner: QueryRunner): Promise<void> {
   for (;;) {
@@ -49,7 +49,7 @@ async function lock(runner: QueryRunner): Promise<void> {
   }
 }
 
-/** Applies what is new, and returns the names. Processes that start together take turns. */
+/** Applies the new migrations and returns their names. Processes that start together take turns. */
 export async function migrate({ config, isPooled }: Connection): Promise<string[]> {
   // A pooler hands its sessions on to other programs, with whatever was set in them.
   const onConnect = isPooled ? undefined : (client: pg.ClientBase) => client.query(liftTimeouts('SESSION'));

@@ -1,9 +1,15 @@
-/** Changes to tables that are in use. Each is safe to repeat, as a migration that uses them is no one transaction. */
+/**
+ * Changes to tables that are in use. A migration that uses them is not a single transaction, so each step must be safe
+ * to repeat.
+ */
 import { setTimeout } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
 import { commitDurably } from '../connection/session-settings.js';
 
-/** Requests queue behind a change that waits for its lock, so it waits no longer than this, and asks again. */
+/**
+ * Requests queue behind a change that is waiting for its lock. So the change waits only this long, and then tries
+ * again.
+ */
 const LOCK_TIMEOUT = '200ms';
 const SLEEP_MS = 500;
 const LOCK_NOT_AVAILABLE = '55P03';
@@ -35,7 +41,10 @@ export function briefly(runner: QueryRunner, sql: string): Promise<void> {
   );
 }
 
-/** Builds an index while its table is written to. A build that was cut short leaves an invalid one to drop. */
+/**
+ * Builds an index without blocking writes. An interrupted build leaves an invalid index, so any old index is dropped
+ * first.
+ */
 export function buildIndex(runner: QueryRunner, name: string, definition: string): Promise<void> {
   // It cannot run in a transaction, so behind a pooler the role's own lock_timeout applies.
   return againOnLock(async () => {

@@ -8,10 +8,12 @@ import type { ReceiverRef } from './receiver-store.js';
 
 const BATCH = 50;
 
-/** Taking a recovery puts it back by this long, after which another process takes over from one that has died. */
+/** Starting a recovery postpones it by this long. If the process dies, another process then takes over. */
 const RECOVERY_LEASE_MS = 60_000;
 
-/** The gate opens at that time by itself. This only tidies up, and leaves the trace. */
+/**
+ * The gate opens by itself when a pause ends. This statement only clears the columns, so that the end can be audited.
+ */
 const END_PAUSES = `
   UPDATE receivers SET paused_at = NULL, paused_until = NULL WHERE id = ANY (ARRAY(
     SELECT id FROM receivers WHERE paused_until <= now()
@@ -25,7 +27,7 @@ interface FailureStreak {
   since: Date;
 }
 
-/** What the service does for a receiver when its time comes. Each step says whether there may be more to do. */
+/** Scheduled work for receivers. Each method handles one batch, and returns whether there may be more. */
 export class FollowUpStore {
   constructor(
     private readonly db: Database,
@@ -40,7 +42,7 @@ export class FollowUpStore {
     );
   }
 
-  /** Tries failing receivers that no new event comes to try. */
+  /** Makes trial redeliveries to failing receivers that get no new events. */
   probe(): Promise<boolean> {
     return this.forEachDue('probe_at', async (id) => {
       let streak: FailureStreak | undefined;
@@ -56,7 +58,7 @@ export class FollowUpStore {
     });
   }
 
-  /** Gives receivers that have come back what they missed. */
+  /** Redelivers the missed events of receivers that work again. */
   recover(): Promise<boolean> {
     return this.forEachDue('recover_at', async (id) => {
       let taken: { streak?: FailureStreak; until: number } | undefined;
@@ -69,7 +71,7 @@ export class FollowUpStore {
       if (!taken) return;
       const { streak, until } = taken;
       if (streak) await this.redeliveries.recoverStreak(streak.receiver, streak.since).catch(unlessRefused);
-      // Another streak that has ended meanwhile has set a new time, which stays.
+      // If another failure streak ended meanwhile, it has set a new time, which must stay.
       await this.health.change(id, (_, { health }) =>
         health.recoverAt === until ? { health: { ...health, recoverAt: null, recoverSince: null } } : {},
       );
@@ -88,7 +90,7 @@ export class FollowUpStore {
     });
   }
 
-  /** One receiver's failure is thrown only after the others have been seen to. */
+  /** An error for one receiver is thrown only after the other receivers have been handled. */
   private async forEachDue(
     column: 'notice_at' | 'probe_at' | 'recover_at',
     work: (id: string) => Promise<void>,

@@ -15,7 +15,7 @@ export interface StoredState extends ReceiverState {
   receiverId: string;
   accountId: string;
   now: number;
-  /** False once it is disabled. */
+  /** False once the receiver is disabled. */
   autoRecover: boolean;
 }
 
@@ -50,12 +50,14 @@ const SAVE_THROTTLE = `
   INSERT INTO throttles (receiver_id, throttle) VALUES ($1, $2)
   ON CONFLICT (receiver_id) DO UPDATE SET throttle = excluded.throttle`;
 
-/** For a server that is said to be mended, or is another. Announce that its gate has changed. */
+/**
+ * Clears the throttle when the server is said to be fixed, or the URL changes. The caller must announce `gateChanged`.
+ */
 export async function forgetThrottle({ query }: Pick<Session, 'query'>, receiverId: string): Promise<void> {
   await query('UPDATE throttles SET throttle = NULL WHERE receiver_id = $1', [receiverId]);
 }
 
-/** Has a receiver in a cooldown tried at once. Announce that too. */
+/** Ends a cooldown, so that the receiver is tried at once. The caller must announce `gateChanged`. */
 export async function endCooldown({ query }: Session, receiverId: string): Promise<void> {
   const sql = 'SELECT throttle FROM throttles WHERE receiver_id = $1 FOR NO KEY UPDATE';
   const [row] = await query<{ throttle: Throttle | null }>(sql, [receiverId]);

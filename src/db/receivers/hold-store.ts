@@ -15,7 +15,7 @@ const changeOf = (action: Change['action'], { id, accountId, host, reason }: Hol
   reason,
 });
 
-/** The platform's holds. They are inputs to the gate, so placing or lifting one rewrites no delivery. */
+/** The platform's holds. The gate reads them, so placing or lifting a hold rewrites no delivery. */
 export class HoldStore {
   constructor(
     private readonly db: Database,

@@ -23,25 +23,28 @@ export interface ImportOptions {
   overwrite: boolean;
   /** Gives the same answers, and stores nothing. */
   dryRun?: boolean;
-  /** Whether two sealed secrets of a receiver are the same one. */
+  /** Whether two sealed values hold the same secret. */
   isSameSecret: (id: string, one: string, other: string) => boolean;
 }
 
 export interface Imported {
   receiver: Receiver;
-  /** Whether it was rotated, moved or disabled since its import, and so left as it stands. */
+  /** Whether the receiver was left unchanged, because it was rotated, moved or disabled after its import. */
   kept: boolean;
 }
 
 type Existing = NewReceiver & Partial<Pick<Receiver, 'isAltered' | 'disabledAt'>>;
 
-/** Of a receiver's URL, secret and headers, the `fields` that an import replaces. */
+/** `fields` lists which of the URL, the secret and the headers the import replaces. */
 interface Replacement {
   item: NewReceiver;
   fields: string[];
 }
 
-/** Imports take turns. So only one at a time has two locks for each of its accounts in PostgreSQL's lock table. */
+/**
+ * Imports run one at a time. Each takes two locks for every account, and several at once could fill PostgreSQL's lock
+ * table.
+ */
 const LOCK_IMPORTS = `SELECT pg_advisory_xact_lock(hashtext('olesa-webhooks'), hashtext('import'))`;
 
 const LOCK_KNOWN = `
@@ -61,7 +64,7 @@ const replace = statement(`
 const purged = (): Problem =>
   new Problem('receiver_disabled', 'The receiver with this id was disabled, and is not brought back.');
 
-/** What becomes of an item whose id is known. */
+/** Decides what to do with an item whose id already exists. */
 function reconcile(
   item: NewReceiver,
   existing: Existing,
@@ -93,7 +96,7 @@ function replacedBy({ url, sealedSecret, headerNames, sealedHeaders }: NewReceiv
   return { url, sealedSecret, ...(headerNames && { headerNames, sealedHeaders }) };
 }
 
-/** Its statements are sent without waiting for one another, as are those of the other items. */
+/** The statements of all items are sent without waiting for each other. */
 async function overwrite(session: Session, { item, fields }: Replacement, actor: Actor): Promise<void> {
   await Promise.all([
     session.query(...replace({ headerNames: null, sealedHeaders: null, ...item })),
@@ -109,7 +112,10 @@ export class ImportStore {
     private readonly announcer: Announcer,
   ) {}
 
-  /** Answers each in order, as if they came one after another. It takes the same few round trips for any number. */
+  /**
+   * Returns a result for each item, as if they were imported one after another. The number of round trips does not grow
+   * with the items.
+   */
   async import(items: NewReceiver[], options: ImportOptions): Promise<(Imported | Problem)[]> {
     const { answers, replacements } = await this.db.transaction(async (session) => {
       const { verdicts, added, replacements } = await plan(session, items, options);
@@ -139,7 +145,7 @@ interface Plan {
   replacements: Replacement[];
 }
 
-/** Locks all that the items touch, and decides on each. */
+/** Locks everything that the items touch, and decides what to do with each item. */
 async function plan(session: Session, items: NewReceiver[], options: ImportOptions): Promise<Plan> {
   const ids = items.map(({ id }) => id);
   const accountIds = items.map(({ accountId }) => accountId);

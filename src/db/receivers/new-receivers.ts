@@ -9,7 +9,7 @@ import { inheritFromSameUrl } from './owed-runs.js';
 
 const MAX_ACTIVE_RECEIVERS = 20;
 
-/** What a customer may set. The two fields of the headers go together. */
+/** What a customer may set. `headerNames` and `sealedHeaders` are always given together. */
 export type ReceiverChanges = Partial<
   Pick<
     Receiver,
@@ -28,7 +28,7 @@ export type ReceiverChanges = Partial<
 export type NewReceiver = ReceiverChanges &
   Pick<Receiver, 'id' | 'accountId' | 'url'> & { sealedSecret: string; createdAt?: Date };
 
-/** The names on the wire of the fields that are given, and differ from what stands. */
+/** The API names of the given fields whose values differ from `before`. */
 export function changedFields(given: ReceiverChanges, before: ReceiverChanges = {}): string[] {
   const { headerNames, sealedHeaders, ...changes } = given;
   const changed = (Object.keys(changes) as (keyof typeof changes)[]).filter(
@@ -38,7 +38,10 @@ export function changedFields(given: ReceiverChanges, before: ReceiverChanges = 
   return [...changed.map(snakeCase), ...(hasHeaders ? ['headers'] : [])].sort();
 }
 
-/** Refuses a move that would have the headers, which no one can read, sent to a host of the mover's own. */
+/**
+ * Refuses a change of host that keeps the stored headers. Otherwise anyone who can edit the URL could read the secret
+ * headers on their own server.
+ */
 export function headersLeftBehind(
   { url, headerNames }: ReceiverChanges,
   before: Pick<NewReceiver, 'url' | 'headerNames'>,
@@ -57,7 +60,10 @@ export const tooManyReceivers = (): Problem =>
     `An account can have ${MAX_ACTIVE_RECEIVERS} active receivers. Disable one first.`,
   );
 
-/** Keeps others from adding receivers to these accounts until the transaction ends, and hands out their places. */
+/**
+ * Stops others from adding receivers to these accounts until the transaction ends. `take` counts one more receiver, and
+ * returns whether it fits the limit.
+ */
 export async function roomFor(
   { query }: Session,
   receivers: NewReceiver[],

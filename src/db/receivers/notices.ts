@@ -20,7 +20,10 @@ const READ_FACTS = `
 
 type Facts = Omit<NoticeFacts, 'failing_since'> & { failing_since: Date | null };
 
-/** Writes notices about a receiver whose health is locked, and returns what announces them after the commit. */
+/**
+ * Writes notices about a receiver whose health row is locked. Call the returned function after the commit, to announce
+ * them.
+ */
 export async function writeNotices(
   { query }: Session,
   { receiverId, accountId, now }: { receiverId: string; accountId: string; now: number },

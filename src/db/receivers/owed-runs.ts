@@ -1,6 +1,6 @@
 /**
- * A receiver is owed the runs that finish while it is active, and those that it has inherited. A run is always reported
- * some time after it finished, so without that, replacing a receiver would lose some.
+ * A receiver gets the runs that finish while it is active, and the runs that it inherits from a receiver it replaces. A
+ * run is reported some time after it finishes, so without inheritance a replacement would lose runs.
  */
 import { statement } from '../statement.js';
 
@@ -10,7 +10,10 @@ export const owedTo = (receiver: string): string => `(
   * tstzmultirange(tstzrange(NULL, ${receiver}.disabled_at, '(]'))
 )`;
 
-/** New receivers inherit from their accounts' other active ones at the same URL. `OFFSET 0` keeps that a look-up by account. */
+/**
+ * A new receiver inherits from its account's other active receivers with the same URL. `OFFSET 0` makes the planner
+ * look them up by account.
+ */
 export const inheritFromSameUrl = statement(`
   UPDATE receivers SET inherited = predecessors.owed FROM (
     SELECT heir.id, range_agg(period) AS owed
@@ -24,7 +27,7 @@ export const takeOver = statement(`
   UPDATE receivers taker SET inherited = taker.inherited + ${owedTo('giver')} FROM receivers giver
   WHERE taker.id = $to AND taker.disabled_at IS NULL AND giver.id = $from AND giver.account_id = taker.account_id`);
 
-/** SQL for whether a takeover would give the taker more than it has. */
+/** SQL for whether a takeover would give receiver `to` any runs that it has not already inherited. */
 export const wouldInherit = (to: string, from: string): string => `EXISTS (
   SELECT FROM receivers taker, receivers giver
   WHERE taker.id = ${to} AND taker.disabled_at IS NULL AND giver.id = ${from} AND NOT taker.inherited @> ${owedTo('giver')}

@@ -23,7 +23,7 @@ import { endCooldown, forgetThrottle } from './health-store.js';
 
 export type ReceiverRef = Pick<Receiver, 'id' | 'accountId'>;
 
-/** SQL that sets a receiver's columns as they are once nothing more will be sent to it. */
+/** The SQL assignments that disable a receiver and remove its secrets. */
 export const DISABLED = `
   version = version + 1, disabled_at = clock_timestamp(), paused_at = NULL, paused_until = NULL, sealed_secret = NULL,
   previous_sealed_secret = NULL, grace_ends_at = NULL, sealed_headers = NULL, header_names = '{}'`;
@@ -70,7 +70,7 @@ function requireSeen({ version }: Receiver, seen: number[] | undefined): void {
     );
 }
 
-/** Holds off DELETE and other changes until the transaction ends, but not the accepting of reports. */
+/** Blocks DELETE and other changes to the receiver until the transaction ends. Reports are still accepted. */
 export async function lockActive({ query }: Session, { id, accountId }: ReceiverRef): Promise<void> {
   const sql =
     'SELECT disabled_at AS "disabledAt" FROM receivers WHERE id = $1 AND account_id = $2 FOR NO KEY UPDATE';
@@ -136,7 +136,10 @@ export class ReceiverStore {
     });
   }
 
-  /** Only the secret that is being replaced gets a grace period, which ends an earlier one, unless that is `kept`. */
+  /**
+   * The replaced secret gets a grace period, and any earlier grace period ends. With `kept`, the earlier one goes on
+   * instead.
+   */
   rotateSecret(
     { id, accountId }: ReceiverRef,
     { sealedSecret, grace }: Rotation,
@@ -174,7 +177,9 @@ export class ReceiverStore {
     });
   }
 
-  /** From its first commit nothing is added or sent, so a backlog of any size is cancelled at leisure. Safe to repeat. */
+  /**
+   * After the first commit nothing is added or sent, so the backlog can then be cancelled in batches. Safe to repeat.
+   */
   async disable({ id, accountId, disabledAt }: ReceiverRef & Partial<Receiver>, actor: Actor): Promise<void> {
     if (!disabledAt) {
       const entry = recordIf(IS_ACTIVE, actor, receiverChange('receiver.disabled', { id, accountId }));
@@ -183,7 +188,10 @@ export class ReceiverStore {
     await this.cancellations.cancelPending(id);
   }
 
-  /** Records the change that `work` returns, if it has made one, and has the receiver's gate asked again. */
+  /**
+   * Runs `work` on the locked receiver, audits the change that it returns, and tells the dispatchers to check the gate
+   * again.
+   */
   private async change(
     { id, accountId }: ReceiverRef,
     actor: Actor,

@@ -7,7 +7,10 @@ const BATCH = 1_000;
 
 const CUTOFF = `now() - $days * interval '1 day'`;
 
-/** Deletes those events of the CTE `old` that no delivery needs, and whose report would now be too old to store again. */
+/**
+ * Deletes the events in the CTE `old` that have no delivery left. An event stays until a repeat of its report would be
+ * refused as too old.
+ */
 const DELETE_OLD_EVENTS = `
   deleted AS (
     DELETE FROM events WHERE id = ANY (ARRAY(
@@ -82,8 +85,8 @@ interface Step {
 const START = { at: '-infinity', id: '00000000-0000-0000-0000-000000000000' };
 
 /**
- * Goes through a table's old rows a batch at a time, and remembers how far it has come. So rows that must stay, and dead
- * ones that a long transaction keeps, are passed once and not by every batch. Now and then it begins again.
+ * Reads a table's old rows in batches, and remembers its position. So rows that must stay, and dead rows that a long
+ * transaction keeps, are not read again by every batch. It starts over after `againAfterMs`.
  */
 class Walk {
   private place = START;
@@ -128,7 +131,7 @@ export class PurgeStore {
     const hasMore: boolean[] = [];
     for (const walk of this.walks) {
       const step = await walk.step(db);
-      // An event that the walk has passed goes with its last delivery.
+      // The walk through the events may already have passed these, so they are deleted with their last delivery.
       if (step?.eventIds) await db.query(...deleteFreedEvents({ ids: step.eventIds, days }));
       hasMore.push(step?.hasMore === true);
     }
