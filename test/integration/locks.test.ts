@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import pg from 'pg';
 import { shareAccounts, tryToShareAccounts } from '../../src/db/accounts/account-lock.js';
 import { DatabaseBusyError } from '../../src/db/connection/outage.js';
+import type { Bound } from '../../src/db/statement.js';
 import { PLATFORM } from '../../src/domain/audit.js';
 import { holdLocks } from '../support/locks.js';
 import { openStores, reportOf, type Rig } from '../support/stores.js';
@@ -174,4 +175,12 @@ test('statements that are sent together all fail with the first error, so a lock
     await query('SELECT 1');
   });
   expect(tries).toBe(2);
+});
+
+test('a statement that was first sent in a failed transaction can be run again at once', async () => {
+  // The large value delays the server's answers to the statements after the failed one.
+  const slow: Bound = ['SELECT length($1::text)', ['x'.repeat(8_000_000)]];
+  const fresh: Bound = [`SELECT 'never prepared' AS state`, []];
+  await expect(rig.db.tryAtOnce(['SELECT 1 / 0', []], slow, fresh)).rejects.toThrow('division by zero');
+  expect(await rig.db.tryAtOnce(fresh)).toEqual([[{ state: 'never prepared' }]]);
 });

@@ -254,10 +254,13 @@ export class Database {
 
   private send<Rows extends unknown[][]>(statements: Bound[], admission?: Admission): Promise<Rows> {
     const all: Bound[] = [[beginTransaction(this.pool.isPooled), []], ...statements, ['COMMIT', []]];
-    return this.connected(
-      async ({ query }) => (await Promise.all(all.map((each) => query(...each)))).slice(1, -1) as Rows,
-      admission,
-    );
+    return this.connected(async ({ query }) => {
+      const results = all.map((each) => query(...each));
+      // Keep the connection until every statement is answered. Until then the driver counts a statement as prepared,
+      // even if an earlier failure means that it never will be.
+      await Promise.allSettled(results);
+      return (await Promise.all(results)).slice(1, -1) as Rows;
+    }, admission);
   }
 
   private begin<T>(work: (session: Session) => Promise<T>): Promise<T> {
