@@ -21,7 +21,7 @@ const END_PAUSES = `
   ))
   RETURNING id, account_id AS "accountId"`;
 
-/** A streak of failures whose events are to be sent again. */
+/** A failure streak whose events are to be redelivered. */
 interface FailureStreak {
   receiver: ReceiverRef;
   since: Date;
