@@ -125,7 +125,7 @@ services:
       # Fixed for good on the first start. A volume that was made with another number keeps it.
       NUM_HISTORY_SHARDS: ${TEMPORAL_HISTORY_SHARDS:-128}
       DYNAMIC_CONFIG_FILE_PATH: /temporal-dynamic-config.yaml
-    # Whoever reaches it can have signed events sent, so it has no published port and no way out.
+    # Whoever reaches it can have signed events sent, so it has no published port and no outbound network.
     networks: [backend]
     configs: [temporal-dynamic-config.yaml]
     healthcheck:

@@ -213,7 +213,7 @@ test.each([REFUSED, failure('connection_refused')])(
   },
 );
 
-test('a spell in which nothing became failed leaves nothing to recover', async () => {
+test('a failure streak in which nothing became failed leaves nothing to recover', async () => {
   await rig.backlog('a', 1, 1, { autoRecover: true });
   await rig.endAll(REFUSED, 60_000);
   await rig.endAll(undefined, null);

@@ -108,11 +108,11 @@ export class IdempotencyInterceptor implements NestInterceptor {
 
     const named = params.account_id ?? (body as { account_id?: unknown } | undefined)?.account_id;
     const accountId = caller?.accountId ?? accountIdSchema.safeParse(named).data ?? null;
-    const claim = await this.replies.claim(key, accountId);
-    if (!('claim' in claim)) return replay(claim, key);
+    const reservation = await this.replies.reserve(key, accountId);
+    if (!('claim' in reservation)) return replay(reservation, key);
     try {
       return await this.replies[routeOptions.config.idempotency === 'with' ? 'storeWith' : 'storeAfter'](
-        claim,
+        reservation,
         handle,
         stored,
       );

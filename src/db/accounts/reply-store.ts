@@ -59,7 +59,7 @@ export class ReplyStore {
    * Reserves the key, or returns an earlier request's result. Waits while another request has the key reserved.
    * `accountId` is null if the request names no single account.
    */
-  async claim(key: string, accountId: string | null): Promise<Reservation | Earlier> {
+  async reserve(key: string, accountId: string | null): Promise<Reservation | Earlier> {
     const reservation = { key, claim: randomUUID() };
     for (let sleepMs = 10; ; sleepMs = Math.min(2 * sleepMs, LONGEST_SLEEP_MS)) {
       if ((await this.db.query(...reserve({ ...reservation, accountId }))).length > 0) return reservation;
