@@ -8,7 +8,7 @@ const stack = new Stack();
 beforeAll(() => stack.start({ OLESA_RETRY_INITIAL_MS: '100' }));
 afterAll(() => stack.stop());
 
-test.each([429, 503])(
+test.concurrent.each([429, 503])(
   'a burst at a server that bears five requests a second and answers %d all arrives',
   async (status) => {
     let borneAt = 0;
