@@ -71,15 +71,15 @@ testInWorkflowMode(
 
 test('while no known host connects, no attempt is spent; once one does, a dead receiver is to blame', async () => {
   await stack.serve();
-  const witnesses = await Promise.all(
+  const workingHosts = await Promise.all(
     ['127.0.0.2', '127.0.0.3'].map((host) => stack.customer(answering(204), { host })),
   );
-  for (const { account, hook } of witnesses) {
+  for (const { account, hook } of workingHosts) {
     await account.report();
     await hook.entry({ status: 'succeeded' });
   }
   const { account, hook } = await stack.customer();
-  await Promise.all([hook, ...witnesses.map((each) => each.hook)].map(({ server }) => server.close()));
+  await Promise.all([hook, ...workingHosts.map((each) => each.hook)].map(({ server }) => server.close()));
   await account.report();
   await hook.entry({ attempts: 0, waiting_for: 'service' });
   await eventually(async () =>
@@ -87,7 +87,7 @@ test('while no known host connects, no attempt is spent; once one does, a dead r
   );
   expect((await account.api.get(hook.path)).body.failing_since).toBeNull();
 
-  await stack.endpoint(answering(204), { host: '127.0.0.2', port: witnesses[0]!.hook.server.port });
+  await stack.endpoint(answering(204), { host: '127.0.0.2', port: workingHosts[0]!.hook.server.port });
   await hook.entry({ error: 'connection_failed' });
 });
 

@@ -6,7 +6,7 @@ import { eventually } from '../support/wait.js';
 
 const stack = new Stack();
 
-// A shorter backoff only leaves less time for the pace to settle.
+// A shorter backoff only leaves less time for the throttle to settle.
 beforeAll(() => stack.start({ OLESA_RETRY_INITIAL_MS: '2000', OLESA_FIRST_ATTEMPT: 'direct' }));
 afterAll(() => stack.stop());
 

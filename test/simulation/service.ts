@@ -140,7 +140,10 @@ export class Service {
     const [{ facts }, { now }] = [delivery.receiver, this.clock];
     const spacingMs = spacingFor(facts);
     const slot = Math.max((facts.lastSendAt ?? 0) + spacingMs, now);
-    if (spacingMs === 0 || slot > now + LONGEST_WAIT_FOR_SLOT_MS) return this.send(delivery);
+    if (spacingMs === 0 || slot > now + LONGEST_WAIT_FOR_SLOT_MS) {
+      this.send(delivery);
+      return;
+    }
     facts.lastSendAt = slot;
     this.clock.at(Math.ceil(slot), () => this.send(delivery, slot));
   }
@@ -148,7 +151,10 @@ export class Service {
   private send(delivery: Delivery, slot?: number): void {
     const [{ receiver, event }, { now }] = [delivery, this.clock];
     const otherSends = this.queue.sending(receiver);
-    if (!maySend(gateOf(receiver.facts, delivery), { otherSends, now }, slot)) return this.enqueue(delivery);
+    if (!maySend(gateOf(receiver.facts, delivery), { otherSends, now }, slot)) {
+      this.enqueue(delivery);
+      return;
+    }
 
     this.queue.move(delivery, 'sending');
     this.referee.began(delivery);

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Database } from '../../src/db/connection/database.js';
 import type { Receiver } from '../../src/db/entities.js';
-import { migrate } from '../../src/db/migrations/migrate.js';
 import { Stores } from '../../src/db/stores.js';
 import { Claimer } from '../../src/dispatch/claimer.js';
 import { PLATFORM } from '../../src/domain/audit.js';
@@ -10,7 +9,7 @@ import { outcomeOfStatus } from '../../src/domain/outcome.js';
 import { reportSchema } from '../../src/domain/report.js';
 import { waitingFor } from '../../src/scheduling/gate.js';
 import { reportFor } from './api.js';
-import { connectionTo, createDatabase } from './database.js';
+import { connectionTo, cloneDatabase } from './database.js';
 
 export const reportOf = (accountId: string, fields: object = {}) =>
   reportSchema.parse(reportFor(accountId, fields));
@@ -19,9 +18,8 @@ export type Rig = Awaited<ReturnType<typeof openStores>>;
 
 /** The stores on a new database, with no dispatcher or worker to move anything. */
 export async function openStores(caps = { perReceiver: 32, perAccount: 64, total: 512 }) {
-  const url = await createDatabase();
+  const url = await cloneDatabase();
   const connection = await connectionTo(url);
-  await migrate(connection);
   const db = await Database.open(connection);
   const rules = { caps, retry: { initialMs: 60_000, maxAttempts: 6 } };
   const stores = new Stores(db, { ...rules, retentionDays: 30, sendTimeoutMs: 15_000 }, () => undefined);
