@@ -117,8 +117,7 @@ test('a period is recovered as the journal shows it, and what is left stays in s
 
   await tab.sees(en.health.undelivered('3'));
   await page.getByRole('link', { name: en.health.showThem }).click();
-  await page.locator('tbody tr').nth(3).waitFor({ state: 'detached' });
-  expect(await page.locator('tbody tr').count()).toBe(3);
+  await eventually(async () => expect(await page.locator('tbody tr').count()).toBe(3));
 
   const [{ run_id }] = await customer.hook.journal('undelivered=true');
   await page.getByLabel(en.journal.runId).fill(run_id.slice(0, 8));

@@ -66,13 +66,18 @@ test('what cannot be read is said at the top, and nothing old stands in for it',
 
 test('it says when automatic recovery acts or will not, counts afresh, and knows of a takeover', async () => {
   const account = await stack.account();
-  const hook = await account.connect(await stack.endpoint(answering(500)), { auto_recover: true });
+  const hook = await account.connect(await stack.endpoint(answering(500)));
   const tab = await visit({ account, hook });
   await tab.press(en.recover.action);
   await tab.sees(en.recover.nothing);
   await account.report();
   await tab.sees(en.recover.willSend('1'));
   await tab.press(en.cancel);
+  // On this fast clock a trial redelivery would nearly always be under way, and its event is then not counted.
+  await stack.sql(`UPDATE receiver_health SET probe_at = now() + interval '1 hour' WHERE receiver_id = $1`, [
+    hook.id,
+  ]);
+  await bodyOf(200, account.api.call('PATCH', hook.path, { auto_recover: true }));
   await tab.sees(en.health.recoversAt('').slice(0, -2));
   await eventually(async () => {
     await stack.sql('UPDATE deliveries SET auto_recoveries = 3 WHERE receiver_id = $1', [hook.id]);
