@@ -42,7 +42,12 @@ export interface Entry extends Omit<Offer, 'priority'> {
 }
 
 /** What a claim has learnt about a receiver's remaining jobs. */
-export type Outlook = Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsAt'>;
+export interface Outlook extends Pick<Entry, 'from' | 'lane' | 'at' | 'limit' | 'newEventsAt'> {
+  /** Whether a new event is waiting for `newEventsAt`. */
+  hasGatedEvent: boolean;
+}
+
+const isTimingOut = ({ lane }: Pick<Entry, 'lane'>): boolean => lane === 'suspect' || lane === 'dead';
 
 /**
  * Entries by account. The accounts take turns in the order of the `Map`, and an account moves to the end after its
@@ -60,10 +65,17 @@ export class ReadyList {
   private readonly due = new Map(LANES.map((lane) => [lane, [newRing(), newRing()] as const]));
   /** The entries that are not due yet. They are sorted with the soonest last, so that waking an entry is cheap. */
   private readonly later: Entry[] = [];
+  /**
+   * The receivers that time out and have a new event waiting for `newEventsAt`. At that time they move to the lane
+   * `suspect`, because no claim would look at them while the lane `dead` is full.
+   */
+  private readonly gated = new Set<Entry>();
 
   /** When the next entry becomes due. */
   get wakeAt(): number {
-    return this.later.at(-1)?.at ?? Infinity;
+    let at = this.later.at(-1)?.at ?? Infinity;
+    for (const { newEventsAt } of this.gated) at = Math.min(at, newEventsAt);
+    return at;
   }
 
   get hasDue(): boolean {
@@ -91,7 +103,8 @@ export class ReadyList {
         });
       return;
     }
-    const wasTimingOut = entry.lane === 'suspect' || entry.lane === 'dead';
+    const wasTimingOut = isTimingOut(entry);
+    if (wasTimingOut && !scanned && from < entry.newEventsAt) this.gated.add(entry);
     // A new event that the gate allows must not wait behind the retries of all the dead receivers.
     const lane =
       scanned?.lane ??
@@ -140,6 +153,9 @@ export class ReadyList {
    * as during a hold.
    */
   settle(entry: Entry, outlook: Outlook | undefined, turns: number): void {
+    if (outlook?.hasGatedEvent && outlook.at < Infinity && isTimingOut(outlook)) this.gated.add(entry);
+    else this.gated.delete(entry);
+
     const accounts = this.ringOf(entry);
     if (turns === 0 && outlook?.lane === entry.lane && outlook.at === 0) {
       Object.assign(entry, outlook);
@@ -159,6 +175,11 @@ export class ReadyList {
   private wake(now: number): void {
     const woken = this.later.splice(this.countLaterThan(now));
     for (const entry of woken.reverse()) this.insert(Object.assign(entry, { at: 0 }));
+    for (const entry of this.gated) {
+      if (entry.newEventsAt > now) continue;
+      this.gated.delete(entry);
+      this.offer({ ...entry, priority: 'event' }, { lane: 'suspect', at: 0 });
+    }
   }
 
   private countLaterThan(at: number): number {

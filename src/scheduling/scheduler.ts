@@ -155,12 +155,14 @@ function takeTurn(contender: Contender, { job, lane }: Next, moment: Moment): Gr
 /** Returns undefined if the receiver has no job left. */
 function outlookOf({ candidate, next }: Contender, now: number): Outlook | undefined {
   if (!next) return undefined;
+  const newEventsAt = leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now);
   return {
     lane: next.lane,
     limit: next.limit,
     at: next.at > now ? next.at : 0,
     from: earliestOf(candidate.jobs),
-    newEventsAt: leaseAt(gateOf(candidate.facts, { priority: 'event', isRetry: false }), 0, now),
+    newEventsAt,
+    hasGatedEvent: newEventsAt > now && candidate.jobs.some(({ isRetry }) => !isRetry),
   };
 }
 

@@ -139,3 +139,22 @@ test.each([
   scheduler.offer({ ...named('a1'), from: NOW, priority: 'event' });
   expect(claim(16, crowded)).toEqual(granted);
 });
+
+test.each(['before', 'after'])(
+  'a new event that came %s its receiver joined the full lane of dead ones goes when its gate opens, with no scan',
+  (when) => {
+    const newEventAt = NOW + MINUTE;
+    const row = candidate('a1', [job('retry', 'event', { isRetry: true })], {
+      throttle: dead({ events: 32, newEventAt }),
+      hasRetries: true,
+    });
+    const { scheduler, claim } = queueOf(row);
+    const crowded = { busy: [busy('b1', 24, dead(), true)] };
+    if (when === 'after') claim(16, crowded);
+    row.jobs.push(job('new', 'event', { availableAt: NOW }));
+    scheduler.offer({ ...named('a1'), from: NOW, priority: 'event' });
+    expect([claim(16, crowded), scheduler.sleepMs(NOW)]).toEqual([[], MINUTE]);
+    expect(claim(16, { ...crowded, now: newEventAt })).toEqual(['new']);
+    expect(scheduler.sleepMs(newEventAt)).toBe(Infinity);
+  },
+);
