@@ -88,8 +88,9 @@ export class Queue {
   }
 
   private index(delivery: Delivery, change: 1 | -1): void {
-    const { receiver, state, isRetry } = delivery;
-    if (isRetry && (state === 'available' || state === 'backoff')) {
+    const { receiver, state, isRetry, priority } = delivery;
+    // As in db/queue/facts.ts, the retries of a test event do not count.
+    if (isRetry && priority !== 'test' && (state === 'available' || state === 'backoff')) {
       const retries = (this.retries.get(receiver) ?? 0) + change;
       this.retries.set(receiver, retries);
       receiver.facts.hasRetries = retries > 0;
