@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { OneAtATime } from '../db/batching/one-at-a-time.js';
 import type { LeaseStore } from '../db/queue/lease-store.js';
 import type {
   AttemptEnd,
@@ -13,6 +14,12 @@ import { type RetrySettings, retryFor } from '../domain/retry-policy.js';
 import type { RetryStarts } from './retry-starts.js';
 
 const JOURNAL_AGAIN_MS = 500;
+
+/**
+ * Signing and encrypting many large bodies in one turn of the event loop would stall every other account. So an
+ * account's large sends begin one after another, at this many bytes a millisecond.
+ */
+const LARGE_BYTES = 50_000;
 
 export interface DirectDependencies {
   steps: DeliveryActivities;
@@ -31,6 +38,7 @@ export interface DirectDependencies {
  */
 export class DirectSender {
   private readonly underWay = new Map<string, Promise<void>>();
+  private readonly largeSends = new OneAtATime();
 
   constructor(private readonly uses: DirectDependencies) {}
 
@@ -54,7 +62,7 @@ export class DirectSender {
 
   private async attempt(lease: Lease): Promise<void> {
     const attempt = { deliveryId: lease.id, number: 1 };
-    const end = await this.checkAndPost(attempt, lease.origin);
+    const end = await this.checkAndPost(attempt, lease);
     if (end?.next !== 'journal') return;
     const { status, pauseMs } = await this.writeJournal({
       ...attempt,
@@ -68,10 +76,13 @@ export class DirectSender {
    * Returns undefined if the job goes back to the queue. There is no workflow id to stop another process from sending
    * the same job, so a send begins only if it can end before the lease lapses.
    */
-  private async checkAndPost(attempt: AttemptId, origin: string | null): Promise<AttemptEnd | undefined> {
+  private async checkAndPost(attempt: AttemptId, lease: Lease): Promise<AttemptEnd | undefined> {
     const { steps, leases, sendTimeoutMs } = this.uses;
     const lapsesAt = performance.now() + leaseMs(sendTimeoutMs);
-    const dns = await steps.checkDns(attempt, origin);
+    const gapMs = Math.floor((lease.bodyBytes ?? 0) / LARGE_BYTES);
+    if (gapMs > 0) await this.largeSends.run(lease.accountId, () => setTimeout(gapMs));
+
+    const dns = await steps.checkDns(attempt, lease.origin);
     if (dns.next !== 'post') return dns.next === 'wait' ? undefined : dns;
     if (performance.now() + sendTimeoutMs > lapsesAt) return undefined;
 

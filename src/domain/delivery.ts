@@ -50,6 +50,8 @@ export interface Lease extends DeliveryIdentity {
   isTest: boolean;
   /** The receiver's origin, unless its sends may be spaced. With it, the DNS check need not read the database. */
   origin: string | null;
+  /** Null if the event has been erased. */
+  bodyBytes: number | null;
   /** How many attempts the journal holds. */
   attempts: number;
   /** Whether a workflow may already exist for it. */

@@ -42,6 +42,10 @@ function succeed({ id, receiverId }: Lease) {
 test('a quiet account gets four leases with its reports, and the last places are left to the claims', async () => {
   await rig.backlog('a', 2, 3);
   expect(taken).toMatchObject(Array(4).fill({ accountId: 'a', origin: 'https://hooks.example.test' }));
+  const [stored] = await rig.db.query<{ body: Buffer }>('SELECT body FROM events WHERE id = $1', [
+    taken[0]!.eventId,
+  ]);
+  expect(taken[0]!.bodyBytes).toBe(stored!.body.length);
   await rig.accept('a');
   expect(taken).toHaveLength(4);
 

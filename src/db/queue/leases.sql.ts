@@ -104,7 +104,7 @@ const LEASE_FREE = `
            is_test AS "isTest", attempts, (
              SELECT origin FROM receivers r WHERE id = d.receiver_id AND max_per_minute IS NULL
                AND (SELECT throttle FROM throttles WHERE receiver_id = r.id) IS NULL
-           )
+           ), (SELECT octet_length(body) FROM events WHERE id = d.event_id) AS "bodyBytes"
     FROM deliveries d WHERE id = free.id LIMIT 1
   ) entry` as const;
 
