@@ -1,5 +1,6 @@
 import { Agent, request } from 'node:http';
 import { reportFor } from '../test/support/api.js';
+import type { Stack } from '../test/support/stack.js';
 import { OUTPUT, until } from './lab.js';
 import { timed } from './measure.js';
 
@@ -11,6 +12,18 @@ export interface Subject {
   token: string;
   customers: { accountId: string; requests: unknown[] }[];
 }
+
+export const subjectOf = (
+  { service, platformToken }: Stack,
+  customers: Awaited<ReturnType<Stack['customer']>>[],
+): Subject => ({
+  url: `${service.url}/v1/platform/runs`,
+  token: platformToken,
+  customers: customers.map(({ account, hook }) => ({
+    accountId: account.id,
+    requests: hook.server.requests,
+  })),
+});
 
 /** `fetch` would take more CPU than the service needs for a report, on cores that the two share. */
 function post({ url, token }: Subject, agent: Agent, accountId: string): Promise<void> {

@@ -4,7 +4,7 @@ import { Account } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import { answering, type Stack } from '../test/support/stack.js';
 import { WAYS } from './accepting.js';
-import { deliveryRate } from './direct.js';
+import { rateOf, subjectOf } from './callers.js';
 import { settle } from './fill.js';
 import { BASELINE, delaysOf, type Lab, OUTPUT, until } from './lab.js';
 import { alternating, type Figure, type Goal, median, progress, ratio, timed } from './measure.js';
@@ -109,8 +109,8 @@ async function templates(lab: Lab): Promise<Figure> {
     'Templates',
     { ...ROUNDS, counted: 3 },
     {
-      templated: () => deliveryRate({ account, hook }, DELIVERIES),
-      none: () => deliveryRate(plain, DELIVERIES),
+      templated: () => rateOf(subjectOf(stack, [{ account, hook }]), DELIVERIES),
+      none: () => rateOf(subjectOf(stack, [plain]), DELIVERIES),
     },
   );
   if (!hook.server.requests[0]?.body.includes('"title":')) throw new Error('The template was not applied');
@@ -151,7 +151,8 @@ async function ordering(lab: Lab): Promise<Figure> {
   const stuckRequests = await addStuck(crowded);
   const customers = [await crowded.customer(), await empty.customer()] as const;
   // Without this, only the crowded service's code would be warm.
-  for (const customer of customers) await deliveryRate(customer, DELIVERIES);
+  await rateOf(subjectOf(crowded, [customers[0]]), DELIVERIES);
+  await rateOf(subjectOf(empty, [customers[1]]), DELIVERIES);
   for (const stack of [crowded, empty]) await settle(stack);
 
   const { beside, quiet } = await alternating('Ordered', ROUNDS, {

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import { Api, reportFor } from '../test/support/api.js';
 import type { Stack } from '../test/support/stack.js';
-import { rateOf, type Subject } from './callers.js';
-import { delays, delaysOf, BASELINE, type Lab, OUTPUT, serviceMb, until } from './lab.js';
+import { rateOf, type Subject, subjectOf } from './callers.js';
+import { delays, delaysOf, BASELINE, type Lab, OUTPUT, serviceMb } from './lab.js';
 import {
   alternating,
   cpuMs,
@@ -14,41 +14,16 @@ import {
   ratio,
   repeated,
   shown,
-  timed,
 } from './measure.js';
 
 type Customer = Awaited<ReturnType<Stack['customer']>>;
 
-const CALLERS = 32;
 const DELIVERIES = 3_000;
 const ENV = { OLESA_FIRST_ATTEMPT: 'direct', OLESA_SEND_TIMEOUT_MS: '5000' };
 /** Beside hanging accounts, 0.3.0 had a p99 of 25 times its quiet median. A p99 is noisy, so the bound is twice that. */
 const MOST_P99_RATIO = 50;
 /** 0.3.0 used 320 MB there. */
 const MOST_MB = 400;
-
-/** Deliveries a second, counted at the receiver, while the reports come one by one. */
-export async function deliveryRate(
-  { account, hook: { server } }: Customer,
-  count = DELIVERIES,
-): Promise<number> {
-  server.requests.length = 0;
-  server.respond = (_, response) => response.writeHead(204).end();
-  const ms = await timed(async () => {
-    await pMap(Array.from({ length: count }), () => account.report(OUTPUT), { concurrency: CALLERS });
-    await until(() => server.requests.length >= count, 5);
-  });
-  return (count / ms) * 1000;
-}
-
-const subjectOf = ({ service, platformToken }: Stack, customers: Customer[]): Subject => ({
-  url: `${service.url}/v1/platform/runs`,
-  token: platformToken,
-  customers: customers.map(({ account, hook }) => ({
-    accountId: account.id,
-    requests: hook.server.requests,
-  })),
-});
 
 /** graphile-worker, which only signs and posts. */
 async function graphileOn(
@@ -168,8 +143,9 @@ export async function manyAccounts(lab: Lab): Promise<Figure[]> {
 
 export async function distantDatabase(lab: Lab): Promise<Figure[]> {
   async function delaysAt(isReleased: boolean): Promise<() => Promise<number[]>> {
-    const customer = await (await lab.distantStack(ENV, { roundTripMs: 5 }, { isReleased })).customer();
-    await deliveryRate(customer, 1_000);
+    const stack = await lab.distantStack(ENV, { roundTripMs: 5 }, { isReleased });
+    const customer = await stack.customer();
+    await rateOf(subjectOf(stack, [customer]), 1_000);
     return () => delaysOf(15, customer);
   }
   const { ours, released } = await alternating(

@@ -4,7 +4,7 @@ import type { Endpoint } from '../test/support/account.js';
 import { bodyOf } from '../test/support/api.js';
 import type { ReceivedRequest } from '../test/support/receiver.js';
 import type { Stack } from '../test/support/stack.js';
-import { deliveryRate } from './direct.js';
+import { rateOf, subjectOf } from './callers.js';
 import type { Lab } from './lab.js';
 import { alternating, type Figure, median, ratio } from './measure.js';
 
@@ -47,7 +47,7 @@ export async function security(lab: Lab): Promise<Figure[]> {
     { warmUp: 1, counted: 5 },
     {
       async all() {
-        const rate = await deliveryRate({ account, hook }, DELIVERIES);
+        const rate = await rateOf(subjectOf(stack, [{ account, hook }]), DELIVERIES);
         // These checks come after the round, so that their cost is not measured.
         for (const request of hook.server.requests) {
           seen.POSTs++;
@@ -57,7 +57,7 @@ export async function security(lab: Lab): Promise<Figure[]> {
         }
         return rate;
       },
-      none: () => deliveryRate(plain, DELIVERIES),
+      none: () => rateOf(subjectOf(stack, [plain]), DELIVERIES),
     },
   );
 
