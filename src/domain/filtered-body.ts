@@ -1,4 +1,5 @@
 import { indexIn, stepsOf } from './event-path.js';
+import { isContainer } from './json.js';
 
 export type Scalar = string | number | boolean | null;
 
@@ -16,9 +17,6 @@ export const isDecimal = (text: string): boolean => /^-?\d+(\.\d+)?$/.test(text)
 
 const doubleOf = (value: Scalar): number =>
   typeof value === 'number' || (typeof value === 'string' && isDecimal(value)) ? Number(value) : NaN;
-
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null;
 
 /** A double may round a number of over 15 digits. An event's body has no white space. */
 const LONG_NUMBER = /(?<=[:,[])-?[\d.]{16,}(?=[,\]}])/;
@@ -47,7 +45,7 @@ export class FilteredBody {
 
 function indexOf(values: unknown[]): Found {
   const scalars = new Set<Scalar>();
-  const add = (value: unknown): unknown => isObject(value) || scalars.add(value as Scalar);
+  const add = (value: unknown): unknown => isContainer(value) || scalars.add(value as Scalar);
   for (const value of values) {
     if (Array.isArray(value)) value.forEach(add);
     else add(value);
@@ -74,7 +72,7 @@ function valuesAt(body: unknown, path: string): unknown[] {
   for (const { name, rest } of stepsOf(path)) {
     const [next, isIndex] = [[] as unknown[], indexIn(name) !== undefined];
     const lookIn = (value: unknown): void => {
-      if (!isObject(value) || (Array.isArray(value) && !isIndex)) return;
+      if (!isContainer(value) || (Array.isArray(value) && !isIndex)) return;
       if (Object.hasOwn(value, name)) next.push(value[name]);
       if (rest !== name && Object.hasOwn(value, rest)) underDottedNames.push(value[rest]);
     };

@@ -1,9 +1,9 @@
-import { closingQuote, isClosing, isOpening } from './json-text.js';
+import { closingQuote, COMMA, isClosing, isOpening, QUOTE } from './json-text.js';
 
 const MAX_DEPTH = 200;
 const MAX_VALUES = 1_000_000;
 
-const [QUOTE, COMMA, SPACE] = [0x22, 0x2c, 0x20];
+const SPACE = 0x20;
 
 /** Says which limit a JSON text exceeds, if any. It makes one pass, builds no values, and does not check the syntax. */
 export function excessInJson(text: string): string | undefined {

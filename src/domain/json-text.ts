@@ -1,4 +1,5 @@
-const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
+export const [QUOTE, COMMA] = [0x22, 0x2c];
+const BACKSLASH = 0x5c;
 
 export const isOpening = (code: number): boolean => code === 0x5b || code === 0x7b;
 export const isClosing = (code: number): boolean => code === 0x5d || code === 0x7d;

@@ -12,7 +12,8 @@ const KEPT: unknown[] = ['data', 'example', 'webhook_metadata', 'schema', 'filte
 
 type Container = Record<string | number, unknown>;
 
-const isContainer = (value: unknown): value is Container => typeof value === 'object' && value !== null;
+export const isContainer = (value: unknown): value is Container =>
+  typeof value === 'object' && value !== null;
 const isObject = (value: unknown): value is Container => isContainer(value) && !Array.isArray(value);
 
 /** Like `JSON.parse`, except that an object under one of the `KEPT` names becomes a `JsonText`. */

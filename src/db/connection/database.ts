@@ -54,7 +54,10 @@ interface OuterTransaction {
   effects: (() => void)[];
 }
 
-/** A second transaction, which is sent in the same round trip as the first. It runs whatever became of the first, and its failure is not thrown. */
+/**
+ * A second transaction, which is sent in the same round trip as the first. It runs even if the first fails. Its own
+ * failure goes to `onEnd`, and is not thrown.
+ */
 export interface Sequel {
   statements: Bound[];
   /** `lateMs` is how much longer than the first transaction it took. */

@@ -93,4 +93,4 @@ export class RecoveryWalk {
   }
 }
 
-export const FIRST_BATCH = { stage: 0 } as Position | undefined;
+export const FIRST_BATCH: Position = { stage: 0 };

@@ -101,7 +101,7 @@ export class RedeliveryStore {
       (await query(...findPending({ to: to.id }))).length > 0;
     if (await isBusy(this.db.query)) return;
     const walk = await this.walk(to, { since }, 'service');
-    let [ids, next]: [string[], typeof FIRST_BATCH] = [[], FIRST_BATCH];
+    let [ids, next]: [string[], Position | undefined] = [[], FIRST_BATCH];
     while (next && ids.length === 0) ({ ids, next } = await walk.read(this.db.query, next));
     await this.adding(to, async ({ query }) => {
       if (await isBusy(query)) return { made: [] };
@@ -160,7 +160,7 @@ export class RedeliveryStore {
         return { made, next };
       });
 
-    for (let position = FIRST_BATCH; position;) {
+    for (let position: Position | undefined = FIRST_BATCH; position;) {
       const { made, next } = await (recovery.dryRun ? count : send)(position);
       total += made.length;
       position = next;

@@ -13,7 +13,7 @@ import { leaseInstantly, LOCK_LEASES } from './leases.sql.js';
 
 /** A larger batch is left to the claims. */
 const MOST_EVENTS = 32;
-/** The 202 waits for the lease. So after a lease that was slow or failed, none is asked for during a while. */
+/** The 202 waits for the lease. So if a lease fails or takes longer than this, instant leases stop for `OFF_FOR_MS`. */
 const SLOW_MS = 20;
 const OFF_FOR_MS = 250;
 

@@ -48,13 +48,17 @@ export async function wantedAmong<E extends Entry>(
   return wanted;
 }
 
+/** SQL for whether the column `pattern`, such as `order.*`, is a prefix of a type. */
+const isPrefixOf = (type: string): string =>
+  `pattern LIKE '%*' AND starts_with(${type}, rtrim(pattern, '*'))`;
+
 /** SQL for the names that a receiver's `event_types` cover. */
-const typesOf = (receiver: string): string => `ARRAY(
+const coveredTypes = (receiver: string): string => `ARRAY(
   SELECT unnest(${receiver}.event_types)
   UNION SELECT name FROM unnest(${receiver}.event_types) pattern, (
     SELECT name FROM event_types UNION ALL SELECT name FROM deleted_event_types
     UNION ALL SELECT unnest('{${BUILT_IN_TYPES.join()}}'::text[])
-  ) known WHERE pattern LIKE '%*' AND starts_with(name, rtrim(pattern, '*'))
+  ) known WHERE ${isPrefixOf('name')}
   EXCEPT ${typesHiddenFrom(`${receiver}.account_id`)}
 )`;
 
@@ -62,19 +66,19 @@ const typesOf = (receiver: string): string => `ARRAY(
 export const subscribesTo = (receiver: string, type: string): string => `
   EXISTS (
     SELECT FROM unnest(${receiver}.event_types) pattern
-    WHERE pattern = ${type} OR pattern LIKE '%*' AND starts_with(${type}, rtrim(pattern, '*'))
+    WHERE pattern = ${type} OR ${isPrefixOf(type)}
   ) AND NOT EXISTS (${typesHiddenFrom(`${receiver}.account_id`)} AND name = ${type})`;
 
 /** SQL for whether the receiver with this id may want a journal entry. It reads no body, so it ignores the `filter`. */
 export const mayWant = (receiverId: string, entry: string): string => `
-  ${entry}.event_type = ANY ((SELECT ${typesOf('r')} FROM receivers r WHERE id = ${receiverId})::text[])
+  ${entry}.event_type = ANY ((SELECT ${coveredTypes('r')} FROM receivers r WHERE id = ${receiverId})::text[])
   AND coalesce(${entry}.kind = ANY ((SELECT kinds || ''::text FROM receivers WHERE id = ${receiverId} AND kinds IS NOT NULL)::text[]), true)`;
 
 /** SQL for the undelivered entries that `mayWant` allows, for counts. It has two parts, because no index serves an OR. */
 export function undeliveredAtMost(receiver: string): string {
   const ofItsTypes = `
     SELECT id, event_id FROM deliveries d
-    WHERE is_undelivered AND receiver_id = ${receiver}.id AND event_type = ANY (${typesOf(receiver)})`;
+    WHERE is_undelivered AND receiver_id = ${receiver}.id AND event_type = ANY (${coveredTypes(receiver)})`;
   return `${ofItsTypes} AND ${receiver}.kinds IS NULL
     UNION ALL ${ofItsTypes} AND ${receiver}.kinds IS NOT NULL AND kind = ANY (${receiver}.kinds || ''::text)`;
 }
