@@ -11,6 +11,12 @@ const SHORTEST_FREEZE_MS = SEND_TIMEOUT_MS + 1_500;
 /** The deadline for trying a receiver that has not failed, whatever has happened to other receivers. */
 const TRIED_WITHIN_MS = 5_000;
 
+/** A retry needs Temporal, and at an ordered receiver the later events must wait for it. */
+const IS_BEHIND_A_RETRY = `EXISTS (
+  SELECT FROM queue earlier JOIN receivers r ON r.id = earlier.receiver_id
+  WHERE r.id = d.receiver_id AND r.is_ordered AND earlier.is_retry AND earlier.seq < job.seq
+)`;
+
 /** Breaks something, waits for `outage`, and repairs it. Resolves when the fault has ended. */
 type Fault = (world: World, outage: () => Promise<void>, name: string) => Promise<void>;
 
@@ -38,7 +44,7 @@ function killingTemporal(options: { empty: boolean }): Fault {
     await outage();
     if (world.setUp.firstAttempt === 'direct') {
       const unsent = await world.waitUntilNone(
-        `status = 'pending' AND attempts = 0 AND NOT job.has_workflow AND created_at BETWEEN $1 AND $2`,
+        `status = 'pending' AND attempts = 0 AND NOT job.has_workflow AND created_at BETWEEN $1 AND $2 AND NOT ${IS_BEHIND_A_RETRY}`,
         [killedAt, new Date()],
         TAKE_OVER_WITHIN_MS,
       );
