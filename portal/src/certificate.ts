@@ -1,5 +1,6 @@
 /** A receiver's client certificate: the files that hold it, and its expiry. */
 import type { Receiver } from './api.js';
+import { serverNow } from './http.js';
 
 export interface Pem {
   certificate: string;
@@ -35,7 +36,7 @@ export async function readPemFiles(files: File[]): Promise<{ parts: Partial<Pem>
 
 export function expiryOf({ client_certificate }: Receiver): 'expired' | 'expiring' | undefined {
   if (!client_certificate) return undefined;
-  const leftMs = Date.parse(client_certificate.expires_at) - Date.now();
+  const leftMs = Date.parse(client_certificate.expires_at) - serverNow();
   if (leftMs <= 0) return 'expired';
   return leftMs <= WARNING_MS ? 'expiring' : undefined;
 }

@@ -35,6 +35,11 @@ export interface Request {
 
 export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
+let clockOffsetMs = 0;
+
+/** The service's time, as of its last reply, since a browser's clock may be wrong. It runs about a second ahead, and never behind. */
+export const serverNow = (): number => Date.now() + clockOffsetMs;
+
 /** Calls the API, and returns the reply's text. */
 export async function request({
   method,
@@ -45,6 +50,7 @@ export async function request({
   changes = method !== 'GET',
   timeoutMs,
 }: Request): Promise<string> {
+  const sentAt = Date.now();
   const [reply, text] = await fetch(url, {
     method,
     headers: {
@@ -58,6 +64,9 @@ export async function request({
   })
     .then(async (answer) => [answer, await answer.text()] as const)
     .catch(() => Promise.reject(new ApiError(changes ? 'unanswered' : 'offline')));
+  // `Date` is in whole seconds.
+  const date = reply.headers.get('Date');
+  if (date && method === 'GET') clockOffsetMs = Date.parse(date) + 1_000 - sentAt;
   if (reply.ok) return text;
 
   // Any other reply comes from a proxy, which cannot know what the service has done.

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { DAY_MS } from '../../../src/domain/time.js';
 import { api } from '../api.js';
+import { serverNow } from '../http.js';
 import { useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
@@ -18,7 +19,9 @@ export function PauseDialog({ receiver, stats, onClose }: ReceiverDialogProps): 
   const action = useAction(() => api.pause(receiver.id, until), onClose);
   const isBad = action.error?.faultIn('until');
   const outlasts =
-    days && until && +until - Date.parse(receiver.paused_at ?? new Date().toISOString()) > days * DAY_MS;
+    days &&
+    until &&
+    +until - Date.parse(receiver.paused_at ?? new Date(serverNow()).toISOString()) > days * DAY_MS;
 
   return (
     <Dialog
