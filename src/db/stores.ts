@@ -18,7 +18,9 @@ import { HoldStore } from './receivers/hold-store.js';
 import { ImportStore } from './receivers/import-store.js';
 import { InstallationStore } from './installation-store.js';
 import { Counter } from './journal/counter.js';
-import { InvestigationStore } from './journal/investigation-store.js';
+import { TraceStore } from './journal/trace-store.js';
+import { OverviewStore } from './receivers/overview-store.js';
+import { SearchStore } from './search-store.js';
 import { JournalStore } from './journal/journal-store.js';
 import { TrafficStore } from './journal/traffic-store.js';
 import { PortalSessionStore } from './accounts/portal-session-store.js';
@@ -69,10 +71,10 @@ export class Stores {
   readonly imports: ImportStore;
   readonly installation: InstallationStore;
   readonly instantLeases: InstantLeases;
-  readonly investigation: InvestigationStore;
   readonly journal: JournalStore;
   readonly leases: LeaseStore;
   readonly lines: LineStore;
+  readonly overviews: OverviewStore;
   readonly portalSessions: PortalSessionStore;
   readonly purge: PurgeStore;
   readonly receivers: ReceiverStore;
@@ -82,6 +84,8 @@ export class Stores {
   readonly reportWorkflows: ReportWorkflowStore;
   readonly processes: ProcessStore;
   readonly scans: ScanStore;
+  readonly search: SearchStore;
+  readonly traces: TraceStore;
   readonly traffic: TrafficStore;
 
   constructor(
@@ -123,7 +127,9 @@ export class Stores {
     this.scans = new ScanStore(db);
 
     this.counter = new Counter(db);
-    this.investigation = new InvestigationStore(db);
+    this.traces = new TraceStore(db);
+    this.overviews = new OverviewStore(db);
+    this.search = new SearchStore(db);
     this.journal = new JournalStore(db);
     this.traffic = new TrafficStore(db, retentionDays);
     this.purge = new PurgeStore(db, retentionDays);

@@ -152,10 +152,16 @@ export interface JobFacts extends GatedJob {
   receiver: GateFacts;
 }
 
-/** The `waiting_for` field of a journal entry. */
+/** The `waiting_for` field of a journal entry. A hold or a pause that outlasts a backoff is named in its place. */
 export function waitingFor(job: JobFacts): WaitingFor | null {
   const { now, state, availableAt, leaseUntil = 0, receiver, isStalled } = job;
   if (state === 'sending' && leaseUntil > now) return null;
-  if (state === 'backoff' && availableAt > now) return 'retry';
-  return reasonToWait(gateOf(receiver, job), now) ?? (isStalled ? 'service' : 'turn');
+  const gate = gateOf(receiver, job);
+  if (state === 'backoff' && availableAt > now) {
+    const stop = gate.waits.find(
+      ({ reason, until }) => (reason === 'hold' || reason === 'resume') && until > availableAt,
+    );
+    return stop?.reason ?? 'retry';
+  }
+  return reasonToWait(gate, now) ?? (isStalled ? 'service' : 'turn');
 }

@@ -165,7 +165,7 @@ export function trialDue(
 }
 
 export interface RecoveryFacts extends Pick<Health, 'trialAt' | 'recoverAt'> {
-  /** Whether an event that failed in this streak has automatic recoveries left. */
+  /** Whether an event that failed in this streak has automatic recoveries left, or is being tried now. */
   hasRecoverable: boolean;
 }
 

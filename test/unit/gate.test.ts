@@ -125,7 +125,22 @@ test.each<[string, Partial<JobFacts>, WaitingFor | null]>([
   ['in the queue', {}, 'turn'],
   ['being sent', { state: 'sending', leaseUntil: SOON }, null],
   ['whose lease has lapsed', { state: 'sending', leaseUntil: NOW }, 'turn'],
-  ['in its backoff', { state: 'backoff', availableAt: SOON, receiver: { isPaused: true } }, 'retry'],
+  ['in its backoff', { state: 'backoff', availableAt: SOON }, 'retry'],
+  [
+    'in its backoff, during a pause',
+    { state: 'backoff', availableAt: SOON, receiver: { isPaused: true } },
+    'resume',
+  ],
+  [
+    'in its backoff, during a hold',
+    { state: 'backoff', availableAt: SOON, receiver: { isHeld: true } },
+    'hold',
+  ],
+  [
+    'in a backoff that outlasts a pause',
+    { state: 'backoff', availableAt: SOON, receiver: { isPaused: true, pausedUntil: NOW + 1 } },
+    'retry',
+  ],
   ['past its backoff, during a pause', { state: 'backoff', receiver: { isPaused: true } }, 'resume'],
   ['that is a test, during a pause', { priority: 'test', receiver: { isPaused: true } }, 'turn'],
   ['behind others under a rate limit', { receiver: { maxPerMinute: 60 } }, 'rate_limit'],

@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import type { Keyring } from '../../crypto/keyring.js';
 import type { Attempt, Delivery } from '../../db/entities.js';
+import type { JournalEntry } from '../../db/journal/journal-store.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
 import { typeName } from '../../domain/declared-event.js';
+import { STATES } from '../../domain/fate.js';
 import { IS_PERIOD, oneOf, time, uuid, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS, type Hint, HINTS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
@@ -35,7 +37,7 @@ export const journalQuery = z
     since: timeParameter.describe('Entries created from then on.'),
     until: timeParameter,
     undelivered: flagParameter.describe(
-      'Only the entries that recover would send. With a filter, a page can be short or empty and still have a next_cursor.',
+      'Only the entries whose events are in the state undelivered. With a filter, a page can be short or empty and still have a next_cursor.',
     ),
     ...pageParameters,
   })
@@ -133,7 +135,38 @@ export const hintReply = z
   .meta({ id: 'Hint' })
   .nullable();
 
-export const detailReply = entryReply
+export const stateReply = z
+  .enum(STATES)
+  .describe('What became of an event at a receiver, over all its deliveries there.')
+  .meta({ id: 'EventState' });
+
+export const journalEntryReply = entryReply.extend({ state: stateReply }).meta({ id: 'JournalEntry' });
+export type JournalEntryReply = z.output<typeof journalEntryReply>;
+
+export function presentJournalEntry(entry: JournalEntry, limits: Limits): JournalEntryReply {
+  return { ...presentEntry(entry, limits), state: entry.state };
+}
+
+export const missedReply = z.object({
+  undelivered: z
+    .int()
+    .describe('How many events recover would send. With a filter, it would send at most this many.'),
+  undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
+  taken_over: z
+    .int()
+    .describe("Of a disabled receiver's undelivered events, how many have reached another receiver."),
+  recovering: z.int().describe('How many more events auto_recover is sending now.'),
+});
+export type MissedReply = z.output<typeof missedReply>;
+
+export const willFollowReply = z
+  .int()
+  .optional()
+  .describe(
+    'In a dry run, how many other events auto_recover would send once one of these has arrived. Absent if none.',
+  );
+
+export const detailReply = journalEntryReply
   .extend({
     attempt_log: z.array(
       z
@@ -159,7 +192,7 @@ export const detailReply = entryReply
 export type DetailReply = z.output<typeof detailReply>;
 
 export function presentDetail(
-  { delivery, attempts }: { delivery: Delivery; attempts: Attempt[] },
+  { delivery, attempts }: { delivery: JournalEntry; attempts: Attempt[] },
   limits: Limits,
   keyring: Keyring,
   { isReadOnly = false } = {},
@@ -167,7 +200,7 @@ export function presentDetail(
   const excerptOf = (sealed: string | null): string | null =>
     sealed && !isReadOnly && keyring.hasKeyOf(sealed) ? keyring.open(sealed, delivery.id) : null;
   return {
-    ...presentEntry(delivery, limits),
+    ...presentJournalEntry(delivery, limits),
     attempt_log: attempts.map((attempt) => ({
       number: attempt.number,
       started_at: formatTime(attempt.startedAt),

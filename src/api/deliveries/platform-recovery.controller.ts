@@ -1,11 +1,12 @@
 import { Body, Controller, Post } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { z } from 'zod';
-import { type Recovered, RedeliveryStore } from '../../db/journal/redelivery-store.js';
+import { RedeliveryStore } from '../../db/journal/redelivery-store.js';
 import { anyAccountId, IS_PERIOD, NOT_AN_OBJECT, oneOf, time, yesOrNo } from '../../domain/fields.js';
 import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import type { Actor } from '../../domain/audit.js';
 import { ByPlatform, Route } from '../http/route.js';
+import { willFollowReply } from './deliveries.schemas.js';
 
 /** Unknown fields are refused, because a misspelt filter or `dry_run` would send more than the caller meant to. */
 const recovery = z
@@ -24,8 +25,14 @@ const recovery = z
   .meta({ id: 'PlatformRecovery' });
 
 const recoveredReply = z
-  .object({ deliveries: z.int(), receivers: z.int() })
+  .object({
+    deliveries: z.int(),
+    receivers: z.int(),
+    waiting: z.int().optional().describe('How many of them wait behind a pause or a hold. Absent if none.'),
+    will_follow: willFollowReply,
+  })
   .meta({ id: 'PlatformRecoveryResult' });
+export type RecoveredAllReply = z.output<typeof recoveredReply>;
 
 @ApiTags('Platform')
 @Controller('v1/platform/recover')
@@ -41,13 +48,14 @@ export class PlatformRecoveryController {
     reply: recoveredReply,
     idempotency: 'after',
   })
-  recoverAll(
+  async recoverAll(
     @Body({ schema: recovery }) { account_id, dry_run, period_of, ...filter }: z.output<typeof recovery>,
     @ByPlatform() actor: Actor,
-  ): Promise<Recovered> {
-    return this.redeliveries.recoverAll(
+  ): Promise<RecoveredAllReply> {
+    const { deliveries, receivers, waiting, following } = await this.redeliveries.recoverAll(
       { ...filter, accountId: account_id, dryRun: dry_run, goesByCreation: period_of === 'creation' },
       actor,
     );
+    return { deliveries, receivers, waiting: waiting || undefined, will_follow: following || undefined };
   }
 }

@@ -13,10 +13,14 @@ import {
   recoverRequest,
   type TestRequest,
   testRequest,
+  willFollowReply,
 } from './deliveries.schemas.js';
 import { RecoveryService } from './recovery.service.js';
 
-const recoveredReply = z.object({ deliveries: z.int() }).meta({ id: 'RecoveryResult' });
+const recoveredReply = z
+  .object({ deliveries: z.int(), will_follow: willFollowReply })
+  .meta({ id: 'RecoveryResult' });
+export type RecoveredReply = z.output<typeof recoveredReply>;
 
 @ApiTags('Recovery')
 @Controller('v1/webhooks/:id')
@@ -79,8 +83,9 @@ export class RecoveryController {
     @Id('id', 'receiver') id: string,
     @Body({ schema: recoverRequest }) body: RecoverRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<{ deliveries: number }> {
+  ): Promise<RecoveredReply> {
     if (body.dry_run) reply.status(200);
-    return { deliveries: await this.service.recover(caller, id, body) };
+    const { deliveries, following } = await this.service.recover(caller, id, body);
+    return { deliveries, will_follow: following || undefined };
   }
 }

@@ -34,7 +34,11 @@ export class RecoveryService {
     return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId, actor);
   }
 
-  async recover({ accountId, actor }: Caller, id: string, request: RecoverRequest): Promise<number> {
+  async recover(
+    { accountId, actor }: Caller,
+    id: string,
+    request: RecoverRequest,
+  ): Promise<{ deliveries: number; following: number }> {
     const to = await this.receivers.getActive(accountId, id);
     const recovery: Recovery = {
       from: await this.receivers.get(accountId, idOf(request.from_receiver_id ?? id, 'receiver')),
@@ -46,6 +50,10 @@ export class RecoveryService {
       includeSucceeded: request.include_succeeded,
       dryRun: request.dry_run,
     };
-    return this.recoveries.run(accountId, () => this.redeliveries.recover(to, recovery, actor));
+    return this.recoveries.run(accountId, async () => {
+      const deliveries = await this.redeliveries.recover(to, recovery, actor);
+      const mayFollow = recovery.dryRun && deliveries > 0;
+      return { deliveries, following: mayFollow ? await this.redeliveries.countFollowing(to, recovery) : 0 };
+    });
   }
 }

@@ -5,11 +5,11 @@ import { JournalStore } from '../../db/journal/journal-store.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
 import type { HourOfAttempts } from '../../db/journal/summary.js';
 import { presentUndelivered } from '../../db/journal/undelivered.js';
-import { ATTEMPT_ERRORS } from '../../domain/outcome.js';
 import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 import { Limits } from '../limits.js';
+import { errorReply, hintReply, missedReply } from './deliveries.schemas.js';
 
 const hourReply = z
   .object({ start: timeReply, succeeded: z.int(), failed: z.int() })
@@ -24,18 +24,18 @@ const statsReply = z
   .object({
     hours: z.array(hourReply).describe('24 hours of the clock, ending with the present one.'),
     part_hour: hourReply.describe('What is left of the last 24 hours before those.'),
-    undelivered: z
-      .int()
-      .describe('How many events recover would send. With a filter, it would send at most this many.'),
-    undelivered_is_capped: z.literal(true).optional().describe('There are more than that.'),
-    taken_over: z
-      .int()
-      .describe("Of a disabled receiver's undelivered events, how many another has recovered."),
+    ...missedReply.shape,
     queued: z.int(),
     waiting_retry: z.int(),
     url_changed_at: timeReply.nullable(),
     latest_attempt: z
-      .object({ started_at: timeReply, error: z.enum(ATTEMPT_ERRORS).nullable(), is_test: z.boolean() })
+      .object({
+        started_at: timeReply,
+        http_status: z.int().nullable(),
+        error: errorReply,
+        hint: hintReply,
+        is_test: z.boolean(),
+      })
       .nullable()
       .describe('At the present URL.'),
     max_attempts: z.int().describe('How many attempts a delivery gets.'),
@@ -62,16 +62,23 @@ export class StatsController {
   })
   async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
     const summary = await this.journal.summary(await this.receivers.get(account, id));
-    const { hours, startedAt, error, isTest } = summary;
+    const { hours, startedAt, httpStatus, error, hint, isTest } = summary;
     return {
       hours: hours.slice(1).map(presentHour),
       part_hour: presentHour(hours[0] as HourOfAttempts),
       ...presentUndelivered(summary.undelivered),
       taken_over: summary.takenOver,
+      recovering: summary.recovering,
       queued: summary.queued,
       waiting_retry: summary.backoff,
       url_changed_at: formatTime(summary.urlChangedAt),
-      latest_attempt: startedAt && { started_at: formatTime(startedAt), error, is_test: isTest === true },
+      latest_attempt: startedAt && {
+        started_at: formatTime(startedAt),
+        http_status: httpStatus,
+        error,
+        hint,
+        is_test: isTest === true,
+      },
       max_attempts: this.limits.maxAttempts,
       retention_days: this.limits.retentionDays,
     };

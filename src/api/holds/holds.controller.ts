@@ -39,6 +39,14 @@ const holdReply = z
   .meta({ id: 'Hold' });
 export type HoldReply = z.output<typeof holdReply>;
 
+const detailReply = holdReply
+  .extend({
+    waiting: z.int().describe('How many deliveries it keeps back.'),
+    would_go: z.int().describe('How many of those no pause or other hold stops.'),
+  })
+  .meta({ id: 'HoldDetail' });
+export type HoldDetail = z.output<typeof detailReply>;
+
 function present({ id, reason, accountId, host, createdAt }: Hold): HoldReply {
   return {
     id,
@@ -82,6 +90,18 @@ export class HoldsController {
     @Query({ schema: z.strictObject(pageParameters) }) page: PageRequest,
   ): Promise<PageReply<HoldReply>> {
     return presentPage(await this.holds.list(page), present);
+  }
+
+  @Get(':id')
+  @Route({
+    id: 'getHold',
+    access: 'operator',
+    summary: 'Read a hold, and what it keeps back',
+    reply: detailReply,
+  })
+  async get(@Id('id', 'hold') id: string): Promise<HoldDetail> {
+    const held = await this.holds.get(id);
+    return { ...present(held), waiting: held.waiting, would_go: held.freed };
   }
 
   @Delete(':id')

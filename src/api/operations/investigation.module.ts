@@ -1,6 +1,8 @@
 import { Module } from '@nestjs/common';
-import { InvestigationController } from './investigation.controller.js';
+import { OverviewController } from './overview.controller.js';
+import { SearchController } from './search.controller.js';
 import { StatusController } from './status.controller.js';
+import { TracesController } from './traces.controller.js';
 
-@Module({ controllers: [InvestigationController, StatusController] })
+@Module({ controllers: [TracesController, OverviewController, SearchController, StatusController] })
 export class InvestigationModule {}

@@ -1,14 +1,16 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { DeliveryStatus } from '../../domain/delivery.js';
 import { eventIdOf } from '../../domain/event.js';
+import type { State } from '../../domain/fate.js';
 import { notFound } from '../../domain/problem.js';
-import type { Database } from '../connection/database.js';
+import type { Database, Query } from '../connection/database.js';
 import { Attempt, Delivery, type Receiver } from '../entities.js';
 import { OneAtATime } from '../batching/one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
-import { mayWant, wantedAmong } from '../receivers/selections.js';
+import { mayWant } from '../receivers/selections.js';
+import { readFates } from './fates.js';
 import { readSummary, type Summary } from './summary.js';
-import { wasCreatedIn } from './undelivered.js';
+import { isTakenOver, wasCreatedIn } from './undelivered.js';
 
 export interface JournalFilter {
   status?: DeliveryStatus;
@@ -20,9 +22,11 @@ export interface JournalFilter {
   /** Bounds on an entry's creation time. With `undelivered`, any entry of the same event may fall in the period. */
   since?: Date;
   until?: Date;
-  /** Only the entries that `recover` would send. A receiver's filter can leave a page short. */
+  /** Only the entries whose events are in the state `undelivered`. A receiver's filter can leave a page short. */
   undelivered?: boolean;
 }
+
+export type JournalEntry = Delivery & { state: State };
 
 /** Reads the journal. The methods take a `Receiver`, so the caller has already checked that the account owns it. */
 export class JournalStore {
@@ -30,7 +34,7 @@ export class JournalStore {
 
   constructor(private readonly db: Database) {}
 
-  list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<Delivery>> {
+  list(receiver: Receiver, filter: JournalFilter, page: PageRequest): Promise<Page<JournalEntry>> {
     const { status, eventType, runId, since, until, undelivered } = filter;
     // An event's id follows from its run's id, so one index serves both filters. A notice's run id is the id of the
     // receiver it describes.
@@ -58,6 +62,10 @@ export class JournalStore {
           entries.andWhere(`"entry".is_undelivered AND ${mayWant(':receiverId', '"entry"')}`, {
             receiverId: receiver.id,
           });
+        if (undelivered && receiver.disabledAt)
+          entries.andWhere(
+            `(SELECT NOT ${isTakenOver('"entry"', 'r')} FROM receivers r WHERE r.id = :receiverId)`,
+          );
         if (until && undelivered) {
           entries.andWhere(wasCreatedIn('"entry"', 'tstzrange(:from, :until)'), {
             from: since ?? null,
@@ -65,7 +73,11 @@ export class JournalStore {
           });
         }
         const found = await readPage(entries, ['createdAt', 'seq'], page);
-        return undelivered ? { ...found, items: await wantedAmong(query, receiver.id, found.items) } : found;
+        const items = await withStates(query, receiver, found.items);
+        return {
+          ...found,
+          items: undelivered ? items.filter(({ state }) => state === 'undelivered') : items,
+        };
       }),
     );
   }
@@ -74,9 +86,10 @@ export class JournalStore {
     return this.longReads.run(receiver.accountId, () => readSummary(this.db, receiver.id));
   }
 
-  get(receiver: Receiver, id: string): Promise<{ delivery: Delivery; attempts: Attempt[] }> {
-    return this.db.session(async ({ manager }) => {
-      const delivery = await manager.findOneBy(Delivery, { id, receiverId: receiver.id });
+  get(receiver: Receiver, id: string): Promise<{ delivery: JournalEntry; attempts: Attempt[] }> {
+    return this.db.session(async ({ manager, query }) => {
+      const found = await manager.findBy(Delivery, { id, receiverId: receiver.id });
+      const [delivery] = await withStates(query, receiver, found);
       if (!delivery) throw notFound('delivery');
       return {
         delivery,
@@ -84,4 +97,18 @@ export class JournalStore {
       };
     });
   }
+}
+
+/** Leaves out an entry that has been purged meanwhile. */
+async function withStates(query: Query, receiver: Receiver, entries: Delivery[]): Promise<JournalEntry[]> {
+  const fates = await readFates(
+    query,
+    entries.map(({ eventId }) => eventId),
+    receiver.id,
+  );
+  const states = new Map(fates.map(({ entry, state }) => [entry.eventId, state]));
+  return entries.flatMap((entry) => {
+    const state = states.get(entry.eventId);
+    return state ? Object.assign(entry, { state }) : [];
+  });
 }

@@ -19,6 +19,8 @@ export interface Recovery {
   includePending?: boolean;
   /** Also sends the events that were delivered. */
   includeSucceeded?: boolean;
+  /** Selects the events that failed since this time, and that the period and `error` would leave out. */
+  othersSince?: Date;
   /** Only counts. */
   dryRun?: boolean;
 }
@@ -71,11 +73,20 @@ export class RecoveryWalk {
   async read(query: Query, { stage, place }: Position): Promise<Batch> {
     const { to, terms } = this;
     const { from = to, since = '-infinity', until = 'infinity', error } = this.recovery;
-    const { goesByCreation = false, skipsDeliveredElsewhere = false } = this.recovery;
+    const { goesByCreation = false, skipsDeliveredElsewhere = false, othersSince } = this.recovery;
     const walk = this.stages[stage] as (typeof this.stages)[number];
     // An entry never changes before it is created, so `since` is a safe start for both kinds of period.
-    const { at, seq } = place ?? (walk === walkUndelivered ? { at: since, seq: '0' } : WALK_START);
-    const selection = { since, until, goesByCreation, skipsDeliveredElsewhere, error, asker: terms.asker };
+    const { at, seq } =
+      place ?? (walk === walkUndelivered ? { at: othersSince ?? since, seq: '0' } : WALK_START);
+    const selection = {
+      since,
+      until,
+      goesByCreation,
+      skipsDeliveredElsewhere,
+      error,
+      asker: terms.asker,
+      takesOthers: othersSince !== undefined,
+    };
     const walked = await query<Walked>(
       ...walk({ ...selection, to: to.id, from: from.id, changedBefore: terms.now, at, seq }),
     );

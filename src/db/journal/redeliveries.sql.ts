@@ -1,6 +1,6 @@
 import { AUTO_RECOVERIES } from '../../scheduling/health.js';
 import { statement } from '../statement.js';
-import { OFFER } from '../queue/facts.js';
+import { isHeld, isPaused, OFFER } from '../queue/facts.js';
 import { mayWant } from '../receivers/selections.js';
 import { wasCreatedIn } from './undelivered.js';
 
@@ -60,8 +60,10 @@ const ENTRY = 'id, seq, event_id AS "eventId", event_type AS "eventType", kind';
 
 /** Whether a recovery selects the entry `d`. The last condition skips an event that is already delivered or pending. */
 const IS_SELECTED = `
-  CASE WHEN $goesByCreation THEN ${wasCreatedIn('d', 'tstzrange($since, $until)')} ELSE changed_at <@ tstzrange($since, $until) END
-  AND ($error::text IS NULL OR error = $error)
+  (
+    CASE WHEN $goesByCreation THEN ${wasCreatedIn('d', 'tstzrange($since, $until)')} ELSE changed_at <@ tstzrange($since, $until) END
+    AND ($error::text IS NULL OR error IS NOT DISTINCT FROM $error)
+  ) <> $takesOthers::boolean
   AND CASE $asker::text WHEN 'service' THEN ${isAutoRecoverable('d')} WHEN 'platform' THEN NOT is_stopped_by_operator ELSE true END
   AND NOT (
     SELECT bool_or(same.id <> d.id AND same.status IN ('pending', 'succeeded')
@@ -112,10 +114,11 @@ export const walkSucceeded = statement(`
     ORDER BY started_at, seq LIMIT ${BATCH}
   ) d ORDER BY started_at, seq`);
 
-/** The next active receivers in the order of their ids, and whether each has anything undelivered. */
+/** The next active receivers in the order of their ids, whether each has anything undelivered, and whether it is paused or held. */
 export const findReceiversToRecover = statement(`
   SELECT id, account_id AS "accountId",
-         (SELECT true FROM deliveries WHERE is_undelivered AND receiver_id = r.id LIMIT 1) IS NOT NULL AS "hasUndelivered"
+         (SELECT true FROM deliveries WHERE is_undelivered AND receiver_id = r.id LIMIT 1) IS NOT NULL AS "hasUndelivered",
+         ${isPaused('r')} OR ${isHeld('r')} AS "isStopped"
   FROM receivers r WHERE id > $after AND disabled_at IS NULL AND coalesce(account_id = $accountId, true)
   ORDER BY id LIMIT ${BATCH}`);
 
@@ -125,6 +128,11 @@ export const hasEntryToTry = (receiverId: string, since: string): string => `(
     ${isAutoRecoverable('d')} AND ${mayWant(receiverId, 'd')}
   ORDER BY changed_at, seq LIMIT 1
 ) IS NOT NULL`;
+
+/** Since when `auto_recover` would recover a receiver's failures if a delivery succeeded now. See `healthAfter`. */
+export const findRecoverableSince = statement(`
+  SELECT least(recover_since, CASE WHEN has_given_up THEN failing_since END) AS since FROM receiver_health
+  WHERE receiver_id = $to AND (SELECT auto_recover FROM receivers WHERE id = $to)`);
 
 export const findPending = statement(
   `SELECT FROM deliveries WHERE receiver_id = $to AND status = 'pending' ORDER BY created_at DESC LIMIT 1`,

@@ -13,11 +13,22 @@ import { takeOver, wouldInherit } from '../receivers/owed-runs.js';
 import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import { columnsOf } from '../statement.js';
 import { type Asker, FIRST_BATCH, type Position, type Recovery, RecoveryWalk } from './recovery-walk.js';
-import { findPending, findReceiversToRecover, insertTest, keepPlaces, repeat } from './redeliveries.sql.js';
+import {
+  findPending,
+  findReceiversToRecover,
+  findRecoverableSince,
+  insertTest,
+  keepPlaces,
+  repeat,
+} from './redeliveries.sql.js';
 
 export interface Recovered {
   deliveries: number;
   receivers: number;
+  /** How many of the deliveries wait behind a pause or a hold. */
+  waiting: number;
+  /** Counted only in a dry run: see `countFollowing`. */
+  following: number;
 }
 
 type Made = Offer & { id: string };
@@ -71,20 +82,33 @@ export class RedeliveryStore {
 
   /** `recover` for every active receiver that has something to recover, one after another. */
   async recoverAll(recovery: Recovery & { accountId?: string }, actor: Actor): Promise<Recovered> {
-    const total = { deliveries: 0, receivers: 0 };
+    const total = { deliveries: 0, receivers: 0, waiting: 0, following: 0 };
     for (let after: string | undefined = NO_ID; after;) {
-      const receivers: (ReceiverRef & { hasUndelivered: boolean })[] = await this.db.query(
-        ...findReceiversToRecover({ accountId: recovery.accountId, after }),
-      );
+      const receivers: (ReceiverRef & { hasUndelivered: boolean; isStopped: boolean })[] =
+        await this.db.query(...findReceiversToRecover({ accountId: recovery.accountId, after }));
       for (const receiver of receivers.filter(({ hasUndelivered }) => hasUndelivered)) {
         const made = await this.repeatAll(receiver, recovery, 'platform', actor).catch(unlessRefused);
         if (made > 0 && !recovery.dryRun) await this.tryAtOnce(receiver, endCooldown).catch(unlessRefused);
         total.deliveries += made;
         total.receivers += Math.sign(made);
+        if (receiver.isStopped) total.waiting += made;
+        if (made > 0 && recovery.dryRun) total.following += await this.countFollowing(receiver, recovery);
       }
       after = receivers.at(-1)?.id;
     }
     return total;
+  }
+
+  /** How many events `auto_recover` would send once a delivery of this recovery has succeeded, beyond the recovery's own. */
+  async countFollowing(to: ReceiverRef, recovery: Recovery): Promise<number> {
+    const [streak] = await this.db.query<{ since: Date | null }>(...findRecoverableSince({ to: to.id }));
+    if (!streak?.since) return 0;
+    const { from = to, since, until, goesByCreation, error } = recovery;
+    const others =
+      from.id === to.id
+        ? { since, until, goesByCreation, error, othersSince: streak.since }
+        : { since: streak.since };
+    return this.repeatAll(to, { ...others, dryRun: true }, 'service');
   }
 
   /** Redelivers the events that failed during a failure streak that has now ended. */

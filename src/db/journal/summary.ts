@@ -1,9 +1,10 @@
 /** A receiver's journal in a few figures, for the settings page. */
-import type { AttemptError } from '../../domain/outcome.js';
+import type { AttemptError, Hint } from '../../domain/outcome.js';
+import { notFound } from '../../domain/problem.js';
+import { urlChangesOf } from '../audit/audit-columns.sql.js';
 import type { Database } from '../connection/database.js';
-import { undeliveredAtMost } from '../receivers/selections.js';
 import { attemptsCountedAt, PERIOD } from './counter.js';
-import { countUndelivered, MOST_COUNTED } from './undelivered.js';
+import { countRecovering, countTakenOver, countUndelivered } from './undelivered.js';
 
 export interface HourOfAttempts {
   start: Date;
@@ -13,17 +14,16 @@ export interface HourOfAttempts {
 
 interface Facts {
   undelivered: number;
-  /**
-   * How many of the undelivered events a replacement receiver has received or has pending. Counted only for a disabled
-   * receiver.
-   */
   takenOver: number;
+  recovering: number;
   queued: number;
   backoff: number;
   urlChangedAt: Date | null;
-  /** These three describe the latest attempt at the current URL, if there is one. */
+  /** These five describe the latest attempt at the current URL, if there is one. */
   startedAt: Date | null;
   error: AttemptError | null;
+  hint: Hint | null;
+  httpStatus: number | null;
   isTest: boolean | null;
 }
 
@@ -53,34 +53,28 @@ const COUNT_BY_HOUR = `
   LEFT JOIN parts ON date_bin('1 hour', at, 'epoch') = hour
   GROUP BY hour, first ORDER BY hour`;
 
-const COUNT_TAKEN_OVER = `
-  SELECT count(*)::integer FROM receivers r, LATERAL (${undeliveredAtMost('r')} LIMIT ${MOST_COUNTED}) missed
-  WHERE r.id = $1 AND r.disabled_at IS NOT NULL AND (
-    SELECT bool_or(status IN ('pending', 'succeeded') AND (
-      SELECT inherited @> (SELECT finished_at FROM events WHERE id = missed.event_id) FROM receivers WHERE id = receiver_id
-    )) FROM deliveries WHERE event_id = missed.event_id
-  )`;
-
 const READ_FACTS = `
-  SELECT (SELECT ${countUndelivered('r')} FROM receivers r WHERE id = $1) AS undelivered, waiting.*,
-         (${COUNT_TAKEN_OVER}) AS "takenOver",
-         url.at AS "urlChangedAt", latest.*
-  FROM (
+  SELECT ${countUndelivered('r')} AS undelivered, ${countTakenOver('r')} AS "takenOver", ${countRecovering('r')} AS recovering,
+         waiting.*, url.at AS "urlChangedAt", latest.*
+  FROM receivers r, (
     SELECT count(*) FILTER (WHERE state = 'available')::integer AS queued,
            count(*) FILTER (WHERE state = 'backoff')::integer AS backoff
     FROM queue WHERE receiver_id = $1 AND state IN ('available', 'backoff')
   ) waiting, (
-    SELECT max(at) AS at FROM audit_log WHERE receiver_id = $1 AND action = 'receiver.updated' AND 'url' = ANY (fields)
+    SELECT max(at) AS at FROM (${urlChangesOf('$1')}) changes
   ) url LEFT JOIN LATERAL (
-    SELECT started_at AS "startedAt", error, (SELECT is_test FROM deliveries WHERE id = delivery_id) AS "isTest"
+    SELECT started_at AS "startedAt", error, hint, http_status AS "httpStatus",
+           (SELECT is_test FROM deliveries WHERE id = delivery_id) AS "isTest"
     FROM attempts WHERE receiver_id = $1 AND started_at >= coalesce(url.at, '-infinity')
     ORDER BY started_at DESC LIMIT 1
-  ) latest ON true`;
+  ) latest ON true
+  WHERE r.id = $1`;
 
 export async function readSummary(db: Database, receiverId: string): Promise<Summary> {
-  const [hours, [facts]] = await db.atOnce<[HourOfAttempts[], [Facts]]>(
+  const [hours, [facts]] = await db.atOnce<[HourOfAttempts[], Facts[]]>(
     [COUNT_BY_HOUR, [receiverId]],
     [READ_FACTS, [receiverId]],
   );
+  if (!facts) throw notFound('receiver');
   return { ...facts, hours };
 }

@@ -2,7 +2,7 @@
  * An entry's `is_undelivered` is set when the entry fails or is cancelled, and cleared when it is redelivered. So
  * counting and recovering read only the marked entries, and not the whole journal.
  */
-import { undeliveredAtMost } from '../receivers/selections.js';
+import { subscribesTo, undeliveredAtMost } from '../receivers/selections.js';
 
 /** SQL for whether a receiver is left without the event if this entry fails or is cancelled. */
 export const isMissed = (entry: string): string => `(NOT ${entry}.is_test AND NOT (
@@ -15,6 +15,25 @@ export const wasCreatedIn = (entry: string, period: string): string =>
   `(SELECT bool_or(same.receiver_id = ${entry}.receiver_id AND same.created_at <@ ${period})
     FROM deliveries same WHERE same.event_id = ${entry}.event_id)`;
 
+/**
+ * SQL for whether an entry of a disabled receiver needs no recovery. Another receiver has its event or is about to get
+ * it, and either that receiver is a replacement or no active subscriber is left without the event.
+ */
+export function isTakenOver(entry: string, receiver: string): string {
+  const havers = `
+    SELECT receiver_id FROM deliveries same WHERE same.event_id = ${entry}.event_id
+      AND same.receiver_id <> ${receiver}.id AND (same.status IN ('pending', 'succeeded')) IS TRUE`;
+  return `(${receiver}.disabled_at IS NOT NULL AND EXISTS (${havers}) AND (
+    EXISTS (
+      SELECT FROM receivers heir WHERE heir.id = ANY (ARRAY(${havers}))
+        AND heir.inherited @> (SELECT finished_at FROM events WHERE id = ${entry}.event_id)
+    ) OR NOT EXISTS (
+      SELECT FROM receivers other WHERE other.account_id = ${receiver}.account_id AND other.disabled_at IS NULL
+        AND other.id <> ALL (ARRAY(${havers})) AND ${subscribesTo('other', `${entry}.event_type`)}
+    )
+  ))`;
+}
+
 export const MOST_COUNTED = 10_000;
 
 /**
@@ -23,6 +42,27 @@ export const MOST_COUNTED = 10_000;
  */
 export const countUndelivered = (receiver: string): string =>
   `(SELECT count(*)::integer FROM (${undeliveredAtMost(receiver)} LIMIT ${MOST_COUNTED + 1}) counted)`;
+
+/** SQL for how many of the counted events are taken over. */
+export const countTakenOver = (
+  receiver: string,
+): string => `CASE WHEN ${receiver}.disabled_at IS NULL THEN 0 ELSE (
+  SELECT count(*)::integer FROM (${undeliveredAtMost(receiver)} LIMIT ${MOST_COUNTED}) missed
+  WHERE ${isTakenOver('missed', receiver)}
+) END`;
+
+/** SQL for the pending deliveries that `auto_recover` has made. Their events are not marked, and have not arrived. */
+export const recoveringAt = (receiverId: string): string => `
+  SELECT FROM queue job
+  WHERE job.receiver_id = ${receiverId} AND job.priority = 'redelivery' AND job.state IN ('available', 'backoff')
+    AND (SELECT trigger FROM deliveries WHERE id = job.delivery_id) = 'auto'
+  UNION ALL SELECT FROM queue job
+  WHERE job.lease_until IS NOT NULL AND job.receiver_id = ${receiverId} AND job.state IN ('leased', 'sending')
+    AND (SELECT trigger FROM deliveries WHERE id = job.delivery_id) = 'auto'`;
+
+export const countRecovering = (receiver: string): string => `CASE WHEN ${receiver}.auto_recover THEN (
+  SELECT count(*)::integer FROM (${recoveringAt(`${receiver}.id`)} LIMIT ${MOST_COUNTED}) counted
+) ELSE 0 END`;
 
 export function presentUndelivered(count: number): { undelivered: number; undelivered_is_capped?: true } {
   return count > MOST_COUNTED

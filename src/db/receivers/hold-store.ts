@@ -7,6 +7,7 @@ import type { Announcer } from '../announcements/announcer.js';
 import type { Database } from '../connection/database.js';
 import { Hold } from '../entities.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
+import { isPaused } from '../queue/facts.js';
 import { statement } from '../statement.js';
 
 const COLUMNS = 'id, account_id AS "accountId", host, reason, created_at AS "createdAt"';
@@ -20,6 +21,26 @@ export const insertHold = statement(`
   ON CONFLICT (id) DO UPDATE SET id = holds.id RETURNING ${COLUMNS}`);
 
 export const deleteHold = statement(`DELETE FROM holds WHERE id = $id RETURNING ${COLUMNS}`);
+
+const covers = (hold: string): string => `
+  coalesce(${hold}.account_id = r.account_id, ${hold}.host = ANY (host_and_parents(url_host(r.origin))), true)`;
+
+/** A test ignores a pause, but not a hold. */
+const readHeld = statement(`
+  SELECT ${COLUMNS}, held.* FROM holds hold, LATERAL (
+    SELECT coalesce(sum(jobs), 0)::integer AS waiting, coalesce(sum(jobs) FILTER (
+      WHERE (is_test OR NOT ${isPaused('r')})
+        AND NOT EXISTS (SELECT FROM holds other WHERE other.id <> hold.id AND ${covers('other')})
+    ), 0)::integer AS freed
+    FROM (
+      SELECT receiver_id, priority = 'test' AS is_test, count(*) AS jobs FROM queue
+      WHERE state IN ('available', 'backoff') GROUP BY 1, 2
+    ) queued, LATERAL (SELECT * FROM receivers WHERE id = receiver_id AND disabled_at IS NULL LIMIT 1) r
+    WHERE ${covers('hold')}
+  ) held WHERE id = $id`);
+
+/** `freed` counts the waiting deliveries that no pause or other hold stops. */
+export type Held = Hold & { waiting: number; freed: number };
 
 const changeOf = (action: Change['action'], { id, accountId, host, reason }: Hold): Change => ({
   action,
@@ -56,6 +77,12 @@ export class HoldStore {
       await record(session, actor, changeOf('hold.lifted', hold));
     });
     this.announcer.gatesChanged();
+  }
+
+  async get(id: string): Promise<Held> {
+    const [held] = await this.db.query<Held>(...readHeld({ id }));
+    if (!held) throw notFound('hold');
+    return held;
   }
 
   list(page: PageRequest): Promise<Page<Hold>> {

@@ -1,6 +1,7 @@
 /** SQL for the computed columns of `Receiver`. Each function takes the alias of a row of `receivers`. */
 import { HEALTH_LAG_MS } from '../../scheduling/health.js';
 import { hasEntryToTry } from '../journal/redeliveries.sql.js';
+import { recoveringAt } from '../journal/undelivered.js';
 import { msOf } from '../statement.js';
 
 const fromHealth =
@@ -31,5 +32,7 @@ export const failingSince = fromHealth('failing_since');
 
 export const recoveryFacts = fromHealth(`json_build_object(
   'trialAt', ${msOf('probe_at')}, 'recoverAt', ${msOf('recover_at')},
-  'hasRecoverable', probe_at IS NOT NULL AND ${hasEntryToTry('receiver_health.receiver_id', 'failing_since')}
+  'hasRecoverable', probe_at IS NOT NULL AND (
+    ${hasEntryToTry('receiver_health.receiver_id', 'failing_since')} OR EXISTS (${recoveringAt('receiver_health.receiver_id')})
+  )
 )`);

@@ -77,7 +77,7 @@ export const mayWant = (receiverId: string, entry: string): string => `
 /** SQL for the undelivered entries that `mayWant` allows, for counts. It has two parts, because no index serves an OR. */
 export function undeliveredAtMost(receiver: string): string {
   const ofItsTypes = `
-    SELECT id, event_id FROM deliveries d
+    SELECT id, event_id, event_type FROM deliveries d
     WHERE is_undelivered AND receiver_id = ${receiver}.id AND event_type = ANY (${coveredTypes(receiver)})`;
   return `${ofItsTypes} AND ${receiver}.kinds IS NULL
     UNION ALL ${ofItsTypes} AND ${receiver}.kinds IS NOT NULL AND kind = ANY (${receiver}.kinds || ''::text)`;
