@@ -10,6 +10,17 @@ export function useDelivery(receiverId: string, id: string): Resource<Detail> {
   });
 }
 
+/** What became of the event, where an entry that failed or was cancelled does not say so by itself. */
+export function sequelOf(
+  { status, state, redelivered_as }: Entry,
+  { journal: t }: Texts,
+): string | undefined {
+  const hasFailed = status === 'failed' || status === 'cancelled';
+  if (hasFailed && (state === 'delivered' || state === 'taken_over' || state === 'unwanted'))
+    return t.sequels[state];
+  return redelivered_as ? t.sentAgain : undefined;
+}
+
 /** When a pending delivery is tried next, or what it is waiting for. */
 export function nextAttemptOf(
   { next_attempt_at, waiting_for, trigger }: Entry,

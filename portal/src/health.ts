@@ -1,6 +1,5 @@
 import { api, type Receiver, type Stats } from './api.js';
 import type { Texts } from './i18n/en.js';
-import { formatNumber } from './i18n/index.js';
 import { type Resource, useResource } from './requests.js';
 
 export type Health = keyof Texts['health']['states'];
@@ -16,22 +15,6 @@ export function useStats(id: string, everyMs: number | 'never'): Resource<Stats>
     everyMs === 'never' ? { isWanted: false } : { everyMs },
   );
   return { data: error ? undefined : data, error };
-}
-
-/**
- * How many events the receiver has missed, if any. Events that another receiver has taken over need no action. The
- * service counts without applying the filter, so recovery may send fewer.
- */
-export function missedOf(
-  { filter }: Receiver,
-  stats: Stats | undefined,
-  t: Texts['health'],
-): string | undefined {
-  const count = stats ? stats.undelivered - stats.taken_over : 0;
-  const shown = formatNumber(count);
-  if (stats?.undelivered_is_capped) return filter ? t.perhaps(`${shown}+`) : `${shown}+`;
-  if (count <= 0) return undefined;
-  return filter ? t.atMost(shown) : shown;
 }
 
 /** Each clock hour that overlaps the last 24 hours. */

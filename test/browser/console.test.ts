@@ -76,9 +76,7 @@ test("an operator sees a healthy service, a customer's outage and our own, and c
     expect(await page.getByRole('link', { name: t.runs.workflow }).getAttribute('href')).toContain(hook.id);
     await tab.audit('4-run');
     await search(stack.operatorToken);
-    await tab.sees(t.search.secret);
-    await search('nobody');
-    await tab.sees(t.search.nothing('nobody'));
+    await tab.sees(t.search.nothing);
     await page.getByRole('link', { name: t.title }).click();
   });
 
@@ -141,7 +139,7 @@ test('the platform holds, lifts and recovers, each after seeing what it would to
 
   await tab.page.reload();
   await tab.press(t.lift.action);
-  await tab.sees(t.hold.touches('1'));
+  await tab.sees(t.lift.wouldGo('1'));
   expect(await name.inputValue()).toContain('Анна');
   await name.fill('Анна Ли');
   await tab.press(t.lift.action);

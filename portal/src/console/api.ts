@@ -1,19 +1,25 @@
 import { signal } from '@preact/signals';
 import type { PlatformAuditReply } from '../../../src/api/audit/audit.controller.js';
+import type { RecoveredAllReply } from '../../../src/api/deliveries/platform-recovery.controller.js';
 import type { ReadinessReply } from '../../../src/api/health/readiness.js';
-import type { HoldReply } from '../../../src/api/holds/holds.controller.js';
+import type { HoldDetail, HoldReply } from '../../../src/api/holds/holds.controller.js';
 import type { PageReply } from '../../../src/api/http/schemas.js';
-import type { ReceiverSummary, TraceReply } from '../../../src/api/operations/investigation.controller.js';
+import type { FailingReply, ReceiverSummary } from '../../../src/api/operations/overview.controller.js';
+import type { FoundReply } from '../../../src/api/operations/search.controller.js';
 import type { HoursReply, StatusReply, TokenReply } from '../../../src/api/operations/status.controller.js';
+import type { FateReply, TraceReply } from '../../../src/api/operations/traces.schemas.js';
 import { ApiError, request } from '../http.js';
 import { remembered } from '../storage.js';
 import { actorNameHeader } from './actor-name.js';
 
 export type {
+  FateReply as Fate,
+  FoundReply as Found,
   HoldReply as Hold,
   PlatformAuditReply as AuditEntry,
   ReadinessReply as Readiness,
   ReceiverSummary as Receiver,
+  RecoveredAllReply as Recovered,
   StatusReply as Status,
   TraceReply as Trace,
 };
@@ -36,9 +42,13 @@ async function call<T>(
   method: string,
   path: string,
   fields?: object,
-  { key, changes = method !== 'GET' }: { key?: string; changes?: boolean } = {},
+  {
+    key,
+    changes = method !== 'GET',
+    timeoutMs = changes ? ACT_TIMEOUT_MS : READ_TIMEOUT_MS,
+  }: { key?: string; changes?: boolean; timeoutMs?: number } = {},
 ): Promise<T> {
-  const [sent = '', timeoutMs] = [token.peek(), method === 'GET' ? READ_TIMEOUT_MS : ACT_TIMEOUT_MS];
+  const sent = token.peek() ?? '';
   const headers = { ...(key && { 'Idempotency-Key': key }), ...(changes && actorNameHeader()) };
   try {
     return JSON.parse(
@@ -82,17 +92,19 @@ export const api = {
   holds: () => list<HoldReply>('holds', { limit: '200' }),
   receivers: (query: Record<string, string>) => list<ReceiverSummary>('receivers', query),
   runs: (query: Record<string, string>) => list<TraceReply>('runs', query),
-  run: (id: string) => call<{ data: TraceReply[] }>('GET', `runs/${encodeURIComponent(id)}`),
+  failing: (limit: number) => call<FailingReply>('GET', `failing-receivers?limit=${limit}`),
+  search: (text: string) => call<FoundReply>('POST', 'search', { text }, { changes: false }),
   auditLog: (query: Record<string, string>) =>
     list<PlatformAuditReply>('audit-log', { ...query, limit: '20' }),
   hold: (target: Target, reason: string, key: string) =>
     call('POST', 'holds', { reason, ...target, all: !target.account_id && !target.host }, { key }),
+  held: (id: string) => call<HoldDetail>('GET', `holds/${encodeURIComponent(id)}`),
   lift: (id: string) => call('DELETE', `holds/${encodeURIComponent(id)}`),
   recover: (period: { since?: Date; until: Date }, dry_run: boolean) =>
-    call<{ deliveries: number; receivers: number }>(
+    call<RecoveredAllReply>(
       'POST',
       'recover',
       { ...period, dry_run },
-      { changes: !dry_run },
+      { changes: !dry_run, timeoutMs: ACT_TIMEOUT_MS },
     ),
 };

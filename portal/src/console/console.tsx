@@ -5,16 +5,19 @@ import { language, useTexts } from '../i18n/index.js';
 import { Scope, useResource } from '../requests.js';
 import { submitting, TextField } from '../ui/field.js';
 import { LanguageSwitch } from '../ui/language-switch.js';
-import { AccountView, HostView } from './account-view.js';
+import { Notice } from '../ui/notice.js';
+import { AccountView, HostView, ReceiverView } from './account-view.js';
+import { DialogHost } from './actions.js';
 import { keepActorName } from './actor-name.js';
 import { api, keepToken, token, wasRefused } from './api.js';
 import { AuditView } from './audit-log.js';
 import { MayAct, useLive } from './live.js';
 import { NowView } from './now-view.js';
 import { RunView } from './run-view.js';
-import { SearchField, SearchView } from './search.js';
+import { Searching } from './search.js';
 import { useConsoleTexts } from './texts/index.js';
-import { view, ViewLink } from './view.js';
+import { useVerdict } from './verdict.js';
+import { type View, view, ViewLink } from './view.js';
 
 function SignIn(): VNode {
   const t = useConsoleTexts().signIn;
@@ -61,13 +64,24 @@ function Header({ mayAct }: { mayAct?: boolean }): VNode {
   );
 }
 
-function CurrentView(): VNode {
-  const { account, host, event, audit, q } = view.value;
+function subjectOf({ account, host, receiver, event }: View): VNode | undefined {
   if (event) return <RunView key={event} eventId={event} />;
+  if (receiver) return <ReceiverView key={receiver} id={receiver} />;
   if (account) return <AccountView key={account} id={account} />;
-  if (host) return <HostView key={host} host={host} />;
-  if (audit !== undefined) return <AuditView action={audit} />;
-  return q ? <SearchView key={q} term={q} /> : <NowView />;
+  return host ? <HostView key={host} host={host} /> : undefined;
+}
+
+/** A fault of ours is shown above every subject, because it may explain what support is looking at. */
+function CurrentView(): VNode {
+  const [subject, [tone, verdict] = []] = [subjectOf(view.value), useVerdict()];
+  const { audit } = view.value;
+  if (!subject) return audit === undefined ? <NowView /> : <AuditView action={audit} />;
+  return (
+    <>
+      {tone === 'bad' && <Notice tone="bad">{verdict}</Notice>}
+      {subject}
+    </>
+  );
 }
 
 function SignedIn(): VNode {
@@ -83,8 +97,9 @@ function SignedIn(): VNode {
       )}
       <Header mayAct={me && me.credential === 'platform'} />
       <main>
-        <SearchField />
-        {!isLost && <CurrentView />}
+        <DialogHost>
+          <Searching>{!isLost && <CurrentView />}</Searching>
+        </DialogHost>
       </main>
     </MayAct.Provider>
   );

@@ -1,9 +1,13 @@
-/** What became of an event at one receiver, in words that support can send to the customer. */
+/** Puts what became of an event at one receiver into words that support can send to the customer. The service decides the state. */
 import { explain } from '../../../src/domain/advice/explain.js';
+import type { EndReason, SkipReason, WaitReason } from '../../../src/domain/fate.js';
 import type { Texts } from '../i18n/en.js';
 import { language } from '../i18n/index.js';
-import type { Trace } from './api.js';
+import type { Fate } from './api.js';
 import type { ConsoleTexts } from './texts/en.js';
+
+type Words = ConsoleTexts['fates'];
+type Part = string | false | undefined;
 
 /** Includes the time zone, because the customer may be in another zone. */
 const when = (time: string): string =>
@@ -15,33 +19,45 @@ const when = (time: string): string =>
     timeZoneName: 'short',
   });
 
-/**
- * `entries` are the event's deliveries to one receiver, oldest first. The text describes the first success without a
- * warning, or else a success with a warning, or else the last entry.
- */
-export function fateOf(
-  entries: Trace['deliveries'],
-  texts: Texts,
-  { fates: t }: ConsoleTexts,
-): { entry: Trace['deliveries'][number]; sentence: string } {
-  const successes = entries.filter(({ status }) => status === 'succeeded');
-  const entry = (successes.find(({ hint }) => !hint) ??
-    successes.at(-1) ??
-    entries.at(-1)) as Trace['deliveries'][number];
-  const { host, status, attempts, http_status, last_attempt_at, next_attempt_at, waiting_for, erased } =
-    entry;
-  const [what, advice] = entry.hint ? explain(texts, entry.hint, entry.error) : [];
-  const cause = what && `${what}${http_status ? ` (HTTP ${http_status})` : ''}. ${advice}`;
-  const waits =
-    waiting_for === 'retry' ? t.retry(when(next_attempt_at ?? '')) : t.waitingFor[waiting_for ?? 'turn'];
-  const recovery = entry.receiver_disabled ? t.canBeTakenOver : t.recoverable;
-  const next = erased ? t.erased : entry.undelivered && !entry.redelivered_as && recovery;
-  const sentAt = when(last_attempt_at ?? entry.created_at);
-  const parts = {
-    succeeded: cause ? [t.doubtful(host, sentAt), cause] : [t.succeeded(host, sentAt, http_status)],
-    pending: [t.pending(host), cause, waits],
-    failed: [t.failed(host, attempts), cause, next],
-    cancelled: [t.cancelled(host), cause, next],
-  };
-  return { entry, sentence: parts[status].filter(Boolean).join(' ') };
+/** Gives no advice about a URL that the customer has already changed. */
+function causeOf({ last_attempt: last, host }: Fate, texts: Texts, t: Words): Part {
+  if (!last?.hint) return undefined;
+  const [what, advice] = explain(texts, last.hint, last.error);
+  const cause = `${what}${last.http_status ? ` (HTTP ${last.http_status})` : ''}.`;
+  return last.url_changed_since && last.error ? t.atOldUrl(last.host, cause, host) : `${cause} ${advice}`;
+}
+
+function remedyOf({ state, disabled, paused, held }: Fate, t: Words): Part[] {
+  if (state === 'taken_over' || state === 'erased' || state === 'test_failed') return [t.ends[state]];
+  if (state === 'unwanted') return [t.ends.unwanted, !disabled && t.redeliver];
+  if (disabled) return [t.canBeTakenOver];
+  return [t.recoverable, held ? t.afterHold : paused && t.afterPause];
+}
+
+function partsOf(fate: Fate, cause: Part, t: Words): Part[] {
+  const { state, reason, host, attempts, last_attempt: last } = fate;
+  if (state === 'skipped') return [t.skipped(host), t.because[reason as SkipReason]];
+  if (state === 'sending') return [t.sending(host)];
+  if (state === 'waiting') {
+    const wait = reason as WaitReason;
+    return [
+      t.pending(host),
+      cause,
+      wait === 'retry' ? t.retry(when(fate.next_attempt_at ?? '')) : t.waitingFor[wait],
+    ];
+  }
+  if (state === 'delivered' && last) {
+    const at = when(last.started_at);
+    return cause ? [t.doubtful(last.host, at), cause] : [t.succeeded(last.host, at, last.http_status)];
+  }
+  const end = reason as EndReason;
+  const what =
+    end === 'attempts_failed' ? [t.failed(last?.host ?? host, attempts), cause] : [t.cancelled[end](host)];
+  return [...what, ...remedyOf(fate, t)];
+}
+
+export function sentenceOf(fate: Fate, texts: Texts, { fates: t }: ConsoleTexts): string {
+  return partsOf(fate, causeOf(fate, texts, t), t)
+    .filter(Boolean)
+    .join(' ');
 }

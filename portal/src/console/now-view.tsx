@@ -4,14 +4,14 @@ import { Chart } from '../ui/chart.js';
 import { Facts } from '../ui/facts.js';
 import { Heading } from '../ui/heading.js';
 import { Notice } from '../ui/notice.js';
-import { ActionButton, HoldDialog, RecoverDialog } from './actions.js';
-import { api, type Readiness, type Receiver, type Status } from './api.js';
+import { ActionButton, HoldDialog } from './actions.js';
+import { api, type Readiness, type Status } from './api.js';
+import { Failing } from './failing.js';
 import { Holds } from './holds.js';
 import { useLive } from './live.js';
-import { ReceiverList } from './receiver-list.js';
 import { Section } from './section.js';
 import { useConsoleTexts } from './texts/index.js';
-import { verdictOf } from './verdict.js';
+import { useVerdict } from './verdict.js';
 
 function Dependencies({ ready, senders }: { ready: Readiness; senders?: Status['senders'] }): VNode {
   const t = useConsoleTexts().dependencies;
@@ -45,23 +45,15 @@ function Backlog({ status }: { status: Status }): VNode {
   return <Facts items={names.map((name) => [t[name], formatNumber(status[name])])} />;
 }
 
-const worstFirst = (a: Receiver, b: Receiver): number =>
-  b.undelivered - a.undelivered || String(a.failing_since).localeCompare(String(b.failing_since));
-
 export function NowView(): VNode {
   const t = useConsoleTexts();
   const ready = useLive(['readiness'], () => api.readiness());
   const status = useLive(['status'], () => api.status());
   const hours = useLive(['hours'], () => api.hours());
-  const failing = useLive(['failing'], () => api.receivers({ failing: 'true', limit: '200' }));
-  const isAllHeld = useLive(['holds'], () => api.holds()).data?.data.some(({ all }) => all) === true;
-  const [tone, sentence] = (ready.data && verdictOf(ready.data, status.data, isAllHeld, t)) ?? [
+  const [tone, sentence] = useVerdict() ?? [
     'neutral',
     status.error ? t.verdicts.unknown : t.verdicts.looking,
   ];
-  const recover = (
-    <ActionButton label={t.recover.action} dialog={(close) => <RecoverDialog onClose={close} />} />
-  );
   const hold = <ActionButton label={t.hold.action} dialog={(close) => <HoldDialog onClose={close} />} />;
 
   return (
@@ -71,6 +63,7 @@ export function NowView(): VNode {
           <Heading>{sentence}</Heading>
         </Notice>
       </div>
+      <Failing />
       <div class="columns">
         <Section title={t.dependencies.title} of={ready}>
           {(data) => <Dependencies ready={data} senders={status.data?.senders} />}
@@ -88,11 +81,6 @@ export function NowView(): VNode {
         </Section>
       </div>
       <Holds action={hold} />
-      <Section title={t.failing.title} of={failing} action={recover}>
-        {(page) => (
-          <ReceiverList page={{ ...page, data: page.data.toSorted(worstFirst) }} empty={t.failing.none} />
-        )}
-      </Section>
     </>
   );
 }

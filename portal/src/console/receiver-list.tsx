@@ -1,20 +1,33 @@
 import type { VNode } from 'preact';
 import { explain } from '../../../src/domain/advice/explain.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
+import { missedOf } from '../missed.js';
+import type { Tone } from '../ui/notice.js';
 import type { Receiver } from './api.js';
 import { useConsoleTexts } from './texts/index.js';
+import { useVerdict } from './verdict.js';
 import { ViewLink } from './view.js';
 
-function Item({ receiver }: { receiver: Receiver }): VNode {
+/** A receiver is called healthy only while the service is known to be sending. Otherwise its last success proves nothing. */
+function useCondition(
+  { disabled_at, failing_since, last_success_at }: Receiver,
+  isSending: boolean,
+): [Tone, string] {
+  const [{ states }, t] = [useTexts().health, useConsoleTexts().receivers];
+  if (disabled_at) return ['neutral', states.disabled];
+  if (failing_since) return ['bad', states.failing];
+  if (!last_success_at) return ['neutral', states.idle];
+  return isSending ? ['good', states.healthy] : ['neutral', t.lastDelivered(formatTime(last_success_at))];
+}
+
+function Item({ receiver, isSending }: { receiver: Receiver; isSending: boolean }): VNode {
   const [texts, t] = [useTexts(), useConsoleTexts()];
   const { health } = texts;
-  const { host, account_id, failing_since, last_success_at, hint, undelivered, undelivered_is_capped } =
-    receiver;
-  const [tone, state] = failing_since
-    ? ['bad', health.states.failing]
-    : last_success_at
-      ? ['good', health.states.healthy]
-      : ['neutral', health.states.idle];
+  const { host, account_id, disabled_at, failing_since, hint, pending } = receiver;
+  const [[tone, state], missed] = [
+    useCondition(receiver, isSending),
+    missedOf(receiver, receiver.has_filter, health),
+  ];
   return (
     <li>
       <div class="spread">
@@ -24,16 +37,13 @@ function Item({ receiver }: { receiver: Receiver }): VNode {
         </span>
         <div class="row">
           <span class={`badge ${tone}`}>{state}</span>
-          {receiver.held && <span class="badge waiting">{health.held}</span>}
-          {receiver.paused_at && <span class="badge waiting">{health.paused}</span>}
-          {undelivered > 0 && (
-            <span class="badge bad">
-              {health.undelivered(formatNumber(undelivered) + (undelivered_is_capped ? '+' : ''))}
-            </span>
-          )}
+          {receiver.held && !disabled_at && <span class="badge waiting">{health.held}</span>}
+          {receiver.paused_at && !disabled_at && <span class="badge waiting">{health.paused}</span>}
+          {pending > 0 && <span class="badge waiting">{health.waiting(formatNumber(pending))}</span>}
+          {missed && <span class="badge bad">{health.undelivered(missed)}</span>}
         </div>
       </div>
-      {failing_since && (
+      {failing_since && !disabled_at && (
         <p class="small muted">
           {t.failing.since(formatTime(failing_since))}{' '}
           {hint && t.failing.tell(explain(texts, hint, receiver.error).join('. '))}
@@ -43,23 +53,14 @@ function Item({ receiver }: { receiver: Receiver }): VNode {
   );
 }
 
-export function ReceiverList({
-  page,
-  empty,
-}: {
-  page: { data: Receiver[]; has_more: boolean };
-  empty: string;
-}): VNode {
-  const t = useConsoleTexts();
-  if (page.data.length === 0) return <p class="muted">{empty}</p>;
+export function ReceiverList({ receivers, empty }: { receivers: Receiver[]; empty: string }): VNode {
+  const [tone = 'bad'] = useVerdict() ?? [];
+  if (receivers.length === 0) return <p class="muted">{empty}</p>;
   return (
-    <>
-      <ul class="items">
-        {page.data.map((receiver) => (
-          <Item key={receiver.id} receiver={receiver} />
-        ))}
-      </ul>
-      {page.has_more && <p class="small muted">{t.onlyNewest(page.data.length)}</p>}
-    </>
+    <ul class="items">
+      {receivers.map((receiver) => (
+        <Item key={receiver.id} receiver={receiver} isSending={tone !== 'bad'} />
+      ))}
+    </ul>
   );
 }

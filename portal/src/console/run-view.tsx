@@ -1,29 +1,18 @@
 import type { VNode } from 'preact';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { StatusBadge } from '../ui/badges.js';
+import { StateBadge } from '../ui/badges.js';
 import { Copyable } from '../ui/copyable.js';
 import { Facts } from '../ui/facts.js';
 import { Heading } from '../ui/heading.js';
 import { Notice, Progress } from '../ui/notice.js';
 import { api, type Trace } from './api.js';
-import { fateOf } from './fate.js';
+import { sentenceOf } from './fate.js';
 import { useLive } from './live.js';
 import { useConsoleTexts } from './texts/index.js';
 import { ViewLink } from './view.js';
 
-function useFates(): (trace: Trace) => ReturnType<typeof fateOf>[] {
-  const texts = [useTexts(), useConsoleTexts()] as const;
-  return ({ deliveries }) =>
-    [...new Set(deliveries.map(({ receiver_id }) => receiver_id))].map((id) =>
-      fateOf(
-        deliveries.filter(({ receiver_id }) => receiver_id === id),
-        ...texts,
-      ),
-    );
-}
-
 export function RunList({ runs }: { runs: Trace[] }): VNode {
-  const [t, fatesOf] = [useConsoleTexts().runs, useFates()];
+  const t = useConsoleTexts().runs;
   return (
     <ul class="items">
       {runs.map((run) => (
@@ -33,9 +22,10 @@ export function RunList({ runs }: { runs: Trace[] }): VNode {
               <code>{run.run_id ?? run.event_id}</code>
             </ViewLink>
             <div class="row">
-              {fatesOf(run).map(({ entry }) => (
-                <StatusBadge key={entry.id} status={entry.status} />
-              ))}
+              {run.receivers.map(
+                ({ receiver_id, state }) =>
+                  state !== 'skipped' && <StateBadge key={receiver_id} state={state} />,
+              )}
               {run.deliveries.length === 0 && <span class="badge neutral">{t.toNoOne}</span>}
             </div>
           </div>
@@ -51,8 +41,8 @@ export function RunList({ runs }: { runs: Trace[] }): VNode {
 }
 
 function Run({ trace }: { trace: Trace }): VNode {
-  const [{ journal, account, delivery }, t] = [useTexts(), useConsoleTexts()];
-  const fates = useFates()(trace);
+  const [texts, t] = [useTexts(), useConsoleTexts()];
+  const { journal, account, delivery } = texts;
   return (
     <>
       <div class="card">
@@ -67,27 +57,26 @@ function Run({ trace }: { trace: Trace }): VNode {
         />
       </div>
       {trace.erased && <Notice tone="neutral">{delivery.erased}</Notice>}
-      {fates.map(({ entry, sentence }) => (
-        <section key={entry.receiver_id} class="card stack">
-          <div class="spread">
-            <h2>{entry.host}</h2>
-            <StatusBadge status={entry.status} />
-          </div>
-          <Copyable text={sentence} kind="sentence" />
-          {entry.temporal_url && (
-            <a href={entry.temporal_url} target="_blank" rel="noreferrer">
-              {t.runs.workflow}
-            </a>
-          )}
-        </section>
-      ))}
-      {trace.skipped.map(({ receiver_id, host, reason }) => (
-        <section key={receiver_id} class="card stack">
-          <h2>{host}</h2>
-          <Copyable text={`${t.fates.skipped(host)} ${t.fates.because[reason]}`} kind="sentence" />
-        </section>
-      ))}
-      {!trace.erased && fates.length + trace.skipped.length === 0 && (
+      {trace.receivers.map((fate) => {
+        const workflow = trace.deliveries.find(({ id }) => id === fate.delivery_id)?.temporal_url;
+        return (
+          <section key={fate.receiver_id} class="card stack">
+            <div class="spread">
+              <h2>
+                <ViewLink to={{ receiver: fate.receiver_id }}>{fate.host}</ViewLink>
+              </h2>
+              <StateBadge state={fate.state} />
+            </div>
+            <Copyable text={sentenceOf(fate, texts, t)} kind="sentence" />
+            {workflow && (
+              <a href={workflow} target="_blank" rel="noreferrer">
+                {t.runs.workflow}
+              </a>
+            )}
+          </section>
+        );
+      })}
+      {!trace.erased && trace.receivers.length === 0 && (
         <Copyable text={t.fates.noReceiver} kind="sentence" />
       )}
     </>
@@ -102,8 +91,7 @@ export function RunView({ eventId }: { eventId: string }): VNode {
     <>
       <Heading>{t.runs.one}</Heading>
       <Progress of={found} />
-      {found.data &&
-        (trace ? <Run trace={trace} /> : <Notice tone="neutral">{t.search.nothing(eventId)}</Notice>)}
+      {found.data && (trace ? <Run trace={trace} /> : <Notice tone="neutral">{t.runs.gone}</Notice>)}
     </>
   );
 }

@@ -1,99 +1,127 @@
-import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { ApiError } from '../http.js';
+/** Pasted text may hold a secret. So it is sent in a POST, and only what was found goes into the page's address. */
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { termsIn } from '../../../src/domain/pasted.js';
+import { ApiError } from '../http.js';
 import { useTexts } from '../i18n/index.js';
+import { Copyable } from '../ui/copyable.js';
 import { submitting, TextField } from '../ui/field.js';
 import { Heading } from '../ui/heading.js';
 import { Notice, Progress } from '../ui/notice.js';
-import { api, token, type Trace } from './api.js';
-import { useLive } from './live.js';
-import { termIn, uuidIn } from './pasted.js';
-import { RunList } from './run-view.js';
+import { api, type Found, token } from './api.js';
 import { useConsoleTexts } from './texts/index.js';
-import { show, type View, ViewLink } from './view.js';
+import type { ConsoleTexts } from './texts/en.js';
+import { show, type View, view, ViewLink } from './view.js';
 
-export function SearchField(): VNode {
-  const [t, { journal }] = [useConsoleTexts().search, useTexts()];
-  const [typed, setTyped] = useState('');
-  const [isSecret, setIsSecret] = useState(false);
-  function search(): void {
-    const q = typed.includes(token.value ?? '') ? undefined : termIn(typed);
-    setIsSecret(q === undefined);
-    setTyped('');
-    if (q !== undefined) show(q ? { q } : {});
-  }
-  return (
-    <form class="search" role="search" onSubmit={submitting(search)}>
-      <TextField
-        label={t.label}
-        value={typed}
-        onChange={(text) => {
-          setTyped(text);
-          setIsSecret(false);
-        }}
-        error={isSecret && t.secret}
-      />
-      <button>{journal.find}</button>
-    </form>
-  );
+/** A search, which lasts until the view changes. With neither `data` nor `error`, it is under way. */
+interface Search {
+  at: View;
+  data?: Found;
+  error?: ApiError;
+  /** The ids in the text that nothing is known by, if no event or receiver was found. */
+  unknownIds?: string[];
+  hasOpened?: boolean;
 }
 
-/** These patterns match what the API accepts, so that no search request is refused. */
-const IS_ACCOUNT = /^(_platform|[A-Za-z\d][\w.:@-]{0,127})$/;
-const IS_HOST = /^(\[[\da-f:.]+\]|[\p{L}\d_-]+(\.[\p{L}\d_-]+)*)$/iu;
-
-/** Searches every kind that the term could be, because an account id can be a UUID or look like a host. */
-async function find(term: string): Promise<{ runs: Trace[]; views: View[] }> {
-  const id = uuidIn(term);
-  const ask = <T,>(isWorthIt: unknown, request: () => Promise<{ data: T[] }>): Promise<T[]> =>
-    isWorthIt
-      ? request().then(
-          ({ data }) => data,
-          (error: unknown) =>
-            (error as ApiError).code === 'validation_failed' ? [] : Promise.reject(error as ApiError),
-        )
-      : Promise.resolve([]);
-  const ofAccount = { account_id: term, limit: '1' };
-  const [byRun, byEvent, receivers, runs, [atHost]] = await Promise.all([
-    ask(id, () => api.run(id ?? '')),
-    ask(id, () => api.runs({ event_id: id ?? '' })),
-    ask(IS_ACCOUNT.test(term), () => api.receivers(ofAccount)),
-    ask(IS_ACCOUNT.test(term), () => api.runs(ofAccount)),
-    ask(IS_HOST.test(term), () => api.receivers({ host: term, limit: '1' })),
-  ]);
-  const host = atHost && new URL(`https://${term}`).hostname;
-  return {
-    runs: [...byRun, ...byEvent],
-    views: [...(receivers.length + runs.length > 0 ? [{ account: term }] : []), ...(host ? [{ host }] : [])],
-  };
+interface Match {
+  to: View;
+  label: string;
 }
 
-/** Opens the result directly if there is only one. */
-export function SearchView({ term }: { term: string }): VNode {
+/** The matches of each kind that has any, the most specific kind first. */
+function matchesIn({ events, receivers, accounts, hosts }: Found, { search, hold }: ConsoleTexts): Match[][] {
+  return [
+    events.map(({ event_id, run_id, account_id }) => ({
+      to: { event: event_id },
+      label: `${run_id ? search.run : search.event} ${run_id ?? event_id} · ${account_id}`,
+    })),
+    receivers.map(({ id, account_id, host }) => ({
+      to: { receiver: id },
+      label: `${search.receiver} ${host} · ${account_id}`,
+    })),
+    accounts.map((account) => ({ to: { account }, label: `${hold.scopes.account_id} ${account}` })),
+    hosts.map((host) => ({ to: { host }, label: `${hold.scopes.host} ${host}` })),
+  ].filter((kind) => kind.length > 0);
+}
+
+function unknownIdsIn(text: string, { events, receivers, accounts }: Found): string[] {
+  const known = accounts.map((id) => id.toLowerCase());
+  return events.length + receivers.length > 0
+    ? []
+    : termsIn(text).quotedIds.filter((id) => !known.includes(id));
+}
+
+function Results({ search: { data, error, unknownIds = [] } }: { search: Search }): VNode {
   const t = useConsoleTexts();
-  const found = useLive(['search', term], () => find(term));
-  const { runs = [], views = [] } = found.data ?? {};
-  const [only, another] = [...views, ...runs.map(({ event_id }) => ({ event: event_id }))];
-  useEffect(() => {
-    if (only && !another) show(only, 'replaceState');
-  }, [found.data]);
-
+  const matches = data && matchesIn(data, t).flat();
   return (
     <>
       <Heading>{t.search.title}</Heading>
-      <Progress of={found} />
-      {found.data && !only && <Notice tone="neutral">{t.search.nothing(term)}</Notice>}
-      {another && (
+      {error?.faultIn('text') ? (
+        <Notice tone="bad">{t.search.tooLong}</Notice>
+      ) : (
+        <Progress of={{ data, error: error ?? null }} />
+      )}
+      {matches?.length === 0 && unknownIds.length === 0 && <Notice tone="neutral">{t.search.nothing}</Notice>}
+      {Boolean(matches?.length) && (
         <div class="card stack">
-          {views.map((to) => (
-            <ViewLink
-              key={to}
-              to={to}
-            >{`${to.host ? t.hold.scopes.host : t.hold.scopes.account_id} ${term}`}</ViewLink>
+          {matches?.map(({ to, label }) => (
+            <ViewLink key={label} to={to}>
+              {label}
+            </ViewLink>
           ))}
-          {runs.length > 0 && <RunList runs={runs} />}
         </div>
       )}
+    </>
+  );
+}
+
+function UnknownIds({ ids }: { ids: string[] }): VNode {
+  const t = useConsoleTexts();
+  return (
+    <section class="card stack">
+      <p class="muted">{t.search.unknownId}</p>
+      {ids.slice(0, 5).map((id) => (
+        <Copyable key={id} text={t.fates.neverReported(id)} kind="sentence" />
+      ))}
+    </section>
+  );
+}
+
+/** The search field. Its results stand in for `children`, unless one match is the most specific, which is opened. */
+export function Searching({ children }: { children: ComponentChildren }): VNode {
+  const [t, { journal }] = [useConsoleTexts(), useTexts()];
+  const [typed, setTyped] = useState('');
+  const [latest, setLatest] = useState<Search>();
+
+  async function find(): Promise<void> {
+    const text = typed.replaceAll(token.value ?? '', ' ');
+    // A new object for the same view, so that an earlier search's late reply is ignored.
+    const at = (view.value = { ...view.value });
+    setLatest(typed.trim() ? { at } : undefined);
+    if (!typed.trim()) return;
+    const data = await api.search(text).catch((error: unknown) => error as ApiError);
+    if (view.value !== at) return;
+    if (data instanceof ApiError) {
+      setLatest({ at, error: data });
+      return;
+    }
+    const [best, rival] = matchesIn(data, t)[0] ?? [];
+    if (best && !rival) show(best.to);
+    setLatest({ at: view.value, data, unknownIds: unknownIdsIn(text, data), hasOpened: best && !rival });
+  }
+
+  const search = latest?.at === view.value ? latest : undefined;
+  const showsResults = search && !search.hasOpened;
+  return (
+    <>
+      <form class="search" role="search" onSubmit={submitting(() => void find())}>
+        <TextField label={t.search.label} value={typed} onChange={setTyped} />
+        <button>{journal.find}</button>
+      </form>
+      {showsResults && <Results search={search} />}
+      {search?.unknownIds?.length ? <UnknownIds ids={search.unknownIds} /> : null}
+      {!showsResults && children}
     </>
   );
 }

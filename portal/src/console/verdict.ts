@@ -1,12 +1,14 @@
 import type { Tone } from '../ui/notice.js';
-import type { Readiness, Status } from './api.js';
+import { api, type Readiness, type Status } from './api.js';
+import { useLive } from './live.js';
 import type { ConsoleTexts } from './texts/en.js';
+import { useConsoleTexts } from './texts/index.js';
 
 /** The same threshold as the alert on late deliveries. */
 const LATE_SECONDS = 60;
 
 /** Says whether anything is wrong, and on whose side. Our own faults come first, because they may cause the others. */
-export function verdictOf(
+function verdictOf(
   ready: Readiness,
   status: Status | undefined,
   isAllHeld: boolean,
@@ -25,4 +27,13 @@ export function verdictOf(
   if (isAllHeld) return ['waiting', t.allHeld];
   if (status.failing_receivers > 0) return ['waiting', t.theirs(status.failing_receivers)];
   return ['good', t.well];
+}
+
+/** Undefined until the service's state is known. The tone is `bad` only for a fault of ours. */
+export function useVerdict(): [Tone, string] | undefined {
+  const t = useConsoleTexts();
+  const ready = useLive(['readiness'], () => api.readiness()).data;
+  const status = useLive(['status'], () => api.status()).data;
+  const holds = useLive(['holds'], () => api.holds()).data;
+  return ready && verdictOf(ready, status, holds?.data.some(({ all }) => all) === true, t);
 }

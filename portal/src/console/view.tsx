@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import type { ComponentChildren, VNode } from 'preact';
 
 /** The current view. It is kept in the URL's query, so that the address can be shared. An empty query means "now". */
-export type View = Partial<Record<'account' | 'host' | 'event' | 'audit' | 'q', string>>;
+export type View = Partial<Record<'account' | 'host' | 'receiver' | 'event' | 'audit', string>>;
 
 const read = (): View => Object.fromEntries(new URLSearchParams(location.search));
 
@@ -12,8 +12,8 @@ addEventListener('popstate', () => (view.value = read()));
 const hrefOf = (to: View): string =>
   `${location.pathname}?${new URLSearchParams(to).toString()}`.replace(/\?$/, '');
 
-export function show(to: View, how: 'pushState' | 'replaceState' = 'pushState'): void {
-  history[how](null, '', hrefOf(to));
+export function show(to: View): void {
+  history.pushState(null, '', hrefOf(to));
   view.value = read();
 }
 

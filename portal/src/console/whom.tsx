@@ -1,16 +1,20 @@
 import type { VNode } from 'preact';
 import type { Hold } from './api.js';
+import type { ConsoleTexts } from './texts/en.js';
 import { useConsoleTexts } from './texts/index.js';
 import { ViewLink } from './view.js';
 
-/** A link to the account or the host that something concerns. With neither, it concerns everyone. */
-export function Whom({ account_id, host }: Pick<Hold, 'account_id' | 'host'>): VNode {
-  const t = useConsoleTexts().hold;
-  if (account_id)
-    return <ViewLink to={{ account: account_id }}>{`${t.scopes.account_id}: ${account_id}`}</ViewLink>;
-  return host ? (
-    <ViewLink to={{ host }}>{`${t.scopes.host}: ${host}`}</ViewLink>
-  ) : (
-    <strong>{t.scopes.all}</strong>
-  );
+type Concerned = Pick<Hold, 'account_id' | 'host'>;
+
+/** With neither an account nor a host, something concerns everyone. */
+export function nameOfTarget({ account_id, host }: Concerned, { hold: { scopes } }: ConsoleTexts): string {
+  if (account_id) return `${scopes.account_id}: ${account_id}`;
+  return host ? `${scopes.host}: ${host}` : scopes.all;
+}
+
+/** A link to the account or the host that something concerns. */
+export function Whom({ account_id, host }: Concerned): VNode {
+  const name = nameOfTarget({ account_id, host }, useConsoleTexts());
+  const to = account_id ? { account: account_id } : host && { host };
+  return to ? <ViewLink to={to}>{name}</ViewLink> : <strong>{name}</strong>;
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { api, type Detail, type Receiver } from '../api.js';
-import { nextAttemptOf, useDelivery } from '../delivery.js';
+import { nextAttemptOf, sequelOf, useDelivery } from '../delivery.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { closeDelivery, go, place } from '../place.js';
 import { useAction, useResource } from '../requests.js';
@@ -93,7 +93,12 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
         <>
           <Facts
             items={[
-              [t.journal.status, <StatusBadge status={data.status} />],
+              [
+                t.journal.status,
+                <>
+                  <StatusBadge status={data.status} /> <span class="small muted">{sequelOf(data, t)}</span>
+                </>,
+              ],
               [t.journal.event, <code>{data.event_type}</code>],
               [t.journal.eventId, <code>{data.event_id}</code>],
               [t.journal.runId, data.run_id && <code>{data.run_id}</code>],

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { DAY_MS } from '../../../src/domain/time.js';
 import { api, type RecoverRequest } from '../api.js';
+import { serverNow } from '../http.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { useAction, useResource } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
@@ -20,7 +21,7 @@ export function RecoverDialog({
 }: ReceiverDialogProps & { sendsNow?: boolean }): VNode {
   const { recover: t, health } = useTexts();
   const { data: receivers = [] } = useResource(['receivers'], () => api.receivers());
-  const [openedAt] = useState(Date.now());
+  const [openedAt] = useState(serverNow());
   const [from, setFrom] = useState(receiver.id);
   const [period, setPeriod] = useState('all');
   const [since, setSince] = useState('');
@@ -102,6 +103,7 @@ export function RecoverDialog({
           <Notice tone="neutral">
             {found > 0 ? t.willSend(formatNumber(found)) : t.nothing}{' '}
             {found === 0 && receivers.length > 1 && !isTakingOver && t.tryAnother}
+            {count.data?.will_follow && <p>{t.willFollow(formatNumber(count.data.will_follow))}</p>}
           </Notice>
         )}
       </div>

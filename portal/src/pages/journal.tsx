@@ -1,7 +1,7 @@
 import type { RefObject, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { api, type Entry, type Receiver } from '../api.js';
-import { nextAttemptOf } from '../delivery.js';
+import { nextAttemptOf, sequelOf } from '../delivery.js';
 import { formatTime, useTexts } from '../i18n/index.js';
 import { IS_EMBEDDED } from '../look.js';
 import { type Place, place } from '../place.js';
@@ -31,8 +31,7 @@ function Row({ entry, receiver }: { entry: Entry; receiver: Receiver }): VNode {
         {entry.event_type !== 'webhook.test' && <span class="small muted">{t.triggers[entry.trigger]}</span>}
       </td>
       <td>
-        <StatusBadge status={entry.status} />{' '}
-        {entry.redelivered_as && <span class="small muted">{t.sentAgain}</span>}{' '}
+        <StatusBadge status={entry.status} /> <span class="small muted">{sequelOf(entry, texts)}</span>{' '}
         {entry.erased && <span class="small muted">{t.erased}</span>}
       </td>
       {details.map(([label, value]) => (

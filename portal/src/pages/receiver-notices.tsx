@@ -1,11 +1,34 @@
 import type { VNode } from 'preact';
 import type { Receiver, Stats } from '../api.js';
 import { expiryOf } from '../certificate.js';
-import { healthOf, missedOf } from '../health.js';
+import { healthOf } from '../health.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
+import { missedOf } from '../missed.js';
 import { EXPIRY_TONES } from '../ui/badges.js';
 import { Link } from '../ui/link.js';
 import { Notice } from '../ui/notice.js';
+import { Reason } from '../ui/reason.js';
+
+function Missed({ receiver, stats, count }: { receiver: Receiver; stats: Stats; count: string }): VNode {
+  const t = useTexts().health;
+  const { id, disabled_at, auto_recover, next_recovery_at } = receiver;
+  const isTrying = stats.recovering > 0;
+  return (
+    <Notice tone="bad">
+      {t.undeliveredText(count)}{' '}
+      {isTrying && (
+        <Link to={{ receiver: id, status: 'pending' }}>{t.recovering(formatNumber(stats.recovering))}</Link>
+      )}
+      {auto_recover &&
+        !disabled_at &&
+        !isTrying &&
+        (next_recovery_at ? t.recoversAt(formatTime(next_recovery_at)) : t.recoveryGivenUp)}{' '}
+      {stats.undelivered > stats.taken_over && (
+        <Link to={{ receiver: id, status: 'undelivered' }}>{isTrying ? t.showOthers : t.showThem}</Link>
+      )}
+    </Notice>
+  );
+}
 
 /** What the customer should know of a receiver just now. */
 export function ReceiverNotices({
@@ -18,10 +41,7 @@ export function ReceiverNotices({
   const { health: t, certificate } = useTexts();
   const [expiry, expiresAt] = [expiryOf(receiver), receiver.client_certificate?.expires_at];
   const { id, disabled_at, failing_since, held, paused_at, paused_until, grace_ends_at } = receiver;
-  const [missed, { auto_recover, next_recovery_at, previous_secret_hint }] = [
-    missedOf(receiver, stats, t),
-    receiver,
-  ];
+  const missed = missedOf(stats, receiver.filter !== null, t);
   const health = healthOf(receiver, stats);
   const waiting = stats && (
     <Link to={{ receiver: id, status: 'pending' }}>
@@ -49,20 +69,17 @@ export function ReceiverNotices({
       )}
       {health === 'untried' && <Notice tone="neutral">{t.untriedText}</Notice>}
       {failing_since && (health === 'failing' || health === 'testFailed') && (
-        <Notice tone="bad">{t.failingSince(formatTime(failing_since))}</Notice>
-      )}
-      {failing_since && health === 'testPassed' && <Notice tone="neutral">{t.mendedText}</Notice>}
-      {missed && (
         <Notice tone="bad">
-          {t.undeliveredText(missed)}{' '}
-          {auto_recover &&
-            !disabled_at &&
-            (next_recovery_at ? t.recoversAt(formatTime(next_recovery_at)) : t.recoveryGivenUp)}{' '}
-          <Link to={{ receiver: id, status: 'undelivered' }}>{t.showThem}</Link>
+          <p>{t.failingSince(formatTime(failing_since))}</p>
+          {stats?.latest_attempt && <Reason attempt={stats.latest_attempt} receiver={receiver} />}
         </Notice>
       )}
+      {failing_since && health === 'testPassed' && <Notice tone="neutral">{t.mendedText}</Notice>}
+      {missed && stats && <Missed receiver={receiver} stats={stats} count={missed} />}
       {grace_ends_at && (
-        <Notice tone="neutral">{t.graceEnds(previous_secret_hint ?? '', formatTime(grace_ends_at))}</Notice>
+        <Notice tone="neutral">
+          {t.graceEnds(receiver.previous_secret_hint ?? '', formatTime(grace_ends_at))}
+        </Notice>
       )}
     </>
   );

@@ -7,8 +7,10 @@ import { useTexts } from '../i18n/index.js';
 /** The usual advice for these statuses is about the customer's own server. */
 const CHAT_REFUSALS: unknown[] = [400, 401, 403, 404, 410];
 
+type Attempt = Detail['attempt_log'][number];
+
 interface ReasonProps {
-  attempt: Detail['attempt_log'][number];
+  attempt: Pick<Attempt, 'error' | 'hint' | 'http_status'> & Partial<Attempt>;
   receiver: Receiver;
   /** Whether the same advice is already shown above. */
   isRepeat?: boolean;

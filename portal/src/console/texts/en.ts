@@ -53,14 +53,21 @@ export const en = {
   failing: {
     title: 'Failing receivers',
     none: 'No receiver is failing.',
+    more: 'Show more',
+    onlyWorst: (count: number) => `Only the ${count} with the most events waiting are shown.`,
     since: (time: string) => `Failing since ${time}.`,
     tell: (advice: string) => `For the customer: “${advice}”`,
   },
-  receivers: { title: 'Receivers', none: 'There is no active receiver.' },
+  receivers: {
+    title: 'Receivers',
+    none: 'There is no receiver.',
+    lastDelivered: (time: string) => `Last delivery: ${time}`,
+  },
   runs: {
     title: 'Latest runs',
     none: 'The platform has reported no run within the retention period.',
     one: 'What became of this event',
+    gone: 'No event has this ID. It may be past its retention.',
     accepted: 'Accepted',
     toNoOne: 'Sent to no one',
     workflow: 'Open its workflow in Temporal',
@@ -69,22 +76,42 @@ export const en = {
     succeeded: (host: string, time: string, status: number | null) =>
       `The event was delivered to ${host} on ${time}, and your server answered ${status ?? '2xx'}.`,
     doubtful: (host: string, time: string) => `The event was sent to ${host} on ${time}.`,
+    sending: (host: string) => `The event is being sent to ${host} right now.`,
     pending: (host: string) => `The event has not reached ${host} yet.`,
     failed: (host: string, attempts: number) =>
       `The event did not reach ${host} in ${attempts === 1 ? 'one attempt' : `${attempts} attempts`}.`,
-    cancelled: (host: string) => `The delivery to ${host} was cancelled.`,
-    retry: (time: string) => `We will try again on ${time}.`,
+    atOldUrl: (oldHost: string, cause: string, host: string) =>
+      `The last attempt went to the receiver’s previous URL, at ${oldHost}. ${cause} The event has not been tried at the new URL, at ${host}.`,
+    cancelled: {
+      stopped_by_operator: (host: string) => `We cancelled the delivery to ${host} on our side.`,
+      receiver_disabled: (host: string) =>
+        `The delivery to ${host} was cancelled, because that receiver was disabled.`,
+      cancelled: (host: string) => `The delivery to ${host} was cancelled.`,
+    },
+    retry: (time: string) => `We will try again on ${time} or later.`,
     waitingFor: {
       turn: 'It will be sent in its turn.',
-      resume: 'The receiver is paused, and the event will be sent when you resume it.',
+      earlier_events: 'The receiver gets events in order, and this one will be sent in its turn.',
+      resume: 'The receiver is paused, and the event will be sent after the pause.',
       hold: 'We have stopped sending to it for now, and the event is kept.',
-      rate_limit: 'It is waiting within your server’s rate limit.',
+      rate_limit:
+        'We are sending to your server slowly, because of the limit that you set or because it answered 429 or 503.',
       service: 'A fault on our side is delaying it. It will be sent once the fault is fixed.',
     },
     canBeTakenOver:
       'That receiver is disabled. To get it, use “Recover events” on an active one, and choose the old one under “Missed by”.',
     recoverable: 'To get it, use “Recover events” on the settings page.',
-    erased: 'It has been erased, and cannot be sent again.',
+    afterPause: 'It will be sent after the receiver’s pause.',
+    afterHold: 'We have stopped sending to this receiver for now, so it will then wait.',
+    ends: {
+      taken_over: 'Another of your receivers has the event, or is about to get it.',
+      unwanted: 'That receiver no longer asks for such events, so “Recover events” skips this one.',
+      erased: 'It has been erased, and cannot be sent again.',
+      test_failed: 'It was a test event, which is not retried.',
+    },
+    redeliver: 'To get it, open it in the receiver’s journal and press “Redeliver”.',
+    neverReported: (id: string) =>
+      `We have no record that run ${id} has ended. It may still be running, its end may not have been reported to us, or it may be older than our journal. Please check the ID too.`,
     skipped: (host: string) => `The event was not sent to ${host}.`,
     because: {
       disabled: 'That receiver had been disabled.',
@@ -96,11 +123,16 @@ export const en = {
     noReceiver: 'The event was sent nowhere, as the account had no receiver for it.',
   },
   search: {
-    label: 'Account, run or event ID, or host',
+    label: 'Any ID, host, link or log line',
     title: 'Search',
-    secret: 'That looks like a secret or a token, so it was not searched for.',
-    nothing: (term: string) =>
-      `No account, run, event or host matches “${term}”. A run may never have been reported, or be past its retention. An account’s ID is case-sensitive.`,
+    run: 'Run',
+    event: 'Event',
+    receiver: 'Receiver',
+    nothing: 'No run, receiver, account or host was found in that text. An account’s ID is case-sensitive.',
+    tooLong: 'That text is too long. Paste at most 10,000 characters.',
+    unknownId: 'No run, event, delivery or receiver has this ID. If it is a run’s ID, tell the customer:',
+    unknownAccount:
+      'No account with this ID is known here. Check its spelling and case. An account appears with its first run, key, link or receiver.',
   },
   hold: {
     title: 'Holds',
@@ -156,7 +188,9 @@ export const en = {
   },
   lift: {
     action: 'Lift',
-    text: 'Waiting events are sent at once, unless a pause or another hold stops them.',
+    title: 'Lift this hold?',
+    wouldGo: (count: string) => `Waiting deliveries that can then be sent: ${count}.`,
+    wouldStay: (count: string) => `Still stopped by a pause or another hold: ${count}.`,
   },
   recover: {
     action: 'Recover for everyone',
@@ -165,6 +199,9 @@ export const en = {
     periods: { 1: 'The last hour', 6: 'The last 6 hours', 24: 'The last 24 hours', custom: 'Since…' },
     since: 'Since',
     would: (events: string, receivers: string) => `Events to be sent: ${events}. Receivers: ${receivers}.`,
+    waiting: (count: string) => `Of these, waiting behind a pause or a hold: ${count}.`,
+    willFollow: (count: string) =>
+      `Some of these receivers recover automatically. Once one of these events arrives, their other failed events follow: ${count}. Only turning off a receiver’s “Recover automatically” prevents that.`,
     done: (events: string, receivers: string) => `Events queued: ${events}. Receivers: ${receivers}.`,
   },
 };
