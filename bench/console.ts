@@ -11,7 +11,7 @@ const FAILING = 50;
 
 interface Subject {
   stack: Stack;
-  paths: Record<string, string>;
+  requests: Record<string, () => ReturnType<Stack['operator']['get']>>;
 }
 
 /** Each account has ten receivers at a host of its own. The oldest receivers fail, because they are the last that a listing finds. */
@@ -38,7 +38,7 @@ async function subjectWith(lab: Lab, accounts: number, events: number): Promise<
     'the status': 'status',
     'the last 24 hours': 'stats',
     'the holds': 'holds?limit=200',
-    'failing receivers': 'receivers?failing=true&limit=200',
+    'failing receivers': 'failing-receivers?limit=5',
     "a host's receivers": 'receivers?host=a1.example.test&limit=200',
     "an account's receivers": 'receivers?account_id=a1&limit=200',
     'the receivers that a hold on all touches': 'receivers?limit=200',
@@ -46,20 +46,24 @@ async function subjectWith(lab: Lab, accounts: number, events: number): Promise<
     'a run': `runs/${event.run_id}`,
     'an event': `runs?event_id=${event.id}`,
   };
-  return { stack, paths };
+  const text = `a1 says that run ${event.run_id} never arrived at https://hooks.a1.example.test/hook`;
+  const reads = Object.entries(paths).map(
+    ([name, path]) => [name, () => stack.operator.get(`/v1/platform/${path}`)] as const,
+  );
+  const search = (): ReturnType<Stack['operator']['get']> =>
+    stack.operator.post('/v1/platform/search', { text });
+  return { stack, requests: { ...Object.fromEntries(reads), 'a search': search } };
 }
 
 /** The console's reads with 100,000 receivers and 1,000,000 deliveries, against 1,000 of each. */
 export async function consoleRequests(lab: Lab): Promise<Figure[]> {
   const subjects = [await subjectWith(lab, 10_000, 10), await subjectWith(lab, 100, 1)] as const;
   const figures = [];
-  for (const name of Object.keys(subjects[0].paths)) {
-    const measure = async ({ stack, paths }: Subject): Promise<number> =>
-      median(
-        await repeated(SAMPLES, () =>
-          timed(() => bodyOf(200, stack.operator.get(`/v1/platform/${paths[name] ?? ''}`))),
-        ),
-      );
+  for (const name of Object.keys(subjects[0].requests)) {
+    const measure = async ({ requests }: Subject): Promise<number> => {
+      const request = requests[name] as Subject['requests'][string];
+      return median(await repeated(SAMPLES, () => timed(() => bodyOf(200, request()))));
+    };
     figures.push(await flat(`console: ${name}`, measure, subjects, 3));
   }
   return figures;

@@ -1,11 +1,6 @@
 import type { MeReply } from '../../src/api/accounts/me.controller.js';
 import type { AuditReply } from '../../src/api/audit/audit.controller.js';
-import type {
-  DetailReply,
-  EntryReply,
-  JournalEntryReply,
-  RecoverRequest,
-} from '../../src/api/deliveries/deliveries.schemas.js';
+import type { DetailReply, EntryReply, RecoverRequest } from '../../src/api/deliveries/deliveries.schemas.js';
 import type { RecoveredReply } from '../../src/api/deliveries/recovery.controller.js';
 import type { StatsReply } from '../../src/api/deliveries/stats.controller.js';
 import type { PageReply } from '../../src/api/http/schemas.js';
@@ -23,12 +18,7 @@ import type { Pem } from './certificate.js';
 import { exactJson, readExactly } from './json.js';
 import { send, type Terms } from './send.js';
 
-export type {
-  DetailReply as Detail,
-  JournalEntryReply as Entry,
-  ReceiverReply as Receiver,
-  StatsReply as Stats,
-};
+export type { DetailReply as Detail, EntryReply as Entry, ReceiverReply as Receiver, StatsReply as Stats };
 export type { AuditReply as AuditEntry, EventTypeInfo as EventType, PreviewReply as Preview, RecoverRequest };
 /** The service parses a certificate into another shape than the request's. */
 export type ReceiverFields = Partial<
@@ -79,8 +69,7 @@ export const api = {
     call<EntryReply>('POST', at(id, 'test'), { event_type }, { key }),
   recover: (id: string, request: RecoverRequest, key?: string) =>
     call<RecoveredReply>('POST', at(id, 'recover'), request, { key, changes: !request.dry_run }),
-  journal: (id: string, query: Record<string, string>) =>
-    list<JournalEntryReply>(at(id, 'deliveries'), query),
+  journal: (id: string, query: Record<string, string>) => list<EntryReply>(at(id, 'deliveries'), query),
   delivery: (id: string, deliveryId: string) => call<DetailReply>('GET', at(id, 'deliveries', deliveryId)),
   redeliver: (id: string, deliveryId: string, key: string) =>
     call<EntryReply>('POST', at(id, 'deliveries', deliveryId, 'redeliver'), undefined, { key }),

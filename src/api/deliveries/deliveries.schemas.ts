@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Keyring } from '../../crypto/keyring.js';
-import type { Attempt, Delivery } from '../../db/entities.js';
-import type { JournalEntry } from '../../db/journal/journal-store.js';
+import type { Attempt } from '../../db/entities.js';
+import type { JournalEntry } from '../../db/journal/fates.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
 import { typeName } from '../../domain/declared-event.js';
 import { STATES } from '../../domain/fate.js';
@@ -84,6 +84,11 @@ export type RecoverRequest = z.output<typeof recoverRequest>;
 
 export const errorReply = z.enum(ATTEMPT_ERRORS).meta({ id: 'AttemptError' }).nullable();
 
+export const stateReply = z
+  .enum(STATES)
+  .describe('What became of an event at a receiver, over all its deliveries there.')
+  .meta({ id: 'EventState' });
+
 export const entryReply = z
   .object({
     id: z.uuid(),
@@ -91,6 +96,7 @@ export const entryReply = z
     event_type: z.string(),
     run_id: z.guid().nullable().describe("For a notice, its receiver's id. Null for a declared type."),
     status: z.enum(DELIVERY_STATUSES),
+    state: stateReply,
     attempts: z.int(),
     max_attempts: z.int(),
     http_status: z.int().nullable(),
@@ -107,7 +113,7 @@ export const entryReply = z
   .meta({ id: 'Delivery' });
 export type EntryReply = z.output<typeof entryReply>;
 
-export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): EntryReply {
+export function presentEntry(delivery: JournalEntry, { maxAttempts }: Limits): EntryReply {
   const job = delivery.status === 'pending' ? delivery.job : null;
   return {
     id: delivery.id,
@@ -115,6 +121,7 @@ export function presentEntry(delivery: Delivery, { maxAttempts }: Limits): Entry
     event_type: delivery.eventType,
     run_id: delivery.runId,
     status: delivery.status,
+    state: delivery.state,
     attempts: delivery.attempts,
     max_attempts: delivery.isTest ? 1 : Math.max(maxAttempts, delivery.attempts),
     http_status: delivery.httpStatus,
@@ -135,18 +142,6 @@ export const hintReply = z
   .meta({ id: 'Hint' })
   .nullable();
 
-export const stateReply = z
-  .enum(STATES)
-  .describe('What became of an event at a receiver, over all its deliveries there.')
-  .meta({ id: 'EventState' });
-
-export const journalEntryReply = entryReply.extend({ state: stateReply }).meta({ id: 'JournalEntry' });
-export type JournalEntryReply = z.output<typeof journalEntryReply>;
-
-export function presentJournalEntry(entry: JournalEntry, limits: Limits): JournalEntryReply {
-  return { ...presentEntry(entry, limits), state: entry.state };
-}
-
 export const missedReply = z.object({
   undelivered: z
     .int()
@@ -166,7 +161,7 @@ export const willFollowReply = z
     'In a dry run, how many other events auto_recover would send once one of these has arrived. Absent if none.',
   );
 
-export const detailReply = journalEntryReply
+export const detailReply = entryReply
   .extend({
     attempt_log: z.array(
       z
@@ -200,7 +195,7 @@ export function presentDetail(
   const excerptOf = (sealed: string | null): string | null =>
     sealed && !isReadOnly && keyring.hasKeyOf(sealed) ? keyring.open(sealed, delivery.id) : null;
   return {
-    ...presentJournalEntry(delivery, limits),
+    ...presentEntry(delivery, limits),
     attempt_log: attempts.map((attempt) => ({
       number: attempt.number,
       started_at: formatTime(attempt.startedAt),

@@ -10,12 +10,12 @@ import { Limits } from '../limits.js';
 import {
   type DetailReply,
   detailReply,
-  type JournalEntryReply,
-  journalEntryReply,
+  type EntryReply,
+  entryReply,
   type JournalQuery,
   journalQuery,
   presentDetail,
-  presentJournalEntry,
+  presentEntry,
 } from './deliveries.schemas.js';
 
 @ApiTags('Journal')
@@ -33,14 +33,14 @@ export class JournalController {
     id: 'listDeliveries',
     access: 'account',
     summary: "Read a receiver's journal, newest first",
-    reply: pageReply(journalEntryReply),
+    reply: pageReply(entryReply),
   })
   async list(
     @Account() account: string,
     @Id('id', 'receiver') id: string,
     @Query({ schema: journalQuery })
     { limit, offset, cursor, event_id, event_type, run_id, run_id_prefix, ...others }: JournalQuery,
-  ): Promise<PageReply<JournalEntryReply>> {
+  ): Promise<PageReply<EntryReply>> {
     const receiver = await this.receivers.get(account, id);
     const filter = {
       ...others,
@@ -50,7 +50,7 @@ export class JournalController {
       runIdPrefix: run_id_prefix,
     };
     const page = await this.journal.list(receiver, filter, { limit, offset, cursor });
-    return presentPage(page, (entry) => presentJournalEntry(entry, this.limits));
+    return presentPage(page, (entry) => presentEntry(entry, this.limits));
   }
 
   @Get('deliveries/:delivery_id')

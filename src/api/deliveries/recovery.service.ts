@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { Delivery } from '../../db/entities.js';
 import { OneAtATime } from '../../db/batching/one-at-a-time.js';
 import { ReceiverStore } from '../../db/receivers/receiver-store.js';
+import type { JournalEntry } from '../../db/journal/fates.js';
 import type { Recovery } from '../../db/journal/recovery-walk.js';
 import { RedeliveryStore } from '../../db/journal/redelivery-store.js';
 import type { Caller } from '../auth/authenticator.js';
@@ -23,14 +23,14 @@ export class RecoveryService {
     private readonly samples: Samples,
   ) {}
 
-  async sendTest(accountId: string, id: string, { event_type }: TestRequest): Promise<Delivery> {
+  async sendTest(accountId: string, id: string, { event_type }: TestRequest): Promise<JournalEntry> {
     const receiver = await this.receivers.getActive(accountId, id);
     const event = await this.samples.of(accountId, event_type);
     await this.tests.consume(accountId);
     return this.redeliveries.sendTest(receiver, event);
   }
 
-  async redeliver({ accountId, actor }: Caller, id: string, deliveryId: string): Promise<Delivery> {
+  async redeliver({ accountId, actor }: Caller, id: string, deliveryId: string): Promise<JournalEntry> {
     return this.redeliveries.redeliver(await this.receivers.get(accountId, id), deliveryId, actor);
   }
 

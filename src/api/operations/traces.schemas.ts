@@ -116,7 +116,7 @@ export function presentTrace(trace: RunTrace, limits: Limits, links: Links): Tra
     const last = fate.entries.find(({ id }) => id === delivery.id)?.lastAttempt;
     return [
       {
-        ...presentEntry(delivery, limits),
+        ...presentEntry(Object.assign(delivery, { state: fate.state }), limits),
         receiver_id: receiver.id,
         host: last && delivery.status !== 'pending' ? last.host : host,
         hint: last?.hint ?? null,

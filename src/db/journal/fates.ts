@@ -1,9 +1,10 @@
 /** Reads the facts from which domain/fate.ts decides. */
-import { type EntryFacts, type Fate, fateOf } from '../../domain/fate.js';
+import { type EntryFacts, type Fate, fateOf, type State } from '../../domain/fate.js';
 import type { AttemptError, Hint } from '../../domain/outcome.js';
 import { type JobFacts, waitingFor } from '../../scheduling/gate.js';
 import { urlChangesOf } from '../audit/audit-columns.sql.js';
 import type { Query } from '../connection/database.js';
+import type { Delivery } from '../entities.js';
 import { jobFactsOf } from '../queue/facts.js';
 import { wantedAmong } from '../receivers/selections.js';
 import { msOf, statement } from '../statement.js';
@@ -82,4 +83,24 @@ export async function readFates(
     ...fateOf(entries),
     entries,
   }));
+}
+
+export type JournalEntry = Delivery & { state: State };
+
+/** Gives one receiver's entries their states, and leaves out an entry that has been purged meanwhile. */
+export async function withStates(
+  query: Query,
+  receiverId: string,
+  entries: Delivery[],
+): Promise<JournalEntry[]> {
+  const fates = await readFates(
+    query,
+    entries.map(({ eventId }) => eventId),
+    receiverId,
+  );
+  const states = new Map(fates.map(({ entry, state }) => [entry.eventId, state]));
+  return entries.flatMap((entry) => {
+    const state = states.get(entry.eventId);
+    return state ? Object.assign(entry, { state }) : [];
+  });
 }

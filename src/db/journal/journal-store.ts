@@ -1,14 +1,13 @@
 import { PLATFORM_ACCOUNT } from '../../domain/account.js';
 import type { DeliveryStatus } from '../../domain/delivery.js';
 import { eventIdOf } from '../../domain/event.js';
-import type { State } from '../../domain/fate.js';
 import { notFound } from '../../domain/problem.js';
-import type { Database, Query } from '../connection/database.js';
+import type { Database } from '../connection/database.js';
 import { Attempt, Delivery, type Receiver } from '../entities.js';
 import { OneAtATime } from '../batching/one-at-a-time.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
 import { mayWant } from '../receivers/selections.js';
-import { readFates } from './fates.js';
+import { type JournalEntry, withStates } from './fates.js';
 import { readSummary, type Summary } from './summary.js';
 import { isTakenOver, wasCreatedIn } from './undelivered.js';
 
@@ -25,8 +24,6 @@ export interface JournalFilter {
   /** Only the entries whose events are in the state `undelivered`. A receiver's filter can leave a page short. */
   undelivered?: boolean;
 }
-
-export type JournalEntry = Delivery & { state: State };
 
 /** Reads the journal. The methods take a `Receiver`, so the caller has already checked that the account owns it. */
 export class JournalStore {
@@ -73,7 +70,7 @@ export class JournalStore {
           });
         }
         const found = await readPage(entries, ['createdAt', 'seq'], page);
-        const items = await withStates(query, receiver, found.items);
+        const items = await withStates(query, receiver.id, found.items);
         return {
           ...found,
           items: undelivered ? items.filter(({ state }) => state === 'undelivered') : items,
@@ -89,7 +86,7 @@ export class JournalStore {
   get(receiver: Receiver, id: string): Promise<{ delivery: JournalEntry; attempts: Attempt[] }> {
     return this.db.session(async ({ manager, query }) => {
       const found = await manager.findBy(Delivery, { id, receiverId: receiver.id });
-      const [delivery] = await withStates(query, receiver, found);
+      const [delivery] = await withStates(query, receiver.id, found);
       if (!delivery) throw notFound('delivery');
       return {
         delivery,
@@ -97,18 +94,4 @@ export class JournalStore {
       };
     });
   }
-}
-
-/** Leaves out an entry that has been purged meanwhile. */
-async function withStates(query: Query, receiver: Receiver, entries: Delivery[]): Promise<JournalEntry[]> {
-  const fates = await readFates(
-    query,
-    entries.map(({ eventId }) => eventId),
-    receiver.id,
-  );
-  const states = new Map(fates.map(({ entry, state }) => [entry.eventId, state]));
-  return entries.flatMap((entry) => {
-    const state = states.get(entry.eventId);
-    return state ? Object.assign(entry, { state }) : [];
-  });
 }

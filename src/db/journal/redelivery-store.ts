@@ -12,6 +12,7 @@ import { endCooldown, forgetThrottle } from '../receivers/health-store.js';
 import { takeOver, wouldInherit } from '../receivers/owed-runs.js';
 import { lockActive, type ReceiverRef } from '../receivers/receiver-store.js';
 import { columnsOf } from '../statement.js';
+import { type JournalEntry, withStates } from './fates.js';
 import { type Asker, FIRST_BATCH, type Position, type Recovery, RecoveryWalk } from './recovery-walk.js';
 import {
   findPending,
@@ -48,7 +49,7 @@ export class RedeliveryStore {
     private readonly announcer: Announcer,
   ) {}
 
-  async sendTest(to: ReceiverRef, event: NewEvent): Promise<Delivery> {
+  async sendTest(to: ReceiverRef, event: NewEvent): Promise<JournalEntry> {
     const test = await this.addOne(to, ({ query }) =>
       query(...insertTest({ runId: null, ...event, to: to.id })),
     );
@@ -56,7 +57,7 @@ export class RedeliveryStore {
     return test;
   }
 
-  redeliver(to: ReceiverRef, id: string, actor: Actor): Promise<Delivery> {
+  redeliver(to: ReceiverRef, id: string, actor: Actor): Promise<JournalEntry> {
     return this.addOne(to, async ({ query, manager }) => {
       if (!(await manager.existsBy(Delivery, { id, receiverId: to.id }))) throw notFound('delivery');
       const made = await query<Made>(...repeat({ ids: [id], to: to.id, trigger: 'manual', counts: false }));
@@ -198,12 +199,14 @@ export class RedeliveryStore {
     return new RecoveryWalk(to, recovery, { asker, now });
   }
 
-  private async addOne(to: ReceiverRef, add: (session: Session) => Promise<Made[]>): Promise<Delivery> {
+  private async addOne(to: ReceiverRef, add: (session: Session) => Promise<Made[]>): Promise<JournalEntry> {
     const { delivery } = await this.adding(to, async (session) => {
       const made = await add(session);
       if (!made[0])
         throw new Problem('delivery_pending', 'A delivery of this event is pending. Wait for it to end.');
-      return { made, delivery: await session.manager.findOneByOrFail(Delivery, { id: made[0].id }) };
+      const found = await session.manager.findBy(Delivery, { id: made[0].id });
+      const [delivery] = (await withStates(session.query, to.id, found)) as [JournalEntry];
+      return { made, delivery };
     });
     return delivery;
   }
