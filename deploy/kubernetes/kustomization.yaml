@@ -4,4 +4,4 @@ labels:
   - pairs: { app.kubernetes.io/name: olesa-webhooks }
     includeSelectors: true
 images:
-  - { name: olesa-webhooks, newName: registry.example.com/olesa-webhooks, newTag: 0.3.0 }
+  - { name: olesa-webhooks, newName: registry.example.com/olesa-webhooks, newTag: 0.4.0 }

@@ -44,10 +44,12 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (version) => {
     try {
       const server = await stack.endpoint();
       await load(stack, read('database.sql'));
-      await stack.sql('UPDATE receivers SET url = $1', [server.url]);
-      await stack.serve();
-
       const hook = new Hook(receiver.id, receiver.secret, server, stack.as(apiKey));
+      // The recorded server is gone, so nothing is sent until the receiver has the new one's URL.
+      await stack.serve('api');
+      await bodyOf(200, stack.as(apiKey).call('PATCH', hook.path, { url: server.url }));
+      await stack.serve('worker');
+
       await hook.entry({ id: journal[0].id, status: 'succeeded', attempts: 2 });
       expect(await isSignedWith(hook.secret, server.requests[0]!)).toBe(true);
       expect((await hook.journal()).slice(1)).toMatchObject(journal.slice(1));

@@ -1,2 +1,2 @@
 /** Also the service's version, because the two are released together. */
-export const VERSION = '0.3.0';
+export const VERSION = '0.4.0';
