@@ -37,7 +37,7 @@ export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).j
 
 let clockOffsetMs = 0;
 
-/** The service's time, as of its last reply, since a browser's clock may be wrong. It runs about a second ahead, and never behind. */
+/** The service's time, as of its last reply, since a browser's clock may be wrong. It can be a second ahead. */
 export const serverNow = (): number => Date.now() + clockOffsetMs;
 
 /** Calls the API, and returns the reply's text. */
@@ -50,7 +50,6 @@ export async function request({
   changes = method !== 'GET',
   timeoutMs,
 }: Request): Promise<string> {
-  const sentAt = Date.now();
   const [reply, text] = await fetch(url, {
     method,
     headers: {
@@ -66,7 +65,7 @@ export async function request({
     .catch(() => Promise.reject(new ApiError(changes ? 'unanswered' : 'offline')));
   // `Date` is in whole seconds.
   const date = reply.headers.get('Date');
-  if (date && method === 'GET') clockOffsetMs = Date.parse(date) + 1_000 - sentAt;
+  if (date && method === 'GET') clockOffsetMs = Date.parse(date) + 1_000 - Date.now();
   if (reply.ok) return text;
 
   // Any other reply comes from a proxy, which cannot know what the service has done.

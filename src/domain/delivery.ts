@@ -19,6 +19,9 @@ export type HeldFor = (typeof HELD_FOR)[number];
 export const WAITING_FOR = ['retry', 'turn', ...HELD_FOR, 'service'] as const;
 export type WaitingFor = (typeof WAITING_FOR)[number];
 
+/** A count of one receiver's deliveries stops here, so that its cost is bounded. */
+export const MOST_COUNTED = 10_000;
+
 /** The concurrency limits for sends, counted over all processes. */
 export interface SendCaps {
   perReceiver: number;

@@ -27,8 +27,11 @@ const idsIn = (chunks: string[]): string[] => [
   ...new Set([...chunks.join(' ').matchAll(UUID)].map((parts) => parts.slice(1).join('-').toLowerCase())),
 ];
 
+/** A scheme with all that comes before it, or a label such as `url=`. */
+const BEFORE_HOST = /^.*?:\/\/|^\w+(=|:(?!\d))/;
+
 function hostOf(chunk: string): string {
-  const authority = chunk.replace(/^.*?:\/\//, '').replace(/[/?#].*/, '');
+  const authority = chunk.replace(BEFORE_HOST, '').replace(/[/?#].*/, '');
   return /^\[[^\]]+\]|^[\p{L}\d_.-]+/u.exec(authority.slice(authority.lastIndexOf('@') + 1))?.[0] ?? '';
 }
 

@@ -45,7 +45,8 @@ test("a run's sentence follows a pause, a new URL, a hold, a disabling and a tak
   expect(await sentences()).toEqual([
     [
       t.fates.pending(corrected.name),
-      t.fates.atOldUrl(hook.server.name, `${en.hints.path_not_found[0]} (HTTP 404).`, corrected.name),
+      `${en.hints.path_not_found[0]} (HTTP 404).`,
+      t.fates.atOldUrl,
       t.fates.waitingFor.hold,
     ].join(' '),
   ]);

@@ -72,7 +72,7 @@ test("an operator sees a healthy service, a customer's outage and our own, and c
     await search(`run_id: ${run_id.toUpperCase()}`);
     await page.waitForURL(`**/console?event=${event_id}`);
     await page.reload();
-    await tab.sees(t.fates.failed(server.name, 1));
+    await tab.sees(t.fates.failed(server.name));
     expect(await page.getByRole('link', { name: t.runs.workflow }).getAttribute('href')).toContain(hook.id);
     await tab.audit('4-run');
     await search(stack.operatorToken);

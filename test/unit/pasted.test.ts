@@ -29,6 +29,9 @@ test.each([
   ['hooks.example.test:443/hush?token=hush', 'hooks.example.test'],
   ['shop.xn--p1ai/hook/hush', 'shop.xn--p1ai'],
   ['https://[2001:db8::1]/hush', '[2001:db8::1]'],
+  ['url=hooks.example.test/hush', 'hooks.example.test'],
+  ['endpoint:hooks.example.test/hush', 'hooks.example.test'],
+  ['localhost:8080', 'localhost'],
   ['localhost', 'localhost'],
 ])('%j names the host %j, and nothing of its path or password', (pasted, host) => {
   const terms = termsIn(pasted);

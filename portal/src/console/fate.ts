@@ -20,11 +20,11 @@ const when = (time: string): string =>
   });
 
 /** Gives no advice about a URL that the customer has already changed. */
-function causeOf({ last_attempt: last, host }: Fate, texts: Texts, t: Words): Part {
+function causeOf({ last_attempt: last }: Fate, texts: Texts, t: Words): Part {
   if (!last?.hint) return undefined;
   const [what, advice] = explain(texts, last.hint, last.error);
   const cause = `${what}${last.http_status ? ` (HTTP ${last.http_status})` : ''}.`;
-  return last.url_changed_since && last.error ? t.atOldUrl(last.host, cause, host) : `${cause} ${advice}`;
+  return last.url_changed_since && last.error ? `${cause} ${t.atOldUrl}` : `${cause} ${advice}`;
 }
 
 function remedyOf({ state, disabled, paused, held }: Fate, t: Words): Part[] {
@@ -35,7 +35,7 @@ function remedyOf({ state, disabled, paused, held }: Fate, t: Words): Part[] {
 }
 
 function partsOf(fate: Fate, cause: Part, t: Words): Part[] {
-  const { state, reason, host, attempts, last_attempt: last } = fate;
+  const { state, reason, host, last_attempt: last } = fate;
   if (state === 'skipped') return [t.skipped(host), t.because[reason as SkipReason]];
   if (state === 'sending') return [t.sending(host)];
   if (state === 'waiting') {
@@ -46,13 +46,14 @@ function partsOf(fate: Fate, cause: Part, t: Words): Part[] {
       wait === 'retry' ? t.retry(when(fate.next_attempt_at ?? '')) : t.waitingFor[wait],
     ];
   }
-  if (state === 'delivered' && last) {
-    const at = when(last.started_at);
-    return cause ? [t.doubtful(last.host, at), cause] : [t.succeeded(last.host, at, last.http_status)];
+  if (state === 'delivered') {
+    const { host: to, started_at, http_status } = last as NonNullable<typeof last>;
+    return cause
+      ? [t.doubtful(to, when(started_at)), cause]
+      : [t.succeeded(to, when(started_at), http_status)];
   }
   const end = reason as EndReason;
-  const what =
-    end === 'attempts_failed' ? [t.failed(last?.host ?? host, attempts), cause] : [t.cancelled[end](host)];
+  const what = end === 'attempts_failed' ? [t.failed(last?.host ?? host), cause] : [t.cancelled[end](host)];
   return [...what, ...remedyOf(fate, t)];
 }
 

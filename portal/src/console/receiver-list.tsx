@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { explain } from '../../../src/domain/advice/explain.js';
+import { MOST_COUNTED } from '../../../src/domain/delivery.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { missedOf } from '../missed.js';
 import type { Tone } from '../ui/notice.js';
@@ -39,7 +40,11 @@ function Item({ receiver, isSending }: { receiver: Receiver; isSending: boolean 
           <span class={`badge ${tone}`}>{state}</span>
           {receiver.held && !disabled_at && <span class="badge waiting">{health.held}</span>}
           {receiver.paused_at && !disabled_at && <span class="badge waiting">{health.paused}</span>}
-          {pending > 0 && <span class="badge waiting">{health.waiting(formatNumber(pending))}</span>}
+          {pending > 0 && (
+            <span class="badge waiting">
+              {health.waiting(formatNumber(pending) + (pending < MOST_COUNTED ? '' : '+'))}
+            </span>
+          )}
           {missed && <span class="badge bad">{health.undelivered(missed)}</span>}
         </div>
       </div>
@@ -59,7 +64,7 @@ export function ReceiverList({ receivers, empty }: { receivers: Receiver[]; empt
   return (
     <ul class="items">
       {receivers.map((receiver) => (
-        <Item key={receiver.id} receiver={receiver} isSending={tone !== 'bad'} />
+        <Item key={receiver.id} receiver={receiver} isSending={tone !== 'bad' && !receiver.held} />
       ))}
     </ul>
   );

@@ -18,7 +18,7 @@ interface Search {
   at: View;
   data?: Found;
   error?: ApiError;
-  /** The ids in the text that nothing is known by, if no event or receiver was found. */
+  /** The ids in the text that nothing is known by, if no event was found. */
   unknownIds?: string[];
   hasOpened?: boolean;
 }
@@ -45,10 +45,8 @@ function matchesIn({ events, receivers, accounts, hosts }: Found, { search, hold
 }
 
 function unknownIdsIn(text: string, { events, receivers, accounts }: Found): string[] {
-  const known = accounts.map((id) => id.toLowerCase());
-  return events.length + receivers.length > 0
-    ? []
-    : termsIn(text).quotedIds.filter((id) => !known.includes(id));
+  const known = [...receivers.map(({ id }) => id), ...accounts.map((id) => id.toLowerCase())];
+  return events.length > 0 ? [] : termsIn(text).quotedIds.filter((id) => !known.includes(id));
 }
 
 function Results({ search: { data, error, unknownIds = [] } }: { search: Search }): VNode {

@@ -129,7 +129,7 @@ export const enJournal = {
     },
     sequels: {
       delivered: 'arrived by another delivery',
-      taken_over: 'another receiver has it',
+      taken_over: 'taken over by another receiver',
       unwanted: 'no longer asked for',
     },
     sentAgain: 'sent again',

@@ -136,7 +136,7 @@ export const ruJournal: typeof enJournal = {
     },
     sequels: {
       delivered: 'дошло другой доставкой',
-      taken_over: 'есть у другого получателя',
+      taken_over: 'передано другому получателю',
       unwanted: 'подписки больше нет',
     },
     sentAgain: 'есть повтор',

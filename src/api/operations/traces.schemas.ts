@@ -31,7 +31,6 @@ const fateReply = z
       .uuid()
       .nullable()
       .describe('The delivery that decides the state. The next fields are its own.'),
-    attempts: z.int(),
     next_attempt_at: timeReply.nullable(),
     last_attempt: z
       .object({
@@ -93,7 +92,6 @@ function presentFate({
     state: fate?.state ?? 'skipped',
     reason: fate ? fate.reason : skippedFor,
     delivery_id: fate?.entry.id ?? null,
-    attempts: fate?.entry.attempts ?? 0,
     next_attempt_at: job ? formatTime(new Date(job.availableAt)) : null,
     last_attempt: last
       ? {

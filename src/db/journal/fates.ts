@@ -13,7 +13,7 @@ import { isTakenOver } from './undelivered.js';
 
 const readEntries = statement(`
   SELECT d.id, d.event_id AS "eventId", d.receiver_id AS "receiverId", d.event_type AS "eventType", d.kind, d.status,
-         d.attempts, d.is_test AS "isTest", d.is_undelivered AS "isMarked", (${isErased('d')}) AS "isErased",
+         d.is_test AS "isTest", d.is_undelivered AS "isMarked", (${isErased('d')}) AS "isErased",
          d.is_stopped_by_operator AS "isStoppedByOperator", r.is_ordered AS "isOrdered",
          r.disabled_at IS NOT NULL AND (d.status = 'pending' OR d.changed_at >= r.disabled_at) AS "isCutOff",
          d.is_undelivered AND ${isTakenOver('d', 'r')} AS "isTakenOver",
@@ -43,7 +43,6 @@ interface Row extends Omit<EntryFacts, 'waitingFor' | 'isWanted'> {
   receiverId: string;
   eventType: string;
   kind: string;
-  attempts: number;
   isMarked: boolean;
   job: JobFacts | null;
   lastAttempt: LastAttempt | null;

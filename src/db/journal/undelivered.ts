@@ -2,6 +2,7 @@
  * An entry's `is_undelivered` is set when the entry fails or is cancelled, and cleared when it is redelivered. So
  * counting and recovering read only the marked entries, and not the whole journal.
  */
+import { MOST_COUNTED } from '../../domain/delivery.js';
 import { subscribesTo, undeliveredAtMost } from '../receivers/selections.js';
 
 /** SQL for whether a receiver is left without the event if this entry fails or is cancelled. */
@@ -33,8 +34,6 @@ export function isTakenOver(entry: string, receiver: string): string {
     )
   ))`;
 }
-
-export const MOST_COUNTED = 10_000;
 
 /**
  * SQL for how many events `recover` would send to a receiver, or at most would send if the receiver has a filter.

@@ -1,13 +1,17 @@
 import { In, IsNull } from 'typeorm';
+import { MOST_COUNTED } from '../../domain/delivery.js';
 import type { Database, Query } from '../connection/database.js';
 import { Receiver } from '../entities.js';
-import { countRecovering, countTakenOver, countUndelivered, MOST_COUNTED } from '../journal/undelivered.js';
+import { countRecovering, countTakenOver, countUndelivered } from '../journal/undelivered.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
 import { isPaused } from '../queue/facts.js';
 import { subscribesTo } from './selections.js';
 
-const countPending = (receiverId: string): string =>
-  `(SELECT count(*)::integer FROM deliveries WHERE receiver_id = ${receiverId} AND status = 'pending')`;
+const countAt = (receiverId: string, condition: string): string => `(
+  SELECT count(*)::integer FROM (SELECT FROM deliveries WHERE receiver_id = ${receiverId} AND ${condition} LIMIT ${MOST_COUNTED}) counted
+)`;
+
+const countPending = (receiverId: string): string => countAt(receiverId, `status = 'pending'`);
 
 const READ_COUNTS = `
   SELECT id, ${countPending('r.id')} AS pending, ${countUndelivered('r')} AS undelivered,
@@ -30,9 +34,7 @@ const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
 const RANK_FAILING = `
   SELECT receiver_id AS id FROM receiver_health h
   WHERE failing_since IS NOT NULL AND (SELECT disabled_at IS NULL FROM receivers WHERE id = h.receiver_id)
-  ORDER BY ${countPending('h.receiver_id')} DESC, (
-    SELECT count(*) FROM (SELECT FROM deliveries WHERE is_undelivered AND receiver_id = h.receiver_id LIMIT ${MOST_COUNTED}) marked
-  ) DESC, failing_since DESC LIMIT $1`;
+  ORDER BY ${countPending('h.receiver_id')} DESC, ${countAt('h.receiver_id', 'is_undelivered')} DESC, failing_since DESC LIMIT $1`;
 
 export interface ReceiverFilter {
   id?: string;

@@ -78,10 +78,8 @@ export const en = {
     doubtful: (host: string, time: string) => `The event was sent to ${host} on ${time}.`,
     sending: (host: string) => `The event is being sent to ${host} right now.`,
     pending: (host: string) => `The event has not reached ${host} yet.`,
-    failed: (host: string, attempts: number) =>
-      `The event did not reach ${host} in ${attempts === 1 ? 'one attempt' : `${attempts} attempts`}.`,
-    atOldUrl: (oldHost: string, cause: string, host: string) =>
-      `The last attempt went to the receiver’s previous URL, at ${oldHost}. ${cause} The event has not been tried at the new URL, at ${host}.`,
+    failed: (host: string) => `The event was not delivered. The last attempt went to ${host}.`,
+    atOldUrl: 'That was at the receiver’s previous URL. The event has not been tried at the new one.',
     cancelled: {
       stopped_by_operator: (host: string) => `We cancelled the delivery to ${host} on our side.`,
       receiver_disabled: (host: string) =>
