@@ -89,7 +89,8 @@ test('it says when automatic recovery acts or will not, counts afresh, and knows
   await hook.holds(2, 'undelivered=true');
   await hook.disable();
   await tab.sees(en.health.canBeTakenOver);
-  await tab.sees(en.health.undelivered('2'));
+  // The second event has also reached the other receiver, so only the first is missing.
+  await tab.sees(en.health.undelivered('1'));
   await bodyOf(202, account.api.post(`${next.path}/recover`, { from_receiver_id: hook.id }));
   await tab.sees(en.health.takenOver);
   expect(await tab.page.getByText(en.health.undelivered('1')).count()).toBe(0);
