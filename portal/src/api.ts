@@ -59,7 +59,7 @@ export const api = {
   connect: (fields: ReceiverFields, key: string) =>
     callExactly<ConnectedReply>('POST', at(), fields, { key }),
   preview: (fields: JsonText) => callExactly<PreviewReply>('POST', at('preview'), fields, { changes: false }),
-  update: (id: string, fields: ReceiverFields) => send('PATCH', at(id), fields),
+  update: (id: string, fields: ReceiverFields, version: number) => send('PATCH', at(id), fields, { version }),
   disable: (id: string) => send('DELETE', at(id)),
   pause: (id: string, until?: Date) => send('POST', at(id, 'pause'), { until }),
   resume: (id: string) => send('POST', at(id, 'resume')),

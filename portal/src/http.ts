@@ -1,5 +1,5 @@
 import { writeJson } from '../../src/domain/json.js';
-import type { FieldError, ProblemCode } from '../../src/domain/problem.js';
+import type { FieldError, Problem, ProblemCode } from '../../src/domain/problem.js';
 
 /**
  * `offline` means that a read got no answer. `unanswered` means that a change got no answer, but may have been made.
@@ -8,6 +8,8 @@ export class ApiError extends Error {
   constructor(
     readonly code: ProblemCode | 'offline' | 'unanswered',
     readonly errors: FieldError[] = [],
+    /** The service's own words, in English. */
+    readonly detail = '',
   ) {
     super(code);
   }
@@ -71,10 +73,15 @@ export async function request({
   // Any other reply comes from a proxy, which cannot know what the service has done.
   if (reply.headers.get('Content-Type') !== 'application/problem+json')
     throw new ApiError(changes ? 'unanswered' : 'internal_error');
-  const { code, errors } = JSON.parse(text) as { code: ProblemCode; errors?: FieldError[] };
-  throw new ApiError(code, errors);
+  const { code, errors, detail } = JSON.parse(text) as ReturnType<Problem['toJSON']>;
+  throw new ApiError(code, errors, detail);
 }
 
 /** People paste a token with its quotes, with the rest of a header or a setting, or in a whole link. */
-export const tokenIn = (pasted: string): string =>
-  pasted.replace(/^.*(bearer\s+|#token=|_TOKEN=|_KEY=)/i, '').replace(/[\s'"]/g, '');
+export function tokenIn(pasted: string): string {
+  const [issued] = /olesa_(key|link|view)_[\w-]{43,}/.exec(pasted) ?? [];
+  // Platform tokens and imported keys have no fixed form, and a line break may have split a link.
+  const [, inLink] = /#token=([^&?]*)/.exec(pasted) ?? [];
+  const rest = pasted.replace(/^.*(bearer\s+|(export\s+\w+|\b(\w+_)?(token|key))=(?=['"]?[^\s'"=]))/i, '');
+  return (issued ?? inLink ?? rest).replace(/[\s'"]/g, '');
+}

@@ -1,3 +1,4 @@
+import { signal } from '@preact/signals';
 import {
   QueryClient,
   useInfiniteQuery,
@@ -6,7 +7,7 @@ import {
   type UseQueryResult,
 } from '@tanstack/preact-query';
 import { createContext } from 'preact';
-import { useContext, useId, useRef } from 'preact/hooks';
+import { useContext, useId, useLayoutEffect, useRef } from 'preact/hooks';
 import type { PageReply } from '../../src/api/http/schemas.js';
 import { type ApiError, newKey } from './http.js';
 
@@ -96,7 +97,8 @@ export function usePages<T>(
 }
 
 export interface Action {
-  run: () => void;
+  /** `title` names the change, in case it fails after its dialog or page has gone. */
+  run: (title: string) => void;
   isBusy: boolean;
   error: ApiError | null;
 }
@@ -111,26 +113,51 @@ const LEAVES_OPEN: ApiError['code'][] = [
   'unauthorized',
 ];
 
+export const mayHaveSucceeded = (error: ApiError | null): boolean =>
+  error !== null && LEAVES_OPEN.includes(error.code);
+
+/** The failures of changes whose dialog or page had gone by then, oldest first. */
+export const lateFailures = signal<{ title: string; error: ApiError }[]>([]);
+
+let accountChanges = 0;
+
+/** Drops the late failures of all changes begun so far, so that another account does not see them. */
+export function forgetLateFailures(): void {
+  accountChanges++;
+  lateFailures.value = [];
+}
+
+const changesBegun = signal(0);
+
 /**
  * Runs one change at a time, so that a double click makes only one. `work` gets an `Idempotency-Key`, which is reused
- * until the change is known to be made or refused, or its dialog closes. `onDone` is not called after the dialog has
- * closed.
+ * until the change is known to be made or refused, or its dialog closes. An error lasts until the next change of any
+ * kind begins. After the dialog has closed, `onDone` is not called, and an error goes to `lateFailures`.
  */
 export function useAction<T>(work: (key: string) => Promise<T>, onDone?: (result: T) => void): Action {
   const [mutationKey, key] = [[useId()], useRef(newKey())];
+  const [isGone, begunAtFailure] = [useRef(false), useRef(0)];
+  useLayoutEffect(() => () => void (isGone.current = true), []);
   // The library picks up a new `mutationFn` only after the next paint, so the current render's `work` is passed in.
-  const { mutate, isPending, error } = useMutation({
+  const { mutateAsync, isPending, error } = useMutation({
     mutationKey,
     mutationFn: (latest: typeof work) => latest(key.current),
   });
-  function run(): void {
+
+  function run(title: string): void {
     if (queryClient.isMutating({ mutationKey }) > 0) return;
-    mutate(work, {
+    const accountChangesBefore = accountChanges;
+    changesBegun.value++;
+    mutateAsync(work, {
       onSuccess: (result) => onDone?.(result),
       onSettled(_, failure) {
-        if (!failure || !LEAVES_OPEN.includes(failure.code)) key.current = newKey();
+        begunAtFailure.current = changesBegun.peek();
+        if (!mayHaveSucceeded(failure)) key.current = newKey();
       },
+    }).catch((failure: unknown) => {
+      if (isGone.current && accountChanges === accountChangesBefore)
+        lateFailures.value = [...lateFailures.value, { title, error: failure as ApiError }];
     });
   }
-  return { run, isBusy: isPending, error };
+  return { run, isBusy: isPending, error: begunAtFailure.current === changesBegun.value ? error : null };
 }

@@ -1,5 +1,6 @@
-import { batch, signal } from '@preact/signals';
+import { batch, computed, effect, signal } from '@preact/signals';
 import { LOOK, tellParent } from './look.js';
+import { forgetLateFailures } from './requests.js';
 import { remembered } from './storage.js';
 
 export type Refusal = 'expired' | 'cut' | 'unknownKey' | 'noScope';
@@ -20,13 +21,24 @@ function takeToken(): string | undefined {
 
 export const token = signal(remembered('sessionStorage', KEY, takeToken()));
 export const refusal = signal<Refusal>();
-if (!token.value) tellParent({ type: 'olesa:expired' });
+
+/** Whether a reload would lose a new secret. */
+export const holdsSecret = signal(false);
+
+// The host of an embedded page answers by loading a new link, so it is told only when no secret would be lost.
+const needsLink = signal(!token.value);
+effect(() => {
+  if (needsLink.value && !holdsSecret.value) tellParent({ type: 'olesa:expired' });
+});
 
 /**
  * The account whose data the page holds, and the token that opened it. It is kept when a link expires, so that typed
  * text is still there with the next link. All other state is dropped when `id` changes.
  */
 export const account = signal<{ id: string; isReadOnly: boolean; token: string }>();
+
+export const accountId = computed(() => account.value?.id);
+accountId.subscribe(forgetLateFailures);
 
 /** Whether requests may be made, and their answers shown. */
 export const isOpen = (): boolean => token.value !== undefined && token.value === account.value?.token;
@@ -42,15 +54,16 @@ export function signIn(next: string): void {
   batch(() => {
     token.value = remembered('sessionStorage', KEY, next);
     refusal.value = undefined;
+    needsLink.value = false;
   });
 }
 
 export function refuse(why: Refusal | undefined): void {
   remembered('sessionStorage', KEY, '');
-  if (why === 'expired') tellParent({ type: 'olesa:expired' });
   batch(() => {
     token.value = undefined;
     refusal.value = why;
+    needsLink.value = why === 'expired';
   });
 }
 

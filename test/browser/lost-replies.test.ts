@@ -59,7 +59,17 @@ test.each(['its own lost rotation', "a colleague's rotation"])(
     await tab.press(en.rotate.action);
     await tab.page.getByLabel(en.rotate.grace).selectOption('3600');
     if (cause.startsWith('its')) await pressAndLoseReply(tab, en.rotate.action);
-    else await bodyOf(200, account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 3_600 }));
+    else {
+      // The colleague is just ahead of this request, so the dialog cannot have learned of it by a refresh.
+      await tab.page.route(
+        '**/rotate-secret',
+        async (route) => {
+          await bodyOf(200, account.api.post(`${hook.path}/rotate-secret`, { grace_seconds: 3_600 }));
+          await route.fallback();
+        },
+        { times: 1 },
+      );
+    }
     await tab.page.getByLabel(en.rotate.grace).selectOption('86400');
     await tab.press(en.rotate.action);
     await tab.sees(en.rotate.overtaken);

@@ -144,7 +144,7 @@ test('an edit sends credentials only when they change, or must go to another hos
   await field(page, en.oauth.scope).fill('other');
   await tab.sees(en.oauth.secretAgain);
   await submit(page, 422);
-  await faultBeside(page, en.oauth.client_secret, en.oauth.faults.client_secret);
+  await faultBeside(page, en.oauth.client_secret, 'printable characters');
   await field(page, en.oauth.scope).fill(oauth.scope);
   await page.getByLabel(en.security.asymmetric).check();
   expect(await submit(page, 200)).toEqual({ asymmetric: true });
@@ -182,7 +182,12 @@ test('a read-only link sees origins alone, and is warned of the certificate’s 
   const expiresAt = Date.parse(client_certificate.expires_at);
   const tab = await newTab();
   const { page } = tab;
-  await page.clock.setFixedTime(expiresAt - 31 * DAY_MS);
+  // The page takes the time from the service's replies.
+  let now = expiresAt - 31 * DAY_MS;
+  await page.route('**/v1/**', async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, headers: { ...response.headers(), date: new Date(now).toUTCString() } });
+  });
   await page.goto(await linkFor(account, { read_only: true }));
   await tab.sees(en.originOnly);
   await page.getByText(`${new URL(hook.server.url).origin}/…`).click();
@@ -190,11 +195,12 @@ test('a read-only link sees origins alone, and is warned of the certificate’s 
   await tab.sees(en.originOnly);
   expect(await page.content()).not.toMatch(/tenant=hidden|\/hook\b|Certificate expire/);
 
-  await page.clock.setFixedTime(expiresAt + DAY_MS);
+  now = expiresAt + DAY_MS;
   await page.reload();
   await tab.sees(/The client certificate expired on/);
   await tab.audit('35-read-only');
   expect(tab.complaints).toEqual([]);
+  await page.unrouteAll({ behavior: 'ignoreErrors' });
 });
 
 test('a refused token request is blamed on the token server, on the settings page and in the console', async () => {

@@ -41,7 +41,7 @@ function PemFields({ pem, edit, error }: SectionProps & { pem: Pem }): VNode {
   }
 
   function field(part: keyof Pem, help: string): VNode {
-    const fault = pem === sent && error?.faultAt(`client_certificate.${part}`);
+    const fault = error?.faultAt(`client_certificate.${part}`);
     return (
       <TextField
         isMultiline
@@ -50,7 +50,8 @@ function PemFields({ pem, edit, error }: SectionProps & { pem: Pem }): VNode {
         help={help}
         value={pem[part]}
         onChange={(text) => change({ [part]: text })}
-        error={fault && faultOf(part, fault.message, sent, t)}
+        fault={fault}
+        error={fault && pem === sent && faultOf(part, fault.message, sent, t)}
       />
     );
   }
@@ -98,7 +99,9 @@ export function CertificateFields({ stored, movesHost, ...section }: OptionsProp
           ) : (
             <PemFields {...section} pem={given} />
           )}
-          <Fault>{movesHost && given === 'kept' && t.again}</Fault>
+          <Fault fault={section.error?.faultAt('client_certificate')}>
+            {movesHost && given === 'kept' && t.again}
+          </Fault>
         </div>
       )}
     </>

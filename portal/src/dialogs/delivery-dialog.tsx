@@ -13,6 +13,7 @@ import { Facts } from '../ui/facts.js';
 import { Link } from '../ui/link.js';
 import { ErrorNotice, Progress } from '../ui/notice.js';
 import { Reason } from '../ui/reason.js';
+import { TypeName } from '../ui/type-name.js';
 
 function Attempts({ log, receiver }: { log: Detail['attempt_log']; receiver: Receiver }): VNode {
   const t = useTexts().delivery;
@@ -99,7 +100,12 @@ export function DeliveryDialog({ receiver, id }: { receiver: Receiver; id: strin
                   <StatusBadge status={data.status} /> <span class="small muted">{sequelOf(data, t)}</span>
                 </>,
               ],
-              [t.journal.event, <code>{data.event_type}</code>],
+              [
+                t.journal.event,
+                <code>
+                  <TypeName name={data.event_type} />
+                </code>,
+              ],
               [t.journal.eventId, <code>{data.event_id}</code>],
               [t.journal.runId, data.run_id && <code>{data.run_id}</code>],
               [t.journal.next, nextAttemptOf(data, receiver, t)],

@@ -1,12 +1,10 @@
 import type { VNode } from 'preact';
-import type { UrlProblem } from '../../../src/domain/url-problems.js';
-import { CHAT_SERVICES, isChatHost } from '../chats.js';
+import { CHAT_SERVICES } from '../chats.js';
 import { useTexts } from '../i18n/index.js';
 import { TextField } from '../ui/field.js';
 import { Notice } from '../ui/notice.js';
-import { doubtAbout } from '../urls.js';
 import type { SectionProps } from './props.js';
-import type { Form } from './receiver-form.js';
+import { doubtIn, type Form, UNCONFIRMED } from './receiver-form.js';
 
 type DestinationProps = SectionProps & { before: Form };
 
@@ -38,12 +36,13 @@ export function DestinationSwitch({ form, before, edit }: DestinationProps): VNo
 /** A server's URL, or what a chat service gives its users. */
 export function DestinationFields({ form, before, edit, error }: DestinationProps): VNode {
   const t = useTexts();
-  const { chat, url, template } = form;
+  const { chat, url } = form;
   const fault = error?.faultIn('url');
-  const urlProblem = fault && t.urlProblems[fault.reason as UrlProblem];
+  const reasons: Partial<Record<string, string>> = { ...t.urlProblems, [UNCONFIRMED]: t.form.confirmUrl };
+  const urlProblem = reasons[fault?.reason ?? ''];
 
   if (!chat) {
-    const doubt = isChatHost(url) && !template.trim() ? 'chat' : url !== before.url && doubtAbout(url);
+    const doubt = doubtIn(form, before);
     return (
       <>
         <TextField
@@ -53,6 +52,7 @@ export function DestinationFields({ form, before, edit, error }: DestinationProp
           inputMode="url"
           placeholder="https://example.com/webhooks"
           help={t.form.urlHelp}
+          fault={fault}
           error={urlProblem}
         />
         <div role="status">{doubt && <Notice tone="waiting">{t.form.doubts[doubt]}</Notice>}</div>
@@ -70,6 +70,7 @@ export function DestinationFields({ form, before, edit, error }: DestinationProp
         onChange={(address) => edit({ chat: { ...chat, address } })}
         placeholder={example}
         help={help}
+        fault={fault ?? error?.faultIn('address')}
         error={urlProblem ?? (error?.faultIn('address') && `${t.chat.notLike(example)} ${help}`)}
       />
       {chat.service === 'Telegram' && (
@@ -79,6 +80,7 @@ export function DestinationFields({ form, before, edit, error }: DestinationProp
           onChange={(chatId) => edit({ chat: { ...chat, chatId } })}
           placeholder="-1001234567890"
           help={t.chat.chatIdHelp}
+          fault={error?.faultIn('chatId')}
           error={error?.faultIn('chatId') && `${t.chat.notLike('-1001234567890')} ${t.chat.chatIdHelp}`}
         />
       )}

@@ -9,6 +9,7 @@ import { formatTime, useTexts } from '../i18n/index.js';
 import { indented } from '../json.js';
 import { Fault, SelectField, TextField } from '../ui/field.js';
 import { ErrorNotice } from '../ui/notice.js';
+import { TypeName } from '../ui/type-name.js';
 import { jsonFaultIn } from './json-fault.js';
 import { usePreview } from './preview.js';
 import type { SectionProps } from './props.js';
@@ -26,6 +27,7 @@ interface RowsProps {
 
 function Rows({ rows, onChange, suggestions, error, warning }: RowsProps): VNode {
   const [t, listId] = [useTexts().filter, useId()];
+  const fault = error?.faultIn('filter');
 
   /** The service names a field as `filter.data.cost`, and its value as `filter.data.cost.$gt`. The page names a row. */
   function faultsAt(n: number, from: ApiError | null): { field?: string; value?: string } {
@@ -50,6 +52,7 @@ function Rows({ rows, onChange, suggestions, error, warning }: RowsProps): VNode
           onChange={(typed) => edit({ field: typed })}
           list={listId}
           placeholder="data.metadata.agent"
+          fault={errors.field ? fault : undefined}
           error={errors.field}
           warning={warnings.field}
         />
@@ -65,11 +68,12 @@ function Rows({ rows, onChange, suggestions, error, warning }: RowsProps): VNode
             value={value}
             onChange={(typed) => edit({ value: typed })}
             placeholder={condition === '$in' || condition === '$nin' ? 'a, b, c' : undefined}
+            fault={errors.value ? fault : undefined}
             error={errors.value}
             warning={valueWarning}
           />
         ) : (
-          <Fault>{valueWarning}</Fault>
+          <Fault fault={errors.value ? fault : undefined}>{errors.value ?? valueWarning}</Fault>
         )}
         <button
           type="button"
@@ -83,7 +87,7 @@ function Rows({ rows, onChange, suggestions, error, warning }: RowsProps): VNode
     );
   }
 
-  const ofWhole = (warning ?? error)?.errors.find(({ field }) => field === 'filter');
+  const ofWhole = (warning ?? error)?.faultAt('filter');
   return (
     <>
       {rows.map(row)}
@@ -92,7 +96,7 @@ function Rows({ rows, onChange, suggestions, error, warning }: RowsProps): VNode
           <option key={path} value={path} />
         ))}
       </datalist>
-      <Fault>{ofWhole?.message}</Fault>
+      <Fault fault={ofWhole}>{ofWhole?.message}</Fault>
     </>
   );
 }
@@ -110,7 +114,9 @@ function Matches({ events }: Pick<Preview, 'events'>): VNode {
           {events.map(({ id, type, kind, run_id, accepted_at, skipped }) => (
             <li key={id} class="spread">
               <span>
-                <code>{type}</code>
+                <code>
+                  <TypeName name={type} />
+                </code>
                 <span class="muted">
                   {[kind, run_id?.slice(0, 8), formatTime(accepted_at)].filter(Boolean).join(' · ')}
                 </span>
@@ -147,6 +153,7 @@ export function FilterEditor({ form, edit, error }: SectionProps): VNode {
           isMultiline
           class="code"
           help={t.jsonHelp}
+          fault={error?.faultIn('filter')}
           error={jsonFaultIn('filter', error, texts)}
           warning={jsonFaultIn('filter', preview.error, texts)}
         />

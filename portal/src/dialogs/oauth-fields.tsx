@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { UrlProblem } from '../../../src/domain/url-problems.js';
 import { useTexts } from '../i18n/index.js';
+import { wordsFor } from '../ui/faults.js';
 import { CheckField, Fault, TextField } from '../ui/field.js';
 import type { OptionsProps } from './props.js';
 import { hasTwoAuthorizations, type OAuthForm } from './receiver-form.js';
@@ -31,11 +32,9 @@ export function OAuthFields({ form, edit, error, stored, movesHost }: OptionsPro
     edit({ oauth: current && JSON.stringify(oauth) === JSON.stringify(untouched) ? 'kept' : oauth });
   }
 
-  function faultIn(name: keyof OAuthForm): string | undefined {
+  function refusalOf(name: keyof OAuthForm): string | undefined {
     const fault = error?.faultAt(`oauth.${name}`);
-    if (name === 'token_url')
-      return fault && (fault.reason ? urlProblems[fault.reason as UrlProblem] : fault.message);
-    return fault && t.faults[name];
+    return name === 'token_url' ? urlProblems[fault?.reason as UrlProblem] : wordsFor(fault, t.faults[name]);
   }
 
   const field = (typed: OAuthForm, name: keyof OAuthForm, attributes: object = {}): VNode => (
@@ -44,7 +43,8 @@ export function OAuthFields({ form, edit, error, stored, movesHost }: OptionsPro
       label={t[name]}
       value={typed[name]}
       onChange={(value) => change({ ...typed, [name]: value })}
-      error={faultIn(name)}
+      fault={error?.faultAt(`oauth.${name}`)}
+      error={refusalOf(name)}
       {...attributes}
     />
   );
@@ -66,9 +66,11 @@ export function OAuthFields({ form, edit, error, stored, movesHost }: OptionsPro
           {field(shown, 'client_secret', {
             help: isKept ? t.secretKept : t.secretHelp,
             warning: isOwed && (isKept ? t.again : t.secretAgain),
+            ...(isKept &&
+              movesHost && { fault: error?.faultAt('oauth'), error: error?.faultAt('oauth') && t.again }),
           })}
           {field(shown, 'scope', { help: t.scopeHelp })}
-          <Fault>{hasTwoAuthorizations(form, stored) && t.conflict}</Fault>
+          <Fault fault={error?.faultAt('oauth')}>{hasTwoAuthorizations(form, stored) && t.conflict}</Fault>
         </div>
       )}
     </>

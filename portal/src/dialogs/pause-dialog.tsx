@@ -6,6 +6,7 @@ import { serverNow } from '../http.js';
 import { useTexts } from '../i18n/index.js';
 import { useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
+import { wordsFor } from '../ui/faults.js';
 import { dateOf, TextField, typedOf } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
 import type { ReceiverDialogProps } from './props.js';
@@ -17,7 +18,7 @@ export function PauseDialog({ receiver, stats, onClose }: ReceiverDialogProps): 
   const [typed, setTyped] = useState(receiver.paused_until ? typedOf(receiver.paused_until) : '');
   const [until, days] = [dateOf(typed), stats?.retention_days];
   const action = useAction(() => api.pause(receiver.id, until), onClose);
-  const isBad = action.error?.faultIn('until');
+  const fault = action.error?.faultIn('until');
   const outlasts =
     days &&
     until &&
@@ -37,10 +38,11 @@ export function PauseDialog({ receiver, stats, onClose }: ReceiverDialogProps): 
         label={t.until}
         value={typed}
         onChange={setTyped}
-        error={isBad && t.badUntil}
+        fault={fault}
+        error={wordsFor(fault, t.badUntil)}
       />
       <div role="status">{outlasts && <Notice tone="waiting">{t.outlasts}</Notice>}</div>
-      {!isBad && <ErrorNotice error={action.error} />}
+      <ErrorNotice error={action.error} />
     </Dialog>
   );
 }

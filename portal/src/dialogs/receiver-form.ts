@@ -2,13 +2,13 @@
 import { JsonText } from '../../../src/domain/json-text.js';
 import type { Receiver, ReceiverFields } from '../api.js';
 import type { Pem } from '../certificate.js';
-import { type Chat, chatIdIn, chatOf, chatTemplate, chatUrl } from '../chats.js';
+import { type Chat, chatIdIn, chatOf, chatTemplate, chatUrl, isChatHost } from '../chats.js';
 import { areRuns, RUN_TYPES } from '../event-types.js';
 import { filterOf, type Row, type RowFault, rowsOf } from '../filter-rows.js';
 import { ApiError } from '../http.js';
 import { language } from '../i18n/index.js';
 import { indented, typedJson } from '../json.js';
-import { readableUrl } from '../urls.js';
+import { doubtAbout, readableUrl } from '../urls.js';
 import type { Stored } from './props.js';
 
 export type OAuthForm = Record<'token_url' | 'client_id' | 'client_secret' | 'scope', string>;
@@ -65,7 +65,7 @@ export function formOf(receiver: Receiver | undefined): Form {
 
 const linesOf = (text: string): string[] => text.split('\n').flatMap((line) => line.trim() || []);
 
-const faultIn = (field: string, reason?: string): ApiError =>
+export const faultIn = (field: string, reason?: string): ApiError =>
   new ApiError('validation_failed', [{ field, message: '', reason }]);
 
 function headersOf(text: string): Record<string, string> {
@@ -157,6 +157,16 @@ function hostOf({ chat, url }: Form): string | undefined {
 
 export const movesHost = (form: Form, before: Form): boolean =>
   ![undefined, hostOf(before)].includes(hostOf(form));
+
+/** A likely mistake in a server's URL. */
+export function doubtIn({ chat, url, template }: Form, before: Form): ReturnType<typeof doubtAbout> {
+  if (chat) return undefined;
+  if (isChatHost(url) && !template.trim()) return 'chat';
+  return url === before.url ? undefined : doubtAbout(url);
+}
+
+/** The reason of the fault that stops the first submit of a doubtful URL. */
+export const UNCONFIRMED = 'unconfirmed';
 
 export function hasTwoAuthorizations({ oauth, headers }: Form, stored: Stored | undefined): boolean {
   const lines = headers === null ? (stored?.header_names ?? []) : linesOf(headers);

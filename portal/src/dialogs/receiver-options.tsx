@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useTexts } from '../i18n/index.js';
+import { wordsFor } from '../ui/faults.js';
 import { CheckField, Fault, TextField } from '../ui/field.js';
 import { FilterEditor } from './filter-editor.js';
 import type { OptionsProps } from './props.js';
@@ -13,7 +14,6 @@ export function ReceiverOptions({ stored, movesHost, ...section }: OptionsProps)
   const { form: t, oauth } = useTexts();
   const { form, edit, error } = section;
   const headerNames = stored?.header_names ?? [];
-  const faults = { ...t.faults, ...(hasTwoAuthorizations(form, stored) && { headers: oauth.conflict }) };
   // A chat service needs no headers, but those already typed stay visible, since they would be sent.
   const takesHeaders = form.chat ? Boolean(form.headers) : form.headers !== null;
 
@@ -21,13 +21,16 @@ export function ReceiverOptions({ stored, movesHost, ...section }: OptionsProps)
     name: keyof typeof t.faults,
     attributes: { isMultiline?: boolean; inputMode?: 'numeric'; help?: string },
   ): VNode {
+    const fault = error?.faultIn(name);
+    const isConflict = name === 'headers' && hasTwoAuthorizations(form, stored);
     return (
       <TextField
         {...attributes}
         label={t[name]}
         value={form[name] ?? ''}
         onChange={(value) => edit({ [name]: value })}
-        error={error?.faultIn(name) && faults[name]}
+        fault={fault}
+        error={fault && isConflict ? oauth.conflict : wordsFor(fault, t.faults[name])}
       />
     );
   }
@@ -47,7 +50,7 @@ export function ReceiverOptions({ stored, movesHost, ...section }: OptionsProps)
         />
       )}
       {takesHeaders && text('headers', { isMultiline: true, help: t.headersHelp })}
-      <Fault>{form.headers === null && movesHost && t.headersAgain}</Fault>
+      <Fault fault={error?.faultAt('headers')}>{form.headers === null && movesHost && t.headersAgain}</Fault>
       <div class="columns">
         {text('max_per_minute', { inputMode: 'numeric', help: t.noLimit })}
         {text('max_concurrent', { inputMode: 'numeric', help: t.noLimit })}

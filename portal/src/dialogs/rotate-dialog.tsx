@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { RotatedReply } from '../../../src/api/receivers/receivers.schemas.js';
-import { api } from '../api.js';
+import { api, type Receiver } from '../api.js';
 import { ApiError } from '../http.js';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { type Action, useAction } from '../requests.js';
+import { type Action, mayHaveSucceeded, useAction } from '../requests.js';
 import { Dialog } from '../ui/dialog.js';
 import { CheckField, SelectField } from '../ui/field.js';
 import { ErrorNotice, Notice } from '../ui/notice.js';
@@ -15,13 +15,24 @@ import { showSecretOf } from './secret-dialog.js';
 const isOvertaken = (error: ApiError | null): boolean =>
   error?.code === 'receiver_changed' || error?.code === 'idempotency_key_reused';
 
+const hintsOf = ({ secret_hint, previous_secret_hint }: Receiver): string =>
+  `${secret_hint} ${previous_secret_hint}`;
+
 /** Rotates only if the secrets shown are still current. If two secrets sign, asks which the customer's server has. */
 export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode {
   const { rotate: t, security } = useTexts();
   const [seen, setSeen] = useState(receiver);
   const [grace, setGrace] = useState('0');
   const [deployed, setDeployed] = useState<'current' | 'previous'>();
+  const [news, setNews] = useState<'overtaken' | 'graceEnded'>();
   const { version, secret_hint, previous_secret_hint, grace_ends_at } = seen;
+
+  function follow(latest: Receiver): void {
+    setSeen(latest);
+    if (hintsOf(latest) === hintsOf(seen)) return;
+    setNews(latest.secret_hint === secret_hint ? 'graceEnded' : 'overtaken');
+    setDeployed(undefined);
+  }
 
   /** A retry gets the first try's reply, and someone else may have replaced that secret since. */
   async function stillSigning(reply: RotatedReply): Promise<RotatedReply> {
@@ -36,12 +47,19 @@ export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode 
       await showSecretOf(api.rotate(receiver.id, rotation, { key, version }).then(stillSigning));
     } catch (error) {
       if (isOvertaken(error as ApiError)) {
-        setSeen(await api.receiver(receiver.id));
-        setDeployed(undefined);
+        follow(await api.receiver(receiver.id));
+        setNews('overtaken');
       }
       throw error;
     }
   }, onClose);
+
+  // A try that may have succeeded must be repeated unchanged, because only then does the service show its secret again.
+  const isPinned = action.isBusy || mayHaveSucceeded(action.error);
+  const latest = receiver.version >= version ? receiver : seen;
+  useLayoutEffect(() => {
+    if (!isPinned) follow(latest);
+  }, [latest, isPinned]);
 
   const choice = (which: 'current' | 'previous', hint: string | null, help: string): VNode => (
     <CheckField
@@ -59,8 +77,8 @@ export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode 
     <Dialog title={t.action} onClose={onClose} submit={{ label: t.action, action }}>
       <p class="muted">{t.text}</p>
       {seen.asymmetric && <Notice tone="neutral">{security.pairChanges}</Notice>}
-      <div role="alert">{isOvertaken(action.error) && <Notice tone="waiting">{t.overtaken}</Notice>}</div>
-      {grace_ends_at ? (
+      <div role="alert">{news && !isPinned && <Notice tone="waiting">{t[news]}</Notice>}</div>
+      {grace_ends_at && hintsOf(latest) === hintsOf(seen) ? (
         <fieldset>
           <legend>{t.which}</legend>
           {choice('previous', previous_secret_hint, t.keepsPrevious(formatTime(grace_ends_at)))}
@@ -68,7 +86,7 @@ export function RotateDialog({ receiver, onClose }: ReceiverDialogProps): VNode 
         </fieldset>
       ) : (
         <p>
-          {t.current} <code>{secret_hint}…</code>
+          {t.current} <code>{latest.secret_hint}…</code>
         </p>
       )}
       {(!grace_ends_at || deployed === 'current') && (

@@ -1,7 +1,7 @@
-import { computed, signal } from '@preact/signals';
+import { effect, signal } from '@preact/signals';
 import type { VNode } from 'preact';
 import { formatTime, useTexts } from '../i18n/index.js';
-import { account, isOpen, token } from '../session.js';
+import { accountId, holdsSecret, isOpen, token } from '../session.js';
 import { Copyable } from '../ui/copyable.js';
 import { Dialog } from '../ui/dialog.js';
 import { Notice } from '../ui/notice.js';
@@ -18,7 +18,10 @@ interface NewSecret {
  */
 const unsaved = signal<NewSecret[]>([]);
 
-const accountId = computed(() => account.value?.id);
+/** The number of requests under way that will bring a secret. */
+const awaited = signal(0);
+
+effect(() => void (holdsSecret.value = unsaved.value.length + awaited.value > 0));
 accountId.subscribe(() => (unsaved.value = []));
 
 addEventListener('beforeunload', (event) => {
@@ -30,10 +33,15 @@ export async function showSecretOf<Reply extends NewSecret>(
   request: Promise<Reply>,
 ): Promise<Reply | undefined> {
   const askedFor = accountId.peek();
-  const reply = await request;
-  if (askedFor !== accountId.peek()) return undefined;
-  unsaved.value = [...unsaved.value, reply];
-  return reply;
+  awaited.value++;
+  try {
+    const reply = await request;
+    if (askedFor !== accountId.peek()) return undefined;
+    unsaved.value = [...unsaved.value, reply];
+    return reply;
+  } finally {
+    awaited.value--;
+  }
 }
 
 export function SecretDialog(): VNode | null {

@@ -34,6 +34,7 @@ export function TemplateEditor({ form, edit, error }: SectionProps): VNode {
         class={form.template ? 'code' : undefined}
         placeholder={'{"text": "{{data.kind}}: {{data.output|3000}}"}'}
         help={t.help}
+        fault={error?.faultIn('template')}
         error={jsonFaultIn('template', error, texts)}
         warning={jsonFaultIn('template', preview.error, texts)}
       />

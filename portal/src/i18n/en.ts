@@ -37,8 +37,19 @@ export const en = {
     idempotency_key_reused:
       'Your earlier try went through after all, with the values that it had. Close this window to see it.',
     event_erased: 'This event has been erased.',
-    validation_failed: 'A value is not valid. Check the fields.',
-    other: 'Something went wrong on our side. Try again shortly.',
+    receiver_changed:
+      'Someone else changed this receiver meanwhile, so nothing was done. Check it, and try again.',
+    unauthorized: 'Your link or key had stopped working, so nothing was done. Try again.',
+    overloaded: 'The service is too busy. Try again shortly.',
+    internal_error: 'Something went wrong on our side. Try again shortly.',
+  },
+  refused: (words: string) => `The service refused this: ${words}`,
+  refusedField: (name: string) => `The value of “${name}” was refused.`,
+  lateFailure: {
+    title: 'An earlier request failed',
+    unknownTitle: 'An earlier request got no answer',
+    which: (title: string) => `The request: “${title}”`,
+    unanswered: 'It may or may not have been done. Check the page before you do it again.',
   },
   signIn: {
     title: 'Open your receivers',
@@ -73,6 +84,10 @@ export const en = {
         'The URL ends in a punctuation mark, which will be part of it. Check that it belongs there.',
       noDot: 'The host has no dot, so it is probably not a public name. Check that it is complete.',
     },
+    confirmUrl:
+      'Nothing is saved yet. Read the warning below, then correct the URL or submit it again as it is.',
+    clash: (names: string) =>
+      `Nothing is saved yet, because someone else has also changed: ${names}. Save again to replace their values with yours, or cancel to see theirs.`,
     description: 'Description (optional)',
     more: 'Events, filter and more',
     kinds: 'Kinds of agent',
@@ -200,7 +215,8 @@ export const en = {
     text: 'A new secret signs every attempt from now on. During a grace period the old one signs too, which helps only a server that checks X-Olesa-Signature-Previous or the Standard Webhooks signature.',
     current: 'The secret that signs now:',
     overtaken:
-      'Nothing was changed this time: the receiver had changed already, by your earlier try or by someone else. Check its secrets, and choose again.',
+      'The receiver has changed meanwhile, by your earlier try or by someone else. Nothing more has been done. Check its secrets, and choose again.',
+    graceEnded: 'The older secret has stopped signing, because its grace period has ended.',
     which: 'Two secrets sign. Which one does your server have?',
     keepsPrevious: (time: string) =>
       `The older. It goes on signing until ${time}, and only the newer is replaced.`,
@@ -237,6 +253,7 @@ export const en = {
     title: 'Who changed what',
     empty: 'No change has been recorded.',
     more: 'Show earlier changes',
+    pausedWithEnd: 'Paused until a set time, or the pause’s end changed',
     actions: {
       'receiver.created': 'Added',
       'receiver.imported': 'Imported',

@@ -23,9 +23,18 @@ export function useTexts(): Texts {
   return LANGUAGES[language.value];
 }
 
+/** A browser may report its system's name for a locale, such as `en-US@posix` or `ru_RU.UTF-8`, which `Intl` refuses. */
+const LOCALES = navigator.languages.flatMap((tag) => {
+  try {
+    return Intl.getCanonicalLocales(tag.replace(/[@.].*/, '').replaceAll('_', '-'));
+  } catch {
+    return [];
+  }
+});
+
 /** In the customer's own time zone, and with the year unless it is this one. */
 export function formatTime(time: string, precision: 'minute' | 'second' = 'minute'): string {
-  const locale = navigator.languages.find((tag) => tag.startsWith(language.value)) ?? language.value;
+  const locale = LOCALES.find((tag) => tag.startsWith(language.value)) ?? language.value;
   return new Date(time).toLocaleString(locale, {
     ...(new Date(time).getFullYear() !== new Date().getFullYear() && { year: 'numeric' }),
     day: 'numeric',

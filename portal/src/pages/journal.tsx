@@ -9,6 +9,7 @@ import { refresh, useResource } from '../requests.js';
 import { StatusBadge } from '../ui/badges.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
+import { TypeName } from '../ui/type-name.js';
 import { JournalFilters } from './journal-filters.js';
 
 const PAGE = 20;
@@ -27,7 +28,9 @@ function Row({ entry, receiver }: { entry: Entry; receiver: Receiver }): VNode {
   return (
     <tr>
       <td>
-        <Link to={{ ...place.value, delivery: entry.id }}>{entry.event_type}</Link>{' '}
+        <Link to={{ ...place.value, delivery: entry.id }}>
+          <TypeName name={entry.event_type} />
+        </Link>{' '}
         {entry.event_type !== 'webhook.test' && <span class="small muted">{t.triggers[entry.trigger]}</span>}
       </td>
       <td>

@@ -34,9 +34,10 @@ export function ReceiverActions({
   const t = useTexts();
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
   const [tested, setTested] = useState<{ id: string; version: number }>();
-  const [testType, setTestType] = useState(PLAIN_TEST);
+  const [chosenType, setChosenType] = useState(PLAIN_TEST);
   const types = useEventTypes(!areRuns(receiver.event_types));
   const declared = namesUnder(receiver.event_types, types).filter((type) => !RUN_TYPES.includes(type));
+  const testType = declared.includes(chosenType) ? chosenType : PLAIN_TEST;
   const test = useAction(
     (key) => api.test(receiver.id, testType, key),
     ({ id }) => setTested({ id, version: receiver.version }),
@@ -45,14 +46,19 @@ export function ReceiverActions({
   const OpenDialog = open && DIALOGS[open];
   const canSendNow = stats && stats.waiting_retry > 0 && !receiver.paused_at && !receiver.held;
 
-  return (
+  function sendTest(): void {
+    setTested(undefined);
+    test.run(t.test.action);
+  }
+
+  const controls = (
     <>
       <div class="row">
-        <button class="primary" aria-disabled={test.isBusy} onClick={test.run}>
+        <button class="primary" aria-disabled={test.isBusy} onClick={sendTest}>
           {t.test.action}
         </button>
         {declared.length > 0 && (
-          <select aria-label={t.test.type} onChange={(event) => setTestType(event.currentTarget.value)}>
+          <select aria-label={t.test.type} onChange={(event) => setChosenType(event.currentTarget.value)}>
             {[PLAIN_TEST, ...declared].map((type) => (
               <option key={type} selected={type === testType}>
                 {type}
@@ -62,7 +68,7 @@ export function ReceiverActions({
         )}
         <button
           aria-disabled={resume.isBusy}
-          onClick={receiver.paused_at ? resume.run : () => setOpen('pause')}
+          onClick={receiver.paused_at ? () => resume.run(t.pause.resume) : () => setOpen('pause')}
         >
           {receiver.paused_at ? t.pause.resume : t.pause.action}
         </button>
@@ -75,9 +81,9 @@ export function ReceiverActions({
         </button>
         {canSendNow && <button onClick={() => setOpen('sendNow')}>{t.recover.sendNow}</button>}
       </div>
-      <ErrorNotice error={test.error ?? resume.error} />
+      <ErrorNotice error={test.error ?? (receiver.paused_at ? resume.error : null)} />
       <div role="status">
-        {tested?.version === receiver.version && !test.error && (
+        {tested?.version === receiver.version && (
           <TestResult
             key={tested.id}
             receiver={receiver}
@@ -87,6 +93,13 @@ export function ReceiverActions({
           />
         )}
       </div>
+    </>
+  );
+
+  // A dialog stays open if someone else disables the receiver, so that its refusal can be read.
+  return (
+    <>
+      {!receiver.disabled_at && controls}
       {OpenDialog && <OpenDialog receiver={receiver} stats={stats} onClose={() => setOpen(undefined)} />}
     </>
   );

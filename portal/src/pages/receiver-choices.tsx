@@ -6,6 +6,7 @@ import { rowsOf } from '../filter-rows.js';
 import { useTexts } from '../i18n/index.js';
 import { Disclosure } from '../ui/disclosure.js';
 import { JsonView } from '../ui/json-view.js';
+import { TypeName } from '../ui/type-name.js';
 import { TypeNotes } from '../ui/type-notes.js';
 
 export function ChosenTypes({ receiver: { event_types } }: { receiver: Receiver }): VNode {
@@ -14,7 +15,9 @@ export function ChosenTypes({ receiver: { event_types } }: { receiver: Receiver 
     <>
       {event_types.map((pattern) => (
         <div key={pattern}>
-          <code>{pattern}</code>
+          <code>
+            <TypeName name={pattern} />
+          </code>
           <TypeNotes type={types?.find(({ name }) => name === pattern)} />
         </div>
       ))}

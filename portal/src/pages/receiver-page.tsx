@@ -95,7 +95,7 @@ export function ReceiverPage({ id }: { id: string }): VNode {
         </div>
         {!mayChange() && <p class="small muted">{t.originOnly}</p>}
       </div>
-      {mayChange() && !receiver.disabled_at && <ReceiverActions receiver={receiver} stats={stats} />}
+      {mayChange() && <ReceiverActions receiver={receiver} stats={stats} />}
       <ReceiverNotices receiver={receiver} stats={stats} />
       <Overview receiver={receiver} stats={stats} />
       <ReceiverSecurity receiver={receiver} />

@@ -13,6 +13,7 @@ import { Chart } from '../ui/chart.js';
 import { Heading } from '../ui/heading.js';
 import { Link } from '../ui/link.js';
 import { Progress } from '../ui/notice.js';
+import { TypeName } from '../ui/type-name.js';
 import { TypeNotes } from '../ui/type-notes.js';
 import { nameOf } from '../urls.js';
 import { VerifyGuide } from './verify-guide.js';
@@ -59,7 +60,9 @@ function EmptyState(): VNode {
       <ul class="columns">
         {useEventTypes()?.map((type) => (
           <li key={type.name}>
-            <code>{type.name}</code>
+            <code>
+              <TypeName name={type.name} />
+            </code>
             <p class="small muted">{meaningOf(type)}</p>
             <TypeNotes type={type} />
           </li>

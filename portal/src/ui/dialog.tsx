@@ -4,6 +4,7 @@ import { useTexts } from '../i18n/index.js';
 import { IS_EMBEDDED } from '../look.js';
 import { type Action, Scope } from '../requests.js';
 import { submitting } from './field.js';
+import { keepInView, placeInVisiblePart } from './placement.js';
 
 /** Longer than the slowest double click. */
 const SETTLE_MS = 1_000;
@@ -37,11 +38,10 @@ function restoreFocus(opener: Element | null): void {
   (isThere ? opener : document.querySelector('h1'))?.focus({ preventScroll: true });
 }
 
-/** A frame is as tall as its page, so a centred dialog could be far outside the visible part of the host page. */
-function placeBeside(opener: Element | null, dialog: HTMLElement): void {
-  const wanted = (opener?.getBoundingClientRect().top ?? 0) - dialog.offsetHeight / 2;
-  const top = Math.max(Math.min(wanted, innerHeight - dialog.offsetHeight - 16), 16);
-  Object.assign(dialog.style, { marginTop: `${top}px`, maxHeight: `calc(100% - ${top + 16}px)` });
+/** A refused input scrolls into view as it takes the focus. Any other error of a long form may be out of view. */
+function revealError(dialog: HTMLElement): void {
+  if (dialog.querySelector('[data-refused]')) return;
+  [...dialog.querySelectorAll('[role=alert]:not(:empty)')].at(-1)?.scrollIntoView({ block: 'nearest' });
 }
 
 /** A modal form in a native `<dialog>`. It can be closed while a change is under way, and the change continues. */
@@ -65,21 +65,30 @@ export function Dialog({
     if (!element || !isShown) return undefined;
     // A browser closes a dialog at the second Escape, whatever the page says.
     const closed = (): void => (element.open ? undefined : isInsistent ? element.showModal() : onClose());
-    element.addEventListener('close', closed);
-    element.showModal();
-    // Typing should go to the first field. `autofocus` is refused in a frame of another origin.
-    if (besideTitle) element.querySelector('input')?.focus({ preventScroll: true });
-    if (IS_EMBEDDED) placeBeside(opener, element);
+    const closing = new AbortController();
+    element.addEventListener('close', closed, { signal: closing.signal });
+    const open = (): void => {
+      if (closing.signal.aborted) return;
+      element.showModal();
+      // Typing should go to the first field. `autofocus` is refused in a frame of another origin.
+      if (besideTitle) element.querySelector('input')?.focus({ preventScroll: true });
+      if (IS_EMBEDDED) keepInView(element, closing.signal);
+    };
+    if (IS_EMBEDDED) void placeInVisiblePart(element).then(open);
+    else open();
     return () => {
-      element.removeEventListener('close', closed);
+      closing.abort();
       element.close();
       setTimeout(restoreFocus, 0, opener);
     };
   }, [isShown]);
+  useEffect(() => {
+    if (submit?.action.error && dialog.current) revealError(dialog.current);
+  }, [submit?.action.error]);
 
   return (
     <dialog ref={dialog} aria-labelledby={id} onCancel={(event) => isInsistent && event.preventDefault()}>
-      <form class="stack" onSubmit={submitting(() => submit?.action.run())}>
+      <form class="stack" onSubmit={submitting(() => submit?.action.run(title))}>
         <div class="spread">
           <h2 id={id}>{title}</h2>
           {besideTitle}

@@ -1,5 +1,7 @@
 import type { ComponentChildren, InputHTMLAttributes, VNode } from 'preact';
 import { useEffect, useId, useState } from 'preact/hooks';
+import type { FieldError } from '../../../src/domain/problem.js';
+import { useShownBesideField } from './faults.js';
 
 interface FieldProps {
   label: string;
@@ -9,6 +11,9 @@ interface FieldProps {
 
 type TextFieldProps = FieldProps & {
   help?: string;
+  /** What the last submit got wrong in this field. */
+  fault?: FieldError;
+  /** By default, the fault's message. */
   error?: string | false;
   /** A fault that is found during typing. It leaves the focus where it is. */
   warning?: string | false;
@@ -18,27 +23,35 @@ type TextFieldProps = FieldProps & {
   list?: string;
 } & Pick<InputHTMLAttributes, 'placeholder' | 'inputMode' | 'required' | 'maxLength' | 'pattern' | 'class'>;
 
-/** An input that takes the focus when it has an error. The error is hidden after an edit, until the next submit. */
+/** An input whose error is hidden after an edit. At a new error, the form's first refused input takes the focus. */
 export function TextField({
   label,
   onChange,
   help,
-  error,
+  fault,
+  error = fault?.message,
   warning,
   isMultiline,
   ...attributes
 }: TextFieldProps): VNode {
   const id = useId();
-  const [isEdited, setIsEdited] = useState(false);
-  const refusal = !isEdited && error;
-  const input = (): HTMLInputElement | null => document.getElementById(id) as HTMLInputElement | null;
-  useEffect(() => setIsEdited(false), [error]);
+  const cause = fault ?? error;
+  const [editedAfter, setEditedAfter] = useState<typeof cause>();
+  const refusal = editedAfter !== cause && error;
+  const form = (): HTMLFormElement | null | undefined => document.getElementById(id)?.closest('form');
+  useShownBesideField(error ? fault : undefined);
   useEffect(() => {
-    if (refusal) input()?.focus();
-  }, [refusal]);
-  useEffect(() => input()?.form?.addEventListener('submit', () => setIsEdited(false)), []);
-  const fault = refusal || warning;
-  const note = fault || help;
+    if (editedAfter !== cause) setEditedAfter(undefined);
+    if (refusal) form()?.querySelector<HTMLElement>('[data-refused]')?.focus();
+  }, [cause]);
+  // Each submit brings a new fault. An error that is only text may stay the same, so a submit shows it again.
+  useEffect(() => {
+    form()?.addEventListener('submit', () =>
+      setEditedAfter((old) => (typeof old === 'object' ? old : undefined)),
+    );
+  }, []);
+  const complaint = refusal || warning;
+  const note = complaint || help;
   const Control = (isMultiline ? 'textarea' : 'input') as 'input';
 
   return (
@@ -50,15 +63,20 @@ export function TextField({
         max={attributes.type === 'datetime-local' ? '9999-12-30T23:59' : undefined}
         autocomplete="off"
         spellcheck={false}
-        aria-invalid={Boolean(fault)}
+        aria-invalid={Boolean(complaint)}
+        data-refused={refusal ? '' : undefined}
         aria-describedby={note ? `${id}-note` : undefined}
         onInput={(event) => {
-          setIsEdited(true);
+          setEditedAfter(cause);
           onChange(event.currentTarget.value);
         }}
       />
       {note && (
-        <p id={`${id}-note`} class={fault ? 'small fault' : 'small muted'} role={fault ? 'alert' : undefined}>
+        <p
+          id={`${id}-note`}
+          class={complaint ? 'small fault' : 'small muted'}
+          role={complaint ? 'alert' : undefined}
+        >
           {note}
         </p>
       )}
@@ -67,7 +85,14 @@ export function TextField({
 }
 
 /** A fault that belongs to no single input. */
-export function Fault({ children }: { children: string | false | undefined }): VNode | null {
+export function Fault({
+  fault,
+  children,
+}: {
+  fault?: FieldError;
+  children: string | false | undefined;
+}): VNode | null {
+  useShownBesideField(children ? fault : undefined);
   if (!children) return null;
   return (
     <p class="small fault" role="alert">
