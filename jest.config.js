@@ -23,7 +23,17 @@ const MODE_DEPENDENT = [
 ];
 
 /** Each of these folders is a suite of its own, because it is slow or needs more than Node. */
-const OWN_SUITES = ['browser', 'deploy', 'examples', 'openapi', 'package', 'production', 'slow', 'upgrade'];
+const OWN_SUITES = [
+  'browser',
+  'deploy',
+  'examples',
+  'firefox',
+  'openapi',
+  'package',
+  'production',
+  'slow',
+  'upgrade',
+];
 
 const SUITES = {
   default: {
