@@ -7,7 +7,9 @@ export async function storyOf(world: World, where: string, values: unknown[]): P
   const [row]: any[] = await world.stack.sql(
     `SELECT id, event_id AS "eventId", d.receiver_id AS "receiverId", trigger, attempts, changed_at, now(),
             state, job.has_workflow, lease_until, available_at, stalled_since,
-            (SELECT throttle FROM throttles WHERE receiver_id = d.receiver_id)
+            (SELECT throttle FROM throttles WHERE receiver_id = d.receiver_id),
+            (SELECT is_ordered FROM receivers WHERE id = d.receiver_id),
+            (SELECT count(*) FROM queue WHERE receiver_id = d.receiver_id AND seq < job.seq) AS jobs_ahead
      FROM ${DELIVERIES} WHERE ${where} LIMIT 1`,
     values,
   );
