@@ -70,6 +70,8 @@ export function Dialog({
     const open = (): void => {
       if (closing.signal.aborted) return;
       element.showModal();
+      // Firefox gives a new dialog the scroll position of the previous one.
+      element.scrollTop = 0;
       // Typing should go to the first field. `autofocus` is refused in a frame of another origin.
       if (besideTitle) element.querySelector('input')?.focus({ preventScroll: true });
       if (IS_EMBEDDED) keepInView(element, closing.signal);
