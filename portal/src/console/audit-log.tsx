@@ -12,17 +12,19 @@ import { Whom } from './whom.js';
 
 function Item({ entry }: { entry: AuditEntry }): VNode {
   const t = useConsoleTexts().audit;
-  const labels: Partial<Record<string, string>> = useTexts().audit.fields;
+  const shared = useTexts().audit;
+  const labels: Partial<Record<string, string>> = shared.fields;
   const { at, action, actor, account_id, host, subject_id, fields, reason } = entry;
   // A platform actor has no token id if it used the command line, or if the entry is older than token ids.
   const withoutId = actor.type === 'platform' ? t.platform : t.actors[actor.type];
-  const changed = fields.map((field) => labels[field] ?? field).join(', ');
+  const hasEnd = fields.includes('paused_until');
+  const changed = hasEnd ? '' : fields.map((field) => labels[field] ?? field).join(', ');
   const credential = actor.id ? `${t.actors[actor.type]} ${actor.id}` : withoutId;
   return (
     <li>
       <div class="spread">
         <span>
-          <strong>{t.actions[action]}</strong>
+          <strong>{hasEnd ? shared.pausedWithEnd : t.actions[action]}</strong>
           {changed && `: ${changed}`}
         </span>
         <time class="small muted" dateTime={at}>

@@ -5,6 +5,7 @@ import { Copyable } from '../ui/copyable.js';
 import { Facts } from '../ui/facts.js';
 import { Heading } from '../ui/heading.js';
 import { Notice, Progress } from '../ui/notice.js';
+import { TypeName } from '../ui/type-name.js';
 import { api, type Trace } from './api.js';
 import { sentenceOf } from './fate.js';
 import { useLive } from './live.js';
@@ -49,7 +50,14 @@ function Run({ trace }: { trace: Trace }): VNode {
         <Facts
           items={[
             [account, <ViewLink to={{ account: trace.account_id }}>{trace.account_id}</ViewLink>],
-            [journal.event, trace.event_type && <code>{trace.event_type}</code>],
+            [
+              journal.event,
+              trace.event_type && (
+                <code>
+                  <TypeName name={trace.event_type} />
+                </code>
+              ),
+            ],
             [journal.runId, trace.run_id && <code>{trace.run_id}</code>],
             [journal.eventId, <code>{trace.event_id}</code>],
             [t.runs.accepted, formatTime(trace.accepted_at, 'second')],
