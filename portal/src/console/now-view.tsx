@@ -6,7 +6,7 @@ import { Heading } from '../ui/heading.js';
 import { Notice } from '../ui/notice.js';
 import { ActionButton, HoldDialog } from './actions.js';
 import { api, type Readiness, type Status } from './api.js';
-import { Failing } from './failing.js';
+import { Failing, useFailing } from './failing.js';
 import { Holds } from './holds.js';
 import { useLive } from './live.js';
 import { Section } from './section.js';
@@ -50,7 +50,9 @@ export function NowView(): VNode {
   const ready = useLive(['readiness'], () => api.readiness());
   const status = useLive(['status'], () => api.status());
   const hours = useLive(['hours'], () => api.hours());
-  const [tone, sentence] = useVerdict() ?? [
+  const failing = useFailing();
+  const listed = failing.data?.has_more === false ? failing.data.data.length : undefined;
+  const [tone, sentence] = useVerdict(listed) ?? [
     'neutral',
     status.error ? t.verdicts.unknown : t.verdicts.looking,
   ];
@@ -63,7 +65,7 @@ export function NowView(): VNode {
           <Heading>{sentence}</Heading>
         </Notice>
       </div>
-      <Failing />
+      <Failing failing={failing} />
       <div class="columns">
         <Section title={t.dependencies.title} of={ready}>
           {(data) => <Dependencies ready={data} senders={status.data?.senders} />}

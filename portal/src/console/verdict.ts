@@ -29,11 +29,15 @@ function verdictOf(
   return ['good', t.well];
 }
 
-/** Undefined until the service's state is known. The tone is `bad` only for a fault of ours. */
-export function useVerdict(): [Tone, string] | undefined {
+/**
+ * Undefined until the service's state is known. The tone is `bad` only for a fault of ours.
+ * A view that lists all failing receivers passes their number, because the status was read at another moment.
+ */
+export function useVerdict(listedAsFailing?: number): [Tone, string] | undefined {
   const t = useConsoleTexts();
   const ready = useLive(['readiness'], () => api.readiness()).data;
-  const status = useLive(['status'], () => api.status()).data;
+  const read = useLive(['status'], () => api.status()).data;
+  const status = read && { ...read, failing_receivers: listedAsFailing ?? read.failing_receivers };
   const holds = useLive(['holds'], () => api.holds()).data;
   return ready && verdictOf(ready, status, holds?.data.some(({ all }) => all) === true, t);
 }

@@ -97,8 +97,8 @@ export const en = {
       service: 'A fault on our side is delaying it. It will be sent once the fault is fixed.',
     },
     canBeTakenOver:
-      'That receiver is disabled. To get it, use “Recover events” on an active one, and choose the old one under “Missed by”.',
-    recoverable: 'To get it, use “Recover events” on the settings page.',
+      'That receiver is disabled. To get the event, use “Recover events” on an active one, and choose the old one under “Missed by”.',
+    recoverable: 'To get the event, use “Recover events” on the settings page.',
     afterPause: 'It will be sent after the receiver’s pause.',
     afterHold: 'We have stopped sending to this receiver for now, so it will then wait.',
     ends: {
@@ -107,7 +107,7 @@ export const en = {
       erased: 'It has been erased, and cannot be sent again.',
       test_failed: 'It was a test event, which is not retried.',
     },
-    redeliver: 'To get it, open it in the receiver’s journal and press “Redeliver”.',
+    redeliver: 'To get the event, open it in the receiver’s journal and press “Redeliver”.',
     neverReported: (id: string) =>
       `We have no record that run ${id} has ended. It may still be running, its end may not have been reported to us, or it may be older than our journal. Please check the ID too.`,
     skipped: (host: string) => `The event was not sent to ${host}.`,
