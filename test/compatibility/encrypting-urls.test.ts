@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { Keyring } from '../../src/crypto/keyring.js';
 import { migrate } from '../../src/db/migrations/migrate.js';
@@ -48,7 +48,7 @@ async function databaseOf(version: string, copies = 2) {
 const statisticsOf = async (url: string) =>
   JSON.stringify(await sql(url, `SELECT s::text FROM pg_stats s WHERE schemaname = 'public'`));
 
-test.each(readdirSync(FIXTURES))(
+test.each(['0.1.0', '0.2.0', '0.3.0'])(
   'the URLs that %s stored come back whole, and no path is left in a table or in statistics',
   async (version) => {
     const { url, keyring, expectEncrypted } = await databaseOf(version);

@@ -10,6 +10,7 @@ afterAll(() => stack.stop());
 
 /** These add events, and change nothing. */
 const NOT_CHANGES = [
+  'search',
   'reportRun',
   'reportRuns',
   'reportEvent',

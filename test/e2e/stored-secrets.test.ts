@@ -104,6 +104,9 @@ test('on every route that reads, each caller sees only what it may', async () =>
     id: hook.id,
     delivery_id: delivery.id,
     account_id: account.id,
+    hold_id: (
+      await bodyOf(201, stack.platform.post('/v1/platform/holds', { reason: 'Why', host: 'elsewhere.test' }))
+    ).id,
     ...run,
   };
   const routes = Object.keys(paths).filter((path) => paths[path].get);
@@ -112,7 +115,7 @@ test('on every route that reads, each caller sees only what it may', async () =>
   async function seenBy(api: Api): Promise<string> {
     const bodies = [];
     for (const route of routes) {
-      const path = route.replace('events/{id}', 'events/{event_id}');
+      const path = route.replace('events/{id}', 'events/{event_id}').replace('holds/{id}', 'holds/{hold_id}');
       const reply = await api.get(path.replace(/{(\w+)}/g, (_, name) => ids[name] ?? name));
       if (reply.status === 200) opened.add(route);
       bodies.push(reply.body);

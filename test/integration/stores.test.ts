@@ -81,7 +81,7 @@ test('a DELETE that was cut short is finished later', async () => {
 test("one account's slow journal reads hold one connection, and another's go by", async () => {
   const [slow, other] = [await rig.connect('slow'), await rig.connect('other')];
   const { reads } = await rig.db.transaction(async ({ query }) => {
-    await query('LOCK TABLE attempts');
+    await query('LOCK TABLE attempt_counts');
     const reads = Promise.all(Array.from({ length: 40 }, () => rig.stores.journal.summary(slow)));
     await blocked(1);
     expect(await rig.stores.journal.list(other, {}, { limit: 1, offset: 0 })).toMatchObject({ items: [] });
