@@ -29,9 +29,8 @@ export async function readPage<T extends ObjectLiteral>(
 ): Promise<Page<T>> {
   const { alias, expressionMap } = matching;
   const [time, key] = [`${alias}.${timeProperty}`, `${alias}.${keyProperty}`];
-  matching.orderBy(time, 'DESC').addOrderBy(key, 'DESC');
 
-  const ids = matching.clone().select(`${alias}.id`);
+  const ids = matching.clone().select(`${alias}.id`).orderBy(time, 'DESC').addOrderBy(key, 'DESC');
   if (cursor) {
     const isUuid = expressionMap.mainAlias?.metadata.findColumnWithPropertyName(keyProperty)?.type === 'uuid';
     if (!cursor.id || cursor.id.includes('-') !== isUuid)
@@ -40,10 +39,13 @@ export async function readPage<T extends ObjectLiteral>(
   }
   ids.limit(limit + 1).offset(offset);
 
+  // No index has the order of `place`. If one had, the planner could walk all of it to save sorting a few rows.
   const { entities, raw } = await matching
     .where(`${alias}.id = ANY (ARRAY(${ids.getQuery()}))`, ids.getParameters())
     .addSelect(`CAST(extract(epoch FROM ${time}) * 1000000 AS bigint)`, 'place')
     .addSelect(`CAST(${key} AS text)`, 'id')
+    .orderBy('place', 'DESC')
+    .addOrderBy(key, 'DESC')
     .getRawAndEntities<Cursor>();
   const last = entities.length > limit ? raw[limit - 1] : undefined;
   return {
