@@ -43,7 +43,7 @@ const receiverReply = z
     error: errorReply.describe('Of its last failure.'),
     hint: hintReply.describe('Of its last failure.'),
     has_filter: z.boolean(),
-    pending: z.int().describe('How many deliveries have not ended, counted up to 10,000.'),
+    pending: z.int().describe('How many deliveries wait for an attempt, counted up to 10,000.'),
     ...missedReply.shape,
   })
   .meta({ id: 'ReceiverSummary' });

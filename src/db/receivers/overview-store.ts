@@ -7,11 +7,12 @@ import { type Page, type PageRequest, readPage } from '../paging.js';
 import { isPaused } from '../queue/facts.js';
 import { subscribesTo } from './selections.js';
 
-const countAt = (receiverId: string, condition: string): string => `(
-  SELECT count(*)::integer FROM (SELECT FROM deliveries WHERE receiver_id = ${receiverId} AND ${condition} LIMIT ${MOST_COUNTED}) counted
-)`;
+const countOf = (rows: string): string =>
+  `(SELECT count(*)::integer FROM (SELECT FROM ${rows} LIMIT ${MOST_COUNTED}) counted)`;
 
-const countPending = (receiverId: string): string => countAt(receiverId, `status = 'pending'`);
+/** The journal's statistics may show nothing pending just before an outage, so this reads the queue's own index. */
+const countPending = (receiverId: string): string =>
+  countOf(`queue WHERE receiver_id = ${receiverId} AND state IN ('available', 'backoff')`);
 
 const READ_COUNTS = `
   SELECT id, ${countPending('r.id')} AS pending, ${countUndelivered('r')} AS undelivered,
@@ -34,7 +35,7 @@ const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
 const RANK_FAILING = `
   SELECT receiver_id AS id FROM receiver_health h
   WHERE failing_since IS NOT NULL AND (SELECT disabled_at IS NULL FROM receivers WHERE id = h.receiver_id)
-  ORDER BY ${countPending('h.receiver_id')} DESC, ${countAt('h.receiver_id', 'is_undelivered')} DESC, failing_since DESC LIMIT $1`;
+  ORDER BY ${countPending('h.receiver_id')} DESC, ${countOf('deliveries WHERE is_undelivered AND receiver_id = h.receiver_id')} DESC, failing_since DESC LIMIT $1`;
 
 export interface ReceiverFilter {
   id?: string;
