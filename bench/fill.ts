@@ -56,7 +56,7 @@ function historySql(history: History, columns: Record<string, string>): string {
   const result = ending === 'succeeded' ? '204, NULL' : `500, 'http_status'`;
   return `
     SET LOCAL session_replication_role = replica;
-    CREATE TEMPORARY TABLE made AS
+    CREATE TEMPORARY TABLE made ON COMMIT DROP AS
     SELECT gen_random_uuid() AS id, gen_random_uuid() AS run_id, '${prefix}' || n % ${accounts} AS account_id,
            ${events} - n / ${accounts} AS position, CASE WHEN n / ${accounts} < ${queued} THEN 'pending' ELSE '${ending}' END AS status,
            at - interval '${daysOld?.events ?? 0} days' AS accepted_at, at - interval '${daysOld?.deliveries ?? 0} days' AS at
