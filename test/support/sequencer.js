@@ -1,7 +1,7 @@
 import Sequencer from '@jest/test-sequencer';
 
 /** The suites whose files take minutes, longest first. */
-const LONG_SUITES = ['production', 'openapi', 'slow', 'package', 'examples', 'browser'];
+const LONG_SUITES = ['production', 'openapi', 'package', 'examples', 'browser'];
 
 function rankOf({ context }) {
   const rank = LONG_SUITES.indexOf(context.config.displayName.name);
