@@ -77,7 +77,7 @@ test.each(LOOKS)(
       [expired.cert, expired.key, t.certificate.certificate, faults.expired('|').split('|')[0]!],
     ] as const) {
       await choose(page, { 'one.pem': key, 'two.pem': cert });
-      await page.getByRole('dialog').getByRole('alert').waitFor({ state: 'detached' });
+      await page.getByRole('dialog').getByRole('alert').first().waitFor({ state: 'detached' });
       await submit(page, 422);
       await faultBeside(page, label, text);
     }
