@@ -1,16 +1,13 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type pg from 'pg';
 import { DataSource, DefaultNamingStrategy } from 'typeorm';
-import {
-  DB_CALL_TIMEOUT_MS,
-  DB_CONNECT_TIMEOUT_MS,
-  DB_STATEMENT_TIMEOUT_MS,
-} from '../../domain/deadlines.js';
+import { DB_CALL_TIMEOUT_MS, DB_CONNECT_TIMEOUT_MS } from '../../domain/deadlines.js';
+import { Clock } from './clock.js';
 import type { Connection } from './connection.js';
 import { ENTITIES, snakeCase } from '../entities.js';
 import { againOnConflict, againOnLock, type Try } from './lock-waits.js';
 import { OneAtATime } from '../batching/one-at-a-time.js';
 import { DatabaseBusyError, type DatabaseState, DatabaseUnavailableError, isOutage } from './outage.js';
+import { OuterTransactions } from './outer-transactions.js';
 import { type Admission, PoolShare } from './pool-share.js';
 import { onConnection, type Query, type Server, type Session } from './session.js';
 import { applySettings, beginTransaction } from './session-settings.js';
@@ -34,9 +31,6 @@ const LONG_LOCK_TIMEOUT_MS = 1_000;
 /** `state()` must answer well before a readiness probe times out. */
 const STATE_ADMISSION: Admission = { waitMs: 500, priority: 1 };
 
-const QUICK_CLOCK_READ_MS = 10;
-const CLOCK_CACHE_MS = 1_000;
-
 /** Only a write can detect a full disk, so that finding is remembered for a while. */
 const DISK_FULL_FOR_MS = 15_000;
 
@@ -46,13 +40,6 @@ const WAIT_LONG: Bound = [`SET LOCAL lock_timeout = ${LONG_LOCK_TIMEOUT_MS}`, []
 const REQUIRE_WRITABLE = `DO $$ BEGIN
   IF current_setting('transaction_read_only')::boolean THEN RAISE read_only_sql_transaction; END IF;
 END $$`;
-
-/** The transaction that `asOneTransaction` puts around several calls. */
-interface OuterTransaction {
-  /** The first call that joins decides which view's connection is used. */
-  join: (db: Database) => Promise<Session>;
-  effects: (() => void)[];
-}
 
 /**
  * A second transaction, which is sent in the same round trip as the first. It runs even if the first fails. Its own
@@ -68,9 +55,8 @@ export interface Sequel {
 interface Pool extends Server {
   whole: PoolShare;
   accounts: OneAtATime;
-  outerTransaction: AsyncLocalStorage<OuterTransaction>;
-  outerTransactions: number;
-  clock: { askedAt: number; now: number };
+  outerTransactions: OuterTransactions;
+  clock: Clock;
 }
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
@@ -115,10 +101,9 @@ export class Database {
       isPooled,
       whole: new PoolShare(poolSize),
       accounts: new OneAtATime(),
-      outerTransaction: new AsyncLocalStorage(),
-      outerTransactions: 0,
+      outerTransactions: new OuterTransactions(),
       diskFullAt: -Infinity,
-      clock: { askedAt: -Infinity, now: 0 },
+      clock: new Clock(),
     };
     const kept = Math.max(1, Math.floor(poolSize * KEPT_FOR_SENDING));
     return new Database(pool, new PoolShare(Math.max(1, poolSize - kept), pool.whole));
@@ -155,8 +140,9 @@ export class Database {
 
   /** `work` is run again after a lock timeout or a deadlock, so it must have no effect except through its session. */
   transaction<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    const join = this.pool.outerTransaction.getStore()?.join;
-    return join ? join(this).then(work) : this.retrying(() => this.begin(work));
+    const outer = this.pool.outerTransactions.current;
+    if (!outer) return this.retrying(() => this.begin(work));
+    return outer.join((thisTry, whole) => this.inTurn(thisTry, () => this.begin(whole))).then(work);
   }
 
   /** Sends a whole transaction in one round trip, so that a slow or disconnected process cannot keep its locks. */
@@ -194,47 +180,18 @@ export class Database {
    * holds no connection.
    */
   asOneTransaction<T>(work: () => Promise<T>): Promise<T> {
-    const tryOnce = async (thisTry: Try): Promise<T> => {
-      let opened: Promise<Session> | undefined;
-      let committed: Promise<T> | undefined;
-      const join = (db: Database): Promise<Session> =>
-        (opened ??= new Promise((resolve, reject) => {
-          // The earlier work may have been slow, so the deadline starts here.
-          const turn = { ...thisTry, deadline: performance.now() + DB_STATEMENT_TIMEOUT_MS };
-          committed = db.inTurn(turn, () => db.begin((session) => (resolve(session), done)));
-          committed.catch(reject);
-        }));
-      const effects: OuterTransaction['effects'] = [];
-      this.pool.outerTransactions++;
-      const done = this.pool.outerTransaction.run({ join, effects }, work);
-      await Promise.allSettled([done]);
-      // Before Node 24, a storage that is in use slows every promise of the process.
-      if (--this.pool.outerTransactions === 0) this.pool.outerTransaction.disable();
-      const result = await (committed ?? done);
-      for (const effect of effects) effect();
-      return result;
-    };
-    return againOnConflict(() => againOnLock(tryOnce));
+    return againOnConflict(() => againOnLock((thisTry) => this.pool.outerTransactions.around(work, thisTry)));
   }
 
   /** Runs `effect` now, or after the commit when called within `asOneTransaction`. Use it to announce a change. */
   afterCommit(effect: () => void): void {
-    const effects = this.pool.outerTransaction.getStore()?.effects;
+    const effects = this.pool.outerTransactions.current?.effects;
     if (effects) effects.push(effect);
     else effect();
   }
 
-  /**
-   * PostgreSQL's time. It may be a few milliseconds ahead, but is never behind. A fast reading is reused for a second.
-   */
-  async now(): Promise<Date> {
-    const askedAt = performance.now();
-    const sinceMs = askedAt - this.pool.clock.askedAt;
-    if (sinceMs < CLOCK_CACHE_MS) return new Date(this.pool.clock.now + Math.ceil(sinceMs));
-
-    const [{ now }] = (await this.query('SELECT now()')) as [{ now: Date }];
-    if (performance.now() - askedAt < QUICK_CLOCK_READ_MS) this.pool.clock = { askedAt, now: +now + 1 };
-    return now;
+  now(): Promise<Date> {
+    return this.pool.clock.read(this.query);
   }
 
   /** A read-only or full database is not `up`, because nothing can be accepted or recorded. A busy database is `up`. */
