@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { describeChange } from '../audit.js';
 import { formatTime, useTexts } from '../i18n/index.js';
 import { usePages } from '../requests.js';
 import { SelectField } from '../ui/field.js';
@@ -12,19 +13,16 @@ import { Whom } from './whom.js';
 
 function Item({ entry }: { entry: AuditEntry }): VNode {
   const t = useConsoleTexts().audit;
-  const shared = useTexts().audit;
-  const labels: Partial<Record<string, string>> = shared.fields;
-  const { at, action, actor, account_id, host, subject_id, fields, reason } = entry;
+  const { at, action, actor, account_id, host, subject_id, reason } = entry;
   // A platform actor has no token id if it used the command line, or if the entry is older than token ids.
   const withoutId = actor.type === 'platform' ? t.platform : t.actors[actor.type];
-  const hasEnd = fields.includes('paused_until');
-  const changed = hasEnd ? '' : fields.map((field) => labels[field] ?? field).join(', ');
+  const [happened, changed] = describeChange(entry, t.actions[action], useTexts().audit);
   const credential = actor.id ? `${t.actors[actor.type]} ${actor.id}` : withoutId;
   return (
     <li>
       <div class="spread">
         <span>
-          <strong>{hasEnd ? shared.pausedWithEnd : t.actions[action]}</strong>
+          <strong>{happened}</strong>
           {changed && `: ${changed}`}
         </span>
         <time class="small muted" dateTime={at}>
