@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
+import { useResource } from '../requests.js';
 import { Heading } from '../ui/heading.js';
 import { Notice, Progress } from '../ui/notice.js';
 import { ActionButton, HoldDialog } from './actions.js';
 import { api, type Hold, type Target } from './api.js';
 import { AccountAuditLog } from './audit-log.js';
 import { Holds } from './holds.js';
-import { useLive } from './live.js';
+import { EVERY_MS, useLive } from './live.js';
 import { ReceiverList } from './receiver-list.js';
 import { RunList } from './run-view.js';
 import { Section } from './section.js';
@@ -75,7 +76,10 @@ function Account({ id }: { id: string }): VNode {
 
 export function AccountView({ id }: { id: string }): VNode {
   const t = useConsoleTexts();
-  const found = useLive(['account', id], () => api.search(id));
+  // An unknown account may report its first run at any moment.
+  const found = useResource(['account', id], () => api.search(id), {
+    everyMs: ({ accounts }) => !accounts.includes(id) && EVERY_MS,
+  });
   const isUnknown = found.data?.accounts.includes(id) === false;
   return (
     <>
