@@ -33,6 +33,10 @@ export function columnsOf<Row, Field extends keyof Row>(
   return Object.fromEntries(columns) as Record<Field, unknown[]>;
 }
 
+/** SQL that counts a query's rows, and reads no more than `most` of them. */
+export const countUpTo = (most: number, rows: string): string =>
+  `(SELECT count(*)::integer FROM (${rows} LIMIT ${most}) counted)`;
+
 /** SQL that converts a time to Unix milliseconds, which `src/scheduling` uses. `timeAt` converts back. */
 export const msOf = (time: string): string => `(extract(epoch FROM ${time}) * 1000)::float`;
 

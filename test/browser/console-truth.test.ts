@@ -5,12 +5,13 @@ import { en as t } from '../../portal/src/console/texts/en.js';
 import { en } from '../../portal/src/i18n/en.js';
 import { bodyOf } from '../support/api.js';
 import { answering, Stack } from '../support/stack.js';
+import { Temporal } from '../support/temporal.js';
 import { useBrowser } from './browser.js';
 import { LOOKS } from './page-rig.js';
 
-const [stack, openTab] = [new Stack(), useBrowser()];
+const [stack, temporal, openTab] = [new Stack(), new Temporal(), useBrowser()];
 beforeAll(() => stack.start({ OLESA_RETRY_SCHEDULE: '1h' }));
-afterAll(() => stack.stop());
+afterAll(() => Promise.all([stack.stop(), temporal.close()]));
 
 async function open(query = '') {
   const tab = await openTab('console-truth', { ...LOOKS[1][2], locale: 'en' });
@@ -63,6 +64,49 @@ test("a run's sentence follows a pause, a new URL, a hold, a disabling and a tak
     expect.stringContaining('delivered'),
   ]);
   await tab.audit('taken-over');
+});
+
+test("an operator's cancellation is not blamed on the customer, and narrowed types change the remedy", async () => {
+  const { account, hook } = await stack.customer(answering(500));
+  const event = await account.report();
+  await hook.entry({ waiting_for: 'retry' });
+  await temporal.delivery(event, hook).terminate();
+  await stack.sql(`UPDATE queue SET available_at = now() - interval '1 minute' WHERE receiver_id = $1`, [
+    hook.id,
+  ]);
+  await hook.entry({ status: 'cancelled' });
+  const { tab } = await open(`?event=${event.event_id}`);
+  const cancelled = t.fates.cancelled.stopped_by_operator(hook.server.name);
+  await tab.sees(`${cancelled} ${t.fates.recoverable}`);
+
+  await bodyOf(200, account.api.call('PATCH', hook.path, { event_types: ['agent.run.failed'] }));
+  await tab.sees(`${cancelled} ${t.fates.ends.unwanted} ${t.fates.redeliver}`);
+  await hook.disable();
+});
+
+test('a failing receiver is judged by its current URL, as on the settings page', async () => {
+  const { account, hook } = await stack.customer(answering(404));
+  await account.report();
+  await hook.entry({ waiting_for: 'retry' });
+  const { tab, page } = await open(`?receiver=${hook.id}`);
+  const { states, mendedText } = en.health;
+  const row = page.locator('li', { hasText: account.id });
+  const says = async (state: string, sentence: string) => {
+    await row.getByText(state, { exact: true }).waitFor();
+    expect(await row.locator('p').innerText()).toContain(sentence);
+  };
+  await says(states.failing, en.hints.path_not_found[1]);
+
+  const corrected = await stack.endpoint(answering(401));
+  await bodyOf(200, account.api.call('PATCH', hook.path, { url: corrected.url }));
+  await says(states.untried, 'Attempts failed at its old URL.');
+  await bodyOf(202, account.api.post(`${hook.path}/test`));
+  await says(states.testFailed, en.hints.signature_rejected[1]);
+  corrected.respond = answering(204);
+  await bodyOf(202, account.api.post(`${hook.path}/test`));
+  await says(states.testPassed, mendedText);
+  await tab.audit('mended');
+  await hook.disable();
 });
 
 test('a POST under way is said to be under way', async () => {

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { Receiver, Stats } from '../api.js';
 import { expiryOf } from '../certificate.js';
-import { healthOf } from '../health.js';
+import { knownHealthOf } from '../health.js';
 import { formatNumber, formatTime, useTexts } from '../i18n/index.js';
 import { missedOf } from '../missed.js';
 import { EXPIRY_TONES } from '../ui/badges.js';
@@ -42,7 +42,7 @@ export function ReceiverNotices({
   const [expiry, expiresAt] = [expiryOf(receiver), receiver.client_certificate?.expires_at];
   const { id, disabled_at, failing_since, held, paused_at, paused_until, grace_ends_at } = receiver;
   const missed = missedOf(stats, receiver.filter !== null, t);
-  const health = healthOf(receiver, stats);
+  const health = knownHealthOf(receiver, stats);
   const waiting = stats && (
     <Link to={{ receiver: id, status: 'pending' }}>
       {t.waiting(formatNumber(stats.queued + stats.waiting_retry))}

@@ -2,12 +2,12 @@ import type { VNode } from 'preact';
 import type { State } from '../../../src/domain/fate.js';
 import type { Entry, Receiver, Stats } from '../api.js';
 import { expiryOf } from '../certificate.js';
-import { type Health, healthOf } from '../health.js';
+import { type Health, knownHealthOf } from '../health.js';
 import { useTexts } from '../i18n/index.js';
 import { missedOf } from '../missed.js';
 import type { Tone } from './notice.js';
 
-const HEALTH_TONES: Record<Health, Tone> = {
+export const HEALTH_TONES: Record<Health, Tone> = {
   healthy: 'good',
   testPassed: 'good',
   failing: 'bad',
@@ -28,7 +28,7 @@ const STATE_TONES: Partial<Record<State, Tone>> = {
 export function ReceiverBadges({ receiver, stats }: { receiver: Receiver; stats: Stats | undefined }): VNode {
   const { health: t, certificate } = useTexts();
   const expiry = expiryOf(receiver);
-  const [health, missed] = [healthOf(receiver, stats), missedOf(stats, receiver.filter !== null, t)];
+  const [health, missed] = [knownHealthOf(receiver, stats), missedOf(stats, receiver.filter !== null, t)];
   return (
     <>
       {health && <span class={`badge ${HEALTH_TONES[health]}`}>{t.states[health]}</span>}

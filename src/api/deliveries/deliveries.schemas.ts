@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Keyring } from '../../crypto/keyring.js';
 import type { Attempt } from '../../db/entities.js';
 import type { JournalEntry } from '../../db/journal/fates.js';
+import type { LatestAttempt } from '../../db/journal/latest-attempt.js';
 import { DELIVERY_STATUSES, TRIGGERS, WAITING_FOR } from '../../domain/delivery.js';
 import { typeName } from '../../domain/declared-event.js';
 import { STATES } from '../../domain/fate.js';
@@ -153,6 +154,35 @@ export const missedReply = z.object({
   recovering: z.int().describe('How many more events auto_recover is sending now.'),
 });
 export type MissedReply = z.output<typeof missedReply>;
+
+export const latestAttemptReply = z.object({
+  url_changed_at: timeReply.nullable(),
+  latest_attempt: z
+    .object({
+      started_at: timeReply,
+      http_status: z.int().nullable(),
+      error: errorReply,
+      hint: hintReply,
+      is_test: z.boolean(),
+    })
+    .nullable()
+    .describe('At the present URL.'),
+});
+export type LatestAttemptReply = z.output<typeof latestAttemptReply>;
+
+export function presentLatestAttempt(latest: LatestAttempt): LatestAttemptReply {
+  const { urlChangedAt, startedAt, httpStatus, error, hint, isTest } = latest;
+  return {
+    url_changed_at: formatTime(urlChangedAt),
+    latest_attempt: startedAt && {
+      started_at: formatTime(startedAt),
+      http_status: httpStatus,
+      error,
+      hint,
+      is_test: isTest === true,
+    },
+  };
+}
 
 export const willFollowReply = z
   .int()

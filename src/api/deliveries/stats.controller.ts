@@ -9,7 +9,7 @@ import { formatTime } from '../../domain/time.js';
 import { Account, Id, Route } from '../http/route.js';
 import { timeReply } from '../http/schemas.js';
 import { Limits } from '../limits.js';
-import { errorReply, hintReply, missedReply } from './deliveries.schemas.js';
+import { latestAttemptReply, missedReply, presentLatestAttempt } from './deliveries.schemas.js';
 
 const hourReply = z
   .object({ start: timeReply, succeeded: z.int(), failed: z.int() })
@@ -27,17 +27,7 @@ const statsReply = z
     ...missedReply.shape,
     queued: z.int(),
     waiting_retry: z.int(),
-    url_changed_at: timeReply.nullable(),
-    latest_attempt: z
-      .object({
-        started_at: timeReply,
-        http_status: z.int().nullable(),
-        error: errorReply,
-        hint: hintReply,
-        is_test: z.boolean(),
-      })
-      .nullable()
-      .describe('At the present URL.'),
+    ...latestAttemptReply.shape,
     max_attempts: z.int().describe('How many attempts a delivery gets.'),
     retention_days: z.int().describe('How long a delivery may wait, and its entry is kept.'),
   })
@@ -62,7 +52,7 @@ export class StatsController {
   })
   async stats(@Account() account: string, @Id('id', 'receiver') id: string): Promise<StatsReply> {
     const summary = await this.journal.summary(await this.receivers.get(account, id));
-    const { hours, startedAt, httpStatus, error, hint, isTest } = summary;
+    const { hours } = summary;
     return {
       hours: hours.slice(1).map(presentHour),
       part_hour: presentHour(hours[0] as HourOfAttempts),
@@ -71,14 +61,7 @@ export class StatsController {
       recovering: summary.recovering,
       queued: summary.queued,
       waiting_retry: summary.backoff,
-      url_changed_at: formatTime(summary.urlChangedAt),
-      latest_attempt: startedAt && {
-        started_at: formatTime(startedAt),
-        http_status: httpStatus,
-        error,
-        hint,
-        is_test: isTest === true,
-      },
+      ...presentLatestAttempt(summary),
       max_attempts: this.limits.maxAttempts,
       retention_days: this.limits.retentionDays,
     };

@@ -6,7 +6,13 @@ import { type Overview, OverviewStore } from '../../db/receivers/overview-store.
 import { typeName } from '../../domain/declared-event.js';
 import { anyAccountId, host, uuid } from '../../domain/fields.js';
 import { formatTime } from '../../domain/time.js';
-import { errorReply, hintReply, missedReply } from '../deliveries/deliveries.schemas.js';
+import {
+  errorReply,
+  hintReply,
+  latestAttemptReply,
+  missedReply,
+  presentLatestAttempt,
+} from '../deliveries/deliveries.schemas.js';
 import { Route } from '../http/route.js';
 import {
   flagParameter,
@@ -42,6 +48,7 @@ const receiverReply = z
     ...conditionReply.shape,
     error: errorReply.describe('Of its last failure.'),
     hint: hintReply.describe('Of its last failure.'),
+    ...latestAttemptReply.shape,
     has_filter: z.boolean(),
     pending: z.int().describe('How many deliveries wait for an attempt, counted up to 10,000.'),
     ...missedReply.shape,
@@ -54,7 +61,14 @@ const failingReply = z
   .meta({ id: 'FailingReceivers' });
 export type FailingReply = z.output<typeof failingReply>;
 
-const present = ({ receiver, pending, undelivered, takenOver, recovering }: Overview): ReceiverSummary => ({
+const present = ({
+  receiver,
+  pending,
+  undelivered,
+  takenOver,
+  recovering,
+  ...latest
+}: Overview): ReceiverSummary => ({
   id: receiver.id,
   account_id: receiver.accountId,
   host: receiver.host,
@@ -62,6 +76,7 @@ const present = ({ receiver, pending, undelivered, takenOver, recovering }: Over
   ...presentCondition(receiver),
   error: receiver.lastError,
   hint: receiver.lastHint,
+  ...presentLatestAttempt(latest),
   has_filter: receiver.filter !== null,
   pending,
   ...presentUndelivered(undelivered),

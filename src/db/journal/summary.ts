@@ -1,9 +1,8 @@
 /** A receiver's journal in a few figures, for the settings page. */
-import type { AttemptError, Hint } from '../../domain/outcome.js';
 import { notFound } from '../../domain/problem.js';
-import { urlChangesOf } from '../audit/audit-columns.sql.js';
 import type { Database } from '../connection/database.js';
 import { attemptsCountedAt, PERIOD } from './counter.js';
+import { type LatestAttempt, latestAttemptAt } from './latest-attempt.js';
 import { countRecovering, countTakenOver, countUndelivered } from './undelivered.js';
 
 export interface HourOfAttempts {
@@ -12,19 +11,12 @@ export interface HourOfAttempts {
   failed: number;
 }
 
-interface Facts {
+interface Facts extends LatestAttempt {
   undelivered: number;
   takenOver: number;
   recovering: number;
   queued: number;
   backoff: number;
-  urlChangedAt: Date | null;
-  /** These five describe the latest attempt at the current URL, if there is one. */
-  startedAt: Date | null;
-  error: AttemptError | null;
-  hint: Hint | null;
-  httpStatus: number | null;
-  isTest: boolean | null;
 }
 
 export interface Summary extends Facts {
@@ -55,19 +47,12 @@ const COUNT_BY_HOUR = `
 
 const READ_FACTS = `
   SELECT ${countUndelivered('r')} AS undelivered, ${countTakenOver('r')} AS "takenOver", ${countRecovering('r')} AS recovering,
-         waiting.*, url.at AS "urlChangedAt", latest.*
+         waiting.*, latest.*
   FROM receivers r, (
     SELECT count(*) FILTER (WHERE state = 'available')::integer AS queued,
            count(*) FILTER (WHERE state = 'backoff')::integer AS backoff
     FROM queue WHERE receiver_id = $1 AND state IN ('available', 'backoff')
-  ) waiting, (
-    SELECT max(at) AS at FROM (${urlChangesOf('$1')}) changes
-  ) url LEFT JOIN LATERAL (
-    SELECT started_at AS "startedAt", error, hint, http_status AS "httpStatus",
-           (SELECT is_test FROM deliveries WHERE id = delivery_id) AS "isTest"
-    FROM attempts WHERE receiver_id = $1 AND started_at >= coalesce(url.at, '-infinity')
-    ORDER BY started_at DESC LIMIT 1
-  ) latest ON true
+  ) waiting, (${latestAttemptAt('$1')}) latest
   WHERE r.id = $1`;
 
 export async function readSummary(db: Database, receiverId: string): Promise<Summary> {

@@ -3,6 +3,7 @@
  * counting and recovering read only the marked entries, and not the whole journal.
  */
 import { MOST_COUNTED } from '../../domain/delivery.js';
+import { countUpTo } from '../statement.js';
 import { subscribesTo, undeliveredAtMost } from '../receivers/selections.js';
 
 /** SQL for whether a receiver is left without the event if this entry fails or is cancelled. */
@@ -40,7 +41,7 @@ export function isTakenOver(entry: string, receiver: string): string {
  * Counting stops just above `MOST_COUNTED`.
  */
 export const countUndelivered = (receiver: string): string =>
-  `(SELECT count(*)::integer FROM (${undeliveredAtMost(receiver)} LIMIT ${MOST_COUNTED + 1}) counted)`;
+  countUpTo(MOST_COUNTED + 1, undeliveredAtMost(receiver));
 
 /** SQL for how many of the counted events are taken over. */
 export const countTakenOver = (
@@ -59,9 +60,8 @@ export const recoveringAt = (receiverId: string): string => `
   WHERE job.lease_until IS NOT NULL AND job.receiver_id = ${receiverId} AND job.state IN ('leased', 'sending')
     AND (SELECT trigger FROM deliveries WHERE id = job.delivery_id) = 'auto'`;
 
-export const countRecovering = (receiver: string): string => `CASE WHEN ${receiver}.auto_recover THEN (
-  SELECT count(*)::integer FROM (${recoveringAt(`${receiver}.id`)} LIMIT ${MOST_COUNTED}) counted
-) ELSE 0 END`;
+export const countRecovering = (receiver: string): string =>
+  `CASE WHEN ${receiver}.auto_recover THEN ${countUpTo(MOST_COUNTED, recoveringAt(`${receiver}.id`))} ELSE 0 END`;
 
 export function presentUndelivered(count: number): { undelivered: number; undelivered_is_capped?: true } {
   return count > MOST_COUNTED

@@ -2,22 +2,27 @@ import { In, IsNull } from 'typeorm';
 import { MOST_COUNTED } from '../../domain/delivery.js';
 import type { Database, Query } from '../connection/database.js';
 import { Receiver } from '../entities.js';
+import { type LatestAttempt, latestAttemptAt } from '../journal/latest-attempt.js';
 import { countRecovering, countTakenOver, countUndelivered } from '../journal/undelivered.js';
 import { type Page, type PageRequest, readPage } from '../paging.js';
 import { isPaused } from '../queue/facts.js';
+import { countUpTo } from '../statement.js';
 import { subscribesTo } from './selections.js';
-
-const countOf = (rows: string): string =>
-  `(SELECT count(*)::integer FROM (SELECT FROM ${rows} LIMIT ${MOST_COUNTED}) counted)`;
 
 /** The journal's statistics may show nothing pending just before an outage, so this reads the queue's own index. */
 const countPending = (receiverId: string): string =>
-  countOf(`queue WHERE receiver_id = ${receiverId} AND state IN ('available', 'backoff')`);
+  countUpTo(
+    MOST_COUNTED,
+    `SELECT FROM queue WHERE receiver_id = ${receiverId} AND state IN ('available', 'backoff')`,
+  );
 
-const READ_COUNTS = `
+const countMarked = (receiverId: string): string =>
+  countUpTo(MOST_COUNTED, `SELECT FROM deliveries WHERE is_undelivered AND receiver_id = ${receiverId}`);
+
+const READ_FACTS = `
   SELECT id, ${countPending('r.id')} AS pending, ${countUndelivered('r')} AS undelivered,
-         ${countTakenOver('r')} AS "takenOver", ${countRecovering('r')} AS recovering
-  FROM receivers r WHERE id = ANY ($1)`;
+         ${countTakenOver('r')} AS "takenOver", ${countRecovering('r')} AS recovering, latest.*
+  FROM receivers r, LATERAL (${latestAttemptAt('r.id')}) latest WHERE id = ANY ($1)`;
 
 /** Each of these filters has its own index, and matches few receivers. */
 const FAILING = 'SELECT receiver_id FROM receiver_health WHERE failing_since IS NOT NULL';
@@ -35,7 +40,7 @@ const isAmong = (ids: string): string => `receiver.id = ANY (ARRAY(${ids}))`;
 const RANK_FAILING = `
   SELECT receiver_id AS id FROM receiver_health h
   WHERE failing_since IS NOT NULL AND (SELECT disabled_at IS NULL FROM receivers WHERE id = h.receiver_id)
-  ORDER BY ${countPending('h.receiver_id')} DESC, ${countOf('deliveries WHERE is_undelivered AND receiver_id = h.receiver_id')} DESC, failing_since DESC LIMIT $1`;
+  ORDER BY ${countPending('h.receiver_id')} DESC, ${countMarked('h.receiver_id')} DESC, failing_since DESC LIMIT $1`;
 
 export interface ReceiverFilter {
   id?: string;
@@ -49,8 +54,8 @@ export interface ReceiverFilter {
   includesDisabled?: boolean;
 }
 
-type Counts = Record<'pending' | 'undelivered' | 'takenOver' | 'recovering', number>;
-export type Overview = Counts & { receiver: Receiver };
+type Facts = LatestAttempt & Record<'pending' | 'undelivered' | 'takenOver' | 'recovering', number>;
+export type Overview = Facts & { receiver: Receiver };
 
 /** An operator's reads of receivers, across accounts. */
 export class OverviewStore {
@@ -74,7 +79,7 @@ export class OverviewStore {
           receivers.andWhere(isWanted ? isAmong(ids) : `receiver.id NOT IN (${ids})`);
       }
       const page = await readPage(receivers, ['createdAt', 'id'], request);
-      return { ...page, items: await withCounts(query, page.items) };
+      return { ...page, items: await withFacts(query, page.items) };
     });
   }
 
@@ -85,16 +90,16 @@ export class OverviewStore {
       const ids = ranked.slice(0, limit).map(({ id }) => id);
       const receivers = await manager.findBy(Receiver, { id: In(ids) });
       receivers.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
-      return { items: await withCounts(query, receivers), hasMore: ranked.length > limit };
+      return { items: await withFacts(query, receivers), hasMore: ranked.length > limit };
     });
   }
 }
 
-async function withCounts(query: Query, receivers: Receiver[]): Promise<Overview[]> {
-  const rows = await query<Counts & { id: string }>(READ_COUNTS, [receivers.map(({ id }) => id)]);
+async function withFacts(query: Query, receivers: Receiver[]): Promise<Overview[]> {
+  const rows = await query<Facts & { id: string }>(READ_FACTS, [receivers.map(({ id }) => id)]);
   const byId = new Map(rows.map((row) => [row.id, row]));
   return receivers.flatMap((receiver) => {
-    const counts = byId.get(receiver.id);
-    return counts ? { ...counts, receiver } : [];
+    const facts = byId.get(receiver.id);
+    return facts ? { ...facts, receiver } : [];
   });
 }

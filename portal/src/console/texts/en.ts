@@ -56,6 +56,8 @@ export const en = {
     more: 'Show more',
     onlyWorst: (count: number) => `Only the ${count} with the most events waiting are shown.`,
     since: (time: string) => `Failing since ${time}.`,
+    moved: (time: string) =>
+      `Attempts failed at its old URL. The URL changed on ${time}, and nothing has been sent since.`,
     tell: (advice: string) => `For the customer: “${advice}”`,
   },
   receivers: {

@@ -55,6 +55,7 @@ export const ru: ConsoleTexts = {
     more: 'Показать ещё',
     onlyWorst: (count) => `Показаны только те, у кого ждёт больше всего событий: ${count}.`,
     since: (time) => `Сбои с ${time}.`,
+    moved: (time) => `Сбои были на прежнем URL. URL изменён ${time}, и с тех пор ничего не отправлялось.`,
     tell: (advice) => `Для клиента: «${advice}»`,
   },
   receivers: {
