@@ -1,7 +1,15 @@
+import { randomUUID } from 'node:crypto';
 import { expect, test } from '@jest/globals';
+import pg from 'pg';
+import { prepareValue } from 'pg/lib/utils.js';
+import { insertEvents } from '../../src/db/events/insert-events.js';
+import { judge } from '../../src/db/events/verdicts.js';
+import { cancel } from '../../src/db/queue/cancellation-store.js';
 import { ClaimStore } from '../../src/db/queue/claim-store.js';
 import { ScanStore } from '../../src/db/queue/scan-store.js';
+import type { Bound } from '../../src/db/statement.js';
 import { Claimer } from '../../src/dispatch/claimer.js';
+import { eventOf } from '../../src/domain/event.js';
 import { openStores } from '../support/stores.js';
 
 const RULES = {
@@ -46,7 +54,6 @@ test.each(['never', 'before', 'after'])(
       const claimer = new Claimer(new ClaimStore(db, 30_000), RULES);
       async function rowsReadByClaim(leases: number) {
         claimer.learn(await new ScanStore(db).take());
-        await query('SET LOCAL enable_seqscan = off');
         const [before] = await query<any>(ROWS_READ);
         expect(await new ScanStore(db).findRecent(undefined)).toMatchObject({ hasLapsed: false });
         expect((await claimer.claim(leases)).leases).toHaveLength(leases);
@@ -66,3 +73,55 @@ test.each(['never', 'before', 'after'])(
     expect(read).toBeLessThan(300);
   },
 );
+
+test('a scan that was planned on small tables reads a few rows for each receiver', async () => {
+  const rig = await openStores(RULES.caps);
+  await rig.backlog('first', 1, 1);
+  await rig.db.query('ANALYZE');
+  const read = await rig.db.transaction(async ({ query }) => {
+    const scans = new ScanStore({
+      query,
+      atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))),
+    } as any);
+    await scans.take();
+    await query(accounts('many', 300, 1));
+    const [before] = await query<any>(ROWS_READ);
+    expect((await scans.take()).waiting).toHaveLength(301);
+    return (await query<any>(ROWS_READ))[0].rows - before.rows;
+  });
+  await rig.db.close();
+  expect(read).toBeLessThan(301 * 10);
+});
+
+const discardedBy = (plan: any): number =>
+  (plan['Rows Removed by Join Filter'] ?? 0) * plan['Actual Loops'] +
+  (plan.Plans ?? []).reduce((sum: number, part: any) => sum + discardedBy(part), 0);
+
+test('accepting or cancelling a batch does not compare each of its rows with every other', async () => {
+  const rig = await openStores(RULES.caps);
+  await rig.backlog('first', 1, 1);
+  /** `EXPLAIN` shows the plan that the service uses only for a statement that SQL has prepared. */
+  const discarded = ([sql, values]: Bound) =>
+    rig.db.transaction(async ({ query }) => {
+      const [name, literals] = [
+        `p${values.length}`,
+        values.map((value) => pg.escapeLiteral(prepareValue(value))),
+      ];
+      await query(`PREPARE ${name} AS ${sql}`);
+      const [row] = await query<any>(`EXPLAIN (ANALYZE, FORMAT JSON) EXECUTE ${name} (${literals.join()})`);
+      return discardedBy(row['QUERY PLAN'][0].Plan);
+    });
+
+  const [now, report] = [await rig.db.now(), { account_id: 'first', kind: 'test', status: 'succeeded' }];
+  const events = Array.from({ length: 200 }, () =>
+    judge(eventOf({ ...report, run_id: randomUUID() } as any, now)),
+  );
+  const accepting = await discarded(insertEvents(events));
+  const ids = (await rig.db.query<any>('SELECT id FROM deliveries')).map(({ id }) => id);
+  const cancelling = await discarded(cancel({ ids }));
+  const left = await rig.db.query('SELECT FROM queue');
+  await rig.db.close();
+  expect([ids.length, left.length]).toEqual([201, 0]);
+  expect(accepting).toBeLessThan(1_000);
+  expect(cancelling).toBeLessThan(1_000);
+});

@@ -33,6 +33,8 @@ export const findErased = statement(ERASED);
  * that overlapping batches cannot deadlock, and `accepted_at` records the order they came in. `FOR KEY SHARE` makes a
  * concurrent DELETE come wholly before or after. A disabled receiver's entry is created as cancelled, so that a
  * replacement can recover it.
+ *
+ * The result is a union, because the planner expects one event, and would join each event with every entry.
  */
 const insert = statement(`
   WITH erased AS MATERIALIZED (${ERASED}), locked AS MATERIALIZED (${LOCKED_ACCOUNTS}), receiver AS MATERIALIZED (
@@ -65,7 +67,7 @@ const insert = statement(`
     WHERE e.id NOT IN (TABLE erased) AND e.account_id NOT IN (TABLE locked) AND e.account_id NOT IN (TABLE unjudged)
     ORDER BY 1
     ON CONFLICT (id) DO NOTHING
-    RETURNING id, account_id, run_id, type, finished_at, accepted_at, 
+    RETURNING id, account_id, run_id, type, finished_at, accepted_at,
               refused_by_type || refused_by_kind || refused_by_filter AS unwanted_by
   ), listed AS (
     INSERT INTO feed SELECT id, account_id, accepted_at FROM stored
@@ -76,17 +78,19 @@ const insert = statement(`
     FROM stored e JOIN unnest($id, $kind::text[]) given (id, kind) USING (id) JOIN receiver r ON r.account_id = e.account_id
     WHERE r.owed @> e.finished_at AND (r.id = ANY (unwanted_by)) IS NOT TRUE
     ORDER BY e.accepted_at
-    RETURNING id, seq, account_id, receiver_id, event_id, status
+    RETURNING id, seq, account_id, receiver_id, event_id, event_type, status
   ), queued AS (
     INSERT INTO queue (delivery_id, receiver_id, account_id, seq, priority)
     SELECT id, receiver_id, account_id, seq, 'event' FROM entries WHERE status = 'pending'
   )
   SELECT (
     SELECT coalesce(json_agg(event), '[]') FROM (
-      SELECT e.id, e.account_id AS "accountId", e.type, ${msOf('now()')} AS "queuedAt",
-             array_remove(array_agg(entries.receiver_id::text), NULL) AS "receiverIds"
-      FROM stored e LEFT JOIN entries ON entries.event_id = e.id AND status = 'pending'
-      GROUP BY e.id, e.account_id, e.type
+      SELECT id, account_id AS "accountId", type, ${msOf('now()')} AS "queuedAt",
+             array_remove(array_agg(receiver_id), NULL) AS "receiverIds"
+      FROM (
+        SELECT id, account_id, type, NULL AS receiver_id FROM stored
+        UNION ALL SELECT event_id, account_id, event_type, receiver_id FROM entries WHERE status = 'pending'
+      ) parts GROUP BY id, account_id, type
     ) event
   ) AS inserted, (
     SELECT coalesce(json_agg(unknown), '[]') FROM (

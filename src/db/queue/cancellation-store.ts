@@ -26,9 +26,9 @@ export const cancel = statement(`
       has_workflow = coalesce((SELECT has_workflow FROM queue WHERE delivery_id = d.id), false)
     WHERE id = ANY (ARRAY(SELECT id FROM deliveries WHERE id = ANY ($ids) ORDER BY id FOR NO KEY UPDATE))
       AND (status = 'pending') IS TRUE
-    RETURNING id, event_id, receiver_id, account_id, trigger
+    RETURNING id, event_id, receiver_id, account_id, trigger, (SELECT seq FROM queue WHERE delivery_id = d.id)
   ), jobs AS MATERIALIZED (
-    SELECT delivery_id AS id, seq, state, has_workflow FROM queue
+    SELECT delivery_id AS id, state, has_workflow FROM queue
     WHERE delivery_id = ANY (ARRAY(SELECT id FROM cancelled)) FOR UPDATE
   ), under_way AS (
     UPDATE queue SET state = 'cancelled' WHERE delivery_id = ANY (ARRAY(SELECT id FROM jobs WHERE state = 'sending'))
@@ -38,7 +38,7 @@ export const cancel = statement(`
     INSERT INTO owed_cancellations (delivery_id, event_id, receiver_id, trigger)
     SELECT id, event_id, receiver_id, trigger FROM cancelled WHERE id IN (SELECT id FROM jobs WHERE has_workflow)
   )
-  SELECT id, seq, ${vacatedBy('cancelled')} FROM cancelled LEFT JOIN jobs USING (id)`);
+  SELECT id, seq, ${vacatedBy('cancelled')} FROM cancelled`);
 
 /**
  * Cancels a delivery whose workflow was stopped. The service always cancels the row before the workflow, so if the row

@@ -5,7 +5,10 @@ import type { Database } from '../connection/database.js';
 import { msOf, statement, timeAt } from '../statement.js';
 import { gateFactsOf, OFFER } from './facts.js';
 
-/** A row for each receiver that has unfinished deliveries. */
+/**
+ * A row for each receiver that has unfinished deliveries. A sample of 100% reads the whole queue in page order, which is
+ * the fastest way. Allowing sequential scans instead would allow them for each receiver's facts too.
+ */
 const SCAN = `
   SELECT ${msOf('now()')} AS now, receiver_id AS "receiverId", account_id AS "accountId",
          ${gateFactsOf('alike.receiver_id')} AS facts,
@@ -18,7 +21,7 @@ const SCAN = `
     SELECT receiver_id, account_id, state, priority, is_retry,
            state <> 'available' AND coalesce(lease_until, available_at) <= now() AS is_over,
            count(*), min(seq) AS seq, min(available_at) AS since, min(least(available_at, stalled_since)) AS waiting_since
-    FROM queue GROUP BY 1, 2, 3, 4, 5, 6
+    FROM queue TABLESAMPLE SYSTEM (100) GROUP BY 1, 2, 3, 4, 5, 6
   ) alike
   GROUP BY receiver_id, account_id`;
 
@@ -34,9 +37,6 @@ const findRecent = statement(`
            ) queued
          ) offer) AS offers
   FROM (SELECT coalesce(${timeAt('$since')}, now()) - interval '1 second' AS since) with_slow_commits`);
-
-/** A scan reads the whole queue, and a sequential scan is the fastest way to do that. */
-const ALLOW_TABLE_SCAN = `SELECT set_config('enable_seqscan', 'on', true)`;
 
 /** If a scan takes longer than this, readers of the backlog share its result instead of scanning again. */
 const CHEAP_MS = 100;
@@ -71,10 +71,7 @@ export class ScanStore {
 
   async take(): Promise<Scan & { backlog: Backlog }> {
     const start = performance.now();
-    const [, waiting] = await this.db.atOnce<[unknown[], (Waiting & { now: number })[]]>(
-      [ALLOW_TABLE_SCAN, []],
-      [SCAN, []],
-    );
+    const waiting = await this.db.query<Waiting & { now: number }>(SCAN);
     const now = waiting[0]?.now ?? Date.now();
     const [backlog, endedAt] = [backlogOf(waiting, now), performance.now()];
     const tookMs = endedAt - start;
