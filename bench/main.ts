@@ -76,7 +76,10 @@ const figures: Figure[] = [];
 for (const [name, section] of sections) {
   if (wanted.length > 0 && !namesOf(name).some((each) => wanted.includes(each))) continue;
   const lab = await new Lab(new OwnServers(process.argv.includes(REAL_TEMPORAL))).start();
-  const found = await section(lab).finally(() => lab.stop());
+  // A full run takes over an hour, so one broken section must not cost the others' figures.
+  const found = await section(lab)
+    .catch((error: unknown): Figure[] => (console.error(error), [{ name, value: 'broke off', holds: false }]))
+    .finally(() => lab.stop());
   for (const { name, value } of found) progress(`${name}: ${value}`);
   figures.push(...found);
 }
