@@ -94,8 +94,10 @@ test('a scan that was planned on small tables reads a few rows for each receiver
 });
 
 const discardedBy = (plan: any): number =>
-  (plan['Rows Removed by Join Filter'] ?? 0) * plan['Actual Loops'] +
-  (plan.Plans ?? []).reduce((sum: number, part: any) => sum + discardedBy(part), 0);
+  (plan.Plans ?? []).reduce(
+    (sum: number, part: any) => sum + discardedBy(part),
+    (plan['Rows Removed by Join Filter'] ?? 0) * plan['Actual Loops'],
+  );
 
 test('accepting or cancelling a batch does not compare each of its rows with every other', async () => {
   const rig = await openStores(RULES.caps);
