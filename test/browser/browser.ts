@@ -68,10 +68,10 @@ export class Tab {
     return new Tab(await context.newPage(), name);
   }
 
-  /** The button in the open dialog, if there is one. */
+  /** The button in the open dialog, if there is one. The choice is made at each try, since a dialog may be closing. */
   async press(name: string): Promise<void> {
-    const dialog = this.page.getByRole('dialog');
-    await ((await dialog.count()) > 0 ? dialog : this.page)
+    await this.page
+      .locator('dialog[open], body:not(:has(dialog[open]))')
       .getByRole('button', { name, exact: true })
       .click();
   }
