@@ -77,7 +77,7 @@ async function pagesOf(lab: Lab, events: number, skipped: number): Promise<Pages
   const { feed, journal, receivers }: Stores = stores;
   await settle(stack);
   const [after] = (await stack.sql(
-    'SELECT position AS place, event_id AS id FROM feed WHERE account_id = $1 AND position = $2',
+    'SELECT position AS place, tag AS id FROM feed WHERE account_id = $1 AND position = $2',
     ['a0', skipped],
   )) as Cursor[];
   const [receiver] = (await receivers.list('a0', 'active', { limit: 1, offset: 0 })).items;
