@@ -185,6 +185,26 @@ test('a hidden type looks like an unknown one, and an erased account leaves its 
   expect(await answers()).toEqual(whileUnknown);
 });
 
+test('events that come at the same time are each judged by their own type and account', async () => {
+  const [member, outsider] = [await stack.account(), await stack.account()];
+  await declare('crowd.open');
+  await declare('crowd.closed', { accounts: [member.id] });
+  await declare('crowd.strict', { schema: { required: ['sum'] } });
+  const cases = [
+    [outsider, 'crowd.open', 202],
+    [outsider, 'crowd.closed', 'account_id'],
+    [member, 'crowd.closed', 202],
+    [member, 'crowd.strict', 'data.sum'],
+    [member, 'crowd.unknown', 'type'],
+  ] as const;
+  const crowd = Array.from({ length: 8 }, () => cases).flat();
+
+  const replies = await Promise.all(crowd.map(([account, type]) => send(eventOf(account.id, type))));
+  expect(replies.map(({ status, body }: any) => body.errors?.[0].field ?? status)).toEqual(
+    crowd.map(([, , result]) => result),
+  );
+});
+
 test('each event of a batch is answered alone, and is kept as it came', async () => {
   const account = await stack.account();
   await declare('bulk.made', { schema: { properties: { n: { type: 'integer' } } } });

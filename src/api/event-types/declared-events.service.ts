@@ -50,19 +50,16 @@ export class DeclaredEventsService {
   }
 
   private async refusalsOf(events: DeclaredEvent[]): Promise<Map<DeclaredEvent, Problem>> {
-    const rules = await this.types.rulesOf(
-      events.map(({ type }) => type),
-      events.map(({ account_id }) => account_id),
-    );
+    const rules = await Promise.all(events.map((event) => this.types.rulesFor(event)));
     const refused: [DeclaredEvent, Problem][] = [];
     let turnBegan = performance.now();
-    for (const event of events) {
+    for (const [n, event] of events.entries()) {
       const busyMs = performance.now() - turnBegan;
       if (busyMs > LONGEST_TURN_MS) {
         await setTimeout(busyMs / 2);
         turnBegan = performance.now();
       }
-      const refusal = refusalOf(event, rules.get(event.type));
+      const refusal = refusalOf(event, rules[n]);
       if (refusal) refused.push([event, refusal]);
     }
     // A repeat of an accepted event is a duplicate, even if its type has changed or was deleted in the meantime.

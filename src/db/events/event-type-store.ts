@@ -1,9 +1,10 @@
 import type { Actor } from '../../domain/audit.js';
-import type { DeclaredType, EventTypeInfo } from '../../domain/declared-event.js';
+import type { DeclaredEvent, DeclaredType, EventTypeInfo } from '../../domain/declared-event.js';
 import { writeJson } from '../../domain/json.js';
 import { JsonText } from '../../domain/json-text.js';
 import { invalid } from '../../domain/problem.js';
 import { record } from '../audit/record.js';
+import { Batcher } from '../batching/batcher.js';
 import type { Database } from '../connection/database.js';
 import { statement } from '../statement.js';
 
@@ -67,6 +68,14 @@ const contentOf = ({
 
 /** The types of event that the platform has declared. */
 export class EventTypeStore {
+  private readonly eventRules = new Batcher(async (events: DeclaredEvent[]) => {
+    const rules = await this.rulesOf(
+      events.map(({ type }) => type),
+      events.map(({ account_id }) => account_id),
+    );
+    return events.map(({ type }) => rules.get(type));
+  });
+
   constructor(private readonly db: Database) {}
 
   /** Stores what `revise` makes of the current declaration. The row is locked meanwhile, since an erasure edits it too. */
@@ -126,6 +135,11 @@ export class EventTypeStore {
   async findFor(accountId: string, name: string): Promise<EventTypeInfo | undefined> {
     const [row] = await this.db.query<Row<EventTypeInfo>>(`${READ_VISIBLE} AND name = $2`, [accountId, name]);
     return row && typeOf(row);
+  }
+
+  /** The rules of an event's type. Events that come at the same time share a statement. */
+  rulesFor(event: DeclaredEvent): Promise<TypeRules | undefined> {
+    return this.eventRules.run(event);
   }
 
   /** Returns the rules by name. A type that is not declared has none. */
