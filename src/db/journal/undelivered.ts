@@ -47,7 +47,7 @@ export const countUndelivered = (receiver: string): string =>
 export const countTakenOver = (
   receiver: string,
 ): string => `CASE WHEN ${receiver}.disabled_at IS NULL THEN 0 ELSE (
-  SELECT count(*)::integer FROM (${undeliveredAtMost(receiver)} LIMIT ${MOST_COUNTED}) missed
+  SELECT count(*)::integer FROM (${undeliveredAtMost(receiver, 'event_id, event_type')} LIMIT ${MOST_COUNTED}) missed
   WHERE ${isTakenOver('missed', receiver)}
 ) END`;
 

@@ -74,10 +74,13 @@ export const mayWant = (receiverId: string, entry: string): string => `
   ${entry}.event_type = ANY ((SELECT ${coveredTypes('r')} FROM receivers r WHERE id = ${receiverId})::text[])
   AND coalesce(${entry}.kind = ANY ((SELECT kinds || ''::text FROM receivers WHERE id = ${receiverId} AND kinds IS NOT NULL)::text[]), true)`;
 
-/** SQL for the undelivered entries that `mayWant` allows, for counts. It has two parts, because no index serves an OR. */
-export function undeliveredAtMost(receiver: string): string {
+/**
+ * SQL for the undelivered entries that `mayWant` allows, for counts. It has two parts, because no index serves an OR.
+ * With no `columns` it reads only an index, and stops at the caller's limit.
+ */
+export function undeliveredAtMost(receiver: string, columns = ''): string {
   const ofItsTypes = `
-    SELECT id, event_id, event_type FROM deliveries d
+    SELECT ${columns} FROM deliveries
     WHERE is_undelivered AND receiver_id = ${receiver}.id AND event_type = ANY (${coveredTypes(receiver)})`;
   return `${ofItsTypes} AND ${receiver}.kinds IS NULL
     UNION ALL ${ofItsTypes} AND ${receiver}.kinds IS NOT NULL AND kind = ANY (${receiver}.kinds || ''::text)`;
