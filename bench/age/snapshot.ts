@@ -11,8 +11,8 @@ import { Accounts } from './accounts.js';
 import { AGE, agedAgainstFresh, costOf, type Sender, underSnapshot } from './held-snapshot.js';
 
 const RECEIVERS = 100;
-/** Within the cap on all sends. */
-const AT_ONCE = 400;
+/** Within the half of the total cap that busy accounts share. */
+const AT_ONCE = 250;
 /** Claims and the feed pass the dead rows of the last half minute, and ageing makes those far faster than sending can. */
 const RECENT_MS = 30_000;
 
