@@ -74,6 +74,34 @@ test.each(['never', 'before', 'after'])(
   },
 );
 
+test.each([
+  ['were all being sent', `UPDATE queue SET state = 'sending', lease_until = now() + interval '1 hour'`],
+  ['had all left but one', 'DELETE FROM queue WHERE seq < 100'],
+  ['had all left', 'DELETE FROM queue'],
+  ['were all waiting', 'SELECT'],
+])('analysed when the jobs %s, a claim reads a few rows for each receiver', async (_, change) => {
+  const rig = await openStores(RULES.caps);
+  await rig.db.query(accounts('first', 1, 100));
+  await rig.db.query(change);
+  await rig.db.query('VACUUM ANALYZE queue');
+  await rig.db.query(accounts('deep', 10, 500));
+  // The gate of a receiver that times out also asks whether it has retries.
+  await rig.db.query(`
+    INSERT INTO throttles (receiver_id, throttle) SELECT id, '{"streak": {}}' FROM receivers WHERE account_id = 'deep1'`);
+  const entries = await rig.db.query<any>(
+    `SELECT id AS "receiverId", account_id AS "accountId", 0 AS "from" FROM receivers WHERE account_id LIKE 'deep%'`,
+  );
+  const read = await rig.db.transaction(async ({ query }) => {
+    const [before] = await query<any>(ROWS_READ);
+    const { candidates } = await new ClaimStore({ query } as any, 30_000).read({ entries, depth: 3 } as any);
+    expect(candidates.map(({ jobs }) => jobs.length).sort()).toEqual([...Array(9).fill(3), 4]);
+    expect(await new ScanStore({ query } as any).findRecent(undefined)).toMatchObject({ offers: [] });
+    return (await query<any>(ROWS_READ))[0].rows - before.rows;
+  });
+  await rig.db.close();
+  expect(read).toBeLessThan(450);
+});
+
 test('a scan that was planned on small tables reads a few rows for each receiver', async () => {
   const rig = await openStores(RULES.caps);
   await rig.backlog('first', 1, 1);

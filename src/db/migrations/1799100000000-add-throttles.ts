@@ -31,7 +31,12 @@ export class AddThrottles1799100000000 implements MigrationInterface {
 
   async up(runner: QueryRunner): Promise<void> {
     if (await runner.hasTable('paces')) await briefly(runner, THROTTLES);
-    await buildIndex(runner, 'queue_recent', `queue (queued_at) WHERE state = 'available'`);
+    // `IS NOT NULL` keeps the index from statements that do not search by `queued_at`. They would read all of it.
+    await buildIndex(
+      runner,
+      'queue_recent',
+      `queue (queued_at) WHERE state = 'available' AND queued_at IS NOT NULL`,
+    );
   }
 
   down(): Promise<void> {

@@ -33,7 +33,12 @@ export class AddChoices1799600000000 implements MigrationInterface {
       'attempts_with_excerpt',
       'attempts (delivery_id) WHERE sealed_excerpt IS NOT NULL',
     );
-    await buildIndex(runner, 'queue_in_line', `queue (receiver_id, seq) WHERE priority <> 'test'`);
+    // `IS NOT NULL` keeps the index from statements that do not search by `seq`. They would read a whole backlog.
+    await buildIndex(
+      runner,
+      'queue_in_line',
+      `queue (receiver_id, seq) WHERE priority <> 'test' AND seq IS NOT NULL`,
+    );
     await buildIndex(runner, 'receivers_ordered', 'receivers (id) WHERE is_ordered');
   }
 
