@@ -189,7 +189,7 @@ test('events that come at the same time are each judged by their own type and ac
   const [member, outsider] = [await stack.account(), await stack.account()];
   await declare('crowd.open');
   await declare('crowd.closed', { accounts: [member.id] });
-  await declare('crowd.strict', { schema: { required: ['sum'] } });
+  await declare('crowd.strict', { schema: { required: ['sum'] }, example: { sum: 1 } });
   const cases = [
     [outsider, 'crowd.open', 202],
     [outsider, 'crowd.closed', 'account_id'],
