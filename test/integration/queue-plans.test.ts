@@ -107,10 +107,7 @@ test('a scan that was planned on small tables reads a few rows for each receiver
   await rig.backlog('first', 1, 1);
   await rig.db.query('ANALYZE');
   const read = await rig.db.transaction(async ({ query }) => {
-    const scans = new ScanStore({
-      query,
-      atOnce: (...all: [string][]) => Promise.all(all.map((each) => query(...each))),
-    } as any);
+    const scans = new ScanStore({ query } as any);
     await scans.take();
     await query(accounts('many', 300, 1));
     const [before] = await query<any>(ROWS_READ);
